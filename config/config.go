@@ -1,0 +1,70 @@
+// Package config turns YAML into checked values.
+package config
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/access"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// A Config is a whole, checked configuration, with defaults filled in and every
+// file that it names already read.
+type Config struct {
+	Listeners      []Listener // empty with Upstream
+	Upstream       *Upstream
+	AllowAnonymous bool
+	Users          []access.User
+	Waiter         Waiter
+	DataDir        string
+	HTTP           *HTTP // nil when HTTP is off
+	Log            Log
+	Limits         limits.Limits
+}
+
+// A Listener is one address of the embedded broker.
+type Listener struct {
+	Address   string
+	TLS       *tls.Config // with ClientCAs, a certificate's common name is the user
+	WebSocket *WebSocket
+}
+
+// WebSocket makes a listener speak MQTT over WebSocket.
+type WebSocket struct {
+	Origins []string // as browsers send them: scheme://host[:port], in lower case
+}
+
+// Upstream is someone else's broker, used instead of listeners.
+type Upstream struct {
+	URL       string
+	ClientID  string
+	Username  string
+	Password  string
+	TLS       *tls.Config
+	QoS       byte
+	Subscribe []class.Filter
+}
+
+// Waiter holds the waiter's own settings.
+type Waiter struct {
+	Prefix         wire.Prefix
+	DefaultTimeout time.Duration // 0 for none
+	ResultTTL      time.Duration
+}
+
+// HTTP is the address of the HTTP interface.
+type HTTP struct {
+	Address string
+	TLS     *tls.Config
+	Origins []string // as for WebSocket
+}
+
+// Log says what is logged, and how.
+type Log struct {
+	Level slog.Level
+	JSON  bool
+}

@@ -1,0 +1,29 @@
+package wire
+
+import "fmt"
+
+// A Code tells programs why a request was rejected. Codes never change.
+type Code string
+
+// The codes.
+const (
+	BadRequest    Code = "bad_request"
+	BadFilter     Code = "bad_filter"
+	NotAuthorized Code = "not_authorized"
+	Limit         Code = "limit"
+	IDInUse       Code = "id_in_use"
+	Unsupported   Code = "unsupported"
+)
+
+// An Error is the reason for a rejection.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// Errorf returns an Error with a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{code, fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,201 @@
+package wire
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/spelling"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// MaxIDLength bounds a request's id and a condition's name, in bytes.
+const MaxIDLength = 256
+
+// A Parser reads requests. It uses no reflection, since every wait passes here.
+type Parser struct {
+	Prefix Prefix
+	Limits *limits.Limits
+}
+
+// An Envelope says how a request is to be answered.
+type Envelope struct {
+	ID       string
+	ReplyTo  string // unchecked, and it may share the request's memory
+	MaxReply int    // 0 for no limit
+}
+
+// SalvageEnvelope finds what it can in a request that did not parse, so that
+// the rejection reaches its sender.
+func SalvageEnvelope(payload []byte) Envelope {
+	fields := gjson.GetManyBytes(payload, "id", "reply_to", "max_reply")
+	e := Envelope{ID: fields[0].Str, ReplyTo: fields[1].Str, MaxReply: max(0, int(fields[2].Int()))}
+	if fields[0].Type == gjson.Number {
+		e.ID = fields[0].Raw
+	}
+	if len(e.ID) > MaxIDLength {
+		e.ID = ""
+	}
+	return e
+}
+
+// A reader reads one request, and keeps the first fault that it finds.
+type reader struct {
+	Parser
+	err *Error
+}
+
+// A field is one member of a JSON object.
+type field struct {
+	name string
+	gjson.Result
+}
+
+func (r *reader) fail(code Code, format string, args ...any) {
+	if r.err == nil {
+		r.err = Errorf(code, format, args...)
+	}
+}
+
+// request visits the fields of a whole request of at most limits.max_request_size.
+func (r *reader) request(payload []byte, known []string, visit func(field)) {
+	if limits.Bytes(len(payload)) > r.Limits.MaxRequestSize {
+		r.fail(Limit, "a request of %d bytes is over limits.max_request_size (%s)", len(payload), r.Limits.MaxRequestSize)
+		return
+	}
+	r.document(payload, known, visit)
+}
+
+// document is request for what carries a message, and so may fill a packet.
+func (r *reader) document(payload []byte, known []string, visit func(field)) {
+	root, err := jsontext.Parse(string(payload))
+	if err != nil {
+		r.fail(BadRequest, `the request is %v; send one object, as in {"message_class":"wkf.order","reply_to":"%s"}`, err, r.Prefix.ReplyTopic("me"))
+		return
+	}
+	r.object(field{"the request", root}, known, visit)
+}
+
+// object visits an object's fields, all of which must be known and given once.
+// A null is as good as leaving the field out.
+func (r *reader) object(object field, known []string, visit func(field)) {
+	if !object.IsObject() {
+		r.fail(BadRequest, "%s must be a JSON object", object.name)
+		return
+	}
+	var seen uint32
+	object.ForEach(func(key, value gjson.Result) bool {
+		switch i := slices.Index(known, key.Str); {
+		case i < 0:
+			r.unknown(key.Str, known)
+		case seen&(1<<i) != 0:
+			r.fail(BadRequest, "field %q is given twice", key.Str)
+		default:
+			seen |= 1 << i
+			if value.Type != gjson.Null {
+				visit(field{known[i], value})
+			}
+		}
+		return r.err == nil
+	})
+}
+
+func (r *reader) unknown(name string, known []string) {
+	if meant, ok := spelling.Closest(name, known); ok {
+		r.fail(BadRequest, "unknown field %q; did you mean %q?", name, meant)
+	}
+	r.fail(BadRequest, "unknown field %.80q; the fields here are %s", name, strings.Join(known, ", "))
+}
+
+func (r *reader) envelope(e *Envelope, f field) {
+	switch f.name {
+	case "id":
+		e.ID = r.name(f)
+	case "reply_to":
+		e.ReplyTo = r.text(f)
+	case "max_reply":
+		e.MaxReply = r.count(f)
+	}
+}
+
+func (r *reader) text(f field) string {
+	if f.Type != gjson.String {
+		r.fail(BadRequest, "%s must be a string, in double quotes", f.name)
+	}
+	return f.Str
+}
+
+// name reads a short string that outlives the request.
+func (r *reader) name(f field) string {
+	if len(f.Str) > MaxIDLength {
+		r.fail(Limit, "%s may have at most %d bytes", f.name, MaxIDLength)
+	}
+	return strings.Clone(r.text(f))
+}
+
+func (r *reader) flag(f field) bool {
+	if !f.IsBool() {
+		r.fail(BadRequest, "%s must be true or false, without quotes", f.name)
+	}
+	return f.Type == gjson.True
+}
+
+func (r *reader) count(f field) int {
+	n, err := strconv.ParseInt(f.Raw, 10, 32)
+	if err != nil || n < 1 {
+		r.fail(BadRequest, "%s must be a whole number above zero", f.name)
+	}
+	return int(n)
+}
+
+// oneOrMore visits message_class, which is a string or a list of strings.
+func (r *reader) oneOrMore(f field, visit func(string)) {
+	n := 0
+	f.ForEach(func(_, element gjson.Result) bool {
+		switch n++; {
+		case element.Type != gjson.String || f.IsObject():
+			r.fail(BadRequest, `%s must be a string or a list of strings, as in ["wkf.order","site.milan"]`, f.name)
+		case n > r.Limits.MaxFilters:
+			r.fail(Limit, "%s lists more than limits.max_filters (%d)", f.name, r.Limits.MaxFilters)
+		default:
+			visit(element.Str)
+		}
+		return r.err == nil
+	})
+	if n == 0 {
+		r.fail(BadFilter, `%s is an empty list; name at least one, as in ["wkf.order"]`, f.name)
+	}
+}
+
+func (r *reader) filter(text string) class.Filter {
+	f, err := class.ParseFilter(text)
+	r.checkTopic(text, f.TopicFilter(), err)
+	return f
+}
+
+func (r *reader) class(text string) class.Class {
+	c, err := class.Parse(text)
+	if err == nil && strings.Contains("/"+c.Topic()+"/", "//") {
+		r.fail(BadFilter, `class %.80q has an empty segment; remove the extra ".", or publish on the topic itself`, text)
+	}
+	r.checkTopic(text, c.Topic(), err)
+	return c
+}
+
+// checkTopic admits the result of parsing text as a class or filter.
+func (r *reader) checkTopic(text, topic string, parseErr error) {
+	if parseErr != nil {
+		topic = text // so that an error never quotes text of any length
+	}
+	if err := r.Limits.CheckTopic(topic); err != nil {
+		r.fail(Limit, "%v", err)
+	} else if parseErr != nil {
+		r.fail(BadFilter, "%v", parseErr)
+	} else if !r.Prefix.IsMessage(topic) {
+		r.fail(BadFilter, `%q: topics under "$" and %q are reserved, and are never messages; choose another first segment`, text, string(r.Prefix))
+	}
+}

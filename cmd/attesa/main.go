@@ -1,0 +1,66 @@
+// Attesa lets any MQTT client wait for the next message of a class.
+// This command is both the service and its client.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+func main() {
+	ctx, stop := signalContext()
+	status := run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr)
+	stop()
+	os.Exit(status)
+}
+
+// run carries out one command line and returns its exit status.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	root := newRootCommand()
+	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
+	root.SetIn(stdin)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	understood := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(applyEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		understood = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if !understood {
+		err = usageError("%w\nRun '%s --help' for examples.", err, cmd.CommandPath())
+	}
+	note(stderr, "%v", err)
+	return exitStatus(err)
+}
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "attesa",
+		Short: "Wait for the next MQTT message of a class, and get one answer",
+		Example: `  attesa serve                              # in one terminal
+  attesa wait wkf                           # in a second; prints 42 and ok
+  attesa publish wkf.order.approved 42 ok   # in a third`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("attesa {{.Version}}\n")
+	root.AddCommand(newVersionCommand())
+	return root
+}
+
+// note writes a line for people. What it quotes cannot control their terminal.
+func note(stderr io.Writer, format string, args ...any) {
+	fmt.Fprintln(stderr, "attesa:", harmless(fmt.Sprintf(format, args...)))
+}

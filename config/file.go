@@ -1,0 +1,158 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"gopkg.in/yaml.v3"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+)
+
+const (
+	// maxFileSize bounds the configuration and each file that it names.
+	maxFileSize = 16 * limits.MiB
+	// maxValues bounds what aliases can multiply a file into.
+	maxValues = 4_000_000
+)
+
+// A file is one configuration being read, and the faults found in it so far.
+type file struct {
+	name   string
+	faults map[fault]int // the order in which each was found
+	values int
+}
+
+// A fault's line is 0 if it lies in a flag.
+type fault struct {
+	line    int
+	message string
+}
+
+func (f *file) fail(line int, format string, args ...any) {
+	if f.faults == nil {
+		f.faults = map[fault]int{}
+	}
+	found := fault{line, fmt.Sprintf(format, args...)}
+	if _, known := f.faults[found]; !known {
+		f.faults[found] = len(f.faults)
+	}
+}
+
+// err joins the faults in the order of their lines.
+func (f *file) err() error {
+	faults := make([]fault, len(f.faults))
+	for found, i := range f.faults {
+		faults[i] = found
+	}
+	slices.SortStableFunc(faults, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
+	var errs []error
+	for _, found := range faults {
+		if found.line > 0 {
+			found.message = fmt.Sprintf("%s:%d: %s", f.name, found.line, found.message)
+		}
+		errs = append(errs, errors.New(found.message))
+	}
+	return errors.Join(errs...)
+}
+
+// readFile leaves the path out of its errors: what was typed for a path may be
+// the secret itself.
+func readFile(path string) (content []byte, err error) {
+	defer func() {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+	}()
+	in, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.Close()
+	content, err = io.ReadAll(io.LimitReader(in, int64(maxFileSize)+1))
+	if limits.Bytes(len(content)) > maxFileSize {
+		return nil, fmt.Errorf("the file is larger than %s", maxFileSize)
+	}
+	return content, err
+}
+
+// decode follows a byte-order mark, and leaves text without one as it is.
+func decode(content []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), content)
+	return text, err
+}
+
+// root parses the file's one document. It is absent if there is none.
+func (f *file) root(content []byte) value {
+	root := value{file: f}
+	text, err := decode(content)
+	if err != nil {
+		f.fail(1, "%v; save the file as UTF-8", err)
+		return root
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); err != nil {
+			if !errors.Is(err, io.EOF) {
+				f.syntaxFault(strings.Split(string(text), "\n"), err)
+			}
+			return root
+		}
+		next := root.child("", document.Content[0].Line, document.Content[0])
+		switch {
+		case !next.given():
+		case root.given():
+			f.fail(document.Line, `a second YAML document starts here; remove the "---" and keep one configuration`)
+			return root
+		default:
+			root = next
+		}
+	}
+}
+
+var (
+	syntaxError   = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced$`)
+)
+
+// syntaxFault names the cause of the errors that people make most.
+func (f *file) syntaxFault(lines []string, err error) {
+	parts := syntaxError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1]) // the library leaves out line 1
+	line, problem := max(line, 1), parts[2]
+	first := func(has func(string) bool) int { return slices.IndexFunc(lines, has) + 1 }
+
+	if n := first(isNotText); n > 0 {
+		f.fail(n, "this line is not plain UTF-8 text; save the file as UTF-8")
+	} else if n := first(isIndentedByTab); n > 0 {
+		f.fail(n, "this line is indented with a tab; YAML allows only spaces")
+	} else if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
+		n := first(func(l string) bool { return strings.Contains(l, "*"+anchor[1]) })
+		f.fail(max(n, 1), `"*" starts an alias, and no anchor above has this name; if it is text, put it in quotes`)
+	} else if problem == "did not find expected alphabetic or numeric character" {
+		f.fail(line, `text that starts with "*" or "&" needs quotes, as in receive: ["*"]`)
+	} else {
+		f.fail(line, "not valid YAML, here or just below: %s", problem)
+	}
+}
+
+func isNotText(line string) bool {
+	return !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\r' })
+}
+
+func isIndentedByTab(line string) bool {
+	return strings.HasPrefix(strings.TrimLeft(line, " -"), "\t")
+}

@@ -1,0 +1,144 @@
+package config
+
+import (
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/attesa-mqtt/attesa/internal/access"
+)
+
+const (
+	defaultListener = "127.0.0.1:1883"
+	defaultHTTP     = "127.0.0.1:8080"
+)
+
+// doors are the ways in, as far as the rules of access need to know them.
+type doors struct {
+	taken     map[string]value // by address
+	exposed   []value          // addresses beyond loopback
+	clientCAs []value
+	http      value
+}
+
+func (d *doors) readListeners(entries []value, f *file, flags []string) []Listener {
+	var listeners []Listener
+	for _, address := range flags {
+		listeners = append(listeners, Listener{Address: d.address(f.flag("--listen", address), "")})
+	}
+	for _, entry := range entries {
+		s := entry.section("address", "tls", "websocket")
+		tls := s.get("tls").section("cert", "key", "client_ca")
+		if ca := tls.get("client_ca"); ca.given() {
+			d.clientCAs = append(d.clientCAs, ca)
+		}
+		listeners = append(listeners, Listener{
+			Address:   d.address(s.get("address"), defaultListener),
+			TLS:       serverTLS(tls),
+			WebSocket: readWebSocket(s.get("websocket")),
+		})
+	}
+	if listeners == nil {
+		return []Listener{{Address: d.address(value{file: f, key: "the default listener"}, defaultListener)}}
+	}
+	return listeners
+}
+
+// readWebSocket takes the bare key, or true, for WebSocket without origins.
+func readWebSocket(v value) *WebSocket {
+	switch {
+	case !v.written() || v.is("false"):
+		return nil
+	case v.is("true"):
+		return &WebSocket{}
+	}
+	return &WebSocket{Origins: readOrigins(v.section("origins").get("origins"))}
+}
+
+func (d *doors) readHTTP(v value, flag string) *HTTP {
+	if !v.given() && flag == "" {
+		return nil
+	}
+	s := v.section("address", "tls", "origins")
+	d.http = v.or("--http", flag)
+	return &HTTP{
+		Address: d.address(s.get("address").or("--http", flag), defaultHTTP),
+		TLS:     serverTLS(s.get("tls").section("cert", "key")),
+		Origins: readOrigins(s.get("origins")),
+	}
+}
+
+func (d *doors) address(v value, fallback string) string {
+	address, ok := v.scalar()
+	if !v.given() {
+		address = fallback
+	} else if !ok {
+		return ""
+	}
+	host, portText, err := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil || strings.ContainsAny(host, "/@* ") {
+		v.fail("expected HOST:PORT with no scheme, as in 127.0.0.1:1883, or 0.0.0.0:1883 for every interface")
+		return ""
+	}
+	if other, taken := d.taken[address]; taken && port != 0 {
+		v.fail("%s has the same address; give each its own port", other.key)
+	}
+	if d.taken == nil {
+		d.taken = map[string]value{}
+	}
+	d.taken[address] = v
+	// Any other name may resolve to anything by the time it is used.
+	if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
+		d.exposed = append(d.exposed, v)
+	}
+	return address
+}
+
+// readOrigins spells each origin as a browser would send it.
+func readOrigins(v value) []string {
+	var origins []string
+	for _, entry := range v.oneOrMore() {
+		u, err := url.Parse(strings.TrimSuffix(strings.ToLower(entry.text()), "/"))
+		if err != nil || u.Hostname() == "" || u.String() != u.Scheme+"://"+u.Host || strings.Contains(u.Host, "*") {
+			entry.fail("expected an origin such as https://hmi.example or http://10.0.0.5:3000, with no path and no wildcard")
+			continue
+		}
+		usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+		origins = append(origins, strings.TrimSuffix(u.String(), usualPort))
+	}
+	return origins
+}
+
+// checkAccess refuses whatever would let strangers in by accident, or nobody in at all.
+func (d *doors) checkAccess(c *Config, users, anonymous value) {
+	if len(c.Users) > 0 {
+		if c.AllowAnonymous {
+			anonymous.fail("with users everyone must log in; remove either this or users")
+		}
+		if c.HTTP != nil && !slices.ContainsFunc(c.Users, func(u access.User) bool { return u.PasswordHash != "" }) {
+			d.http.fail("HTTP logs users in by password, and no user has a password_hash")
+		}
+		return
+	}
+	if users.given() && users.node.Kind != yaml.SequenceNode {
+		return // not a list, which is a fault already
+	}
+	for _, ca := range d.clientCAs {
+		ca.fail("a certificate's common name must be a listed user; add users")
+	}
+	if c.AllowAnonymous {
+		return
+	}
+	if users.written() {
+		users.fail("no user is listed, which would let everyone in; add one, remove this key, or set allow_anonymous: true")
+	}
+	for _, address := range d.exposed {
+		address.fail("anyone who can reach this address could publish and read everything; add users, or allow that with allow_anonymous: true (--allow-anonymous)")
+	}
+}

@@ -1,0 +1,125 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// Overrides are settings from the command line or the environment. Each one
+// that is not empty beats the file, and its paths are relative to the working
+// directory.
+type Overrides struct {
+	Listen         []string // instead of the file's listeners or upstream
+	AllowAnonymous *bool
+	Prefix         string
+	HTTP           string
+	DataDir        string
+	Upstream       string // a URL; instead of the file's listeners
+
+	// Credentials for the upstream broker. Without one they are not used.
+	Username      string
+	Password      string
+	PasswordFile  string // beats Password
+	CA, Cert, Key string
+}
+
+// Load reads the configuration file at path, as [Parse] does. With an empty
+// path there is no file, only the defaults and o.
+func Load(path string, o Overrides) (*Config, error) {
+	if path == "" {
+		return Parse("", nil, o)
+	}
+	yaml, err := readFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return Parse(path, yaml, o)
+}
+
+// Parse checks a configuration and reads the files that it names, relative to
+// name's directory. The error lists every fault, one a line, each with its
+// file, line and key. It never quotes a password or a hash.
+func Parse(name string, yaml []byte, o Overrides) (*Config, error) {
+	f := &file{name: name}
+	c := f.config(f.root(yaml), o)
+	if err := f.err(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (f *file) config(root value, o Overrides) *Config {
+	top := root.section("listeners", "upstream", "allow_anonymous", "users", "waiter", "data_dir", "http", "log", "limits")
+	c := &Config{
+		DataDir: top.get("data_dir").or("--data-dir", o.DataDir).path(),
+		Log:     readLog(top.get("log")),
+		Limits:  readLimits(top.get("limits")),
+	}
+
+	listeners, upstream := top.get("listeners").list(), top.get("upstream")
+	switch {
+	case len(o.Listen) > 0:
+		if o.Upstream != "" {
+			f.flag("--listen", "").fail("with --upstream no broker is embedded, so nothing listens; give only one of the two")
+		}
+		listeners = nil
+	case o.Upstream != "" || upstream.given():
+		if o.Upstream == "" && len(listeners) > 0 {
+			upstream.fail("with upstream no broker is embedded, so nothing listens; remove either upstream or listeners")
+		}
+		c.Upstream = &Upstream{}
+	}
+
+	c.Waiter = readWaiter(top.get("waiter"), o, c.Upstream != nil)
+	var doors doors
+	if c.Upstream != nil {
+		c.Upstream = readUpstream(upstream, o, c)
+	} else {
+		c.Listeners = doors.readListeners(listeners, f, o.Listen)
+	}
+	c.HTTP = doors.readHTTP(top.get("http"), o.HTTP)
+
+	anonymous := top.get("allow_anonymous")
+	if o.AllowAnonymous != nil {
+		anonymous = f.flag("--allow-anonymous", fmt.Sprint(*o.AllowAnonymous))
+	}
+	c.AllowAnonymous = anonymous.boolean()
+	c.Users = readUsers(top.get("users"), c, c.Upstream == nil && len(doors.clientCAs) == 0)
+	doors.checkAccess(c, top.get("users"), anonymous)
+	return c
+}
+
+const (
+	defaultResultTTL = 24 * time.Hour
+	// Upstream the waiter cannot see a requester leave, so waits must end by themselves.
+	defaultUpstreamTimeout = 24 * time.Hour
+)
+
+func readWaiter(v value, o Overrides, upstream bool) Waiter {
+	s := v.section("prefix", "default_timeout", "result_ttl")
+	w := Waiter{Prefix: wire.DefaultPrefix, ResultTTL: cmp.Or(s.get("result_ttl").duration(), defaultResultTTL)}
+	prefix := s.get("prefix").or("--prefix", o.Prefix)
+	if text, ok := prefix.scalar(); ok && prefix.check(wire.CheckLevel(text)) {
+		w.Prefix = wire.Prefix(text)
+	}
+	switch timeout := s.get("default_timeout"); {
+	case !timeout.given() && upstream:
+		w.DefaultTimeout = defaultUpstreamTimeout
+	case !timeout.is("none"):
+		w.DefaultTimeout = timeout.duration()
+	}
+	return w
+}
+
+func readLog(v value) Log {
+	s := v.section("level", "format")
+	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+	return Log{
+		Level: levels[cmp.Or(s.get("level").oneOf("debug", "info", "warn", "error"), "info")],
+		JSON:  s.get("format").oneOf("text", "json") == "json",
+	}
+}

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
+
+	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
 // The exit statuses. Scripts depend on them.
@@ -34,6 +37,14 @@ func usageError(format string, args ...any) error { return exitWith(exitUsage, f
 func exitStatus(err error) int {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.status
+	}
+	switch _, rejected := errors.AsType[*client.RejectedError](err); {
+	case rejected:
+		return exitUsage
+	case errors.Is(err, client.ErrTimeout):
+		return exitTimeout
+	case errors.Is(err, client.ErrCancelled), errors.Is(err, context.Canceled):
+		return exitCancelled
 	}
 	return exitUnavailable
 }

@@ -56,7 +56,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("attesa {{.Version}}\n")
-	root.AddCommand(newVersionCommand())
+	root.AddCommand(newWaitCommand(), newPublishCommand(), newBarrierCommand(), newCancelCommand(), newVersionCommand())
 	return root
 }
 

@@ -11,16 +11,9 @@ import (
 	"golang.org/x/term"
 )
 
-// terminalWidth returns the columns of the terminal that w is, if it is one.
-func terminalWidth(w io.Writer) (columns int, isTerminal bool) {
+func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
-		return 0, false
-	}
-	if columns, _, _ = term.GetSize(int(file.Fd())); columns <= 0 {
-		columns = 80
-	}
-	return columns, true
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 // harmless spells out, as Go escapes, whatever in text could control a
@@ -37,4 +30,13 @@ func harmless(text string) string {
 		text = text[size:]
 	}
 	return out.String()
+}
+
+// shellWord quotes text for a command that people may paste into a shell.
+func shellWord(text string) string {
+	special := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("-_./:", r) }
+	if text != "" && !strings.ContainsFunc(text, special) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

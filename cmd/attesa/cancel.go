@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/waiter/client"
+)
+
+func newCancelCommand() *cobra.Command {
+	var (
+		id, replyTo string
+		connection  connectionFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "cancel (--id ID | --reply-to TOPIC [--id ID]) [flags]",
+		Short: "Cancel a wait, or clear a durable wait's outcome",
+		Long: `Cancel waits, and print how many. Finding none is no error.
+
+--id alone names your durable or HTTP wait, and also clears its stored outcome.
+Any other wait is named by its reply topic, which 'attesa list' shows; without
+--id, all there that are not durable end. An admin may cancel anyone's.`,
+		Example: `  attesa cancel --id order-42
+  attesa cancel --reply-to attesa/reply/gw1 --id job-7
+  attesa cancel --reply-to attesa/reply/gw1`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd.Flags(), "id", "reply-to"); err != nil {
+				return err
+			}
+			if len(args) > 0 || id == "" && replyTo == "" {
+				return usageError("name the wait with --id or --reply-to, as in: attesa cancel --id order-42")
+			}
+			return connection.withClient(cmd.Context(), func(c *client.Client) error {
+				n, err := c.Cancel(cmd.Context(), replyTo, id)
+				if err != nil {
+					return err
+				}
+				if n == 0 && replyTo == "" {
+					note(cmd.ErrOrStderr(), "no durable or HTTP wait has the id %q; any other needs its --reply-to, which 'attesa list' shows", id)
+				}
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", n)
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringVar(&id, "id", "", "the wait's `ID`")
+	cmd.Flags().StringVar(&replyTo, "reply-to", "", "the wait's reply `TOPIC`")
+	connection.register(cmd.Flags())
+	return cmd
+}

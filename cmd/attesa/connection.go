@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/client"
+)
+
+// connectionFlags say where a client command finds the waiter.
+type connectionFlags struct {
+	credentialFlags
+	broker         string
+	prefix         string
+	connectTimeout duration
+}
+
+func (f *connectionFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false // so that these come after the command's own
+	f.connectTimeout = duration(5 * time.Second)
+	flags.StringVar(&f.broker, "broker", "tcp://127.0.0.1:1883", "the broker's `URL`: tcp, tls, ws or wss")
+	flags.StringVar(&f.prefix, "prefix", string(wire.DefaultPrefix), "the `LEVEL` that the waiter's topics stand under")
+	flags.Var(&f.connectTimeout, "connect-timeout", "keep trying to reach the broker, and then the waiter, this long")
+	fromEnvironment(flags, "broker", "prefix", "connect-timeout")
+	f.credentialFlags.register(flags)
+}
+
+// withClient connects, calls use, and disconnects.
+func (f *connectionFlags) withClient(ctx context.Context, use func(*client.Client) error) error {
+	password, err := f.password()
+	if err != nil {
+		return err
+	}
+	tlsConfig, err := f.tlsConfig()
+	if err != nil {
+		return err
+	}
+	c, err := client.Connect(ctx, client.Options{
+		Broker: f.broker, Prefix: f.prefix, Username: f.username, Password: password,
+		TLS: tlsConfig, ConnectTimeout: time.Duration(f.connectTimeout),
+	})
+	if err == nil {
+		defer c.Close()
+		err = use(c)
+	} else if !errors.Is(err, client.ErrNoBroker) && ctx.Err() == nil {
+		return usageError("%w", err)
+	}
+	switch {
+	case errors.Is(err, client.ErrNoBroker):
+		return fmt.Errorf("%w\nStart one with 'attesa serve', or name yours with --broker.", err)
+	case errors.Is(err, client.ErrNoWaiter):
+		return fmt.Errorf("%w\nStart one with 'attesa serve --upstream %s', or check --prefix.", err, f.broker)
+	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
+		return exitWith(exitCancelled, "cancelled")
+	}
+	return err
+}
+
+// parser reads a request as the waiter will, so that a mistake shows before
+// anything is sent. It leaves the limits to the waiter, which knows its own.
+func (f *connectionFlags) parser() wire.Parser {
+	const none = math.MaxInt32
+	return wire.Parser{Prefix: cmp.Or(wire.Prefix(f.prefix), wire.DefaultPrefix), Limits: &limits.Limits{
+		MaxTopicLength: none, MaxTopicDepth: none, MaxRequestSize: none,
+		MaxFilters: none, MaxConditions: none, MaxTests: none, MaxWaits: none,
+	}}
+}
+
+// A duration is a flag that reads what a request's timeout does: 90s, or 90.
+type duration time.Duration
+
+func (d *duration) Set(text string) error {
+	parsed, err := time.ParseDuration(text)
+	if isNumber(text) {
+		parsed, err = time.ParseDuration(text + "s")
+	}
+	if err != nil || parsed <= 0 {
+		return errors.New("give a time above zero, such as 500ms, 30s, 10m or 48h")
+	}
+	*d = duration(parsed)
+	return nil
+}
+
+func (d *duration) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return time.Duration(*d).String()
+}
+
+func (*duration) Type() string { return "DURATION" }

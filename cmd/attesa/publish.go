@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/client"
+)
+
+type publishFlags struct {
+	connectionFlags
+	message     client.Message
+	raw, retain bool
+}
+
+func newPublishCommand() *cobra.Command {
+	var f publishFlags
+	cmd := &cobra.Command{
+		Use:   "publish CLASS [VALUE...] [flags]\n  attesa publish --raw TOPIC PAYLOAD [flags]",
+		Short: "Publish a message",
+		Long: `Publish a message of class CLASS, in dot notation, whose value is the VALUEs in
+order. With --raw, make a plain MQTT publish instead, as a device would.`,
+		Example: `  attesa publish wkf.order.approved 42 ok
+  attesa publish wkf.order.approved 42 --class site.milan --source-des Orders
+  attesa publish freezer.temperature -- -18.5
+  attesa publish --raw gw1/status online --retain`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if f.raw {
+				return f.publishRaw(cmd, args)
+			}
+			return f.publish(cmd, args)
+		},
+	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if strings.Contains(err.Error(), "shorthand") {
+			return fmt.Errorf("%w; put -- before a value that starts with a dash", err)
+		}
+		return err
+	})
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.message.Classes, "class", nil, "a further `CLASS` of the same message")
+	flags.StringVar(&f.message.SourceGUID, "source-guid", "", "the sender's identifier, any `TEXT`")
+	flags.StringVar(&f.message.SourceDes, "source-des", "", "the sender's description, any `TEXT`")
+	flags.BoolVar(&f.raw, "raw", false, "publish PAYLOAD unchanged on the MQTT topic TOPIC")
+	flags.BoolVar(&f.retain, "retain", false, "with --raw: have the broker keep it")
+	f.register(flags)
+	return cmd
+}
+
+func (f *publishFlags) publish(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return usageError("name the message's class, as in: attesa publish wkf.order.approved 42 ok")
+	}
+	if f.retain {
+		return usageError("only a plain publish can be retained, as in: attesa publish --raw gw1/status online --retain")
+	}
+	m := f.message
+	m.Classes, m.Value = slices.Concat(args[:1], m.Classes), args[1:]
+	for _, name := range m.Classes {
+		if _, err := class.Parse(name); err != nil && strings.Contains(name, "/") {
+			return usageError("%w\nTo publish on a topic, use: attesa publish --raw %s PAYLOAD", err, shellWord(name))
+		} else if err != nil {
+			return usageError("%w", err)
+		}
+	}
+	return f.withClient(cmd.Context(), func(c *client.Client) error {
+		matched, err := c.Publish(cmd.Context(), m)
+		if err == nil && isTerminal(cmd.OutOrStdout()) {
+			note(cmd.ErrOrStderr(), "published; waits matched: %d", matched)
+		}
+		return err
+	})
+}
+
+func (f *publishFlags) publishRaw(cmd *cobra.Command, args []string) error {
+	if len(args) != 2 {
+		return usageError("--raw takes a TOPIC and one PAYLOAD, as in: attesa publish --raw cmnd/pump/POWER ON")
+	}
+	if f.message.Classes != nil || f.message.SourceGUID != "" || f.message.SourceDes != "" {
+		return usageError("a plain publish has one class and no source; leave out --raw, as in: attesa publish wkf.order 42 --class site.milan")
+	}
+	if _, err := class.FromTopic(args[0]); err != nil {
+		return usageError("%w", err)
+	}
+	return f.withClient(cmd.Context(), func(c *client.Client) error {
+		return c.PublishRaw(cmd.Context(), args[0], []byte(args[1]), f.retain)
+	})
+}

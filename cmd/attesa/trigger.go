@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/client"
+)
+
+// A trigger causes the awaited message, once the wait is armed.
+type trigger struct {
+	topic       string
+	payload     string
+	payloadFile string
+	retain      bool
+	command     []string
+}
+
+func (t *trigger) register(flags *pflag.FlagSet) {
+	flags.StringVar(&t.topic, "publish", "", "once armed, publish on `TOPIC`")
+	flags.StringVar(&t.payload, "payload", "", "the `TEXT` to publish")
+	flags.StringVar(&t.payloadFile, "payload-file", "", "publish the bytes of `FILE`; - is standard input")
+	flags.BoolVar(&t.retain, "retain", false, "publish it as a retained message")
+}
+
+func (t *trigger) exists() bool { return t.topic != "" || t.command != nil }
+
+// prepare finds every fault that it can before anything is armed or sent.
+func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, conditions []wire.Condition) error {
+	if t.command != nil {
+		if _, err := exec.LookPath(t.command[0]); err != nil {
+			return exitWith(exitCommand, "COMMAND cannot run: %w", err)
+		}
+	}
+	text, file := cmd.Flags().Changed("payload"), t.payloadFile != ""
+	switch {
+	case t.topic == "" && t.retain:
+		return usageError("--retain goes with --publish; to count a stored message, use --retained")
+	case t.topic == "" && !text && !file:
+		return nil
+	case t.topic == "" || text == file:
+		return usageError("--publish goes with one of --payload and --payload-file, as in: --publish cmnd/pump/POWER --payload ON")
+	case file:
+		payload, err := readPayload(t.payloadFile, cmd.InOrStdin())
+		if err != nil {
+			return usageError("--payload-file: %w", err)
+		}
+		t.payload = string(payload)
+	}
+	return t.refuseOwnAnswer(parser, conditions)
+}
+
+// maxPayload is the most that MQTT can carry.
+const maxPayload = 256 << 20
+
+// readPayload reads just enough of an oversized payload for it to be refused.
+func readPayload(path string, stdin io.Reader) ([]byte, error) {
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		stdin = file
+	}
+	return io.ReadAll(io.LimitReader(stdin, maxPayload))
+}
+
+// refuseOwnAnswer refuses a publish that would pass for the device's answer.
+func (t *trigger) refuseOwnAnswer(parser wire.Parser, conditions []wire.Condition) error {
+	c, err := class.FromTopic(t.topic)
+	if err != nil {
+		return usageError("--publish: %w", err)
+	}
+	message := wire.Message{Classes: []class.Class{c}, Payload: []byte(t.payload)}
+	if op, _, _ := parser.Prefix.ParseRequestTopic(t.topic); op == wire.OpPublish {
+		publish, fault := parser.Publish(message.Payload)
+		if fault != nil {
+			return usageError("--payload: %w", fault)
+		}
+		message = publish.Message
+	} else if !parser.Prefix.IsMessage(t.topic) {
+		return nil
+	}
+	payload := where.NewPayload(message.Payload)
+	if slices.ContainsFunc(conditions, func(c wire.Condition) bool { return c.MetBy(message.Classes, &payload) }) {
+		return usageError("--publish %s would itself satisfy this wait, before any device answered.\n"+
+			"Name the answer's exact topic, with slashes (dot notation matches all below it too), or tell the two apart with --where.", t.topic)
+	}
+	return nil
+}
+
+// pull publishes, and then runs the command to its end. If ctx ends, the
+// command gets SIGTERM.
+func (t *trigger) pull(ctx context.Context, c *client.Client, cmd *cobra.Command) error {
+	if t.topic != "" {
+		if err := c.PublishRaw(ctx, t.topic, []byte(t.payload), t.retain); err != nil {
+			return err
+		}
+	}
+	if t.command == nil {
+		return nil
+	}
+	child := exec.CommandContext(ctx, t.command[0], t.command[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.ErrOrStderr(), cmd.ErrOrStderr()
+	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
+	err := child.Run()
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	return exitWith(exitCommand, "%s failed: %w", t.command[0], err)
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+const waitHelp = `Wait for the next message that matches every FILTER, and print its value, one
+element a line. A FILTER in dot notation (wkf.order, door.*.opened) matches all
+below it too; one with a slash is an MQTT topic filter.
+
+To cause the message yourself, use --publish or COMMAND. They run once the wait
+is armed, so even the quickest answer is seen.
+
+Exit status: 0 matched, 1 a failure condition matched, 2 bad usage or rejected,
+3 no broker, no waiter or interrupted, 4 cancelled, 5 COMMAND failed, 124 timeout.`
+
+const waitExamples = `  attesa wait wkf.order --timeout 30s
+  attesa wait stat/pump/POWER --where .=ON --timeout 5s --publish cmnd/pump/POWER --payload ON
+  attesa wait tele/washer/SENSOR --where 'ENERGY.Power<5'
+  attesa wait job.done --fail-on job.failed --where id=4711 -- ./start-job.sh 4711
+  attesa wait --each --retained gw1/status gw2/status --where .=online
+  attesa wait --follow 'door.*.opened' --json
+  attesa wait --durable --id order-42 wkf.order.approved --where 0=42 --timeout 48h`
+
+func newWaitCommand() *cobra.Command {
+	var (
+		request    requestFlags
+		job        waitJob
+		connection connectionFlags
+	)
+	cmd := &cobra.Command{
+		Use:               "wait FILTER... [flags] [-- COMMAND...]",
+		Short:             "Wait for the next matching message, and print its value",
+		Long:              waitHelp,
+		Example:           waitExamples,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, filters []string) (err error) {
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				if filters, job.trigger.command = filters[:dash], filters[dash:]; len(job.trigger.command) == 0 {
+					return usageError("name a COMMAND after --, as in: attesa wait job.done -- ./start-job.sh")
+				}
+			}
+			if err := refuseEmpty(cmd.Flags(), "id", "request", "publish", "payload-file"); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("count") && job.count < 1 {
+				return usageError("--count must be at least 1, as in: attesa wait door.opened --count 3")
+			}
+			request.Follow = request.Follow || job.count > 0
+			job.raw = request.Raw
+			if job.request, job.failures, err = request.build(cmd, filters); err != nil {
+				return err
+			}
+			return job.run(cmd, &connection)
+		},
+	}
+	flags := cmd.Flags()
+	request.register(flags)
+	flags.IntVar(&job.count, "count", 0, "follow, and stop after `N` matches")
+	flags.BoolVar(&job.json, "json", false, "print the whole reply, as one line of JSON")
+	job.trigger.register(flags)
+	connection.register(flags)
+	return cmd
+}
+
+// refuseEmpty catches --id "$ID" with ID unset, which would pass for no flag.
+func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return usageError("--%s is empty; is a shell variable unset?", name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+const (
+	// maxArmings stops a durable request that gets its connection closed every
+	// time from being sent for ever.
+	maxArmings = 3
+	// resumePause comes before each new attempt to reach a durable wait.
+	resumePause = 100 * time.Millisecond
+)
+
+// attend sees a wait through to its end: on one link or, if it is durable, on
+// as many as it takes.
+func (w *Wait) attend(l *link) {
+	if !w.durable {
+		w.attendOnce(l)
+		return
+	}
+	err := w.attendDurable(l)
+	for tries := 1; !isRejection(err) && (isClosed(w.armed) || tries < maxArmings) && pause(w.ctx, resumePause); tries++ {
+		if l, err = w.client.reachWaiter(w.ctx); err == nil {
+			err = w.attendDurable(l)
+		}
+	}
+	if w.ctx.Err() != nil {
+		err = context.Cause(w.ctx)
+	}
+	w.leave(err)
+}
+
+func (w *Wait) attendOnce(l *link) {
+	stopListening := l.listen(route{l.replyTo, w.id}, w.receive)
+	l.unsettled.Add(1)
+	err := w.converse(l, l.replyTo)
+	w.stop(err)
+	// The route stays open meanwhile, so a match that beats the cancel counts.
+	if w.hasOutcome() || w.withdraw(l, l.replyTo) == nil {
+		l.unsettled.Add(-1)
+	}
+	stopListening()
+	w.leave(err)
+}
+
+func (w *Wait) attendDurable(l *link) error {
+	topic := l.prefix.ReplyTopicForID(l.user, w.id)
+	defer l.listen(route{topic: topic}, w.receive)()
+	defer l.unsubscribe(topic)
+	if err := l.subscribe(w.ctx, topic); err != nil {
+		return err
+	}
+	err := w.converse(l, topic)
+	if w.isStray() {
+		_ = w.withdraw(l, topic) // at worst it stays until its timeout
+	}
+	return err
+}
+
+// converse sends the request, and returns why the wait has left this link.
+func (w *Wait) converse(l *link, replyTo string) error {
+	w.expectAnswer()
+	if err := l.request(w.ctx, wire.OpWait, w.request, replyTo); err != nil {
+		return err
+	}
+	if _, err := awaitAnswer(w.ctx, l, w.answered); err != nil {
+		return err
+	}
+	select {
+	case <-w.ctx.Done():
+		return context.Cause(w.ctx)
+	case <-l.ctx.Done():
+		return context.Cause(l.ctx)
+	}
+}
+
+// withdraw cancels the wait at the waiter.
+func (w *Wait) withdraw(l *link, replyTo string) error {
+	ctx, cancel := context.WithTimeout(l.ctx, l.answer)
+	defer cancel()
+	_, err := l.call(ctx, wire.OpCancel, cancelRequest(replyTo, w.id))
+	return err
+}
+
+// leave frees the wait's id, and ends it with err unless it has an outcome.
+func (w *Wait) leave(err error) {
+	w.mu.Lock()
+	w.fail(err)
+	if w.overdue != nil {
+		w.overdue.Stop()
+	}
+	w.mu.Unlock()
+
+	w.client.mu.Lock()
+	delete(w.client.waits, w.waitKey)
+	w.client.mu.Unlock()
+	close(w.gone)
+}

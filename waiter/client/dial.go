@@ -1,0 +1,90 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/url"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/eclipse/paho.mqtt.golang/packets"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// newName returns a name that no other client will choose.
+func newName() string { return rand.Text()[:16] }
+
+// dial makes one attempt to connect and subscribe.
+func (c *Client) dial(ctx context.Context) (*link, error) {
+	name := newName()
+	l := newLink(c.ctx, &c.settings, name)
+	l.mqtt = mqtt.NewClient(mqtt.NewClientOptions().
+		AddBroker(c.url.String()).
+		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return l.open(ctx) }).
+		SetProtocolVersion(4).
+		SetClientID("attesa-"+name).
+		SetUsername(c.Username).
+		SetPassword(c.Password).
+		SetBinaryWill(c.prefix.RequestTopic(wire.OpCancel, c.user), l.cancelAll(), 1, false).
+		SetAutoReconnect(false).
+		SetConnectTimeout(c.ConnectTimeout).
+		SetKeepAlive(c.keepAlive).
+		SetPingTimeout(c.ack).
+		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) { l.receive(m.Topic(), m.Payload()) }).
+		SetConnectionLostHandler(func(_ mqtt.Client, err error) { l.lose(err) }))
+
+	if !c.spawn(l.hangUpAtEnd) {
+		return nil, ErrClosed
+	}
+	_, err := l.do(ctx, l.mqtt.Connect)
+	if errors.Is(err, packets.ErrorRefusedNotAuthorised) || errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword) {
+		err = reject(wire.NotAuthorized, "%s refused the login; check the user name, the password and the prefix", c.url)
+	}
+	if err == nil {
+		err = l.subscribe(ctx, l.replyTo, l.replyTo+"/+", c.prefix.StatusTopic())
+	}
+	if err != nil {
+		l.end(err)
+		return nil, err
+	}
+	return l, nil
+}
+
+// open makes the network connection. paho's own could not be called off.
+func (l *link) open(ctx context.Context) (conn net.Conn, err error) {
+	switch l.url.Scheme {
+	case "tcp":
+		conn, err = new(net.Dialer).DialContext(ctx, "tcp", l.url.Host)
+	case "tls":
+		conn, err = (&tls.Dialer{Config: l.TLS}).DialContext(ctx, "tcp", l.url.Host)
+	default:
+		conn, err = mqtt.NewWebsocket(l.url.String(), l.TLS, l.ConnectTimeout, nil, nil)
+	}
+	if err == nil {
+		context.AfterFunc(l.hungUp, func() { _ = conn.Close() })
+	}
+	return conn, err
+}
+
+// hangUpAtEnd closes the connection once the link has ended. A waiter on
+// another broker cannot see a client leave, so it is told. If that fails, the
+// socket is closed with no DISCONNECT, and the will tells it.
+func (l *link) hangUpAtEnd() {
+	<-l.ctx.Done()
+	defer l.hangUp()
+	if !l.mqtt.IsConnectionOpen() {
+		return
+	}
+	if l.unsettled.Load() > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), l.farewell)
+		defer cancel()
+		topic := l.prefix.RequestTopic(wire.OpCancel, l.user)
+		if _, err := l.do(ctx, func() mqtt.Token { return l.mqtt.Publish(topic, 1, false, l.cancelAll()) }); err != nil {
+			return
+		}
+	}
+	l.mqtt.Disconnect(uint(l.farewell.Milliseconds()))
+}

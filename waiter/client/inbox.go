@@ -1,0 +1,142 @@
+package client
+
+import (
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// receive takes one of the wait's replies. It never blocks, so a slow reader
+// of one wait holds up no other.
+func (w *Wait) receive(payload []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.outcome != nil || w.failure != nil {
+		return
+	}
+	switch status := statusOf(payload); {
+	case status == wire.Armed:
+		w.receiveArmed(gjson.GetBytes(payload, "resumed").Bool())
+	case status == wire.Matched && w.follow:
+		w.receiveMatch(payload)
+	case status == wire.Rejected && !w.asking && gjson.GetBytes(payload, "error.code").Str == string(wire.IDInUse):
+		// Another process tried this durable wait's id, on the same reply topic.
+	case status == wire.Matched, status == wire.Timeout, status == wire.Cancelled:
+		if w.durable || status == wire.Matched {
+			w.arm(w.durable) // a stored outcome comes in place of armed
+		}
+		w.conclude(payload)
+	case status == wire.Interrupted, status == wire.Rejected:
+		w.conclude(payload)
+	}
+}
+
+func (w *Wait) receiveArmed(resumed bool) {
+	if !w.asking {
+		return // a duplicate, or the answer to another process
+	}
+	if isClosed(w.armed) && !resumed {
+		w.stray = true
+		w.fail(interrupted("the waiter no longer has the durable wait %q: it was cancelled or lost, or its outcome expired", w.id))
+		return
+	}
+	w.asking = false
+	w.arm(resumed)
+	offer(w.answered, struct{}{})
+}
+
+func (w *Wait) arm(resumed bool) {
+	if isClosed(w.armed) {
+		return
+	}
+	w.resumed = resumed
+	close(w.armed)
+	if w.timeout > 0 {
+		w.watch(time.Now().Add(w.timeout), 0)
+	}
+}
+
+// watch ends the wait if a grace passes, after the deadline, with no reply. It
+// cannot say "timeout": a match may have been lost with the outcome.
+func (w *Wait) watch(deadline time.Time, seq uint64) {
+	w.overdue = time.AfterFunc(time.Until(deadline)+w.client.grace, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.seq != seq && w.ctx.Err() == nil { // matches may still be on their way
+			w.watch(time.Now(), w.seq)
+			return
+		}
+		w.fail(interrupted("the timeout of %s has passed with no word from the waiter", w.timeout))
+	})
+}
+
+func (w *Wait) receiveMatch(payload []byte) {
+	switch seq := gjson.GetBytes(payload, "seq").Uint(); {
+	case seq <= w.seq: // QoS 1 may deliver twice
+	case seq > w.seq+1:
+		w.fail(interrupted("the broker dropped match %d", w.seq+1))
+	case w.buffered > 0 && w.buffered+len(payload) > w.client.backlog:
+		w.fail(interrupted("the reader fell %d matches behind", len(w.backlog)))
+	default:
+		w.seq = seq
+		w.backlog = append(w.backlog, payload)
+		w.buffered += len(payload)
+		w.wakeReaders()
+	}
+}
+
+func (w *Wait) conclude(outcome []byte) {
+	w.outcome = outcome
+	w.stop(nil)
+	w.wakeReaders()
+}
+
+// fail ends the wait on this side, unless it has ended.
+func (w *Wait) fail(err error) {
+	if w.outcome == nil && w.failure == nil {
+		w.failure = err
+		w.stop(err)
+		w.wakeReaders()
+	}
+}
+
+func (w *Wait) wakeReaders() {
+	close(w.changed)
+	w.changed = make(chan struct{})
+}
+
+// take returns the next reply or the failure, or else a signal of change.
+func (w *Wait) take() (payload []byte, changed <-chan struct{}, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(w.backlog) == 0 {
+		return w.outcome, w.changed, w.failure
+	}
+	payload, w.backlog[0] = w.backlog[0], nil
+	w.backlog = w.backlog[1:]
+	w.buffered -= len(payload)
+	return payload, nil, nil
+}
+
+func (w *Wait) expectAnswer() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.asking = true
+	if len(w.answered) > 0 {
+		<-w.answered
+	}
+}
+
+func (w *Wait) hasOutcome() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.outcome != nil
+}
+
+func (w *Wait) isStray() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.stray
+}

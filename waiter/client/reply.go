@@ -1,0 +1,86 @@
+package client
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// A Reply is a match or, beside an error, what else the waiter said of the outcome.
+type Reply struct {
+	// Value is the message's value, in the order sent.
+	Value []string `json:"value"`
+	// Encoding is "base64" if the payload was not UTF-8, and otherwise empty.
+	Encoding   string   `json:"encoding"`
+	Classes    []string `json:"message_class"`
+	Topic      string   `json:"topic"` // of a plain MQTT publish
+	SourceGUID string   `json:"source_guid"`
+	SourceDes  string   `json:"source_des"`
+	// Retained says that the message was a stored one.
+	Retained bool `json:"retained"`
+
+	// Condition names the condition of AnyOf or AllOf that was met.
+	Condition string `json:"condition"`
+	// Matches has one entry for each condition of AllOf, in the request's order.
+	Matches []Reply `json:"matches"`
+	// Missing names the conditions of AllOf that were unmet at the timeout.
+	Missing []string `json:"missing"`
+	// Seq counts the matches of a Follow, from 1.
+	Seq uint64 `json:"seq"`
+
+	// Gap says that the waiter was away for part of a durable wait.
+	Gap bool `json:"gap"`
+	// Truncated says that fields were left out. If Value was, it is nil.
+	Truncated bool `json:"truncated"`
+	// JSON is the reply as it came. It is nil if the wait ended without one.
+	JSON json.RawMessage `json:"-"`
+}
+
+// Payload returns the exact bytes of the message that matched a Raw request.
+func (r Reply) Payload() ([]byte, error) {
+	switch {
+	case r.Value == nil:
+		return nil, errors.New("the reply has no value")
+	case len(r.Value) == 0:
+		return []byte{}, nil
+	case len(r.Value) > 1:
+		return nil, errors.New("the value has several elements; ask for it raw")
+	case r.Encoding == "base64":
+		return base64.StdEncoding.DecodeString(r.Value[0])
+	}
+	return []byte(r.Value[0]), nil
+}
+
+func statusOf(payload []byte) wire.Status { return wire.Status(gjson.GetBytes(payload, "status").Str) }
+
+// decodeReply reads an outcome. Any but a match comes with an error.
+func decodeReply(payload []byte) (Reply, error) {
+	var outcome struct {
+		Reply
+		Status wire.Status   `json:"status"`
+		Error  RejectedError `json:"error"`
+	}
+	if err := json.Unmarshal(payload, &outcome); err != nil {
+		return Reply{}, interrupted("the waiter's reply is unreadable (%v)", err)
+	}
+	outcome.JSON = payload
+	switch outcome.Status {
+	case wire.Matched:
+		return outcome.Reply, nil
+	case wire.Timeout:
+		return outcome.Reply, ErrTimeout
+	case wire.Cancelled:
+		return outcome.Reply, ErrCancelled
+	case wire.Rejected:
+		return outcome.Reply, &outcome.Error
+	}
+	if outcome.Error.Message != "" {
+		return outcome.Reply, fmt.Errorf("%w: %s", ErrInterrupted, outcome.Error.Message)
+	}
+	return outcome.Reply, interrupted("the waiter stopped, or could have missed a message")
+}

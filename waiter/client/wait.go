@@ -1,0 +1,211 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// A Wait is an armed wait. It lasts until its outcome, [Wait.Cancel] or
+// [Client.Close], whatever becomes of the contexts passed to its methods.
+type Wait struct {
+	client *Client
+	waitKey
+	request fields
+	follow  bool
+	timeout time.Duration
+
+	ctx      context.Context // ends when the wait needs no more attending
+	stop     context.CancelCauseFunc
+	answered chan struct{} // signals the answer to the latest sending
+	armed    chan struct{}
+	gone     chan struct{} // closed once the wait has ended and its id is free
+
+	mu       sync.Mutex
+	asking   bool // the latest sending has had no answer yet
+	resumed  bool
+	stray    bool // sending it again made a new wait, which nobody wants
+	overdue  *time.Timer
+	seq      uint64
+	backlog  [][]byte // a follow's matches
+	buffered int      // their bytes
+	outcome  []byte   // the waiter's last word, or else
+	failure  error    // why there will be none
+	changed  chan struct{}
+}
+
+// Wait arms a wait and returns its outcome, as [Wait.Next] does. If ctx ends
+// first the wait is cancelled, unless it is durable. A durable wait's outcome
+// stays with the waiter: clear it with [Client.Cancel] once you have acted on it.
+func (c *Client) Wait(ctx context.Context, r Request) (Reply, error) {
+	if r.Follow {
+		return Reply{}, reject(wire.BadRequest, "Wait returns one reply; to follow, use Arm and Next")
+	}
+	w, err := c.Arm(ctx, r)
+	if err != nil {
+		return Reply{}, err
+	}
+	reply, err := w.Next(ctx)
+	if err != nil && ctx.Err() != nil {
+		w.abandon()
+	}
+	return reply, err
+}
+
+// Arm returns once the waiter has armed the wait, so that no later message can
+// be missed. The context bounds only this call.
+func (c *Client) Arm(ctx context.Context, r Request) (*Wait, error) {
+	if !utf8.ValidString(r.ID) {
+		return nil, reject(wire.BadRequest, "id %q is not UTF-8 text", r.ID)
+	}
+	request, err := r.MarshalJSON()
+	if err != nil {
+		return nil, reject(wire.BadRequest, "%v", err)
+	}
+	return c.ArmJSON(ctx, request)
+}
+
+// ArmJSON is [Client.Arm] for a request in the protocol's own JSON. The client
+// sets reply_to and ack, and an id if there is none.
+func (c *Client) ArmJSON(ctx context.Context, request []byte) (*Wait, error) {
+	w, err := c.newWait(request)
+	if err != nil {
+		return nil, err
+	}
+	l, err := c.reachWaiter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.admit(ctx, w); err != nil {
+		return nil, err
+	}
+	if !c.spawn(func() { w.attend(l) }) {
+		w.leave(ErrClosed)
+	}
+	select {
+	case <-w.armed:
+	case <-w.gone:
+	case <-ctx.Done():
+		w.abandon()
+		return nil, context.Cause(ctx)
+	}
+	if !isClosed(w.armed) {
+		_, err := w.Next(ctx)
+		return nil, err
+	}
+	return w, nil
+}
+
+func (c *Client) newWait(request []byte) (*Wait, error) {
+	f, err := parseFields(request)
+	if err != nil {
+		return nil, err
+	}
+	id, durable := f.get("id"), f.get("durable").Type == gjson.True
+	switch {
+	case id.Type != gjson.String && id.Type != gjson.Null:
+		return nil, reject(wire.BadRequest, "id must be a string, in double quotes")
+	case durable && id.Str == "":
+		return nil, reject(wire.BadRequest, "a durable wait needs an id, by which to collect its outcome")
+	case durable && f["reply_to"] != nil:
+		return nil, reject(wire.BadRequest, "leave out reply_to; a durable wait's reply topic follows from its id")
+	case id.Str == "":
+		id.Str = newName()
+	}
+	f["id"], f["ack"] = quote(id.Str), jsonTrue
+	return &Wait{
+		client:   c,
+		waitKey:  waitKey{id.Str, durable},
+		request:  f,
+		follow:   f.get("follow").Type == gjson.True,
+		timeout:  f.timeout(),
+		answered: make(chan struct{}, 1),
+		armed:    make(chan struct{}),
+		gone:     make(chan struct{}),
+		changed:  make(chan struct{}),
+	}, checkID(id.Str)
+}
+
+// admit reserves the wait's id. A predecessor that is ending goes first, so
+// that its last replies are not taken for this wait's.
+func (c *Client) admit(ctx context.Context, w *Wait) error {
+	for {
+		c.mu.Lock()
+		other := c.waits[w.waitKey]
+		if other == nil {
+			w.ctx, w.stop = context.WithCancelCause(c.ctx)
+			c.waits[w.waitKey] = w
+		}
+		c.mu.Unlock()
+		if other == nil {
+			return nil
+		}
+		if other.ctx.Err() == nil {
+			return reject(wire.IDInUse, "this client already has a pending wait with the id %q", w.id)
+		}
+		if err := other.awaitGone(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Resumed reports whether a durable wait existed before Arm, so that whatever
+// should cause its message may already have been done. To do that at most once,
+// do it only if Resumed is false, and arm an id from one process at a time.
+func (w *Wait) Resumed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.resumed
+}
+
+// Next returns the match, or an error for any other outcome: [ErrTimeout],
+// [ErrCancelled], [ErrInterrupted] or a [*RejectedError]. Called again, it
+// returns the same. If ctx ends first it returns the cause, and the wait goes on.
+//
+// With Follow it returns each match once and in order, and then the error that
+// ended the wait. Up to 32 MiB of matches are held for a slow reader; beyond
+// that the wait ends in ErrInterrupted, after those.
+func (w *Wait) Next(ctx context.Context) (Reply, error) {
+	for {
+		payload, changed, err := w.take()
+		switch {
+		case payload != nil:
+			return decodeReply(payload)
+		case err != nil:
+			return Reply{}, err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return Reply{}, context.Cause(ctx)
+		}
+	}
+}
+
+// Cancel ends the wait, unless an outcome got there first; [Wait.Next] tells
+// which. It also clears a durable wait's stored outcome.
+func (w *Wait) Cancel(ctx context.Context) error {
+	w.stop(ErrCancelled)
+	err := w.awaitGone(ctx)
+	if err == nil && w.durable {
+		_, err = w.client.Cancel(ctx, "", w.id)
+	}
+	return err
+}
+
+// abandon stops attending to the wait, which cancels it unless it is durable.
+func (w *Wait) abandon() { w.stop(ErrCancelled) }
+
+func (w *Wait) awaitGone(ctx context.Context) error {
+	select {
+	case <-w.gone:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -131,12 +131,14 @@ func (w *Wait) shortestReply() int {
 	if w.Follow {
 		longest.Seq = 1 << 40
 	}
-	for _, c := range w.Conditions {
-		if w.Mode == AnyOf && len(c.Name) > len(longest.Condition) {
+	size := longest.encode(nil, bare).Len()
+	if w.Mode == AnyOf {
+		for _, c := range w.Conditions { // escapes can make a shorter name the longer one
 			longest.Condition = c.Name
+			size = max(size, longest.encode(nil, bare).Len())
 		}
 	}
-	return longest.encode(nil, bare).Len()
+	return size
 }
 
 func (r *reader) condition(c *Condition, f field) {

@@ -26,7 +26,7 @@ const (
 	// maxFileSize bounds the configuration and each file that it names.
 	maxFileSize = 16 * limits.MiB
 	// maxValues bounds what aliases can multiply a file into.
-	maxValues = 4_000_000
+	maxValues = 1_000_000
 )
 
 // A file is one configuration being read, and the faults found in it so far.

@@ -45,7 +45,11 @@ func Load(path string, o Overrides) (*Config, error) {
 // file, line and key. It never quotes a password or a hash.
 func Parse(name string, yaml []byte, o Overrides) (*Config, error) {
 	f := &file{name: name}
-	c := f.config(f.root(yaml), o)
+	root := f.root(yaml)
+	if err := f.err(); err != nil {
+		return nil, err // checking a part of the file would report faults that are none
+	}
+	c := f.config(root, o)
 	if err := f.err(); err != nil {
 		return nil, err
 	}

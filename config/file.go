@@ -139,6 +139,8 @@ func (f *file) syntaxFault(lines []string, err error) {
 		f.fail(n, "this line is not plain UTF-8 text; save the file as UTF-8")
 	} else if n := first(isIndentedByTab); n > 0 {
 		f.fail(n, "this line is indented with a tab; YAML allows only spaces")
+	} else if n := first(func(l string) bool { return pasted(l) != "" }); n > 0 && n <= line+1 {
+		f.fail(n, "%s", pasted(lines[n-1]))
 	} else if anchor := unknownAnchor.FindStringSubmatch(problem); anchor != nil {
 		n := first(func(l string) bool { return strings.Contains(l, "*"+anchor[1]) })
 		f.fail(max(n, 1), `"*" starts an alias, and no anchor above has this name; if it is text, put it in quotes`)
@@ -147,6 +149,21 @@ func (f *file) syntaxFault(lines []string, err error) {
 	} else {
 		f.fail(line, "not valid YAML, here or just below: %s", problem)
 	}
+}
+
+// pasted names what copying from a page or a word processor left in unquoted
+// text, if anything. YAML would take it as part of a name, and a grant would
+// then match nothing.
+func pasted(text string) (cause string) {
+	switch {
+	case strings.HasPrefix(text, "```"):
+		return "this is a Markdown code fence; remove the lines of backticks"
+	case strings.Contains(text, "\u00a0"):
+		return "there is a no-break space (U+00A0) here; type a plain space instead"
+	case strings.IndexAny(text, "“”‘’") == 0:
+		return `YAML does not know curly quotes; type plain ones (")`
+	}
+	return ""
 }
 
 func isNotText(line string) bool {

@@ -73,6 +73,9 @@ func (v value) has(kind yaml.Kind, wanted string) bool {
 	case v.file.values > maxValues:
 		v.file.fail(1, "with its aliases expanded the file has more than %d values", maxValues)
 		return false
+	case v.node.Style == 0 && pasted(v.node.Value) != "":
+		v.fail("%s", pasted(v.node.Value))
+		return false
 	case v.node.Kind != kind:
 		v.fail("expected %s", wanted)
 	}
@@ -169,6 +172,9 @@ func (s section) unknown(name string, entry value) {
 		entry.fail(`passwords are kept only as hashes; run "attesa hash-password" and give its output as password_hash`)
 	case word == "password" && slices.Contains(s.known, "password_file"):
 		entry.fail("put the password in a file of its own and name that as password_file, or set ATTESA_PASSWORD")
+	case pasted(name) != "":
+		entry.key = s.key
+		entry.fail("%s", pasted(name))
 	case near && meant == word:
 		entry.fail("put a colon and a space between the key and its value")
 	case near && word != "":

@@ -56,6 +56,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("attesa {{.Version}}\n")
+	root.AddCommand(newValidateCommand(), newHashPasswordCommand())
 	root.AddCommand(newWaitCommand(), newPublishCommand(), newBarrierCommand(), newCancelCommand(), newVersionCommand())
 	return root
 }

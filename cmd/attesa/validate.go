@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/config"
+)
+
+func newValidateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "validate FILE",
+		Short: "Check a configuration file, and the files that it names",
+		Long: `Check a configuration file, and the files that it names, as serve would read them.
+Every fault is listed with its line, and the exit status is then 2. Nothing is started.`,
+		Example: `  attesa validate attesa.yaml
+  attesa validate /etc/attesa/attesa.yaml && systemctl reload attesa`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if args[0] == "" {
+				return usageError("the file's name is empty; name one, as in: attesa validate attesa.yaml")
+			}
+			if _, err := config.Load(args[0], config.Overrides{}); err != nil {
+				return configurationError(err)
+			}
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), harmless(args[0]), "is valid")
+			return err
+		},
+	}
+}
+
+// configurationError starts each of several faults on a line of its own, where
+// an editor can follow it.
+func configurationError(err error) error {
+	if faults := strings.Count(err.Error(), "\n") + 1; faults > 1 {
+		return usageError("the configuration has %d faults:\n%w", faults, err)
+	}
+	return usageError("%w", err)
+}

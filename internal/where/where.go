@@ -207,3 +207,11 @@ func (ts Tests) MarshalJSON() ([]byte, error) {
 	}
 	return append(out, '}'), nil
 }
+
+// Operands counts the values that the tests compare with.
+func (ts Tests) Operands() (n int) {
+	for _, t := range ts {
+		n += len(t.operands)
+	}
+	return n
+}

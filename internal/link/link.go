@@ -1,0 +1,68 @@
+// Package link is the contract between the waiter and a broker, whichever it is.
+package link
+
+import (
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// A Fate is what became of a reply.
+type Fate uint8
+
+// The fates, from best to worst.
+const (
+	Queued  Fate = iota
+	Behind       // queued, but its reader has so much unread that a follow must end
+	Unheard      // nobody subscribes to its topic
+)
+
+// A Broker carries what the waiter sends. The waiter may hold a lock during any
+// call, so none may wait for the network or call the waiter.
+type Broker interface {
+	// Send queues a reply, after those sent before. It must not keep reply.
+	Send(to table.Address, reply *wire.Reply) Fate
+	// Publish queues a message's copy for the ordinary subscribers of a class.
+	Publish(c class.Class, payload wire.Payload)
+	// Flush starts writing whatever is queued. A broker does so by itself after
+	// its own calls to the waiter, which lets it batch.
+	Flush()
+}
+
+// An Embedded broker gives the waiter every message, and knows its subscribers.
+type Embedded interface {
+	Broker
+	// Audience returns the best presence among the sessions that subscribe to exactly topic.
+	Audience(topic string) table.Presence
+	// Retained calls use with the retained messages that the conditions ask for.
+	// Until use returns, no retained message is stored or offered. The waiter
+	// holds no lock when it calls this.
+	Retained(conditions []wire.Condition, use func([]wire.Message))
+}
+
+// A Remote broker gives the waiter only what it subscribes to.
+type Remote interface {
+	Broker
+	// Subscribe makes messages that can meet the conditions arrive until release
+	// is called, once. It refuses at once what it can never do. Otherwise it calls
+	// ready later, at most once, on another goroutine: with the retained messages
+	// that the conditions ask for, or with the reason why the broker refused.
+	Subscribe(conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
+}
+
+// A Request is a publish on one of the request topics.
+type Request struct {
+	Op            wire.Op
+	Payload       []byte // the waiter may keep it
+	ResponseTopic string // MQTT 5
+	Correlation   []byte // MQTT 5
+}
+
+// A Receipt tells a broker how to acknowledge a publish.
+type Receipt struct {
+	// Refusal is set if the request was rejected and had no usable reply topic.
+	Refusal *wire.Error
+	// Stored is set if the publish changed a durable wait. It blocks until the
+	// change is on disk, or has failed to get there.
+	Stored func() error
+}

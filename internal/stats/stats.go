@@ -1,0 +1,57 @@
+// Package stats holds the counters that the service keeps about itself.
+// Every reason is one of a fixed few, so metrics made from them are bounded.
+package stats
+
+import "sync/atomic"
+
+// A Drop is a reason why something did not reach a client.
+type Drop int
+
+// The drops.
+const (
+	SlowReader     Drop = iota // a connection was closed because it took nothing for too long
+	QueueFull                  // a session was ended because too much was queued for it
+	NoSubscriber               // nobody subscribed to a reply's topic
+	TooLarge                   // a packet was over the client's Maximum Packet Size
+	MessageExpired             // a queued message passed its Message Expiry Interval
+	SessionExpired             // an offline session expired with messages queued
+	Unreachable                // the upstream broker did not take a reply or copy
+	drops
+)
+
+func (d Drop) String() string {
+	return [drops]string{"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired", "unreachable"}[d]
+}
+
+// A Refusal is a kind of thing that a client was not allowed to do.
+type Refusal int
+
+// The refusals.
+const (
+	Connection Refusal = iota
+	Login
+	Packet
+	Publish
+	Subscription
+	Request
+	refusals
+)
+
+func (r Refusal) String() string {
+	return [refusals]string{"connection", "login", "packet", "publish", "subscription", "request"}[r]
+}
+
+// Stats are safe for concurrent use.
+type Stats struct {
+	Drops    [drops]atomic.Int64
+	Refusals [refusals]atomic.Int64
+	Messages atomic.Int64 // offered to the waits
+
+	Connections atomic.Int64
+	Sessions    atomic.Int64
+	Retained    atomic.Int64
+	QueuedBytes atomic.Int64
+
+	UpstreamLosses atomic.Int64 // of a connection that had been online
+	Rivals         atomic.Int64 // signs of a second waiter on the same prefix
+}

@@ -1,0 +1,153 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// writeBehind is how often retained messages and failed writes are attended to.
+const writeBehind = 500 * time.Millisecond
+
+func (s *Store) run() {
+	defer close(s.stopped)
+	tick := time.NewTicker(writeBehind)
+	defer tick.Stop()
+	var failed []Write
+	for closed := false; !closed; {
+		due := false
+		select {
+		case <-s.wake:
+		case <-tick.C:
+			due = true
+		}
+		s.mu.Lock()
+		c := s.next
+		s.next, closed = nil, s.closed
+		s.mu.Unlock()
+
+		if c != nil {
+			failed, c.err = s.commit(append(failed, c.writes...))
+			close(c.done)
+		} else if failed != nil {
+			failed, _ = s.commit(failed)
+		}
+		if due || closed {
+			s.writeRetained(closed && failed == nil)
+		}
+	}
+}
+
+// commit returns the writes that must be tried again, and why.
+func (s *Store) commit(writes []Write) ([]Write, error) {
+	var err error
+	if slices.ContainsFunc(writes, func(w Write) bool { return w.Save != nil || w.Forget != nil }) {
+		err = s.update(func(tx *bolt.Tx) error { return putWaits(tx.Bucket(waitsBucket), writes) })
+	}
+	var again []Write
+	for _, w := range writes {
+		if err != nil && !w.Once {
+			again = append(again, w)
+		} else if w.Then != nil {
+			w.Then(err)
+		}
+	}
+	switch len(again) {
+	case 0:
+		return nil, nil
+	case len(writes):
+		return again, err
+	default: // a full disk may have room for outcomes, though not for new waits too
+		return s.commit(again)
+	}
+}
+
+func putWaits(bucket *bolt.Bucket, writes []Write) error {
+	records := map[string]*waitRecord{}
+	for _, w := range writes {
+		if w.Save != nil {
+			records[string(waitKey(w.Save.Key))] = recordWait(w.Save)
+		} else if w.Forget != nil {
+			records[string(waitKey(*w.Forget))] = nil
+		}
+	}
+	return putAll(bucket, records)
+}
+
+// putAll writes records, or deletes the nil ones, in the order of their keys:
+// in any other, a large transaction takes bbolt quadratic time.
+func putAll[R record](bucket *bolt.Bucket, records map[string]*R) error {
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if err := put(bucket, []byte(key), records[key]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func put[R record](bucket *bolt.Bucket, key []byte, r *R) error {
+	if r == nil {
+		return bucket.Delete(key)
+	}
+	value, err := encode(r)
+	if err != nil {
+		return err
+	}
+	return bucket.Put(key, value)
+}
+
+// writeRetained has a transaction of its own, so that large retained messages on
+// a full disk cannot hold outcomes up. With nothing to write, it still records
+// the clock if that has stepped, or if always is set.
+func (s *Store) writeRetained(always bool) {
+	s.mu.Lock()
+	changes := s.retained
+	s.retained = nil
+	s.mu.Unlock()
+	if s.db == nil || changes == nil && !always && !s.stepped() {
+		return
+	}
+	records := make(map[string]*Retained, len(changes))
+	for topic, message := range changes {
+		records[string(keyOf(topic))] = message
+	}
+	if s.update(func(tx *bolt.Tx) error { return putAll(tx.Bucket(retainedBucket), records) }) == nil || changes == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.Copy(changes, s.retained) // what has changed since is newer
+	s.retained = changes
+}
+
+// update runs one transaction, which records the clock too. Its error names no
+// path, because clients are told of it.
+func (s *Store) update(change func(*bolt.Tx) error) error {
+	err, now := s.unwritable, s.record()
+	if err == nil {
+		err = s.db.Update(func(tx *bolt.Tx) error {
+			return errors.Join(change(tx), put(tx.Bucket(metaBucket), clockKey, &now))
+		})
+	}
+	if err == nil {
+		s.last = now
+	}
+	s.mu.Lock()
+	before := s.failure
+	s.failure = err
+	s.mu.Unlock()
+	switch {
+	case err != nil && before == nil:
+		s.log.Error("data_dir cannot be written; new durable waits are refused, and outcomes are held until it can", "error", err)
+	case err == nil && before != nil:
+		s.log.Info("data_dir can be written again")
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}

@@ -1,0 +1,174 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"hash/crc32"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// The file's format. Whatever a released version wrote must open in every later
+// one, so the types here are the format's own, and change only with a migration.
+const formatVersion = 1
+
+// The buckets, and the keys of the first. Waits and retained messages stand
+// under the SHA-256 of their name. Each record is a CRC-32 and then JSON.
+var (
+	metaBucket     = []byte("meta")
+	waitsBucket    = []byte("waits")
+	retainedBucket = []byte("retained")
+
+	versionKey = []byte("version") // decimal text, in this format and all later ones
+	clockKey   = []byte("clock")
+)
+
+// A clockRecord ties the service's clock to the wall clock.
+type clockRecord struct {
+	Service time.Duration `json:"service_ns"`
+	Wall    time.Time     `json:"wall"`
+}
+
+type waitRecord struct {
+	ReplyTo     string           `json:"reply_to"`
+	ID          string           `json:"id"`
+	User        string           `json:"user,omitempty"`
+	Request     []byte           `json:"request"`
+	Correlation []byte           `json:"correlation,omitempty"`
+	Since       time.Duration    `json:"since_ns"`
+	Deadline    time.Duration    `json:"deadline_ns,omitempty"`
+	Progress    []progressRecord `json:"progress,omitempty"`
+	Outcome     *outcomeRecord   `json:"outcome,omitempty"`
+}
+
+type outcomeRecord struct {
+	Status    wire.Status      `json:"status"`
+	Condition string           `json:"condition,omitempty"`
+	Match     *matchRecord     `json:"match,omitempty"`
+	AllOf     []progressRecord `json:"all_of,omitempty"`
+	Error     *wire.Error      `json:"error,omitempty"`
+	Gap       bool             `json:"gap,omitempty"`
+}
+
+type progressRecord struct {
+	Condition string       `json:"condition"`
+	Match     *matchRecord `json:"match,omitempty"`
+}
+
+type matchRecord struct {
+	Value      json.RawMessage `json:"value,omitempty"`
+	Base64     bool            `json:"base64,omitempty"`
+	Topics     []topic         `json:"topics"`
+	SourceGUID string          `json:"source_guid,omitempty"`
+	SourceDes  string          `json:"source_des,omitempty"`
+	Plain      bool            `json:"plain,omitempty"`
+	Retained   bool            `json:"retained,omitempty"`
+}
+
+// A topic is a class, stored as its topic.
+type topic class.Class
+
+func (t topic) MarshalText() ([]byte, error) { return []byte(class.Class(t).Topic()), nil }
+
+func (t *topic) UnmarshalText(text []byte) error {
+	c, err := class.FromTopic(string(text))
+	*t = topic(c)
+	return err
+}
+
+// A Retained is a retained message, and its record.
+type Retained struct {
+	Topic      string    `json:"topic"`
+	Payload    []byte    `json:"payload"`
+	QoS        byte      `json:"qos,omitempty"`
+	Properties []byte    `json:"properties,omitempty"` // as in an MQTT 5 PUBLISH, less the expiry
+	Expires    time.Time `json:"expires,omitzero"`
+}
+
+type record interface {
+	clockRecord | waitRecord | Retained
+}
+
+func encode[R record](r *R) ([]byte, error) {
+	text, err := json.Marshal(r)
+	return append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(text)), text...), err
+}
+
+func decode[R record](value []byte) (*R, error) {
+	if len(value) < crc32.Size || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[crc32.Size:]) {
+		return nil, errors.New("a record fails its checksum")
+	}
+	r := new(R)
+	return r, json.Unmarshal(value[crc32.Size:], r)
+}
+
+func keyOf(name string) []byte {
+	sum := sha256.Sum256([]byte(name))
+	return sum[:]
+}
+
+func waitKey(key wire.Key) []byte { return keyOf(key.ReplyTo + "\x00" + key.ID) }
+
+func recordWait(w *wire.DurableWait) *waitRecord {
+	r := &waitRecord{w.ReplyTo, w.ID, w.User, w.Request, w.Correlation, w.Since, w.Deadline, recordProgress(w.Progress), nil}
+	if o := w.Outcome; o != nil {
+		r.Outcome = &outcomeRecord{o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Gap}
+	}
+	return r
+}
+
+func (r *waitRecord) wait() *wire.DurableWait {
+	w := &wire.DurableWait{
+		Key: wire.Key{ReplyTo: r.ReplyTo, ID: r.ID}, User: r.User, Request: r.Request, Correlation: r.Correlation,
+		Since: r.Since, Deadline: r.Deadline, Progress: progress(r.Progress),
+	}
+	if o := r.Outcome; o != nil {
+		w.Outcome = &wire.Reply{
+			ID: r.ID, Status: o.Status, Condition: o.Condition, Match: o.Match.match(), AllOf: progress(o.AllOf), Error: o.Error, Gap: o.Gap,
+		}
+	}
+	return w
+}
+
+func recordProgress(progress []wire.Progress) (records []progressRecord) {
+	for _, p := range progress {
+		records = append(records, progressRecord{p.Condition, recordMatch(p.Match)})
+	}
+	return records
+}
+
+func progress(records []progressRecord) (progress []wire.Progress) {
+	for _, r := range records {
+		progress = append(progress, wire.Progress{Condition: r.Condition, Match: r.Match.match()})
+	}
+	return progress
+}
+
+func recordMatch(m *wire.Match) *matchRecord {
+	if m == nil {
+		return nil
+	}
+	r := &matchRecord{m.Value.JSON, m.Value.Base64, nil, m.SourceGUID, m.SourceDes, m.Plain, m.Retained}
+	for _, c := range m.Classes {
+		r.Topics = append(r.Topics, topic(c))
+	}
+	return r
+}
+
+func (r *matchRecord) match() *wire.Match {
+	if r == nil {
+		return nil
+	}
+	m := &wire.Match{
+		Value:      wire.Value{JSON: r.Value, Base64: r.Base64},
+		SourceGUID: r.SourceGUID, SourceDes: r.SourceDes, Plain: r.Plain, Retained: r.Retained,
+	}
+	for _, t := range r.Topics {
+		m.Classes = append(m.Classes, class.Class(t))
+	}
+	return m
+}

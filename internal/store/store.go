@@ -1,0 +1,135 @@
+// Package store keeps durable waits and retained messages in one bbolt file.
+//
+// Callers never wait for the disk unless they ask to. One goroutine commits all
+// that was queued during its last commit together, so concurrent clients share
+// a sync, and then calls each write's function, in the order they were queued.
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// ErrClosed is the result of a write that comes after Close.
+var ErrClosed = errors.New("the service is stopping")
+
+// A Store is safe for concurrent use.
+type Store struct {
+	db         *bolt.DB
+	unwritable error // why db is nil
+	log        *slog.Logger
+	clock
+
+	wake    chan struct{}
+	stopped chan struct{}
+
+	mu       sync.Mutex
+	next     *Commit              // nil when nothing is queued
+	retained map[string]*Retained // to be written; nil for a deletion
+	failure  error                // of the last transaction
+	closed   bool
+}
+
+// A Write changes one wait. With neither Save nor Forget it only takes its turn.
+type Write struct {
+	Save   *wire.DurableWait
+	Forget *wire.Key
+	// Once makes a write that fails give up. Any other is tried until it succeeds.
+	Once bool
+	// Then, if set, is called when the write has succeeded or given up. It must
+	// not wait for another commit.
+	Then func(error)
+}
+
+// A Commit is a group of writes that go to disk together.
+type Commit struct {
+	writes []Write
+	done   chan struct{}
+	err    error
+}
+
+// Wait blocks until the writes have been tried and their functions called. It
+// fails if any that must succeed has not yet done so.
+func (c *Commit) Wait() error {
+	<-c.done
+	return c.err
+}
+
+// Open reads or creates the store in dir. wall is the wall clock.
+func Open(dir string, wall func() time.Time, log *slog.Logger) (*Store, Contents, error) {
+	db, contents, unwritable, err := openFile(dir)
+	if err != nil {
+		return nil, Contents{}, err
+	}
+	if unwritable != nil {
+		log.Error("data_dir cannot be written; durable waits are refused until a restart finds it mended", "error", unwritable)
+	}
+	s := &Store{
+		db: db, unwritable: unwritable, failure: unwritable, log: log, clock: resumeClock(contents.clock, wall),
+		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
+	go s.run()
+	return s, contents, nil
+}
+
+// Queue adds a write to the next commit, and returns that commit.
+func (s *Store) Queue(w Write) *Commit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return &Commit{done: s.stopped, err: ErrClosed}
+	}
+	if s.next == nil {
+		s.next = &Commit{done: make(chan struct{})}
+		s.signal()
+	}
+	s.next.writes = append(s.next.writes, w)
+	return s.next
+}
+
+func (s *Store) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Retain records topic's retained message, or with nil that it has none. This
+// is written behind: within a second, and before Close returns.
+func (s *Store) Retain(topic string, message *Retained) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unwritable != nil {
+		return
+	}
+	if s.retained == nil {
+		s.retained = map[string]*Retained{}
+	}
+	s.retained[topic] = message
+}
+
+// Err returns why the last write failed, or nil if it did not.
+func (s *Store) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure
+}
+
+// Close writes what is queued and closes the file. Call it once.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	s.closed = true
+	s.signal()
+	s.mu.Unlock()
+	<-s.stopped
+	if s.db == nil {
+		return nil
+	}
+	return errors.Join(s.Err(), s.db.Close())
+}

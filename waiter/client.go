@@ -1,0 +1,68 @@
+package waiter
+
+import (
+	"slices"
+
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// NewClient returns a connected requester. Without users, its name is empty.
+func (w *Waiter) NewClient(user string) *table.Client {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.table.NewClient(user)
+}
+
+// NewCrowd returns a requester that stands for all who use one name on a broker
+// that does not tell them apart. It never leaves.
+func (w *Waiter) NewCrowd(user string) *table.Client {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.table.NewCrowd(user)
+}
+
+// SetPresence says that a requester has gone offline, come back, or gone for good.
+func (w *Waiter) SetPresence(c *table.Client, p table.Presence) {
+	w.table.SetPresence(w.lock(), c, p)
+	w.unlock()
+}
+
+// AudienceChanged says that a subscriber of exactly this reply topic has come or gone.
+func (w *Waiter) AudienceChanged(topic string) {
+	w.table.AudienceChanged(w.lock(), topic)
+	w.unlock()
+}
+
+type listener struct {
+	hear func(wire.Payload, wire.Reply) link.Fate
+}
+
+// Listen makes this process a subscriber of a reply topic until stop is called.
+// hear gets each reply with its encoding, which it may keep. It must neither
+// block nor call the waiter.
+func (w *Waiter) Listen(topic string, hear func(wire.Payload, wire.Reply) link.Fate) (stop func()) {
+	l := &listener{hear}
+	w.setListeners(topic, func(ls []*listener) []*listener { return append(ls, l) })
+	return func() {
+		w.setListeners(topic, func(ls []*listener) []*listener {
+			return slices.DeleteFunc(ls, func(other *listener) bool { return other == l })
+		})
+	}
+}
+
+func (w *Waiter) setListeners(topic string, change func([]*listener) []*listener) {
+	now := w.lock()
+	w.sending.Lock()
+	if w.listeners[topic] = change(w.listeners[topic]); len(w.listeners[topic]) == 0 {
+		delete(w.listeners, topic)
+	}
+	w.sending.Unlock()
+	w.table.AudienceChanged(now, topic)
+	w.unlock()
+	w.broker.Flush()
+}
+
+// Flush has the broker write what calls from outside of it have queued.
+func (w *Waiter) Flush() { w.broker.Flush() }

@@ -1,0 +1,121 @@
+package waiter
+
+import (
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// lock takes the table, and returns the time at which the caller's work happens.
+func (w *Waiter) lock() time.Duration {
+	w.mu.Lock()
+	return w.now()
+}
+
+// unlock releases the table, and then acts on what happened to it. It returns
+// the commit that will make that durable, if anything has to be.
+func (w *Waiter) unlock() (commit *store.Commit) {
+	w.setTimer()
+	if !w.table.Eventful() {
+		w.mu.Unlock()
+		return nil
+	}
+	w.sending.Lock()
+	w.sent = w.table.Take(w.sent)
+	if w.remote != nil {
+		w.unsubscribe(w.sent)
+	}
+	w.mu.Unlock()
+
+	var behind []*table.Wait
+	for i := range w.sent {
+		switch e := &w.sent[i]; {
+		case e.Durable:
+			if c := w.deliverDurable(e); c != nil {
+				commit = c
+			}
+		case e.Reply.Status == "":
+			w.log.Debug("dropped a wait that nobody is left to hear of", "id", e.Reply.ID, "reply_to", e.To.Topic)
+		case w.send(e.To, &e.Reply, false) != link.Queued && e.Reply.Seq > 0:
+			behind = append(behind, e.Wait)
+		}
+	}
+	w.sent = table.Recycle(w.sent)
+	w.sending.Unlock()
+
+	if behind != nil {
+		now := w.lock()
+		for _, wait := range behind {
+			w.table.InterruptWait(now, wait)
+		}
+		w.unlock()
+	}
+	return commit
+}
+
+// setTimer makes the timer fire no later than the next deadline. It is not
+// put back when that wait ends early, because firing for nothing is cheaper.
+func (w *Waiter) setTimer() {
+	next := w.table.NextDeadline()
+	if next == 0 || w.timerAt != 0 && w.timerAt <= next {
+		return
+	}
+	if w.timerAt = next; w.timer == nil {
+		w.timer = time.AfterFunc(next-w.now(), w.expire)
+	} else {
+		w.timer.Reset(next - w.now())
+	}
+}
+
+func (w *Waiter) expire() {
+	now := w.lock()
+	if w.timerAt >= 0 {
+		w.timerAt = 0
+		w.table.Expire(now)
+	}
+	w.unlock()
+	w.broker.Flush()
+}
+
+// send hands a reply to this process's listeners, or else to the broker. A
+// durable wait can be collected either way, so its replies go to both.
+// The caller holds the sending lock.
+func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fate {
+	if listeners := w.listeners[to.Topic]; len(listeners) > 0 {
+		fate := link.Queued
+		for _, l := range listeners {
+			fate = max(fate, l.hear(reply.Encode(nil, to.MaxReply), *reply))
+		}
+		if !durable {
+			return fate
+		}
+	}
+	fate := w.broker.Send(to, reply)
+	if fate == link.Unheard && !durable { // a durable outcome waits to be collected
+		w.stats.Drops[stats.NoSubscriber].Add(1)
+		w.log.Warn("nobody subscribes to a reply's topic", "reply_to", to.Topic, "id", reply.ID, "status", reply.Status)
+	}
+	return fate
+}
+
+// answer sends a reply that is no event of a wait. If the request has caused a
+// commit, the reply follows that.
+func (w *Waiter) answer(to table.Address, reply wire.Reply, after *store.Commit) {
+	send := func() {
+		w.sending.Lock()
+		defer w.sending.Unlock()
+		w.send(to, &reply, false)
+	}
+	if after == nil {
+		send()
+		return
+	}
+	w.store.Queue(store.Write{Then: func(error) {
+		send()
+		w.broker.Flush()
+	}})
+}

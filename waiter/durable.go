@@ -1,0 +1,175 @@
+package waiter
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// maxQueued bounds the requests that wait for the disk at one time.
+const maxQueued = 20_000
+
+// handleDurable writes a new durable wait to disk, and arms it only then. A
+// failed write therefore rejects a wait that no message can have ended.
+func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
+	if w.store == nil {
+		return w.reject(&r, wire.Errorf(wire.Unsupported, "durable waits need data_dir in the service's configuration, or serve --data-dir"))
+	}
+	key := wire.Key{ReplyTo: wait.ReplyTo, ID: wait.ID}
+	now := w.lock()
+	w.table.Expire(now)
+	if w.saving[key] {
+		return w.afterCommit(&r, nil, func(error) link.Receipt { return w.handleDurable(r, wait) })
+	}
+	var err *wire.Error
+	if w.table.Find(key) != nil {
+		_, err = w.table.Add(now, &wait)
+	} else if err = w.table.Admit(&wait); err == nil {
+		record := &wire.DurableWait{Key: key, User: r.client.User(), Request: r.Payload, Correlation: r.Correlation, Since: now}
+		if wait.Timeout > 0 {
+			record.Deadline = now + wait.Timeout
+		}
+		return w.afterCommit(&r, record, func(failure error) link.Receipt { return w.armSaved(&r, &wait, failure) })
+	}
+	commit := w.unlock()
+	if err != nil {
+		return w.reject(&r, err)
+	}
+	return receiptFor(commit)
+}
+
+// afterCommit unlocks the table, and goes on with a request once record, if
+// any, and all earlier writes have been tried.
+func (w *Waiter) afterCommit(r *request, record *wire.DurableWait, then func(failure error) link.Receipt) link.Receipt {
+	if w.queued >= maxQueued {
+		w.unlock()
+		return w.reject(r, wire.Errorf(wire.Limit, "%d requests are already waiting for the disk", maxQueued))
+	}
+	if w.queued++; record != nil {
+		w.saving[record.Key] = true
+	}
+	w.unlock()
+
+	var next link.Receipt
+	w.sending.Lock() // whatever ended an earlier wait of this key has queued its write by now
+	commit := w.store.Queue(store.Write{Save: record, Once: true, Then: func(failure error) {
+		next = then(failure)
+		w.mu.Lock()
+		if w.queued--; record != nil {
+			delete(w.saving, record.Key)
+		}
+		w.mu.Unlock()
+		w.broker.Flush()
+	}})
+	w.sending.Unlock()
+	return link.Receipt{Stored: func() error {
+		if err := commit.Wait(); errors.Is(err, store.ErrClosed) {
+			return err
+		}
+		if next.Stored == nil {
+			return nil // any failure has been answered with a rejection
+		}
+		return next.Stored()
+	}}
+}
+
+func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.Receipt {
+	if failure != nil {
+		return w.reject(r, wire.Errorf(wire.Limit, "data_dir cannot be written (%v), so the wait was not armed; ordinary waits still work", failure))
+	}
+	commit, err := w.arm(wait)
+	if err != nil { // others took the room meanwhile
+		w.store.Queue(store.Write{Forget: &wire.Key{ReplyTo: wait.ReplyTo, ID: wait.ID}})
+		return w.reject(r, err)
+	}
+	return receiptFor(commit)
+}
+
+// deliverDurable sends a durable wait's reply once the disk agrees with it.
+// The caller holds the sending lock.
+func (w *Waiter) deliverDurable(event *table.Event) *store.Commit {
+	e := *event
+	key := wire.Key{ReplyTo: e.To.Topic, ID: e.Reply.ID}
+	send := func() {
+		if e.Reply.Status != "" {
+			w.send(e.To, &e.Reply, true)
+		}
+	}
+	write := store.Write{Save: e.Save}
+	switch {
+	case e.Forget:
+		write.Forget = &key
+	case e.Save != nil:
+	case w.unsaved[key] == 0 || e.Reply.Status == wire.Armed:
+		send()
+		return nil
+	default: // asked again for an outcome that will be sent as soon as it is on disk
+		return w.store.Queue(store.Write{Once: true})
+	}
+	w.unsaved[key]++
+	write.Then = func(error) {
+		w.sending.Lock()
+		if w.unsaved[key]--; w.unsaved[key] == 0 {
+			delete(w.unsaved, key)
+		}
+		send()
+		w.sending.Unlock()
+		w.broker.Flush()
+	}
+	return w.store.Queue(write)
+}
+
+// Start resumes the durable waits that data_dir had. Each is checked against
+// the grants of today, but not against today's limits or prefix.
+func (w *Waiter) Start() error {
+	settings := w.Settings()
+	lenient := wire.Parser{Prefix: "$", Limits: &limits.Limits{
+		MaxRequestSize: math.MaxInt64, MaxTopicLength: math.MaxInt, MaxTopicDepth: math.MaxInt,
+		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,
+	}}
+	requests := make([]table.Request, len(w.stored))
+	for i, record := range w.stored {
+		parsed, err := lenient.Wait(record.Request)
+		if err != nil {
+			return fmt.Errorf("data_dir: stored wait %q cannot be read: %w", record.ID, err)
+		}
+		parsed.ReplyTo = record.ReplyTo
+		requests[i] = table.Request{Wait: parsed, Payload: record.Request, Correlation: record.Correlation, Unconfirmed: w.remote != nil}
+	}
+
+	now := w.lock()
+	owners := map[string]*table.Client{}
+	var wantRetained []*table.Wait
+	for i, record := range w.stored {
+		r := &requests[i]
+		if owners[record.User] == nil {
+			owners[record.User] = w.table.NewCrowd(record.User)
+		}
+		r.Client = owners[record.User]
+		wait := w.table.Restore(r, record)
+		if err := authorize(settings.Access.Rights(record.User), &r.Terms); err != nil {
+			w.table.End(now, wait, rejection(err))
+		} else if w.remote != nil {
+			w.subscribe(now, wait)
+		} else if wait.Pending() && r.WantsRetained() {
+			wantRetained = append(wantRetained, wait)
+		}
+	}
+	w.stored = nil
+	w.table.Expire(now)
+	w.unlock()
+
+	for _, wait := range wantRetained {
+		w.embedded.Retained(wait.Terms().Conditions, func(retained []wire.Message) {
+			w.table.OfferRetained(w.lock(), wait, retained)
+			w.unlock()
+		})
+	}
+	return nil
+}

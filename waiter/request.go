@@ -1,0 +1,172 @@
+package waiter
+
+import (
+	"fmt"
+
+	"github.com/attesa-mqtt/attesa/internal/access"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+var errNoSuchUser = wire.Errorf(wire.NotAuthorized, "the user is not listed in users")
+
+// A request is one being handled, under the settings of that moment.
+type request struct {
+	link.Request
+	client   *table.Client
+	settings *Settings
+	rights   *access.Rights
+	id       string
+	to       table.Address // without a Topic until one has proved usable
+}
+
+// Handle acts on a request, and answers it on its reply topic. A wait on the
+// embedded broker is armed when Handle, and then the receipt's Stored, returns.
+func (w *Waiter) Handle(c *table.Client, in link.Request) link.Receipt {
+	settings := w.Settings()
+	r := request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User())}
+	switch in.Op {
+	case wire.OpWait:
+		return w.handleWait(&r)
+	case wire.OpCancel:
+		return w.handleCancel(&r)
+	case wire.OpPublish:
+		return w.handlePublish(&r)
+	default:
+		return w.reject(&r, r.open(wire.Envelope{}, wire.Errorf(wire.Unsupported, "%s is not supported", in.Op), true))
+	}
+}
+
+// open finds where the request is to be answered. It returns the first fault of
+// the request: the parser's, or one in the reply topic.
+func (r *request) open(e wire.Envelope, parseErr *wire.Error, needsReply bool) *wire.Error {
+	if parseErr != nil {
+		e = wire.SalvageEnvelope(r.Payload)
+	}
+	r.id = e.ID
+	topic, prefix := r.ResponseTopic, r.settings.Prefix
+	if topic == "" {
+		topic = e.ReplyTo
+	}
+	var err *wire.Error
+	switch {
+	case topic != "":
+		if err = r.checkReplyTopic(topic, false); err == nil {
+			r.to = table.Address{Topic: topic, Correlation: r.Correlation, MaxReply: e.MaxReply}
+		}
+	case needsReply:
+		err = wire.Errorf(wire.BadRequest, `say where to answer, as in "reply_to":"%s", or set a Response Topic`, prefix.ReplyTopic(r.client.User(), "me"))
+	}
+	switch {
+	case parseErr != nil:
+		return parseErr
+	case err == nil && e.ReplyTo != "" && e.ReplyTo != topic:
+		return wire.Errorf(wire.BadRequest, "reply_to and the Response Topic differ; give one of them")
+	default:
+		return err
+	}
+}
+
+// checkReplyTopic requires a reply topic: the user's own, or with anyones, any.
+func (r *request) checkReplyTopic(topic string, anyones bool) *wire.Error {
+	prefix := r.settings.Prefix
+	if err := r.settings.Limits.CheckTopic(topic); err != nil {
+		return wire.Errorf(wire.Limit, "reply topic: %v", err)
+	}
+	if _, err := class.FromTopic(topic); err != nil {
+		return wire.Errorf(wire.BadRequest, "reply %v", err)
+	}
+	if _, ok := prefix.ReplyOwner(topic); !ok {
+		return wire.Errorf(wire.BadRequest, "reply topic %q must be under %s", topic, prefix.ReplyTopic(r.client.User(), ""))
+	}
+	if !anyones && !r.rights.OwnsReplyTopic(topic) {
+		return wire.Errorf(wire.NotAuthorized, "this user's reply topics are %s and below, not %q", prefix.ReplyTopic(r.client.User()), topic)
+	}
+	return nil
+}
+
+func rejection(err *wire.Error) wire.Reply { return wire.Reply{Status: wire.Rejected, Error: err} }
+
+// reject answers on the request's reply topic or, if it has none that is
+// usable, on the errors topic, in the log and through the receipt.
+func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
+	w.stats.Refusals[stats.Request].Add(1)
+	reply := rejection(err)
+	reply.ID = r.id
+	if r.to.Topic != "" {
+		w.log.Debug("rejected a request", "request", r.Op, "reply_to", r.to.Topic, "code", err.Code, "reason", err.Message)
+		w.answer(r.to, reply, nil)
+		return link.Receipt{}
+	}
+	w.log.Warn("rejected a request that has no usable reply topic",
+		"request", r.Op, "user", r.client.User(), "code", err.Code, "reason", err.Message)
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	w.broker.Send(table.Address{Topic: r.settings.Prefix.ErrorsTopic()}, &reply)
+	return link.Receipt{Refusal: err}
+}
+
+// Refuse rejects a publish under the prefix that a broker cannot take as a
+// request from c, in the way that Handle would.
+func (w *Waiter) Refuse(c *table.Client, in link.Request, err *wire.Error) link.Receipt {
+	settings := w.Settings()
+	r := request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User())}
+	return w.reject(&r, r.open(wire.Envelope{}, err, false))
+}
+
+func (w *Waiter) handlePublish(r *request) link.Receipt {
+	prefix := r.settings.Prefix
+	pub, err := r.settings.parser().Publish(r.Payload)
+	if err = r.open(pub.Envelope, err, false); err != nil {
+		return w.reject(r, err)
+	}
+	for _, c := range pub.Classes {
+		if !r.rights.MayPublish(c) {
+			return w.reject(r, wire.Errorf(wire.NotAuthorized, "this user may not publish class %q", c))
+		}
+	}
+	matched, commit := w.offer(pub.Message)
+	value := wire.ValueOf(pub.Payload, false)
+	for _, c := range pub.Classes {
+		w.broker.Publish(c, prefix.Copy(&pub.Message, c, value))
+	}
+	if r.to.Topic != "" {
+		w.answer(r.to, wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}, commit)
+	}
+	return receiptFor(commit)
+}
+
+func (w *Waiter) handleCancel(r *request) link.Receipt {
+	cancel, err := r.settings.parser().Cancel(r.Payload)
+	if err == nil && cancel.Target == "" && r.rights.Admin() && !r.rights.OwnsReplyTopic(cancel.ReplyTo) {
+		// Another user's reply topic names the waits, but is no place for an answer.
+		cancel.Target, cancel.ReplyTo = cancel.ReplyTo, ""
+	}
+	if err = r.open(cancel.Envelope, err, cancel.Target == ""); err == nil && cancel.Target != "" {
+		err = r.checkReplyTopic(cancel.Target, r.rights.Admin())
+	}
+	if err != nil {
+		return w.reject(r, err)
+	}
+	key := wire.Key{ReplyTo: cancel.Target, ID: r.id}
+	if key.ReplyTo == "" {
+		key.ReplyTo = r.to.Topic
+	}
+	return w.cancel(*r, key, cancel.Ack && r.to.Topic != "")
+}
+
+func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
+	now := w.lock()
+	if w.saving[key] {
+		return w.afterCommit(&r, nil, func(error) link.Receipt { return w.cancel(r, key, ack) })
+	}
+	cancelled := w.table.Cancel(now, key)
+	commit := w.unlock()
+	if ack {
+		w.answer(r.to, wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}, commit)
+	}
+	return receiptFor(commit)
+}

@@ -32,7 +32,7 @@ that dies or times out stops counting. Exit statuses are those of wait.`,
 			if err := refuseEmpty(cmd.Flags(), "id"); err != nil {
 				return err
 			}
-			if err := checkUTF8(args[0], request.ID); err != nil {
+			if err := checkText(args[0], request.ID); err != nil {
 				return err
 			}
 			request.Barrier, request.Timeout = args[0], time.Duration(timeout)

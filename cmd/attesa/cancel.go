@@ -32,6 +32,9 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 			if len(args) > 0 || id == "" && replyTo == "" {
 				return usageError("name the wait with --id or --reply-to, as in: attesa cancel --id order-42")
 			}
+			if err := checkText(id, replyTo); err != nil {
+				return err
+			}
 			return connection.withClient(cmd.Context(), func(c *client.Client) error {
 				n, err := c.Cancel(cmd.Context(), replyTo, id)
 				if err != nil {

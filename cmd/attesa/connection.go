@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math"
@@ -35,6 +36,9 @@ func (f *connectionFlags) register(flags *pflag.FlagSet) {
 
 // withClient connects, calls use, and disconnects.
 func (f *connectionFlags) withClient(ctx context.Context, use func(*client.Client) error) error {
+	if f.broker == "" || f.prefix == "" { // the defaults might name another waiter
+		return usageError("--broker or --prefix is empty; is a shell variable unset?")
+	}
 	password, err := f.password()
 	if err != nil {
 		return err
@@ -53,13 +57,15 @@ func (f *connectionFlags) withClient(ctx context.Context, use func(*client.Clien
 	} else if !errors.Is(err, client.ErrNoBroker) && ctx.Err() == nil {
 		return usageError("%w", err)
 	}
-	switch {
+	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
+	case untrusted:
+		return fmt.Errorf("%w\nGive the certificate of the broker's CA with --ca, and name the broker as its own certificate does.", err)
 	case errors.Is(err, client.ErrNoBroker):
 		return fmt.Errorf("%w\nStart one with 'attesa serve', or name yours with --broker.", err)
 	case errors.Is(err, client.ErrNoWaiter):
 		return fmt.Errorf("%w\nStart one with 'attesa serve --upstream %s', or check --prefix.", err, f.broker)
 	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
-		return exitWith(exitCancelled, "cancelled")
+		return errCancelled
 	}
 	return err
 }

@@ -18,6 +18,9 @@ const (
 	exitTimeout     = 124 // as timeout(1) has it
 )
 
+// errCancelled reports Ctrl-C or SIGTERM.
+var errCancelled = exitWith(exitCancelled, "cancelled")
+
 // An exitError is an error with an exit status of its own.
 type exitError struct {
 	status int

@@ -101,6 +101,6 @@ func readUnlessCancelled(ctx context.Context, read func() ([]byte, error)) ([]by
 	case err := <-done:
 		return text, err
 	case <-ctx.Done():
-		return nil, exitWith(exitCancelled, "cancelled")
+		return nil, errCancelled
 	}
 }

@@ -130,7 +130,7 @@ func (j *waitJob) settleDurable(cmd *cobra.Command, w *client.Wait, result error
 			note(cmd.ErrOrStderr(), "the outcome is still stored (%v); clear it with: attesa cancel --id %s", err, shellWord(j.terms.ID))
 		}
 	case !rejected && !errors.Is(result, client.ErrCancelled):
-		note(cmd.ErrOrStderr(), "the durable wait is left as it is: run this again to collect it, or start afresh after: attesa cancel --id %s", shellWord(j.terms.ID))
+		note(cmd.ErrOrStderr(), "the durable wait goes on: run this again to collect it, or end it with: attesa cancel --id %s", shellWord(j.terms.ID))
 	}
 }
 

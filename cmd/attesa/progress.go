@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"time"
 
@@ -34,7 +35,7 @@ const (
 
 func newProgress(cmd *cobra.Command, w *wire.Wait, resumed bool, triggered <-chan struct{}) *progress {
 	p := &progress{subject: describe(&w.Terms), start: time.Now(), timeout: w.Timeout, resumed: resumed, triggered: triggered}
-	if isTerminal(cmd.OutOrStdout()) && isTerminal(cmd.ErrOrStderr()) {
+	if isTerminal(cmd.OutOrStdout()) && isTerminal(cmd.ErrOrStderr()) && os.Getenv("TERM") != "dumb" {
 		p.terminal = cmd.ErrOrStderr()
 	}
 	return p
@@ -59,8 +60,9 @@ func (p *progress) next(ctx context.Context, w *client.Wait) (client.Reply, erro
 		}
 		select {
 		case <-p.triggered:
-			fmt.Fprint(p.terminal, eraseLine+wrapOff+p.line(time.Since(p.start))+wrapOn)
-			drawn = true
+			if drawn = !inBackground(p.terminal); drawn { // or it would erase what is being typed
+				fmt.Fprint(p.terminal, eraseLine+wrapOff+p.line(time.Since(p.start))+wrapOn)
+			}
 		default:
 		}
 	}

@@ -6,12 +6,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"github.com/tidwall/gjson"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
@@ -111,17 +110,7 @@ func (f *requestFlags) check(flags *pflag.FlagSet, filters []string) error {
 	case f.json == "" && f.Durable && f.ID == "":
 		return usageError("--durable needs an --id to collect it by, as in: attesa wait --durable --id order-42 wkf.order")
 	}
-	return checkUTF8(slices.Concat(filters, f.failOn, []string{f.ID})...)
-}
-
-// checkUTF8 refuses what JSON would silently change.
-func checkUTF8(args ...string) error {
-	for _, arg := range args {
-		if !utf8.ValidString(arg) {
-			return usageError("%q is not UTF-8 text; check the encoding of your script or terminal", arg)
-		}
-	}
-	return nil
+	return checkText(slices.Concat(filters, f.failOn, []string{f.ID})...)
 }
 
 // conditions makes one condition of all the filters or, apart, one of each.
@@ -144,15 +133,15 @@ func (f *requestFlags) conditions(filters []string, apart bool, label string, te
 
 // merge adds what the flags say to the JSON of --request. A flag beats a field.
 func merge(text string, flags client.Request) ([]byte, error) {
-	request, err := jsontext.Parse(text)
-	if err != nil || !request.IsObject() {
-		return nil, usageError(`--request takes one JSON object, as in: attesa wait --request '{"message_class":"wkf.order"}'`)
+	request, err := parseObject(text)
+	if err != nil {
+		return nil, usageError("--request: %w\nGive one JSON object, as in: attesa wait --request '%s'", err, `{"message_class":"wkf.order"}`)
 	}
 	encoded, err := json.Marshal(flags)
 	if err != nil {
 		return nil, err
 	}
-	overrides, _ := jsontext.Parse(string(encoded))
+	overrides := gjson.ParseBytes(encoded)
 	var members []string
 	for name, value := range overrides.ForEach {
 		members = append(members, name.Raw+":"+value.Raw)

@@ -51,8 +51,10 @@ func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, conditions []w
 	case t.topic == "" || text == file:
 		return usageError("--publish goes with one of --payload and --payload-file, as in: --publish cmnd/pump/POWER --payload ON")
 	case file:
-		payload, err := readPayload(t.payloadFile, cmd.InOrStdin())
-		if err != nil {
+		payload, err := readUnlessCancelled(cmd.Context(), func() ([]byte, error) { return readPayload(t.payloadFile, cmd.InOrStdin()) })
+		if cmd.Context().Err() != nil {
+			return errCancelled
+		} else if err != nil {
 			return usageError("--payload-file: %w", err)
 		}
 		t.payload = string(payload)
@@ -120,6 +122,16 @@ func (t *trigger) pull(ctx context.Context, c *client.Client, cmd *cobra.Command
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case diedOfCtrlC(child.ProcessState): // which can reach it before this process
+		return errCancelled
 	}
 	return exitWith(exitCommand, "%s failed: %w", t.command[0], err)
+}
+
+func diedOfCtrlC(state *os.ProcessState) bool {
+	if state == nil {
+		return false
+	}
+	status, ok := state.Sys().(syscall.WaitStatus)
+	return ok && status.Signaled() && status.Signal() == syscall.SIGINT
 }

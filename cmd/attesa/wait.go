@@ -1,10 +1,7 @@
 package main
 
 import (
-	"strings"
-
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 )
 
 const waitHelp = `Wait for the next message that matches every FILTER, and print its value, one
@@ -64,14 +61,4 @@ func newWaitCommand() *cobra.Command {
 	job.trigger.register(flags)
 	connection.register(flags)
 	return cmd
-}
-
-// refuseEmpty catches --id "$ID" with ID unset, which would pass for no flag.
-func refuseEmpty(flags *pflag.FlagSet, names ...string) error {
-	for _, name := range names {
-		if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-			return usageError("--%s is empty; is a shell variable unset?", name)
-		}
-	}
-	return nil
 }

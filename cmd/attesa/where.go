@@ -6,11 +6,9 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/where"
 )
 
@@ -42,12 +40,12 @@ func parseFieldTests(flag string, texts []string) (fieldTests, error) {
 }
 
 func (t fieldTests) add(text string) (err error) {
-	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+	if !strings.HasPrefix(strings.TrimLeft(text, "\ufeff \t\r\n"), "{") {
 		if text, err = comparisonAsJSON(text); err != nil {
 			return err
 		}
 	}
-	object, err := jsontext.Parse(text)
+	object, err := parseObject(text)
 	if err != nil {
 		return err
 	}
@@ -73,10 +71,10 @@ func isEquality(members string) bool { return strings.HasPrefix(members, `"eq":`
 // value is sent as a string: that equals a number or boolean that it spells, yet
 // keeps "1.10" apart from "1.1" and "007" from "7".
 func comparisonAsJSON(text string) (string, error) {
-	at := strings.IndexAny(text, "!=<>")
-	if !utf8.ValidString(text) {
-		return "", errors.New("it is not UTF-8 text")
+	if err := checkText(text); err != nil {
+		return "", err
 	}
+	at := strings.IndexAny(text, "!=<>")
 	for _, c := range comparisons {
 		value, found := strings.CutPrefix(text[max(at, 0):], c.sign)
 		if !found {

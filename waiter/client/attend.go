@@ -63,11 +63,7 @@ func (w *Wait) attendDurable(l *link) error {
 
 // converse sends the request, and returns why the wait has left this link.
 func (w *Wait) converse(l *link, replyTo string) error {
-	w.expectAnswer()
-	if err := l.request(w.ctx, wire.OpWait, w.request, replyTo); err != nil {
-		return err
-	}
-	if _, err := awaitAnswer(w.ctx, l, w.answered); err != nil {
+	if err := l.ask(w.ctx, wire.OpWait, w.request, replyTo, w.expectAnswer()); err != nil {
 		return err
 	}
 	select {

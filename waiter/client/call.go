@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -12,20 +13,19 @@ import (
 // rejection. The answer has a topic to itself, which leaves id to the request.
 func (l *link) call(ctx context.Context, op wire.Op, request fields) ([]byte, error) {
 	topic := l.replyTo + "/" + strconv.FormatUint(l.calls.Add(1), 10)
-	answers := make(chan []byte, 1)
-	defer l.listen(route{topic: topic}, func(payload []byte) { offer(answers, payload) })()
-
-	err := l.request(ctx, op, request, topic)
-	if err == nil {
-		var answer []byte
-		if answer, err = awaitAnswer(ctx, l, answers); err == nil {
-			offer(answers, answer)
+	var answer []byte
+	answered := make(chan struct{})
+	defer l.listen(route{topic: topic}, func(payload []byte) {
+		if !isClosed(answered) { // QoS 1 may deliver twice
+			answer = payload
+			close(answered)
 		}
-	}
-	if len(answers) == 0 { // an answer counts even if the link ended right after it
+	})()
+
+	err := l.ask(ctx, op, request, topic, answered)
+	if !isClosed(answered) { // an answer counts even if the link ended right after it
 		return nil, err
 	}
-	answer := <-answers
 	if status := statusOf(answer); status == wire.Rejected || status == wire.Interrupted {
 		_, err = decodeReply(answer)
 		return nil, err
@@ -33,26 +33,22 @@ func (l *link) call(ctx context.Context, op wire.Op, request fields) ([]byte, er
 	return answer, nil
 }
 
-// awaitAnswer gives the waiter its time to answer a request that was just sent.
-func awaitAnswer[T any](ctx context.Context, l *link, answers <-chan T) (answer T, err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, l.answer, errNoAnswer)
-	defer cancel()
+// ask sends a request, and gives the waiter its time to answer.
+func (l *link) ask(ctx context.Context, op wire.Op, request fields, replyTo string, answered <-chan struct{}) error {
+	request["reply_to"] = quote(replyTo)
+	if err := l.publish(ctx, l.prefix.RequestTopic(op, l.user), request.encode(), false); err != nil {
+		return err
+	}
 	select {
-	case answer = <-answers:
-		return answer, nil
+	case <-answered:
+		return nil
+	case <-time.After(l.answer):
+		return errNoAnswer
 	case <-ctx.Done():
-		return answer, context.Cause(ctx)
+		return context.Cause(ctx)
 	case <-l.ctx.Done():
-		return answer, context.Cause(l.ctx)
+		return context.Cause(l.ctx)
 	}
 }
 
 var errNoAnswer = fmt.Errorf("%w, or it cannot be reached: the request got no answer; check the user name, and the broker's access rules for the request and reply topics", ErrNoWaiter)
-
-// offer sends v unless the channel is full.
-func offer[T any](ch chan<- T, v T) {
-	select {
-	case ch <- v:
-	default:
-	}
-}

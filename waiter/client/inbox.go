@@ -21,7 +21,7 @@ func (w *Wait) receive(payload []byte) {
 		w.receiveArmed(gjson.GetBytes(payload, "resumed").Bool())
 	case status == wire.Matched && w.follow:
 		w.receiveMatch(payload)
-	case status == wire.Rejected && !w.asking && gjson.GetBytes(payload, "error.code").Str == string(wire.IDInUse):
+	case status == wire.Rejected && w.asking == nil && gjson.GetBytes(payload, "error.code").Str == string(wire.IDInUse):
 		// Another process tried this durable wait's id, on the same reply topic.
 	case status == wire.Matched, status == wire.Timeout, status == wire.Cancelled:
 		if w.durable || status == wire.Matched {
@@ -34,7 +34,7 @@ func (w *Wait) receive(payload []byte) {
 }
 
 func (w *Wait) receiveArmed(resumed bool) {
-	if !w.asking {
+	if w.asking == nil {
 		return // a duplicate, or the answer to another process
 	}
 	if isClosed(w.armed) && !resumed {
@@ -42,9 +42,9 @@ func (w *Wait) receiveArmed(resumed bool) {
 		w.fail(interrupted("the waiter no longer has the durable wait %q: it was cancelled or lost, or its outcome expired", w.id))
 		return
 	}
-	w.asking = false
 	w.arm(resumed)
-	offer(w.answered, struct{}{})
+	close(w.asking)
+	w.asking = nil
 }
 
 func (w *Wait) arm(resumed bool) {
@@ -120,13 +120,12 @@ func (w *Wait) take() (payload []byte, changed <-chan struct{}, err error) {
 	return payload, nil, nil
 }
 
-func (w *Wait) expectAnswer() {
+// expectAnswer returns a signal that the sending to come has been acknowledged.
+func (w *Wait) expectAnswer() <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.asking = true
-	if len(w.answered) > 0 {
-		<-w.answered
-	}
+	w.asking = make(chan struct{})
+	return w.asking
 }
 
 func (w *Wait) hasOutcome() bool {

@@ -179,11 +179,6 @@ func (l *link) publish(ctx context.Context, topic string, payload []byte, retain
 	return err
 }
 
-func (l *link) request(ctx context.Context, op wire.Op, request fields, replyTo string) error {
-	request["reply_to"] = quote(replyTo)
-	return l.publish(ctx, l.prefix.RequestTopic(op, l.user), request.encode(), false)
-}
-
 func (l *link) subscribe(ctx context.Context, topics ...string) error {
 	qos := map[string]byte{}
 	for _, topic := range topics {

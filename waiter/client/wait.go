@@ -20,14 +20,13 @@ type Wait struct {
 	follow  bool
 	timeout time.Duration
 
-	ctx      context.Context // ends when the wait needs no more attending
-	stop     context.CancelCauseFunc
-	answered chan struct{} // signals the answer to the latest sending
-	armed    chan struct{}
-	gone     chan struct{} // closed once the wait has ended and its id is free
+	ctx   context.Context // ends when the wait needs no more attending
+	stop  context.CancelCauseFunc
+	armed chan struct{}
+	gone  chan struct{} // closed once the wait has ended and its id is free
 
 	mu       sync.Mutex
-	asking   bool // the latest sending has had no answer yet
+	asking   chan struct{} // nil once the latest sending has had its answer
 	resumed  bool
 	stray    bool // sending it again made a new wait, which nobody wants
 	overdue  *time.Timer
@@ -112,22 +111,21 @@ func (c *Client) newWait(request []byte) (*Wait, error) {
 		return nil, reject(wire.BadRequest, "id must be a string, in double quotes")
 	case durable && id.Str == "":
 		return nil, reject(wire.BadRequest, "a durable wait needs an id, by which to collect its outcome")
-	case durable && f["reply_to"] != nil:
+	case durable && f.get("reply_to").Type != gjson.Null:
 		return nil, reject(wire.BadRequest, "leave out reply_to; a durable wait's reply topic follows from its id")
 	case id.Str == "":
 		id.Str = newName()
 	}
 	f["id"], f["ack"] = quote(id.Str), jsonTrue
 	return &Wait{
-		client:   c,
-		waitKey:  waitKey{id.Str, durable},
-		request:  f,
-		follow:   f.get("follow").Type == gjson.True,
-		timeout:  f.timeout(),
-		answered: make(chan struct{}, 1),
-		armed:    make(chan struct{}),
-		gone:     make(chan struct{}),
-		changed:  make(chan struct{}),
+		client:  c,
+		waitKey: waitKey{id.Str, durable},
+		request: f,
+		follow:  f.get("follow").Type == gjson.True,
+		timeout: f.timeout(),
+		armed:   make(chan struct{}),
+		gone:    make(chan struct{}),
+		changed: make(chan struct{}),
 	}, checkID(id.Str)
 }
 

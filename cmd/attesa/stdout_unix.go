@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,4 +36,14 @@ func whenReaderLeaves(stdout io.Writer, gone func()) (stop func()) {
 		}
 	})
 	return func() { close(done); watcher.Wait() }
+}
+
+// inBackground reports whether another job has the terminal.
+func inBackground(terminal io.Writer) bool {
+	file, ok := terminal.(*os.File)
+	if !ok {
+		return false
+	}
+	foreground, err := unix.IoctlGetInt(int(file.Fd()), unix.TIOCGPGRP)
+	return err == nil && foreground != syscall.Getpgrp()
 }

@@ -40,8 +40,8 @@ type listener struct {
 }
 
 // Listen makes this process a subscriber of a reply topic until stop is called.
-// hear gets each reply with its encoding, which it may keep. It must neither
-// block nor call the waiter.
+// hear gets each reply of the waits there, with its encoding, which it may
+// keep. It must neither block nor call the waiter.
 func (w *Waiter) Listen(topic string, hear func(wire.Payload, wire.Reply) link.Fate) (stop func()) {
 	l := &listener{hear}
 	w.setListeners(topic, func(ls []*listener) []*listener { return append(ls, l) })

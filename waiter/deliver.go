@@ -29,11 +29,16 @@ func (w *Waiter) unlock() (commit *store.Commit) {
 	if w.remote != nil {
 		w.unsubscribe(w.sent)
 	}
+	w.history.note(w.sent)
 	w.mu.Unlock()
 
 	var behind []*table.Wait
 	for i := range w.sent {
-		switch e := &w.sent[i]; {
+		e := &w.sent[i]
+		if e.Ended {
+			w.history.totals.Add(e.Reply.Status, e.Waited)
+		}
+		switch {
 		case e.Durable:
 			if c := w.deliverDurable(e); c != nil {
 				commit = c
@@ -81,7 +86,7 @@ func (w *Waiter) expire() {
 	w.broker.Flush()
 }
 
-// send hands a reply to this process's listeners, or else to the broker. A
+// send hands a wait's reply to this process's listeners, or else to the broker. A
 // durable wait can be collected either way, so its replies go to both.
 // The caller holds the sending lock.
 func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fate {
@@ -94,6 +99,10 @@ func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fa
 			return fate
 		}
 	}
+	return w.sendToBroker(to, reply, durable)
+}
+
+func (w *Waiter) sendToBroker(to table.Address, reply *wire.Reply, durable bool) link.Fate {
 	fate := w.broker.Send(to, reply)
 	if fate == link.Unheard && !durable { // a durable outcome waits to be collected
 		w.stats.Drops[stats.NoSubscriber].Add(1)
@@ -102,13 +111,18 @@ func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fa
 	return fate
 }
 
-// answer sends a reply that is no event of a wait. If the request has caused a
-// commit, the reply follows that.
-func (w *Waiter) answer(to table.Address, reply wire.Reply, after *store.Commit) {
+// answer sends a reply that is no event of a wait, and so no listener's concern.
+// If the request has caused a commit, the reply follows that.
+func (w *Waiter) answer(r *request, reply wire.Reply, after *store.Commit) {
+	if r.result != nil {
+		*r.result = reply
+		return
+	}
+	to := r.to
 	send := func() {
 		w.sending.Lock()
 		defer w.sending.Unlock()
-		w.send(to, &reply, false)
+		w.sendToBroker(to, &reply, false)
 	}
 	if after == nil {
 		send()

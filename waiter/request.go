@@ -21,22 +21,52 @@ type request struct {
 	rights   *access.Rights
 	id       string
 	to       table.Address // without a Topic until one has proved usable
+	result   *wire.Reply   // where Call wants the answer
 }
+
+func (w *Waiter) newRequest(c *table.Client, in link.Request) request {
+	settings := w.Settings()
+	return request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User())}
+}
+
+// answerable reports whether an answer can reach the requester.
+func (r *request) answerable() bool { return r.result != nil || r.to.Topic != "" }
 
 // Handle acts on a request, and answers it on its reply topic. A wait on the
 // embedded broker is armed when Handle, and then the receipt's Stored, returns.
 func (w *Waiter) Handle(c *table.Client, in link.Request) link.Receipt {
-	settings := w.Settings()
-	r := request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User())}
-	switch in.Op {
+	r := w.newRequest(c, in)
+	return w.handle(&r)
+}
+
+// Call is Handle for a requester in this process. It returns the request's
+// answer once what that did is on disk, or the reason why it is not. A wait
+// that is accepted has no answer: its replies go to those who [Waiter.Listen].
+func (w *Waiter) Call(c *table.Client, in link.Request) (answer wire.Reply, err error) {
+	r := w.newRequest(c, in)
+	r.result = new(wire.Reply)
+	receipt := w.handle(&r)
+	w.broker.Flush()
+	if receipt.Stored != nil {
+		err = receipt.Stored()
+	}
+	return *r.result, err
+}
+
+func (w *Waiter) handle(r *request) link.Receipt {
+	switch r.Op {
 	case wire.OpWait:
-		return w.handleWait(&r)
+		return w.handleWait(r)
 	case wire.OpCancel:
-		return w.handleCancel(&r)
+		return w.handleCancel(r)
 	case wire.OpPublish:
-		return w.handlePublish(&r)
+		return w.handlePublish(r)
+	case wire.OpList:
+		return w.handleList(r)
+	case wire.OpExplain:
+		return w.handleExplain(r)
 	default:
-		return w.reject(&r, r.open(wire.Envelope{}, wire.Errorf(wire.Unsupported, "%s is not supported", in.Op), true))
+		return w.reject(r, r.open(wire.Envelope{}, wire.Errorf(wire.Unsupported, "%s is not supported", r.Op), true))
 	}
 }
 
@@ -96,9 +126,9 @@ func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
 	w.stats.Refusals[stats.Request].Add(1)
 	reply := rejection(err)
 	reply.ID = r.id
-	if r.to.Topic != "" {
+	if r.answerable() {
 		w.log.Debug("rejected a request", "request", r.Op, "reply_to", r.to.Topic, "code", err.Code, "reason", err.Message)
-		w.answer(r.to, reply, nil)
+		w.answer(r, reply, nil)
 		return link.Receipt{}
 	}
 	w.log.Warn("rejected a request that has no usable reply topic",
@@ -112,8 +142,7 @@ func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
 // Refuse rejects a publish under the prefix that a broker cannot take as a
 // request from c, in the way that Handle would.
 func (w *Waiter) Refuse(c *table.Client, in link.Request, err *wire.Error) link.Receipt {
-	settings := w.Settings()
-	r := request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User())}
+	r := w.newRequest(c, in)
 	return w.reject(&r, r.open(wire.Envelope{}, err, false))
 }
 
@@ -133,8 +162,8 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 	for _, c := range pub.Classes {
 		w.broker.Publish(c, prefix.Copy(&pub.Message, c, value))
 	}
-	if r.to.Topic != "" {
-		w.answer(r.to, wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}, commit)
+	if r.answerable() {
+		w.answer(r, wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}, commit)
 	}
 	return receiptFor(commit)
 }
@@ -155,7 +184,7 @@ func (w *Waiter) handleCancel(r *request) link.Receipt {
 	if key.ReplyTo == "" {
 		key.ReplyTo = r.to.Topic
 	}
-	return w.cancel(*r, key, cancel.Ack && r.to.Topic != "")
+	return w.cancel(*r, key, cancel.Ack && r.answerable() || r.result != nil)
 }
 
 func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
@@ -166,7 +195,7 @@ func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
 	cancelled := w.table.Cancel(now, key)
 	commit := w.unlock()
 	if ack {
-		w.answer(r.to, wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}, commit)
+		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}, commit)
 	}
 	return receiptFor(commit)
 }

@@ -65,6 +65,7 @@ type Waiter struct {
 	sent      []table.Event
 	unsaved   map[wire.Key]int       // writes that a key's next reply must follow
 	listeners map[string][]*listener // changed under both locks
+	history   history
 }
 
 // New returns a waiter that sends through broker, a [link.Embedded] or a

@@ -26,6 +26,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
+	requireShell(root)
 
 	understood := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -57,8 +58,20 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("attesa {{.Version}}\n")
 	root.AddCommand(newValidateCommand(), newHashPasswordCommand())
+	root.AddCommand(newListCommand(), newExplainCommand(), newStatusCommand())
 	root.AddCommand(newWaitCommand(), newPublishCommand(), newBarrierCommand(), newCancelCommand(), newVersionCommand())
 	return root
+}
+
+// requireShell makes an unknown shell an error. Cobra would print its help,
+// and that would be saved as the completion script.
+func requireShell(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Example = "  source <(attesa completion bash)"
+	completion.RunE = func(*cobra.Command, []string) error {
+		return usageError("name bash, zsh, fish or powershell, as in: attesa completion bash")
+	}
 }
 
 // note writes a line for people. What it quotes cannot control their terminal.

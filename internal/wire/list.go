@@ -1,0 +1,152 @@
+package wire
+
+import (
+	"encoding/json"
+	"strconv"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// What one answer to list or explain may hold.
+const (
+	DefaultPageLength = 100
+	MaxPageLength     = 1000
+	MaxPageBytes      = 256 << 10 // of its waits; one wait that is larger comes alone
+)
+
+// A List is a request on the list topic.
+type List struct {
+	Envelope
+	Filters []class.Filter // a wait must concern each
+	Cursor  int
+	Limit   int
+}
+
+var listFields = []string{"message_class", "cursor", "limit", "reply_to", "id"}
+
+// List reads a request on the list topic.
+func (p Parser) List(payload []byte) (List, *Error) {
+	r := reader{Parser: p}
+	l := List{Limit: DefaultPageLength}
+	r.request(payload, listFields, func(f field) {
+		switch f.name {
+		case "message_class":
+			r.oneOrMore(f, func(text string) { l.Filters = append(l.Filters, r.filter(text)) })
+		case "cursor":
+			l.Cursor = r.cursor(f)
+		case "limit":
+			l.Limit = min(r.count(f), MaxPageLength)
+		default:
+			r.envelope(&l.Envelope, f)
+		}
+	})
+	return l, r.err
+}
+
+func (r *reader) cursor(f field) int {
+	text := r.text(f)
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil && text != "" {
+		r.fail(BadRequest, `cursor must be the "next" of an earlier answer`)
+	}
+	return int(n)
+}
+
+// Cursor spells where the next page starts. It is empty after the last.
+func Cursor(next int) string {
+	if next == 0 {
+		return ""
+	}
+	return strconv.Itoa(next)
+}
+
+// A Listing is the answer to a [List].
+type Listing struct {
+	Waits   []Pending `json:"waits"`
+	Next    string    `json:"next,omitempty"`
+	Service Service   `json:"service"`
+}
+
+// Service is the state of the waiter as a whole.
+type Service struct {
+	Mode    string `json:"mode"` // Embedded or Upstream
+	Ready   bool   `json:"ready"`
+	Store   string `json:"store"`
+	Pending *int   `json:"pending,omitempty"` // for admins
+}
+
+// The states of a [Service]'s store.
+const (
+	NoStore      = "none"
+	StoreOK      = "ok"
+	StoreFailing = "failing"
+)
+
+// Pending describes a wait.
+type Pending struct {
+	ID         string             `json:"id,omitempty"`
+	User       string             `json:"user,omitempty"`
+	ReplyTo    string             `json:"reply_to"`
+	Mode       string             `json:"mode"`
+	Conditions []PendingCondition `json:"conditions,omitempty"`
+	Barrier    string             `json:"barrier,omitempty"`
+	Parties    int                `json:"parties,omitempty"`
+	Arrived    int                `json:"arrived,omitempty"`
+	Follow     bool               `json:"follow,omitempty"`
+	Durable    bool               `json:"durable,omitempty"`
+	Age        Seconds            `json:"age"`
+	Left       *Seconds           `json:"left,omitempty"` // nil without a timeout
+}
+
+// A PendingCondition is a condition as a request would spell it.
+type PendingCondition struct {
+	Name     string          `json:"name,omitempty"`
+	Filters  []string        `json:"message_class"`
+	Where    json.RawMessage `json:"where,omitempty"`
+	Retained bool            `json:"retained,omitempty"`
+	Met      bool            `json:"met,omitempty"` // of an all_of
+}
+
+// Describe spells the condition for an answer.
+func (c *Condition) Describe() PendingCondition {
+	p := PendingCondition{Name: c.Name, Retained: c.Retained}
+	for _, f := range c.Filters {
+		p.Filters = append(p.Filters, f.String())
+	}
+	if len(c.Where) > 0 {
+		p.Where, _ = c.Where.MarshalJSON() // it never fails
+	}
+	return p
+}
+
+func (m Mode) String() string { return [...]string{"single", "any_of", "all_of", "barrier"}[m] }
+
+// Seconds is a time in an answer, to the millisecond.
+type Seconds float64
+
+// InSeconds converts d.
+func InSeconds(d time.Duration) Seconds { return Seconds(d.Milliseconds()) / 1000 }
+
+// Duration is the inverse of [InSeconds].
+func (s Seconds) Duration() time.Duration { return time.Duration(s * Seconds(time.Second)) }
+
+// JSON encodes one of this package's answers or their parts, which cannot fail.
+func JSON(answer any) []byte {
+	out, _ := json.Marshal(answer)
+	return out
+}
+
+// An Outcome describes a wait that has ended.
+type Outcome struct {
+	Number     uint64  `json:"number"` // a later outcome has a higher one
+	Status     Status  `json:"status"`
+	ID         string  `json:"id,omitempty"`
+	User       string  `json:"user,omitempty"`
+	WaitedFor  string  `json:"waited_for"` // its first filter, or its barrier
+	HasOthers  bool    `json:"has_others,omitempty"`
+	Class      string  `json:"class,omitempty"`       // the message's first
+	ValueStart string  `json:"value_start,omitempty"` // of the value's JSON
+	Waited     Seconds `json:"waited"`
+	Ago        Seconds `json:"ago"`
+}

@@ -1,0 +1,146 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// An exchange is one request and its response.
+type exchange struct {
+	*http.Request
+	response http.ResponseWriter
+	control  *http.ResponseController
+	config   *settings
+	stats    *stats.Stats
+
+	user, passwordHash string
+}
+
+func (s *Server) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
+	return &exchange{Request: r, response: w, control: http.NewResponseController(w), config: s.settings.Load(), stats: s.waiter.Stats()}
+}
+
+func (x *exchange) parser() wire.Parser {
+	return wire.Parser{Prefix: x.config.Waiter.Prefix, Limits: &x.config.Limits}
+}
+
+// A wait may last for days, so deadlines are set for each step, not for the
+// whole request. Setting one fails only on a connection that has closed.
+
+func (x *exchange) allowReading() {
+	if x.ContentLength != 0 {
+		_ = x.control.SetReadDeadline(time.Now().Add(x.config.Limits.StallTimeout))
+	}
+}
+
+func (x *exchange) allowWriting() {
+	_ = x.control.SetWriteDeadline(time.Now().Add(x.config.Limits.StallTimeout))
+}
+
+// body reads the request's body, or else answers why not. key names the limit.
+func (x *exchange) body(limit limits.Bytes, key string) ([]byte, bool) {
+	body, err := io.ReadAll(http.MaxBytesReader(x.response, x.Body, int64(limit)))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		x.stats.Refusals[stats.Packet].Add(1)
+		x.fail(http.StatusRequestEntityTooLarge, wire.Errorf(wire.Limit, "the body is over limits.%s (%s)", key, limit))
+	} else if err != nil {
+		x.reject(wire.Errorf(wire.BadRequest, "the body did not arrive whole within limits.stall_timeout (%s)", x.config.Limits.StallTimeout))
+	}
+	return body, err == nil
+}
+
+// request reads a body that is a request like example, but not a message.
+func (x *exchange) request(example string) ([]byte, bool) {
+	body, ok := x.body(x.config.Limits.MaxRequestSize, "max_request_size")
+	return body, ok && x.isJSON(body, example)
+}
+
+// isJSON spares HTTP's users the parser's own example, which has a reply_to.
+func (x *exchange) isJSON(body []byte, example string) bool {
+	_, err := jsontext.Parse(string(body))
+	if err != nil {
+		x.reject(wire.Errorf(wire.BadRequest, "the body is %v; send one object, as in %s", err, example))
+	}
+	return err == nil
+}
+
+// accepts rejects a request that has a fault, or a reply_to.
+func (x *exchange) accepts(e wire.Envelope, err *wire.Error) bool {
+	if err == nil && e.ReplyTo != "" {
+		err = wire.Errorf(wire.BadRequest, "over HTTP the response is the reply; leave out reply_to")
+	}
+	if err != nil {
+		x.stats.Refusals[stats.Request].Add(1)
+		x.reply(wire.Reply{ID: e.ID, Status: wire.Rejected, Error: err})
+	}
+	return err == nil
+}
+
+func (x *exchange) reject(err *wire.Error) { x.accepts(wire.Envelope{}, err) }
+
+func (x *exchange) fail(code int, err *wire.Error) {
+	reply := wire.Reply{Status: wire.Rejected, Error: err}
+	x.respond(code, reply.Encode(nil, 0))
+}
+
+func (x *exchange) reply(r wire.Reply) { x.respond(codeOf(&r), r.Encode(nil, 0)) }
+
+func (x *exchange) done(id string, answer any) {
+	x.reply(wire.Reply{ID: id, Status: wire.Done, Body: wire.JSON(answer)})
+}
+
+var rejectionCodes = map[wire.Code]int{
+	wire.NotAuthorized: http.StatusForbidden,
+	wire.Limit:         http.StatusTooManyRequests,
+	wire.IDInUse:       http.StatusConflict,
+	wire.Unsupported:   http.StatusUnprocessableEntity,
+}
+
+// codeOf makes a timeout a success: it is an answer, and clients and proxies
+// would take 408 or 504 as leave to send the request again.
+func codeOf(r *wire.Reply) int {
+	switch r.Status {
+	case wire.Rejected:
+		return cmp.Or(rejectionCodes[r.Error.Code], http.StatusBadRequest)
+	case wire.Interrupted:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusOK
+}
+
+func (x *exchange) respond(code int, payload wire.Payload) {
+	x.begin(code, "application/json")
+	_ = x.writeLine(payload) // there is nobody left to tell
+}
+
+func (x *exchange) begin(code int, contentType string) {
+	if code == http.StatusUnauthorized {
+		x.response.Header().Set("WWW-Authenticate", `Basic realm="attesa", charset="UTF-8"`)
+	}
+	x.response.Header().Set("Content-Type", contentType)
+	x.response.WriteHeader(code)
+	x.allowWriting()
+}
+
+// writeLine lets a slow reader take any time, as long as it keeps reading.
+func (x *exchange) writeLine(p wire.Payload) error {
+	const piece = 32 << 10
+	for _, part := range [][]byte{p.Before, p.Shared, p.After, {'\n'}} {
+		for chunk := range slices.Chunk(part, piece) {
+			x.allowWriting()
+			if _, err := x.response.Write(chunk); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,92 @@
+package web
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// A reply is one of a wait's, ready to be written.
+type reply struct {
+	payload     wire.Payload
+	code        int
+	armed, last bool
+}
+
+func newReply(payload wire.Payload, r *wire.Reply) reply {
+	return reply{payload: payload, code: codeOf(r), armed: r.Status == wire.Armed, last: r.Status != wire.Armed && r.Seq == 0}
+}
+
+func (r *reply) size() int64 {
+	const overhead = 128
+	return int64(r.payload.Len() + overhead)
+}
+
+// An inbox holds a wait's replies until its request has written them.
+type inbox struct {
+	limits *limits.Limits
+	shared *atomic.Int64 // the bytes in all inboxes
+	wake   chan struct{}
+
+	mu      sync.Mutex
+	replies []reply
+	bytes   int64
+	ended   bool // what follows is a later wait's, of the same id
+}
+
+func newInbox(shared *atomic.Int64, l *limits.Limits) *inbox {
+	return &inbox{limits: l, shared: shared, wake: make(chan struct{}, 1)}
+}
+
+// hear never drops a reply. Past a limit it has the waiter end a follow instead.
+func (in *inbox) hear(payload wire.Payload, said wire.Reply) link.Fate {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.ended {
+		return link.Queued
+	}
+	r, lagging := newReply(payload, &said), len(in.replies) > 0
+	in.replies, in.ended = append(in.replies, r), r.last
+	in.charge(r.size())
+	select {
+	case in.wake <- struct{}{}:
+	default:
+	}
+	if lagging && (in.bytes > int64(in.limits.MaxQueuedBytesPerClient) || in.shared.Load() > int64(in.limits.MaxQueuedBytes)) {
+		return link.Behind
+	}
+	return link.Queued
+}
+
+func (in *inbox) charge(bytes int64) {
+	in.bytes += bytes
+	in.shared.Add(bytes)
+}
+
+func (in *inbox) take() (r reply, ok bool) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if len(in.replies) == 0 {
+		return reply{}, false
+	}
+	r, in.replies[0] = in.replies[0], reply{}
+	in.replies = in.replies[1:]
+	in.charge(-r.size())
+	return r, true
+}
+
+func (in *inbox) empty() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.replies) == 0
+}
+
+// discard gives up what is unread, once nothing more can be heard.
+func (in *inbox) discard() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.charge(-in.bytes)
+}

@@ -1,0 +1,143 @@
+// Package web is the service's HTTP interface: the protocol's requests, health
+// checks, metrics and the console. It is a requester in the waiter's own
+// process, so it works on either kind of broker. docs/http.md is its manual.
+package web
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/throttle"
+	"github.com/attesa-mqtt/attesa/waiter"
+)
+
+const (
+	maxHeaderBytes = 32 << 10
+	idleTimeout    = 2 * time.Minute
+	// farewell is how long Close lets responses finish.
+	farewell = 2 * time.Second
+)
+
+// A Server serves HTTP on one address.
+type Server struct {
+	waiter   *waiter.Waiter
+	log      *slog.Logger
+	settings atomic.Pointer[settings]
+	listener net.Listener
+	http     *http.Server
+
+	closing     context.Context
+	beginClose  context.CancelFunc
+	running     sync.WaitGroup // the accepting goroutine, and each connection's
+	connections atomic.Int64
+
+	backlog atomic.Int64 // bytes of replies that wait for their readers
+	claims  claims
+}
+
+// settings are the configuration until a reload replaces it.
+type settings struct {
+	*config.Config
+	replaced chan struct{}
+}
+
+// Start listens on cfg.HTTP, which must be set.
+func Start(cfg *config.Config, w *waiter.Waiter, log *slog.Logger) (*Server, error) {
+	listener, err := net.Listen("tcp", cfg.HTTP.Address)
+	if err != nil {
+		return nil, fmt.Errorf("http.address: %w", err)
+	}
+	s := &Server{waiter: w, log: throttle.Logger(log), listener: listener, claims: claims{byTopic: map[string]*claim{}}}
+	s.settings.Store(&settings{cfg, make(chan struct{})})
+	s.closing, s.beginClose = context.WithCancel(context.Background())
+	if cfg.HTTP.TLS != nil {
+		// Without HTTP/2 a connection has one request, so max_connections bounds both.
+		s.listener = tls.NewListener(listener, &tls.Config{
+			MinVersion:         tls.VersionTLS12,
+			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.settings.Load().HTTP.TLS, nil },
+		})
+	}
+	s.http = &http.Server{
+		Handler:           s.guard(s.routes()),
+		ReadHeaderTimeout: cfg.Limits.ConnectTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ConnState:         s.count,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug), // mostly strangers' failed handshakes
+	}
+	s.running.Go(func() {
+		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
+			s.log.Error("HTTP has stopped accepting connections", "error", err)
+		}
+	})
+	return s, nil
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", s.healthz)
+	mux.HandleFunc("GET /readyz", s.readyz)
+	for pattern, handle := range map[string]func(*exchange){
+		"POST /v1/wait":       s.wait,
+		"POST /v1/publish":    s.publish,
+		"POST /v1/cancel":     s.cancel,
+		"POST /v1/explain":    s.explain,
+		"GET /v1/waits":       s.waits,
+		"GET /metrics":        s.metrics(),
+		"GET /{$}":            consoleFile,
+		"GET /console/{file}": consoleFile,
+		"GET /console/state":  s.consoleState,
+	} {
+		mux.Handle(pattern, s.loggedIn(handle))
+	}
+	return mux
+}
+
+func (s *Server) count(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		s.running.Add(1)
+		if limit := s.settings.Load().Limits.MaxConnections; s.connections.Add(1) > int64(limit) {
+			s.waiter.Stats().Refusals[stats.Connection].Add(1)
+			s.log.Warn("refused an HTTP connection over limits.max_connections", "remote", conn.RemoteAddr(), "limit", limit)
+			_ = conn.Close() // its goroutine then ends at once
+		}
+	case http.StateClosed:
+		s.connections.Add(-1)
+		s.running.Done()
+	}
+}
+
+// Addr returns where the server listens.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// Reload applies a configuration that needs no restart. A wait whose user's
+// password has changed is ended. Users and grants are the waiter's to reload.
+func (s *Server) Reload(cfg *config.Config) {
+	close(s.settings.Swap(&settings{cfg, make(chan struct{})}).replaced)
+}
+
+// Close answers the open requests and stops. It comes after the waiter's
+// Suspend, so only durable waits are left, and those go on without a reader.
+// Once it returns, nothing more is handed to the waiter.
+func (s *Server) Close() error {
+	s.beginClose()
+	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	defer cancel()
+	err := s.http.Shutdown(ctx)
+	if ctx.Err() != nil {
+		err = s.http.Close()
+	}
+	s.running.Wait()
+	return err
+}

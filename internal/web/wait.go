@@ -1,0 +1,161 @@
+package web
+
+import (
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/attesa-mqtt/attesa/internal/access"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// wait is a requester for as long as the request is open. When it leaves, the
+// waiter drops a wait that is not durable, unless another request has resumed it.
+func (s *Server) wait(x *exchange) {
+	body, ok := x.request(`{"message_class":"wkf.order","timeout":"30s"}`)
+	if !ok {
+		return
+	}
+	wait, fault := x.parser().Wait(body)
+	if !x.accepts(wait.Envelope, fault) {
+		return
+	}
+	topic := x.config.Waiter.Prefix.ReplyTopic(x.user, "http", rand.Text())
+	if wait.ID != "" {
+		topic = x.config.Waiter.Prefix.ReplyTopicForID(x.user, wait.ID)
+		if !x.accepts(wait.Envelope, s.claims.add(topic, &wait)) {
+			return
+		}
+		defer s.claims.remove(topic)
+	}
+
+	in := newInbox(&s.backlog, &x.config.Limits)
+	defer in.discard()
+	client := s.waiter.NewClient(x.user)
+	defer s.waiter.Listen(topic, in.hear)()
+	defer s.waiter.SetPresence(client, table.Gone)
+
+	// A failed write of the outcome is tried again, and the outcome then sent.
+	if answer, _ := s.waiter.Call(client, link.Request{Op: wire.OpWait, Payload: body, ResponseTopic: topic}); answer.Status != "" {
+		x.reply(answer)
+	} else if err := s.relay(x, &wait, in); errors.Is(err, os.ErrDeadlineExceeded) {
+		x.stats.Drops[stats.SlowReader].Add(1)
+		s.log.Warn("closed an HTTP connection that reads nothing", "remote", x.RemoteAddr, "user", x.user, "id", wait.ID)
+	}
+}
+
+// relay writes a wait's replies until the last, or until the client hangs up.
+func (s *Server) relay(x *exchange, wait *wire.Wait, in *inbox) error {
+	owesArmed, streams, begun := wait.Ack, wait.Ack || wait.Follow, false
+	begin := func(code int) {
+		if begun {
+			return
+		}
+		if begun = true; streams && code == http.StatusOK {
+			x.response.Header().Set("X-Accel-Buffering", "no") // or nginx holds the lines back
+			x.begin(code, "application/x-ndjson")
+		} else {
+			x.begin(code, "application/json")
+		}
+	}
+	for {
+		if wait.Follow && !wait.Ack && in.empty() {
+			begin(http.StatusOK) // so that a quiet stream shows that it is open
+		}
+		if begun && in.empty() {
+			x.allowWriting()
+			if err := x.control.Flush(); err != nil {
+				return err
+			}
+		}
+		r, ok := s.next(x, wait, in)
+		if !ok {
+			return nil
+		}
+		if r.armed {
+			if !owesArmed { // it answers another request for the same wait
+				continue
+			}
+			owesArmed = false
+		}
+		begin(r.code)
+		if err := x.writeLine(r.payload); err != nil || r.last {
+			return err
+		}
+	}
+}
+
+// next waits for a reply. It makes one up if the request must end before the
+// wait does, and reports false if the client has hung up.
+func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
+	for {
+		now := s.settings.Load()
+		if now != x.config && len(now.Users) > 0 && !slices.ContainsFunc(now.Users, x.loggedInAs) {
+			r := wire.Reply{ID: wait.ID, Status: wire.Rejected, Error: wire.Errorf(wire.NotAuthorized, "the user's password has changed, or the user is no longer listed")}
+			return newReply(r.Encode(nil, wait.MaxReply), &r), true
+		}
+		if r, ok := in.take(); ok {
+			return r, true
+		}
+		select {
+		case <-in.wake:
+		case <-now.replaced:
+		case <-x.Context().Done():
+			return reply{}, false
+		case <-s.closing.Done():
+			if in.empty() {
+				r := wire.Reply{ID: wait.ID, Status: wire.Interrupted}
+				if wait.Durable {
+					r.Body = reason("the service is stopping; the wait goes on, so send the request again")
+				}
+				return newReply(r.Encode(nil, wait.MaxReply), &r), true
+			}
+		}
+	}
+}
+
+func (x *exchange) loggedInAs(u access.User) bool {
+	return u.Name == x.user && u.PasswordHash == x.passwordHash
+}
+
+// claims has the terms of the open requests that name an id. A request listens
+// before it is accepted, so one with other terms has to be turned away sooner
+// than the waiter would, or it could take the earlier wait's outcome for its own.
+type claims struct {
+	mu      sync.Mutex
+	byTopic map[string]*claim
+}
+
+type claim struct {
+	terms    *wire.Terms
+	requests int
+}
+
+func (cs *claims) add(topic string, wait *wire.Wait) *wire.Error {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.byTopic[topic]
+	if c == nil {
+		c = &claim{terms: &wait.Terms}
+		cs.byTopic[topic] = c
+	} else if !c.terms.Equal(&wait.Terms) {
+		return wire.Errorf(wire.IDInUse, "id %q already names a different wait; use a new id, or cancel that one", wait.ID)
+	}
+	c.requests++
+	return nil
+}
+
+func (cs *claims) remove(topic string) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.byTopic[topic]
+	if c.requests--; c.requests == 0 {
+		delete(cs.byTopic, topic)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -23,12 +24,15 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 	s := v.section("url", "client_id", "username", "password_file", "tls", "qos", "subscribe")
 	u := &Upstream{ClientID: cmp.Or(s.get("client_id").text(), defaultClientID(c.Waiter.Prefix)), QoS: 1}
 
-	// Credentials move out of the URL, so that it is safe to log.
-	address := readURL(s.get("url").or("--upstream", o.Upstream))
-	u.Username = cmp.Or(s.get("username").or("--username", o.Username).text(), address.User.Username())
-	u.Password, _ = address.User.Password()
-	address.User = nil
-	u.URL = address.String()
+	// Credentials move out of the URLs, so that they are safe to log.
+	addresses := readURLs(s.get("url").or("--upstream", o.Upstream))
+	first := addresses[0]
+	u.Username = cmp.Or(s.get("username").or("--username", o.Username).text(), first.User.Username())
+	u.Password, _ = first.User.Password()
+	for _, address := range addresses {
+		address.User = nil
+		u.URL = strings.TrimSpace(u.URL + " " + address.String())
+	}
 
 	password := s.get("password_file").or("--password-file", o.PasswordFile)
 	if o.Password != "" && o.PasswordFile == "" {
@@ -42,7 +46,7 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 		password.fail("MQTT sends a password only with a user name; add upstream.username or --username")
 	}
 
-	u.TLS = upstreamTLS(s.get("tls"), o, address.Scheme)
+	u.TLS = upstreamTLS(s.get("tls"), o, first.Scheme)
 	if qos, ok := s.get("qos").integer(0, 2); ok {
 		u.QoS = byte(qos)
 	}
@@ -65,9 +69,33 @@ func defaultClientID(prefix wire.Prefix) string {
 	return string(wire.DefaultPrefix) + "-" + string(prefix)
 }
 
+// URLs returns the addresses of the broker's nodes, to be tried in turn. URL
+// holds them all, separated by spaces.
+func (u *Upstream) URLs() []string { return strings.Fields(u.URL) }
+
+// nextURL finds where another URL starts, since a flag has no lists.
+var nextURL = regexp.MustCompile(`[,\s]+([A-Za-z]+://)`)
+
+// readURLs returns at least one.
+func readURLs(v value) (urls []*url.URL) {
+	for _, entry := range v.oneOrMore() {
+		for text := range strings.SplitSeq(nextURL.ReplaceAllString(entry.text(), "\n$1"), "\n") {
+			u := readURL(entry, text)
+			if len(urls) > 0 && u.Scheme != "" && urls[0].Scheme != "" && u.Scheme != urls[0].Scheme {
+				entry.fail("all the URLs must have one scheme")
+			}
+			urls = append(urls, u)
+		}
+	}
+	if urls == nil {
+		urls = append(urls, readURL(v, ""))
+	}
+	return urls
+}
+
 // readURL fills in the port. It quotes nothing, since a URL may hold a password.
-func readURL(v value) *url.URL {
-	u, err := url.Parse(v.text())
+func readURL(v value, text string) *url.URL {
+	u, err := url.Parse(text)
 	if err == nil {
 		scheme, known := upstreamSchemes[u.Scheme]
 		port := cmp.Or(u.Port(), scheme.port)

@@ -1,0 +1,135 @@
+// Package upstream runs the waiter as a client of someone else's MQTT broker.
+//
+// One connection carries requests, messages and replies, so the waiter sees them
+// in the order in which the broker sends them. A second one, which may be lost
+// without harm to any armed wait, tries out the broker and reads its retained
+// messages. Sessions are clean: whatever is published between two connections is
+// missed, and the waits say so.
+package upstream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	mathrand "math/rand/v2"
+	"sync"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/throttle"
+	"github.com/attesa-mqtt/attesa/waiter"
+)
+
+// The bounds of the pause between two attempts to connect.
+const (
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 5 * time.Second
+)
+
+// A Broker is a waiter, and its connection to the broker that it works for.
+type Broker struct {
+	remote  *remote
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+	close   func() error
+}
+
+// Start returns without waiting for the broker, and keeps connecting until Close.
+// While there is no connection, every wait that is not durable is interrupted.
+func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
+	if cfg.Upstream == nil {
+		return nil, errors.New("the configuration has no upstream")
+	}
+	r := newRemote(cfg, throttle.Logger(log))
+	w, _, err := waiter.New(cfg.WaiterSettings(), r, r.stats, r.log)
+	if err != nil {
+		return nil, err
+	}
+	r.waiter = w
+	w.Suspend()
+	if err := w.Start(); err != nil {
+		return nil, errors.Join(err, w.Close())
+	}
+	r.warnIfOpen()
+
+	ctx, stop := context.WithCancel(context.Background())
+	b := &Broker{remote: r, stop: stop}
+	b.close = sync.OnceValue(b.shutDown)
+	b.workers.Go(func() { r.stayConnected(ctx) })
+	b.workers.Go(func() { r.tellWaits(ctx) })
+	return b, nil
+}
+
+// Waiter returns the waiter.
+func (b *Broker) Waiter() *waiter.Waiter { return b.remote.waiter }
+
+// Reload applies a configuration for which [config.Config.NeedsRestart] names no key.
+func (b *Broker) Reload(cfg *config.Config) {
+	b.remote.waiter.Reload(cfg.WaiterSettings())
+	b.remote.warnIfOpen()
+}
+
+// Close interrupts the waits that are not durable, gives the broker a few seconds
+// to take the replies, and says offline. It may be called again.
+func (b *Broker) Close() error { return b.close() }
+
+func (b *Broker) shutDown() error {
+	r := b.remote
+	b.stop()
+	b.workers.Wait()
+	err := r.waiter.Close()
+	if unsent := r.outbox.discard(); unsent > 0 {
+		r.stats.Drops[stats.Unreachable].Add(int64(unsent))
+		r.log.Warn("stopped with replies that the upstream broker has not taken", "replies", unsent)
+	}
+	return err
+}
+
+func (r *remote) warnIfOpen() {
+	if r.waiter.Settings().Access.Open() {
+		r.log.Warn("there are no users, so whoever may write the request topics reads and publishes with the waiter's own rights", "prefix", r.prefix)
+	}
+}
+
+// stayConnected runs one session after another, going round the URLs.
+func (r *remote) stayConnected(ctx context.Context) {
+	urls := r.upstream.URLs()
+	reported := map[string]string{} // so that a long outage is a few lines of log
+	for attempt, backoff := 0, minBackoff; ; attempt++ {
+		url := urls[attempt%len(urls)]
+		online, err := r.attend(ctx, url)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case online > 0:
+			clear(reported)
+			r.stats.UpstreamLosses.Add(1)
+			r.log.Error("lost the upstream broker; waits are interrupted, and durable ones will report a gap", "url", url, "reason", err)
+		case reported[url] != kindOf(err):
+			reported[url] = kindOf(err)
+			r.log.Error("cannot go online at the upstream broker; still trying", "url", url, "reason", err)
+		}
+		if online > maxBackoff {
+			backoff = minBackoff
+		}
+		select {
+		case <-time.After(backoff/2 + mathrand.N(backoff/2)):
+			backoff = min(2*backoff, maxBackoff)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// kindOf leaves out what differs between attempts, such as the local port.
+func kindOf(err error) string {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err.Error()
+}
+
+// newName returns a topic level that nobody else will choose.
+func newName() string { return rand.Text()[:12] }

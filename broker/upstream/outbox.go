@@ -1,0 +1,138 @@
+package upstream
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// What may be sent and not yet acknowledged.
+const (
+	maxInFlight      = 1024
+	maxBytesInFlight = 4 << 20
+)
+
+var errOverflow = errors.New("replies that the broker has not taken fill limits.max_queued_bytes")
+
+// queue sends a reply or a copy, on this connection or the next.
+func (r *remote) queue(topic string, payload wire.Payload) link.Fate {
+	l := r.limits()
+	switch queued, ok := r.outbox.push(topic, payload, l.MaxQueuedBytes); {
+	case !ok:
+		r.stats.Drops[stats.Unreachable].Add(1)
+		r.log.Warn("dropped a reply or copy, because limits.max_queued_bytes is reached", "topic", topic)
+		if s := r.online.Load(); s != nil {
+			s.fail(errOverflow) // the new instance tells its requester not to wait for it
+		}
+		return link.Behind
+	case queued > min(l.MaxQueuedBytesPerClient, l.MaxQueuedBytes/2):
+		return link.Behind
+	default:
+		return link.Queued
+	}
+}
+
+// An outbox keeps replies and copies, in order, until the broker has taken them.
+type outbox struct {
+	wake  signal // there may be something to take
+	total *atomic.Int64
+
+	mu            sync.Mutex
+	letters       []letter
+	inFlight      int // the first letters
+	bytesInFlight int
+}
+
+type letter struct {
+	topic   string
+	payload wire.Payload
+	cost    int64
+	suspect bool // a connection has ended on it
+}
+
+// push returns how much is queued, and whether that includes this letter.
+func (o *outbox) push(topic string, payload wire.Payload, limit limits.Bytes) (limits.Bytes, bool) {
+	const overhead = 104 // of a letter
+	l := letter{topic: topic, payload: payload, cost: int64(overhead + len(topic) + payload.Len())}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if last := len(o.letters) - 1; last >= 0 && same(o.letters[last].payload.Shared, payload.Shared) {
+		l.cost -= int64(len(payload.Shared)) // one value for many waits is in memory once
+	}
+	if o.total.Load()+l.cost > int64(limit) {
+		return limit, false
+	}
+	o.letters = append(o.letters, l)
+	o.wake.raise()
+	return limits.Bytes(o.total.Add(l.cost)), true
+}
+
+func same(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }
+
+// take returns the next letter to send, if there is one and room for it.
+func (o *outbox) take() (letter, bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.inFlight == len(o.letters) || o.inFlight == maxInFlight || o.bytesInFlight >= maxBytesInFlight {
+		return letter{}, false
+	}
+	l := o.letters[o.inFlight]
+	o.inFlight++
+	o.bytesInFlight += l.payload.Len()
+	return l, true
+}
+
+// settle forgets the oldest letter that was taken.
+func (o *outbox) settle() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.inFlight--
+	o.bytesInFlight -= o.letters[0].payload.Len()
+	o.pop()
+	o.wake.raise()
+}
+
+func (o *outbox) pop() {
+	o.total.Add(-o.letters[0].cost)
+	o.letters[0] = letter{}
+	if o.letters = o.letters[1:]; len(o.letters) == 0 {
+		o.letters = nil // a burst's array goes with it
+	}
+}
+
+// rewind has the unacknowledged letters sent again. It gives up on the first if
+// two connections have now ended there, since the broker may hang up on it for ever.
+func (o *outbox) rewind() (topic string, dropped bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.inFlight > 0 {
+		first := &o.letters[0]
+		topic, dropped, first.suspect = first.topic, first.suspect, true
+		if dropped {
+			o.pop()
+		}
+	}
+	o.inFlight, o.bytesInFlight = 0, 0
+	return topic, dropped
+}
+
+func (o *outbox) len() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.letters)
+}
+
+// discard empties the outbox, and returns how many letters it had.
+func (o *outbox) discard() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	n := len(o.letters)
+	o.letters = nil
+	o.total.Store(0)
+	return n
+}

@@ -1,0 +1,143 @@
+package upstream
+
+import (
+	"slices"
+	"strings"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// maxUnacknowledged bounds the messages whose acknowledgement waits for the disk.
+// Past it, the connection is read no further.
+const maxUnacknowledged = 8192
+
+// receive is paho's handler. Acknowledgements follow in order, on another
+// goroutine, each once what its message changed is on disk.
+func (s *session) receive(m mqtt.Message) {
+	receipt := s.dispatch(m)
+	if m.Qos() == 0 {
+		return
+	}
+	s.later(s.acks, func() {
+		if receipt.Stored != nil {
+			// The store reports a failure and tries again. Holding on would not
+			// bring the message back, only use up the broker's window.
+			_ = receipt.Stored()
+		}
+		m.Ack()
+	})
+}
+
+func (s *session) dispatch(m mqtt.Message) link.Receipt {
+	topic, skipped := strings.CutPrefix(m.Topic(), oversize)
+	switch {
+	case m.Retained(): // stored before the subscription, since a live one never has the flag
+	case s.prefix.IsMessage(topic) && skipped:
+		s.missed(topic)
+	case s.prefix.IsMessage(topic):
+		return s.offer(topic, m.Payload())
+	case topic == s.prefix.StatusTopic():
+		s.hearStatus(m.Payload())
+	case topic == s.loop+"/"+callLevel:
+		s.stats.Rivals.Add(1)
+		s.rivalSeen.Do(func() { s.log.Warn("another waiter was started on this prefix, and stands by", "prefix", s.prefix) })
+		s.restate.raise()
+	case !isMark(topic):
+		return s.request(topic, m.Payload(), skipped)
+	}
+	return link.Receipt{}
+}
+
+func plainMessage(c class.Class, payload []byte) wire.Message {
+	return wire.Message{Classes: []class.Class{c}, Payload: payload, Plain: true}
+}
+
+func (s *session) offer(topic string, payload []byte) link.Receipt {
+	c, err := class.FromTopic(topic)
+	if err != nil || s.prefix.IsCopy(payload) {
+		return link.Receipt{}
+	}
+	m := plainMessage(c, payload)
+	s.remote.mu.Lock()
+	echo := s.echoes && s.trees.isEcho(topic, payload)
+	s.lookups.hearLive(m)
+	s.remote.mu.Unlock()
+	if echo {
+		return link.Receipt{}
+	}
+	return s.waiter.Offer(m)
+}
+
+func (r *remote) errOversize(topic string) *wire.Error {
+	return wire.Errorf(wire.Limit, "a publish on %q is over limits.max_packet_size (%s), and was not read", topic, r.limits().MaxPacketSize)
+}
+
+// missed ends the waits that a skipped message might have matched.
+func (s *session) missed(topic string) {
+	s.stats.Refusals[stats.Packet].Add(1)
+	s.log.Warn("skipped a message that is over limits.max_packet_size", "topic", topic)
+	c, err := class.FromTopic(topic)
+	if err != nil {
+		return
+	}
+	// The topic stays out of the reply, whose reader may have no right to it.
+	why := wire.Errorf(wire.Limit, "a message that might have matched is over limits.max_packet_size (%s), and was not read", s.limits().MaxPacketSize)
+	var ended []*need
+	s.remote.mu.Lock()
+	s.trees.over(topic, func(t *tree) {
+		for n := range t.needs {
+			if slices.ContainsFunc(n.conditions, func(condition wire.Condition) bool { return selects(&condition, c) }) {
+				ended = append(ended, n)
+			}
+		}
+	})
+	s.remote.mu.Unlock()
+	for _, n := range ended {
+		n.ready(nil, why) // here and now, or the next message could match in its place
+	}
+}
+
+// selects reports whether a plain publish of class c passes a condition's filters.
+func selects(condition *wire.Condition, c class.Class) bool {
+	return !slices.ContainsFunc(condition.Filters, func(f class.Filter) bool { return !f.Matches(c) })
+}
+
+// request takes the topic's word for who is asking: the broker's ACL vouches for it.
+func (s *session) request(topic string, payload []byte, skipped bool) link.Receipt {
+	op, user, ok := s.prefix.ParseRequestTopic(topic)
+	policy := s.waiter.Settings().Access
+	if policy.Open() {
+		user = ""
+	}
+	in := link.Request{Op: op, Payload: payload}
+	var refusal *wire.Error
+	switch replyTo := gjson.GetBytes(payload, "reply_to").Str; {
+	case s.refuses(replyTo):
+		in.Payload, refusal = nil, errTopic("reply topic", replyTo)
+	case !ok:
+		refusal = wire.Errorf(wire.BadRequest, "%q is no request topic", topic)
+	case skipped:
+		refusal = s.errOversize(topic)
+	case user == "" && !policy.Open():
+		refusal = wire.Errorf(wire.NotAuthorized, "with users, send this request to %s", s.prefix.RequestTopic(op, "<user>"))
+	case !policy.Admits(user):
+		refusal = wire.Errorf(wire.NotAuthorized, "user %q is not listed in users", user)
+	default:
+		return s.waiter.Handle(s.crowd(user), in)
+	}
+	return s.waiter.Refuse(s.crowd(""), in, refusal)
+}
+
+func (r *remote) crowd(user string) *table.Client {
+	if r.crowds[user] == nil {
+		r.crowds[user] = r.waiter.NewCrowd(user)
+	}
+	return r.crowds[user]
+}

@@ -1,0 +1,207 @@
+package upstream
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// A remote is the broker as the waiter sees it. It outlasts every connection.
+type remote struct {
+	upstream *config.Upstream
+	prefix   wire.Prefix
+	name     string // of this process; every instance starts with it
+	log      *slog.Logger
+	stats    *stats.Stats
+	waiter   *waiter.Waiter
+	outbox   *outbox
+	online   atomic.Pointer[session]
+	crowds   map[string]*table.Client // by user; only the handler of messages touches it
+
+	mu    sync.Mutex // taken after the waiter's locks, never before
+	trees trees
+	news  []func() // calls of ready, which must wait until no lock is held
+	tell  signal
+}
+
+var _ link.Remote = (*remote)(nil)
+
+func newRemote(cfg *config.Config, log *slog.Logger) *remote {
+	r := &remote{
+		upstream: cfg.Upstream, prefix: cfg.Waiter.Prefix, name: newName(), log: log, stats: &stats.Stats{},
+		crowds: map[string]*table.Client{}, tell: newSignal(),
+	}
+	r.outbox = &outbox{wake: newSignal(), total: &r.stats.QueuedBytes}
+	for _, f := range cfg.Upstream.Subscribe {
+		r.trees.at(pathOf(f)).permanent = true
+	}
+	return r
+}
+
+func (r *remote) limits() *limits.Limits { return &r.waiter.Settings().Limits }
+
+// A need is what one wait asks of the broker.
+type need struct {
+	conditions []wire.Condition
+	ready      func([]wire.Message, *wire.Error)
+	trees      []*tree // nil once it is released
+	served     bool    // its messages have begun to arrive
+	lookup     *lookup // while its retained messages are being read
+}
+
+func (r *remote) Subscribe(conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error) {
+	paths := make([][]string, len(conditions))
+	for i := range conditions {
+		for _, f := range conditions[i].Filters {
+			if len(pathOf(f)) == 0 || r.prefix.Reserves(f.TopicFilter()) {
+				return nil, wire.Errorf(wire.Unsupported, "filter %q: on an upstream broker a filter must start with a name, as in plant.*.alarm", f)
+			}
+		}
+		paths[i] = pathOf(narrowest(&conditions[i]))
+	}
+	n := &need{conditions: conditions, ready: ready}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, path := range paths {
+		t := r.trees.at(path)
+		if err := r.admit(t); err != nil {
+			r.trees.tidyUpwards(t)
+			r.drop(n)
+			return nil, err
+		}
+		if !slices.Contains(n.trees, t) {
+			n.trees = append(n.trees, t)
+			r.trees.add(t, n)
+		}
+	}
+	if s := r.online.Load(); s != nil {
+		s.lookups.watch(n)
+	}
+	r.serve(n)
+	return func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.drop(n)
+	}, nil
+}
+
+// admit bounds the subscriptions. Stored waits, which resume offline, are exempt.
+func (r *remote) admit(t *tree) *wire.Error {
+	limit := r.limits().MaxSubscriptionsPerClient
+	full := r.trees.needed >= limit || r.trees.root.joiningBelow >= 2*limit
+	if !full || r.online.Load() == nil || t.isNeeded() || t.within((*tree).isPermanent) {
+		return nil
+	}
+	return wire.Errorf(wire.Limit, "waits already need limits.max_subscriptions_per_client (%d) trees of the upstream broker; name their common root in upstream.subscribe", limit)
+}
+
+// serve goes on with a need, if all of its trees have just come to be held.
+func (r *remote) serve(n *need) {
+	if n.served || slices.ContainsFunc(n.trees, func(t *tree) bool { return !t.within((*tree).isHeld) }) {
+		return
+	}
+	switch {
+	case n.lookup != nil:
+		n.lookup.start()
+	case slices.ContainsFunc(n.conditions, func(c wire.Condition) bool { return c.Retained }):
+		return // it came offline, and the waiter asks again when it resumes
+	default:
+		r.post(n, nil)
+	}
+	n.served = true
+}
+
+// refuse ends a need's wait, whether it is armed or not.
+func (r *remote) refuse(n *need, why *wire.Error) {
+	r.drop(n)
+	r.post(n, why)
+}
+
+func (r *remote) drop(n *need) {
+	for _, t := range n.trees {
+		r.trees.remove(t, n)
+	}
+	if n.trees = nil; n.lookup != nil {
+		n.lookup.end()
+	}
+}
+
+func (r *remote) post(n *need, err *wire.Error) {
+	r.news = append(r.news, func() { n.ready(nil, err) })
+	r.tell.raise()
+}
+
+// tellWaits passes on the news until ctx ends.
+func (r *remote) tellWaits(ctx context.Context) {
+	for r.tell.await(ctx) {
+		r.mu.Lock()
+		news := r.news
+		r.news = nil
+		r.mu.Unlock()
+		for _, tell := range news {
+			tell()
+		}
+	}
+}
+
+// A signal wakes one goroutine. Raising it twice is raising it once.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// await reports false once ctx has ended.
+func (s signal) await(ctx context.Context) bool {
+	select {
+	case <-s:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// packetOverhead is room for MQTT's header, and for what NATS counts beside it.
+const packetOverhead = 64
+
+// room returns how much payload fits in a packet. A broker hangs up on more than
+// it allows, and counts the topic up to twice.
+func (r *remote) room(topic string) int {
+	return max(1, int(r.limits().MaxPacketSize)-2*len(topic)-packetOverhead)
+}
+
+func (r *remote) Send(to table.Address, reply *wire.Reply) link.Fate {
+	room := r.room(to.Topic)
+	if to.MaxReply > 0 {
+		room = min(room, to.MaxReply)
+	}
+	return r.queue(to.Topic, reply.Encode(nil, room))
+}
+
+func (r *remote) Publish(c class.Class, payload wire.Payload) {
+	if payload.Len() > r.room(c.Topic()) {
+		r.stats.Drops[stats.TooLarge].Add(1)
+		r.log.Warn("dropped a message's copy that is over limits.max_packet_size", "topic", c.Topic())
+		return
+	}
+	r.queue(c.Topic(), payload)
+}
+
+// Flush has nothing to do: whatever is queued is on its way.
+func (r *remote) Flush() {}

@@ -1,0 +1,162 @@
+package upstream
+
+import (
+	"slices"
+	"strings"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// maxBatch is how many lookups share one round trip.
+const maxBatch = 64
+
+// A reader gets retained messages on a connection of its own. On the session's,
+// asking again for a tree that is held would overlap it, and hold up live messages.
+type reader struct {
+	*session
+	side  *conn
+	bytes limits.Bytes // kept for the current batch
+}
+
+// run reads for the lookups, a batch at a time, until the session ends.
+func (ls *lookups) run() {
+	r := reader{session: ls.session}
+	for ls.wake.await(r.ctx) {
+		for batch := r.nextBatch(); len(batch) > 0 && r.ctx.Err() == nil; batch = r.nextBatch() {
+			err := r.read(batch)
+			if err != nil { // a connection that has lain idle may be dead
+				err = r.read(batch)
+			}
+			if r.ctx.Err() != nil {
+				break
+			}
+			// Once this mark is back, so is the live copy of whatever was read.
+			r.mark(r.markTopic(), func() { r.finish(batch, err) })
+		}
+	}
+	if r.side != nil {
+		r.side.close()
+	}
+}
+
+func (r *reader) nextBatch() (batch []*lookup) {
+	r.remote.mu.Lock()
+	defer r.remote.mu.Unlock()
+	ls := &r.lookups
+	for ; len(ls.queue) > 0 && len(batch) < maxBatch; ls.queue = ls.queue[1:] {
+		if l := ls.queue[0]; !l.hasEnded() {
+			l.reading, batch = true, append(batch, l)
+		}
+		ls.queue[0] = nil
+	}
+	r.bytes = 0
+	return batch
+}
+
+// read subscribes, and takes what comes before a mark: a broker queues a
+// subscription's retained messages before it reads the next packet.
+func (r *reader) read(batch []*lookup) error {
+	filters := map[string][]*lookup{}
+	var all []string
+	for _, l := range batch {
+		for _, condition := range retainedConditions(l.need) {
+			// What the broker refuses in a filter it has not stored either.
+			if f := narrowest(condition).TopicFilter(); !r.refuses(f) {
+				filters[f], all = append(filters[f], l), append(all, f)
+			}
+		}
+	}
+	if slices.Sort(all); len(all) == 0 {
+		return nil
+	}
+	all = slices.Compact(all)
+	if r.side == nil || r.side.ctx.Err() != nil {
+		if err := r.dial(); err != nil {
+			return err
+		}
+	}
+	suback := r.side.startSubscribe(all...)
+	if err := r.side.await(suback); err != nil {
+		return err
+	}
+	if err := r.side.roundTrip(r.side.markTopic()); err != nil {
+		return err
+	}
+	r.remote.mu.Lock()
+	for f, lookups := range filters {
+		for _, l := range lookups {
+			if l.reading = false; !granted(suback, f) {
+				l.failure = wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", f)
+			}
+		}
+	}
+	r.remote.mu.Unlock()
+	r.side.startUnsubscribe(all...)
+	return nil
+}
+
+func (r *reader) dial() error {
+	if r.side != nil {
+		r.side.close()
+	}
+	r.side = r.newConn(r.ctx, newName(), 0)
+	err := r.side.connect(r.sideOptions(r.url), r.hearStored)
+	if err != nil {
+		r.side.close()
+	}
+	return err
+}
+
+func (r *reader) hearStored(in mqtt.Message) {
+	topic, skipped := strings.CutPrefix(in.Topic(), oversize)
+	c, err := class.FromTopic(topic)
+	if err != nil || !in.Retained() || r.prefix.IsCopy(in.Payload()) {
+		return
+	}
+	m, limit := plainMessage(c, in.Payload()), r.limits()
+	size := limits.Bytes(len(topic) + len(m.Payload))
+	r.remote.mu.Lock()
+	defer r.remote.mu.Unlock()
+	kept := false
+	r.lookups.each(c, func(s seeker) {
+		switch {
+		case !s.reading || s.failure != nil:
+		case skipped:
+			s.failure = wire.Errorf(wire.Limit, "a retained message that might match is over limits.max_packet_size (%s)", limit.MaxPacketSize)
+		case !s.isMetBy(m):
+		case len(s.found) >= limit.MaxRetained || r.bytes+size > limit.MaxRetainedBytes:
+			s.failure = wire.Errorf(wire.Limit, "the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
+		default:
+			s.found[topic], kept = m, true
+		}
+	})
+	if kept {
+		r.bytes += size
+	}
+}
+
+// finish runs on the session's handler, so no live message comes between
+// choosing the stored ones and offering them.
+func (r *reader) finish(batch []*lookup, err error) {
+	if err != nil {
+		r.log.Warn("cannot read retained messages from the upstream broker", "reason", err)
+	}
+	for _, l := range batch {
+		r.remote.mu.Lock()
+		ended, stored, failure := l.hasEnded(), l.result(), l.failure
+		if !ended {
+			l.end()
+		}
+		r.remote.mu.Unlock()
+		if err != nil {
+			failure = wire.Errorf(wire.Unsupported, "the waiter could not read retained messages on a second connection to the upstream broker; its log says why")
+		}
+		if !ended {
+			l.need.ready(stored, failure)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package upstream
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+const (
+	// heartbeat is how often the waiter checks that it can still hear.
+	heartbeat = 15 * time.Second
+	// farewell is how long a waiter that stops gives the broker to take its replies.
+	farewell = 5 * time.Second
+)
+
+// A session is the waiter's time on one connection, and one instance in its status.
+type session struct {
+	*remote
+	*conn
+	quirks
+	url       string
+	instance  string
+	workers   sync.WaitGroup
+	rivalSeen sync.Once
+
+	orders    []func() // under the remote's lock, like lookups
+	lookups   lookups
+	allJoined signal
+	restate   signal // the status must be published again
+
+	subacks, pubacks chan func() // wait for the broker
+	acks             chan func() // wait for the disk
+}
+
+// attend runs a session until it fails or stop ends. It returns how long that
+// was online, if at all.
+func (r *remote) attend(stop context.Context, url string) (online time.Duration, err error) {
+	q, err := r.scout(stop, url)
+	if err != nil {
+		return 0, err
+	}
+	s := &session{
+		remote: r, quirks: q, url: url, instance: r.name + "-" + newName(), allJoined: newSignal(), restate: newSignal(),
+		subacks: make(chan func(), maxOrdersInFlight), pubacks: make(chan func(), maxInFlight), acks: make(chan func(), maxUnacknowledged),
+	}
+	s.lookups = lookups{session: s, wake: newSignal()}
+	s.conn = r.newConn(context.Background(), s.instance, r.upstream.QoS)
+	defer s.end()
+
+	hurry := context.AfterFunc(stop, func() { s.fail(stop.Err()) })
+	if err := s.begin(); !hurry() || err != nil {
+		return 0, err
+	}
+	r.log.Info("online", "upstream", url, "prefix", r.prefix, "instance", s.instance)
+	since := time.Now()
+	err = s.keepOnline(stop)
+	return max(1, time.Since(since)), err
+}
+
+func (s *session) limits() *limits.Limits { return s.remote.limits() }
+
+// begin takes requests only once every stored wait's messages arrive, and says
+// online only once a request would be heard.
+func (s *session) begin() error {
+	options := s.options(s.url, s.upstream.ClientID).SetBinaryWill(s.prefix.StatusTopic(), s.status(wire.Offline), 1, true)
+	for _, queue := range []chan func(){s.subacks, s.pubacks, s.acks} {
+		s.workers.Go(func() { s.work(queue) })
+	}
+	if err := s.connect(options, s.receive); err != nil {
+		return err
+	}
+	s.workers.Go(s.write)
+	s.workers.Go(s.lookups.run)
+
+	s.remote.mu.Lock()
+	s.trees.connect(s)
+	joining := s.trees.root.joiningBelow > 0
+	s.remote.mu.Unlock()
+	if joining && !s.allJoined.await(s.ctx) {
+		return context.Cause(s.ctx)
+	}
+	s.online.Store(s)
+	s.waiter.Resume()
+
+	topics := []string{s.prefix.StatusTopic()}
+	for _, op := range wire.Ops {
+		topics = append(topics, s.prefix.RequestTopic(op, "#"))
+	}
+	if err := s.subscribe(topics...); err != nil {
+		return err
+	}
+	if err := s.roundTrip(s.prefix.RequestTopic(wire.OpWait, markLevel)); err != nil {
+		return err
+	}
+	return s.announce(wire.Online)
+}
+
+func (s *session) keepOnline(stop context.Context) error {
+	beat := time.NewTicker(heartbeat)
+	defer beat.Stop()
+	for {
+		select {
+		case <-beat.C:
+			s.mark(s.markTopic(), func() {})
+		case <-s.restate:
+			s.startPublish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(wire.Online))
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
+		case <-stop.Done():
+			s.signOff()
+			return nil
+		}
+	}
+}
+
+// signOff sends the last replies, and then says offline. If the broker is too
+// slow for that, the will says it.
+func (s *session) signOff() {
+	s.waiter.Suspend()
+	defer time.AfterFunc(farewell, func() { s.fail(errSilent) }).Stop()
+	for tick := time.Tick(time.Millisecond); s.outbox.len() > 0 && s.ctx.Err() == nil; {
+		<-tick
+	}
+	// At QoS 0 only a round trip shows that the broker has read it all.
+	if s.announce(wire.Offline) == nil && s.roundTrip(s.markTopic()) == nil {
+		s.disconnect()
+	}
+}
+
+// end leaves the remote as it was before the session.
+func (s *session) end() {
+	s.close()
+	s.workers.Wait()
+	s.remote.mu.Lock()
+	s.online.Store(nil)
+	s.trees.connect(nil)
+	s.remote.mu.Unlock()
+	s.waiter.Suspend()
+	if topic, dropped := s.outbox.rewind(); dropped {
+		s.stats.Drops[stats.Unreachable].Add(1)
+		s.log.Warn("dropped a reply or copy on which the connection ended twice; is limits.max_packet_size over the broker's limit?", "topic", topic)
+	}
+}

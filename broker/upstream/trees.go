@@ -1,0 +1,225 @@
+package upstream
+
+import (
+	"slices"
+	"strings"
+)
+
+// trees decides which subscriptions to hold: the widest of those that are needed,
+// which are disjoint. It does no I/O, and is not safe for concurrent use.
+//
+// When a wider tree replaces narrower ones, or they replace it, the old is left
+// only after the broker has granted the new, so nothing is missed. The copies
+// that the overlap may bring are for [trees.isEcho].
+type trees struct {
+	root   tree
+	needed int        // trees that have a need, except below a permanent one
+	orders subscriber // nil while there is no connection
+}
+
+// A subscriber carries out orders later, in sequence.
+type subscriber interface {
+	// join subscribes, and then calls [trees.joined].
+	join(*tree)
+	// leave unsubscribes, and calls [trees.left] once nothing more can come of it.
+	leave(*tree)
+}
+
+type treeState uint8
+
+const (
+	absent treeState = iota
+	joining
+	held
+)
+
+// A tree is a topic with all below it or, at the level [exactly], a topic alone.
+type tree struct {
+	parent    *tree
+	level     string
+	children  map[string]*tree
+	needs     map[*need]struct{}
+	permanent bool
+	counted   bool // in trees.needed
+	subscription
+}
+
+// A subscription is what a tree has of one connection.
+type subscription struct {
+	state        treeState
+	joiningBelow int
+	live         int // joins that have not ended in left or a refusal
+	liveBelow    int
+	echoes       map[uint64]int
+}
+
+func (t *tree) filter() string {
+	var levels []string
+	for at := t; at.parent != nil; at = at.parent {
+		levels = append(levels, at.level)
+	}
+	if slices.Reverse(levels); t.level == exactly {
+		return strings.Join(levels[:len(levels)-1], "/")
+	}
+	return strings.Join(levels, "/") + "/#"
+}
+
+func (t *tree) isNeeded() bool    { return t.permanent || len(t.needs) > 0 }
+func (t *tree) isHeld() bool      { return t.state == held }
+func (t *tree) isPermanent() bool { return t.permanent }
+
+// within reports whether the test holds for t or any tree above it.
+func (t *tree) within(test func(*tree) bool) bool {
+	for ; t != nil; t = t.parent {
+		if test(t) {
+			return true
+		}
+	}
+	return false
+}
+
+// each visits t and all below it, children first. visit may prune its tree.
+func (t *tree) each(visit func(*tree)) {
+	for _, child := range t.children {
+		child.each(visit)
+	}
+	visit(t)
+}
+
+// at returns the tree of a path, making it if need be.
+func (ts *trees) at(path []string) *tree {
+	t := &ts.root
+	for _, level := range path {
+		if t.children[level] == nil {
+			if t.children == nil {
+				t.children = map[string]*tree{}
+			}
+			t.children[level] = &tree{parent: t, level: level}
+		}
+		t = t.children[level]
+	}
+	return t
+}
+
+// add makes the messages of t arrive for n. They do once t is within a held tree.
+func (ts *trees) add(t *tree, n *need) {
+	first := !t.isNeeded()
+	if t.needs == nil {
+		t.needs = map[*need]struct{}{}
+	}
+	if t.needs[n] = struct{}{}; !first {
+		return
+	}
+	if t.counted = !t.within((*tree).isPermanent); t.counted {
+		ts.needed++
+	}
+	if t.isHeld() { // it was about to give way to narrower ones
+		t.each(ts.tidy)
+	} else if !t.parent.within((*tree).isNeeded) {
+		ts.cover(t)
+	}
+}
+
+func (ts *trees) remove(t *tree, n *need) {
+	if delete(t.needs, n); t.isNeeded() {
+		return
+	}
+	if t.counted {
+		t.counted = false
+		ts.needed--
+	}
+	if !t.within((*tree).isNeeded) {
+		ts.cover(t)
+	}
+	ts.tidyUpwards(t)
+}
+
+// cover joins the widest needed trees in t.
+func (ts *trees) cover(t *tree) {
+	switch {
+	case ts.orders == nil:
+	case !t.isNeeded():
+		for _, child := range t.children {
+			ts.cover(child)
+		}
+	case t.state == absent:
+		t.state = joining
+		t.count(+1, +1)
+		ts.orders.join(t)
+	}
+}
+
+func (t *tree) count(joining, live int) {
+	t.live += live
+	for above := t.parent; above != nil; above = above.parent {
+		above.joiningBelow += joining
+		if above.liveBelow += live; above.liveBelow == 0 {
+			above.echoes = nil
+		}
+	}
+}
+
+// joined takes the broker's answer. Before a refusal, the needs of t must be removed.
+func (ts *trees) joined(t *tree, granted bool) {
+	if granted {
+		t.state = held
+		t.count(-1, 0)
+	} else {
+		t.state = absent
+		t.count(-1, -1)
+	}
+	t.each(ts.tidy)
+	ts.tidyUpwards(t.parent)
+}
+
+func (ts *trees) left(t *tree) {
+	if t.count(0, -1); t.live == 0 {
+		t.echoes = nil
+	}
+	ts.tidyUpwards(t)
+}
+
+// tidy leaves t if others now bring all that is needed of it, and forgets it if it is idle.
+func (ts *trees) tidy(t *tree) {
+	if t.isHeld() {
+		replaced := t.parent.within(func(above *tree) bool { return above.isNeeded() && above.isHeld() })
+		unused := len(t.children) == 0 && !t.isNeeded() || t.joiningBelow == 0 && !t.within((*tree).isNeeded)
+		if replaced || unused {
+			t.state = absent
+			ts.orders.leave(t)
+		}
+	}
+	if t.parent != nil && t.live == 0 && len(t.children) == 0 && !t.isNeeded() && t.parent.children[t.level] == t {
+		delete(t.parent.children, t.level)
+	}
+}
+
+func (ts *trees) tidyUpwards(t *tree) {
+	for ; t != nil; t = t.parent {
+		ts.tidy(t)
+	}
+}
+
+// connect starts afresh on a new connection or, with nil, on none.
+func (ts *trees) connect(orders subscriber) {
+	ts.root.each(func(t *tree) {
+		t.subscription = subscription{}
+		ts.tidy(t)
+	})
+	ts.orders = orders
+	ts.cover(&ts.root)
+}
+
+// over visits the trees that hold a topic, widest first.
+func (ts *trees) over(topic string, visit func(*tree)) {
+	t := &ts.root
+	for level := range strings.SplitSeq(topic, "/") {
+		if t = t.children[level]; t == nil {
+			return
+		}
+		visit(t)
+	}
+	if t = t.children[exactly]; t != nil {
+		visit(t)
+	}
+}

@@ -57,7 +57,7 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("attesa {{.Version}}\n")
-	root.AddCommand(newValidateCommand(), newHashPasswordCommand())
+	root.AddCommand(newServeCommand(), newValidateCommand(), newHashPasswordCommand())
 	root.AddCommand(newListCommand(), newExplainCommand(), newStatusCommand())
 	root.AddCommand(newWaitCommand(), newPublishCommand(), newBarrierCommand(), newCancelCommand(), newVersionCommand())
 	return root

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A report holds every reading of every round.
+type report struct {
+	servers []*server
+	rows    []*row
+}
+
+// A row is one figure at one QoS.
+type row struct {
+	*figure
+	qos     byte
+	amounts map[string][]float64 // by server, one for each round
+}
+
+func (r *report) add(server string, qos byte, readings []reading) {
+	for _, reading := range readings {
+		i := slices.IndexFunc(r.rows, func(row *row) bool { return row.figure == reading.figure && row.qos == qos })
+		if i < 0 {
+			i, r.rows = len(r.rows), append(r.rows, &row{reading.figure, qos, map[string][]float64{}})
+		}
+		r.rows[i].amounts[server] = append(r.rows[i].amounts[server], reading.amount)
+	}
+}
+
+// median is a server's, or that of the better among the peers that ran.
+func (r *row) median(server string) (amount float64, measured bool) {
+	if server == betterPeer {
+		a, hasA := r.median(mosquitto)
+		b, hasB := r.median(nats)
+		if hasA && (!hasB || r.unit.atLeastAsGood(a, b)) {
+			return a, true
+		}
+		return b, hasB
+	}
+	if len(r.amounts[server]) == 0 {
+		return 0, false
+	}
+	return median(r.amounts[server]), true
+}
+
+// markdown returns a table for each QoS.
+func (r *report) markdown() string {
+	var b strings.Builder
+	for qos := range byte(2) {
+		rows := slices.DeleteFunc(slices.Clone(r.rows), func(row *row) bool { return row.qos != qos })
+		if len(rows) == 0 {
+			continue
+		}
+		columns := slices.DeleteFunc(slices.Clone(r.servers), func(s *server) bool { return s.maxQoS < qos })
+		head := []string{fmt.Sprintf("Values at QoS %d", qos), "Unit"}
+		for _, s := range columns {
+			head = append(head, s.title)
+		}
+		head = append(head, "Attesa ÷ better peer")
+		rule := "|---|---|" + strings.Repeat("--:|", len(columns)+1)
+		if qos == 0 {
+			head, rule = append(head, "Target"), rule+"---|"
+		}
+		fmt.Fprintf(&b, "\n| %s |\n%s\n", strings.Join(head, " | "), rule)
+		for _, row := range rows {
+			fmt.Fprintf(&b, "| %s |\n", strings.Join(row.cells(columns), " | "))
+		}
+	}
+	return b.String()
+}
+
+func (r *row) cells(columns []*server) []string {
+	cells := []string{r.title, r.unit.name}
+	for _, s := range columns {
+		cells = append(cells, r.summary(r.amounts[s.name]))
+	}
+	ratio := ""
+	ours, ran := r.median(attesa)
+	if theirs, peerRan := r.median(betterPeer); ran && peerRan {
+		ratio = fmt.Sprintf("%.2f", ours/theirs)
+	}
+	if cells = append(cells, ratio); r.qos > 0 {
+		return cells
+	}
+	var verdicts []string
+	for _, t := range r.targets {
+		verdicts = append(verdicts, r.judge(t))
+	}
+	return append(cells, strings.Join(verdicts, "; "))
+}
+
+// summary is the median, and half the range of the rounds as a share of that.
+func (r *row) summary(amounts []float64) string {
+	middle := median(amounts)
+	if spread := 50 * (slices.Max(amounts) - slices.Min(amounts)) / middle; spread >= 0.5 {
+		return fmt.Sprintf("%s ±%.0f%%", r.unit.format(middle), spread)
+	}
+	return r.unit.format(middle)
+}
+
+// judge states a target and, if all that it speaks of has run, whether it holds.
+func (r *row) judge(t target) string {
+	sign := "≤"
+	if r.unit.moreIsBetter {
+		sign = "≥"
+	}
+	ours, ran := r.median(attesa)
+	text, bound := sign+" "+r.unit.format(t.bound), t.bound
+	if t.peer != "" {
+		theirs, peerRan := r.median(t.peer)
+		text, bound = fmt.Sprintf("%s %g × %s", sign, t.bound, titleOf(t.peer)), t.bound*theirs
+		if ran = ran && peerRan && (t.peer != betterPeer || len(r.amounts) == len(servers)); ran {
+			text += fmt.Sprintf(" (is %.2f)", ours/theirs)
+		}
+	}
+	switch {
+	case !ran:
+		return text + ": not judged"
+	case r.unit.atLeastAsGood(ours, bound):
+		return text + ": met"
+	}
+	return text + ": **missed**"
+}
+
+func titleOf(name string) string {
+	if i := slices.IndexFunc(servers, func(s server) bool { return s.name == name }); i >= 0 {
+		return servers[i].title
+	}
+	return name
+}

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A server is one of the programs under comparison.
+type server struct {
+	name        string // in flags
+	title       string // in the report
+	program     string
+	versionFlag string
+	protocol    protocol
+	maxQoS      byte
+	// prepare returns the arguments that start it, and its address if that is known already.
+	prepare func(dir string) (args []string, address string, err error)
+	// ready matches the line that it logs once it listens, and the address in that.
+	ready *regexp.Regexp
+
+	path    string   // of the program, once found
+	running *process // if someone else has started it
+}
+
+// The names of the servers.
+const (
+	attesa    = "attesa"
+	mosquitto = "mosquitto"
+	nats      = "nats"
+)
+
+var servers = []server{{
+	name: attesa, title: "Attesa", program: "attesa", versionFlag: "version", protocol: connectAttesa, maxQoS: 1,
+	prepare: arguments("serve", "--listen", "127.0.0.1:0"),
+	ready:   regexp.MustCompile(`listening.* url="?tcp://([\d.:]+)`),
+}, {
+	name: mosquitto, title: "Mosquitto", program: "mosquitto", versionFlag: "-h", protocol: connectMQTT, maxQoS: 1,
+	prepare: prepareMosquitto,
+	ready:   regexp.MustCompile(`mosquitto version \S+ running()`),
+}, {
+	name: nats, title: "NATS", program: "nats-server", versionFlag: "-v", protocol: connectNATS,
+	prepare: arguments("--addr", "127.0.0.1", "--port", "-1"),
+	ready:   regexp.MustCompile(`Listening for client connections on ([\d.:]+)`),
+}}
+
+func arguments(args ...string) func(string) ([]string, string, error) {
+	return func(string) ([]string, string, error) { return args, "", nil }
+}
+
+// With its defaults, Mosquitto takes 44 ms a round trip, sends 20 QoS 1
+// messages at a time, and drops the end of a burst.
+const mosquittoSettings = `listener %d 127.0.0.1
+allow_anonymous true
+set_tcp_nodelay true
+max_inflight_messages 0
+max_queued_messages 100000
+connection_messages false
+`
+
+func prepareMosquitto(dir string) (args []string, address string, err error) {
+	free, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}) // it cannot take port 0 itself
+	if err != nil {
+		return nil, "", err
+	}
+	defer free.Close()
+	file, port := filepath.Join(dir, "mosquitto.conf"), free.Addr().(*net.TCPAddr).Port
+	return []string{"-c", file}, free.Addr().String(), os.WriteFile(file, fmt.Appendf(nil, mosquittoSettings, port), 0o600)
+}
+
+// find looks for the program beside this one, on PATH, and where Debian keeps servers.
+func (s *server) find() bool {
+	self, _ := os.Executable() // without it, the first place yields nothing
+	for _, place := range []string{filepath.Join(filepath.Dir(self), s.program), s.program, "/usr/sbin/" + s.program} {
+		if path, err := exec.LookPath(place); err == nil {
+			s.path = path
+			return true
+		}
+	}
+	return false
+}
+
+func (s *server) version() string {
+	if s.running != nil {
+		return "attesa as it runs at " + s.running.address
+	}
+	out, _ := exec.Command(s.path, s.versionFlag).Output() // Mosquitto's help ends in status 3
+	line, _, _ := strings.Cut(string(out), "\n")
+	return cmp.Or(line, s.program)
+}
+
+// A process is a server that listens.
+type process struct {
+	address string
+	pid     int
+	// stop returns the end of its log.
+	stop func() string
+}
+
+// start starts the server afresh. The context ends it too.
+func (s *server) start(ctx context.Context) (*process, error) {
+	if s.running != nil {
+		return s.running, nil
+	}
+	dir, err := os.MkdirTemp("", "attesa-bench")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	args, address, err := s.prepare(dir)
+	if err != nil {
+		return nil, err
+	}
+	ctx, kill := context.WithCancel(ctx)
+	cmd := exec.CommandContext(ctx, s.path, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATTESA_") }) // defaults are what is measured
+	stderr, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		kill()
+		return nil, err
+	}
+
+	var tail []string
+	ready, ended := make(chan string, 1), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for lines, seen := bufio.NewScanner(stderr), false; lines.Scan(); {
+			tail = append(tail[max(0, len(tail)-9):], lines.Text())
+			if match := s.ready.FindStringSubmatch(lines.Text()); match != nil && !seen {
+				seen = true
+				ready <- match[1]
+			}
+		}
+	}()
+	stop := func() string {
+		kill()
+		_ = cmd.Wait() // it was killed
+		<-ended
+		return strings.Join(tail, "\n")
+	}
+	select {
+	case logged := <-ready:
+		return &process{cmp.Or(address, logged), cmd.Process.Pid, stop}, nil
+	case <-ended:
+	case <-time.After(patience):
+	}
+	return nil, fmt.Errorf("%s did not start:\n%s", s.path, stop())
+}

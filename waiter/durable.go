@@ -91,38 +91,32 @@ func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.R
 	return receiptFor(commit)
 }
 
-// deliverDurable sends a durable wait's reply once the disk agrees with it.
+// deliverDurable sends a durable wait's reply, or queues the write that must
+// come first. It returns the commit that the event's cause must await, if any.
 // The caller holds the sending lock.
-func (w *Waiter) deliverDurable(event *table.Event) *store.Commit {
-	e := *event
-	key := wire.Key{ReplyTo: e.To.Topic, ID: e.Reply.ID}
-	send := func() {
-		if e.Reply.Status != "" {
-			w.send(e.To, &e.Reply, true)
-		}
-	}
+func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
+	wait, reply := e.Wait, e.Reply
 	write := store.Write{Save: e.Save}
 	switch {
 	case e.Forget:
-		write.Forget = &key
+		write.Forget = &wire.Key{ReplyTo: e.To.Topic, ID: reply.ID}
 	case e.Save != nil:
-	case w.unsaved[key] == 0 || e.Reply.Status == wire.Armed:
-		send()
-		return nil
-	default: // asked again for an outcome that will be sent as soon as it is on disk
+	case reply.Status == "":
 		return w.store.Queue(store.Write{Once: true})
+	default:
+		w.send(e.To, &e.Reply, true)
+		return nil
 	}
-	w.unsaved[key]++
 	write.Then = func(error) {
-		w.sending.Lock()
-		if w.unsaved[key]--; w.unsaved[key] == 0 {
-			delete(w.unsaved, key)
-		}
-		send()
-		w.sending.Unlock()
+		w.lock()
+		w.table.Saved(wait, reply)
+		w.unlock()
 		w.broker.Flush()
 	}
-	return w.store.Queue(write)
+	if commit := w.store.Queue(write); !e.Expired {
+		return commit
+	}
+	return nil // a publish that only happened to notice a deadline need not wait
 }
 
 // Start resumes the durable waits that data_dir had. Each is checked against

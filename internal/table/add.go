@@ -58,6 +58,7 @@ func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 		if err == nil && r.Mode == wire.Barrier {
 			t.release(now, t.barriers[r.Barrier]) // the member may have been away
 		}
+		t.dropIfLate(now, r)
 		return nil, err
 	}
 	if err := t.Admit(r); err != nil {
@@ -73,7 +74,15 @@ func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 	if r.Mode == wire.Barrier {
 		t.join(now, w)
 	}
+	t.dropIfLate(now, r)
 	return w, nil
+}
+
+// dropIfLate is for a request that was still on its way when its sender left.
+func (t *Table) dropIfLate(now time.Duration, r *Request) {
+	if r.Client.presence == Gone {
+		t.AudienceChanged(now, r.ReplyTo)
+	}
 }
 
 // Admit reports why there is no room for r as a new wait, if there is none.
@@ -84,7 +93,7 @@ func (t *Table) Admit(r *Request) *wire.Error {
 	case *r.Client.waits >= t.Limits.MaxWaitsPerClient && !r.Client.crowd:
 		return wire.Errorf(wire.Limit, "this client already has limits.max_waits_per_client (%d) waits", t.Limits.MaxWaitsPerClient)
 	case !r.plain() && t.bytes+r.bytes() > t.Limits.MaxWaitBytes:
-		return wire.Errorf(wire.Limit, "waits and stored outcomes already fill limits.max_wait_bytes (%s)", t.Limits.MaxWaitBytes)
+		return t.errNoBytes()
 	}
 	if r.Mode == wire.Barrier {
 		if b := t.barriers[r.Barrier]; b != nil && b.parties != r.Parties {
@@ -92,6 +101,10 @@ func (t *Table) Admit(r *Request) *wire.Error {
 		}
 	}
 	return nil
+}
+
+func (t *Table) errNoBytes() *wire.Error {
+	return wire.Errorf(wire.Limit, "waits and stored outcomes already fill limits.max_wait_bytes (%s)", t.Limits.MaxWaitBytes)
 }
 
 // insert enters a wait everywhere but in the index.
@@ -156,24 +169,36 @@ func (t *Table) resume(w *Wait, r *Request) *wire.Error {
 	if terms := w.Terms(); foreign || !terms.Equal(&r.Terms) {
 		return wire.Errorf(wire.IDInUse, "id %q already names a different wait on this reply topic; use a new id, or cancel that one", r.ID)
 	}
+	var growth limits.Bytes
+	if w.detail == nil {
+		growth = r.bytes()
+	} else {
+		growth = limits.Bytes(len(r.Correlation) - len(w.detail.correlation))
+	}
+	const ordinary = 64 // bytes of Correlation Data, with which an outcome can always be collected
+	if len(r.Correlation) > ordinary && growth > 0 && t.bytes+growth > t.Limits.MaxWaitBytes {
+		return t.errNoBytes()
+	}
 	w.owner.disown(w)
 	r.Client.adopt(w)
 	w.maxReply = int32(r.MaxReply)
 	if w.detail == nil && len(r.Correlation) > 0 {
 		t.unwatch(w)
 		w.detail = &detail{terms: r.Terms}
-		t.charge(w, r.bytes())
 		t.watch(w)
 	}
 	if d := w.detail; d != nil {
-		t.charge(w, limits.Bytes(len(r.Correlation)-len(d.correlation)))
+		t.charge(w, growth)
 		d.correlation = bytes.Clone(r.Correlation)
 	}
-	if w.state == kept {
+	switch {
+	case w.state == pending:
+		t.acknowledge(w, r.Ack, true)
+	case w.detail.unsaved > 0: // the outcome is sent as soon as it is on disk
+		t.awaitDisk(w)
+	default:
 		t.events = append(t.events, w.event(*w.detail.outcome))
-		return nil
 	}
-	t.acknowledge(w, r.Ack, true)
 	return nil
 }
 

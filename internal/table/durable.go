@@ -50,12 +50,36 @@ func (t *Table) keep(w *Wait, outcome wire.Reply, until time.Duration) {
 	t.setDeadline(w, until)
 }
 
-func (t *Table) forget(w *Wait) {
+func (t *Table) forget(w *Wait, expired bool) {
 	e := w.event(wire.Reply{})
-	e.Forget = true
+	e.Forget, e.Expired = true, expired
+	w.detail.unsaved++
+	t.unwatch(w)
 	t.remove(w)
 	t.events = append(t.events, e)
 }
+
+// Saved says that the disk has the change that an event asked for. Its reply, if
+// any, now goes to whoever last sent the request.
+//
+// Until then a met condition stays in the index. A crash would open it again, so
+// a second message that meets it must not be acknowledged before the first.
+func (t *Table) Saved(w *Wait, reply wire.Reply) {
+	d := w.detail
+	if d.unsaved--; d.unsaved == 0 {
+		for i := range d.watches {
+			if w.state != pending || d.progress[i].Match != nil {
+				t.watches.removeField(&d.watches[i])
+			}
+		}
+	}
+	if reply.Status != "" {
+		t.events = append(t.events, w.event(reply))
+	}
+}
+
+// awaitDisk holds back the acknowledgement of the call in progress.
+func (t *Table) awaitDisk(w *Wait) { t.events = append(t.events, w.event(wire.Reply{})) }
 
 // hold returns a match that w may keep after its message has gone. Past
 // limits.max_wait_bytes the value is left out, and the reply will say so.

@@ -12,7 +12,9 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 	if w.state != pending {
 		return
 	}
-	t.unwatch(w)
+	if !w.Durable() || outcome.Status != wire.Matched { // or else Saved does it
+		t.unwatch(w)
+	}
 	if d := w.detail; d != nil {
 		outcome.Gap = d.gap
 		if d.terms.Mode == wire.Barrier {
@@ -20,7 +22,7 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 		}
 	}
 	e := w.event(outcome)
-	e.Ended, e.Waited = true, now-w.since
+	e.Ended, e.Waited, e.Expired = true, now-w.since, outcome.Status == wire.Timeout
 	if w.Durable() && outcome.Status != wire.Cancelled {
 		e.Reply.Match = t.hold(w, outcome.Match)
 		t.keep(w, e.Reply, now+t.ResultTTL)
@@ -28,6 +30,9 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 	} else {
 		e.Forget = w.Durable()
 		t.remove(w)
+	}
+	if e.Durable {
+		w.detail.unsaved++
 	}
 	t.events = append(t.events, e)
 }
@@ -65,7 +70,7 @@ func (t *Table) NextDeadline() time.Duration {
 func (t *Table) Expire(now time.Duration) {
 	for len(t.deadlines) > 0 && t.deadlines[0].deadline <= now {
 		if w := t.deadlines[0]; w.state == kept {
-			t.forget(w)
+			t.forget(w, true)
 		} else {
 			t.End(now, w, wire.Reply{Status: wire.Timeout, AllOf: w.Progress()})
 		}
@@ -88,7 +93,7 @@ func (t *Table) Cancel(now time.Duration, key wire.Key) (cancelled int) {
 	case w == nil:
 		return 0
 	case w.state == kept:
-		t.forget(w)
+		t.forget(w, false)
 	default:
 		t.End(now, w, wire.Reply{Status: wire.Cancelled})
 	}

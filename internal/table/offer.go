@@ -15,6 +15,7 @@ type offer struct {
 	message    wire.Message
 	payload    where.Payload
 	stored     bool // a retained message from before the wait
+	delayed    bool // its acknowledgement already awaits the disk
 	candidates []*Wait
 
 	values  [2]wire.Value // as an array's elements, and raw
@@ -124,6 +125,13 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 		t.End(now, w, wire.Reply{Status: wire.Matched, Match: o.match(w.raw)})
 		return true
 	}
+	if d.unsaved > 0 && !o.delayed && o.firstMet(d.terms.Conditions) >= 0 {
+		o.delayed = true
+		t.awaitDisk(w)
+	}
+	if w.state != pending {
+		return false
+	}
 	if d.terms.Mode == wire.AllOf {
 		return t.advance(now, w, o)
 	}
@@ -151,7 +159,9 @@ func (t *Table) advance(now time.Duration, w *Wait, o *offer) bool {
 		if d.progress[i].Match == nil && o.meets(&d.terms.Conditions[i]) {
 			held = t.hold(w, o.match(w.raw)) // the reply repeats the value for each
 			d.progress[i].Match = held
-			t.watches.removeField(&d.watches[i])
+			if !d.terms.Durable { // or else Saved does it
+				t.watches.removeField(&d.watches[i])
+			}
 		}
 	}
 	switch {
@@ -163,6 +173,7 @@ func (t *Table) advance(now time.Duration, w *Wait, o *offer) bool {
 	case d.terms.Durable:
 		e := w.event(wire.Reply{})
 		e.Save = w.record()
+		d.unsaved++
 		t.events = append(t.events, e)
 	}
 	return true

@@ -73,13 +73,18 @@ type Address struct {
 }
 
 // An Event is something that happened to a wait.
+//
+// With Save or Forget its reply is not for sending: the caller changes the disk
+// and then calls [Table.Saved]. A Durable event with neither, and no reply, says
+// that whatever caused it must not be acknowledged before the earlier writes.
 type Event struct {
 	Wait    *Wait
 	To      Address
-	Reply   wire.Reply        // without a Status if there is nothing to say
-	Save    *wire.DurableWait // must be on disk before Reply is sent
+	Reply   wire.Reply // without a Status if there is nothing to say
+	Save    *wire.DurableWait
 	Durable bool
-	Forget  bool          // must be off the disk before Reply is sent
+	Forget  bool
+	Expired bool          // time caused it, and not the call that noticed
 	Ended   bool          // the wait is pending no more
 	Waited  time.Duration // when Ended
 }

@@ -51,6 +51,7 @@ type detail struct {
 	request []byte      // durable
 	gap     bool        // durable: the waiter has been deaf meanwhile
 	outcome *wire.Reply // durable, once kept
+	unsaved int         // durable: changes on their way to disk
 }
 
 // ID returns the id that the request gave, if any.

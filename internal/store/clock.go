@@ -5,27 +5,32 @@ import "time"
 // A clock is the service's own time, on which deadlines are stored. While the
 // service runs it is monotonic, so stepping the wall clock changes nothing.
 // While it is stopped it advances with the wall clock, but never goes back, so
-// a board that boots in 1970 gives no wait more time than it had left.
+// a board that boots in 1970 gives no wait its time anew.
 type clock struct {
-	zero time.Time
-	wall func() time.Time
-	last clockRecord // as last written; the committing goroutine's own
+	started time.Time
+	offset  time.Duration // the service's time at started
+	wall    func() time.Time
+	last    clockRecord // as last written; the committing goroutine's own
 }
 
-func resumeClock(last *clockRecord, wall func() time.Time) clock {
-	const longestStop = 60 * 365 * 24 * time.Hour // keeps sums of durations from overflowing
-	now := time.Second                            // a deadline of 0 means none
-	c := clock{wall: wall}
-	if last != nil {
-		c.last = *last
-		now = last.Service + min(max(0, wall().Sub(last.Wall)), longestStop)
+func resumeClock(contents *Contents, wall func() time.Time) clock {
+	c := clock{started: time.Now(), offset: time.Second, wall: wall} // a deadline of 0 means none
+	if contents.clock == nil {
+		return c
 	}
-	c.zero = time.Now().Add(-now)
+	c.last = *contents.clock
+	// A stop need only be long enough to pass every deadline. A clock that keeps
+	// jumping between 1970 and today would otherwise overflow this one.
+	longest := 365 * 24 * time.Hour
+	for _, w := range contents.Waits {
+		longest = max(longest, w.Deadline-c.last.Service)
+	}
+	c.offset = c.last.Service + min(max(0, wall().Sub(c.last.Wall)), longest)
 	return c
 }
 
 // Now returns the service's time.
-func (c *clock) Now() time.Duration { return time.Since(c.zero) }
+func (c *clock) Now() time.Duration { return c.offset + time.Since(c.started) }
 
 func (c *clock) record() clockRecord { return clockRecord{c.Now(), c.wall().UTC()} }
 
@@ -35,3 +40,7 @@ func (c *clock) stepped() bool {
 	now := c.record()
 	return now.Wall.Sub(c.last.Wall.Add(now.Service-c.last.Service)).Abs() > time.Second
 }
+
+// stale reports whether a crash, followed by a wall clock that went back, would
+// now give waits more than a minute back.
+func (c *clock) stale() bool { return c.Now()-c.last.Service > time.Minute }

@@ -2,9 +2,9 @@ package store
 
 import (
 	"errors"
-	"io/fs"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -12,6 +12,10 @@ import (
 
 // writeBehind is how often retained messages and failed writes are attended to.
 const writeBehind = 500 * time.Millisecond
+
+// maxHeld is the number of failed writes past which those that only take their
+// turn are dropped. The others are bounded by the number of waits.
+const maxHeld = 20_000
 
 func (s *Store) run() {
 	defer close(s.stopped)
@@ -31,13 +35,15 @@ func (s *Store) run() {
 		s.mu.Unlock()
 
 		if c != nil {
-			failed, c.err = s.commit(append(failed, c.writes...))
+			failed, s.lost = s.commit(append(failed, c.writes...))
+			c.err = s.lost
 			close(c.done)
 		} else if failed != nil {
-			failed, _ = s.commit(failed)
+			failed, s.lost = s.commit(failed)
 		}
 		if due || closed {
-			s.writeRetained(closed && failed == nil)
+			// After a failure, recording the clock finds out whether the disk is mended.
+			s.writeRetained(failed == nil && (closed || s.Err() != nil || s.hasWaits && s.stale()))
 		}
 	}
 }
@@ -45,28 +51,31 @@ func (s *Store) run() {
 // commit returns the writes that must be tried again, and why.
 func (s *Store) commit(writes []Write) ([]Write, error) {
 	var err error
-	if slices.ContainsFunc(writes, func(w Write) bool { return w.Save != nil || w.Forget != nil }) {
-		err = s.update(func(tx *bolt.Tx) error { return putWaits(tx.Bucket(waitsBucket), writes) })
+	if slices.ContainsFunc(writes, Write.changes) {
+		err = s.update(func(tx *bolt.Tx) error { return s.putWaits(tx.Bucket(waitsBucket), writes) })
 	}
 	var again []Write
 	for _, w := range writes {
-		if err != nil && !w.Once {
-			again = append(again, w)
-		} else if w.Then != nil {
+		switch {
+		case err != nil && !w.Once:
+			if w.changes() || len(again) < maxHeld {
+				again = append(again, w)
+			}
+		case w.Then != nil:
 			w.Then(err)
 		}
 	}
-	switch len(again) {
-	case 0:
+	switch {
+	case again == nil:
 		return nil, nil
-	case len(writes):
+	case slices.ContainsFunc(writes, func(w Write) bool { return w.Once && w.changes() }):
+		return s.commit(again) // a full disk may have room for outcomes, though not for new waits too
+	default:
 		return again, err
-	default: // a full disk may have room for outcomes, though not for new waits too
-		return s.commit(again)
 	}
 }
 
-func putWaits(bucket *bolt.Bucket, writes []Write) error {
+func (s *Store) putWaits(bucket *bolt.Bucket, writes []Write) error {
 	records := map[string]*waitRecord{}
 	for _, w := range writes {
 		if w.Save != nil {
@@ -75,18 +84,28 @@ func putWaits(bucket *bolt.Bucket, writes []Write) error {
 			records[string(waitKey(*w.Forget))] = nil
 		}
 	}
-	return putAll(bucket, records)
+	err := putAll(bucket, records)
+	s.hasWaits = bucket.Sequence() > 0
+	return err
 }
 
 // putAll writes records, or deletes the nil ones, in the order of their keys:
-// in any other, a large transaction takes bbolt quadratic time.
+// in any other, a large transaction takes bbolt quadratic time. The bucket's
+// sequence counts its records, so that reading notices if one has vanished.
 func putAll[R record](bucket *bolt.Bucket, records map[string]*R) error {
+	count := bucket.Sequence()
 	for _, key := range slices.Sorted(maps.Keys(records)) {
+		if bucket.Get([]byte(key)) != nil {
+			count--
+		}
+		if records[key] != nil {
+			count++
+		}
 		if err := put(bucket, []byte(key), records[key]); err != nil {
 			return err
 		}
 	}
-	return nil
+	return bucket.SetSequence(count)
 }
 
 func put[R record](bucket *bolt.Bucket, key []byte, r *R) error {
@@ -146,8 +165,15 @@ func (s *Store) update(change func(*bolt.Tx) error) error {
 	case err == nil && before != nil:
 		s.log.Info("data_dir can be written again")
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
+	return withoutPath(err)
+}
+
+// withoutPath keeps an error's last part, as in "no space left on device". It
+// goes by the text, because bbolt does not wrap all of its causes.
+func withoutPath(err error) error {
+	if err == nil {
+		return nil
 	}
-	return err
+	parts := strings.Split(err.Error(), ": ")
+	return errors.New(parts[len(parts)-1])
 }

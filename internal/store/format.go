@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
@@ -17,7 +18,8 @@ import (
 const formatVersion = 1
 
 // The buckets, and the keys of the first. Waits and retained messages stand
-// under the SHA-256 of their name. Each record is a CRC-32 and then JSON.
+// under the SHA-256 of their name, and their bucket's sequence counts them.
+// Each record is a CRC-32 and then JSON.
 var (
 	metaBucket     = []byte("meta")
 	waitsBucket    = []byte("waits")
@@ -94,8 +96,13 @@ type record interface {
 }
 
 func encode[R record](r *R) ([]byte, error) {
-	text, err := json.Marshal(r)
-	return append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(text)), text...), err
+	out := bytes.NewBuffer(make([]byte, crc32.Size, 512))
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false) // a value comes back byte for byte
+	err := encoder.Encode(r)
+	value := out.Bytes()
+	binary.BigEndian.PutUint32(value, crc32.ChecksumIEEE(value[crc32.Size:]))
+	return value, err
 }
 
 func decode[R record](value []byte) (*R, error) {

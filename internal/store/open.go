@@ -1,13 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strconv"
 	"syscall"
 	"time"
@@ -49,7 +47,7 @@ func openFile(dir string) (db *bolt.DB, contents Contents, unwritable, err error
 		db, contents, err = openChecked(path)
 	}
 	switch {
-	case errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.ENOSPC):
+	case errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return nil, contents, err, nil
 	case errors.Is(err, bolterrors.ErrTimeout):
 		err = fmt.Errorf("%s %w", path, ErrLocked)
@@ -104,74 +102,4 @@ func create(path string) error {
 	}
 	_ = d.Sync() // not every system can sync a directory
 	return d.Close()
-}
-
-func read(path string) (contents Contents, err error) {
-	// bbolt trusts its pages: a damaged one panics, or faults in the mapping.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s %w (%v)", path, ErrDamaged, cause)
-		}
-	}()
-	info, err := os.Stat(path)
-	if err != nil {
-		return contents, err
-	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: lockTimeout})
-	if err == nil {
-		defer db.Close()
-		err = db.View(func(tx *bolt.Tx) error {
-			if tx.Size() > info.Size() {
-				return errors.New("it is cut short")
-			}
-			return contents.load(tx)
-		})
-	}
-	switch {
-	case err == nil, errors.Is(err, bolterrors.ErrTimeout), errors.Is(err, fs.ErrPermission):
-		return contents, err
-	case errors.Is(err, ErrNewer):
-		return contents, fmt.Errorf("%s %w", path, err)
-	default:
-		return contents, fmt.Errorf("%s %w (%w)", path, ErrDamaged, err)
-	}
-}
-
-func (c *Contents) load(tx *bolt.Tx) error {
-	meta, waits, retained := tx.Bucket(metaBucket), tx.Bucket(waitsBucket), tx.Bucket(retainedBucket)
-	if meta == nil {
-		return errors.New("it has no format version")
-	}
-	version, err := strconv.Atoi(string(meta.Get(versionKey)))
-	switch {
-	case err == nil && version > formatVersion:
-		return fmt.Errorf("%w (its format is %d; this version reads %d)", ErrNewer, version, formatVersion)
-	case version != formatVersion || waits == nil || retained == nil:
-		return errors.New("it lacks its format version or a bucket")
-	}
-	if value := meta.Get(clockKey); value != nil {
-		if c.clock, err = decode[clockRecord](value); err != nil {
-			return err
-		}
-	}
-	err = forEach(waits, func(r *waitRecord) []byte {
-		c.Waits = append(c.Waits, r.wait())
-		return waitKey(wire.Key{ReplyTo: r.ReplyTo, ID: r.ID})
-	})
-	return errors.Join(err, forEach(retained, func(r *Retained) []byte {
-		c.Retained = append(c.Retained, r)
-		return keyOf(r.Topic)
-	}))
-}
-
-// forEach decodes a bucket's records. use returns the key that each should have.
-func forEach[R record](bucket *bolt.Bucket, use func(*R) []byte) error {
-	return bucket.ForEach(func(key, value []byte) error {
-		r, err := decode[R](value)
-		if err == nil && !bytes.Equal(use(r), key) {
-			return errors.New("a record stands under the wrong key")
-		}
-		return err
-	})
 }

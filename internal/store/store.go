@@ -6,6 +6,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"log/slog"
 	"sync"
@@ -25,6 +26,8 @@ type Store struct {
 	unwritable error // why db is nil
 	log        *slog.Logger
 	clock
+	hasWaits bool  // the committing goroutine's own
+	lost     error // why writes were still undone at Close
 
 	wake    chan struct{}
 	stopped chan struct{}
@@ -40,12 +43,15 @@ type Store struct {
 type Write struct {
 	Save   *wire.DurableWait
 	Forget *wire.Key
-	// Once makes a write that fails give up. Any other is tried until it succeeds.
+	// Once makes a write that fails give up. Any other is tried until it succeeds,
+	// except that a failing disk may drop one that only takes its turn.
 	Once bool
 	// Then, if set, is called when the write has succeeded or given up. It must
 	// not wait for another commit.
 	Then func(error)
 }
+
+func (w Write) changes() bool { return w.Save != nil || w.Forget != nil }
 
 // A Commit is a group of writes that go to disk together.
 type Commit struct {
@@ -71,7 +77,8 @@ func Open(dir string, wall func() time.Time, log *slog.Logger) (*Store, Contents
 		log.Error("data_dir cannot be written; durable waits are refused until a restart finds it mended", "error", unwritable)
 	}
 	s := &Store{
-		db: db, unwritable: unwritable, failure: unwritable, log: log, clock: resumeClock(contents.clock, wall),
+		db: db, unwritable: unwritable, failure: unwritable, log: log,
+		clock: resumeClock(&contents, wall), hasWaits: len(contents.Waits) > 0,
 		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	go s.run()
@@ -131,5 +138,5 @@ func (s *Store) Close() error {
 	if s.db == nil {
 		return nil
 	}
-	return errors.Join(s.Err(), s.db.Close())
+	return errors.Join(cmp.Or(s.lost, s.Err()), s.db.Close())
 }

@@ -20,7 +20,8 @@ const (
 // A Broker carries what the waiter sends. The waiter may hold a lock during any
 // call, so none may wait for the network or call the waiter.
 type Broker interface {
-	// Send queues a reply, after those sent before. It must not keep reply.
+	// Send queues a reply, after those sent before. Calls never overlap.
+	// It must not keep reply.
 	Send(to table.Address, reply *wire.Reply) Fate
 	// Publish queues a message's copy for the ordinary subscribers of a class.
 	Publish(c class.Class, payload wire.Payload)
@@ -45,8 +46,9 @@ type Remote interface {
 	Broker
 	// Subscribe makes messages that can meet the conditions arrive until release
 	// is called, once. It refuses at once what it can never do. Otherwise it calls
-	// ready later, at most once, on another goroutine: with the retained messages
-	// that the conditions ask for, or with the reason why the broker refused.
+	// ready later, on another goroutine: with the retained messages that the
+	// conditions ask for, or with the reason why the broker refused. If messages
+	// are lost after that, it calls ready again with the reason.
 	Subscribe(conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
 }
 

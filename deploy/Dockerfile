@@ -1,0 +1,24 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t attesa .
+
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
+WORKDIR /src
+COPY go.mod go.sum ./
+RUN go mod download
+COPY . .
+ARG TARGETARCH
+ARG VERSION
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o out/attesa ./cmd/attesa
+RUN mkdir out/data
+
+FROM scratch
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --from=build /src/out/attesa /usr/bin/attesa
+COPY --from=build --chown=65532:65532 /src/out/data /var/lib/attesa
+USER 65532:65532
+ENV ATTESA_DATA_DIR=/var/lib/attesa
+VOLUME /var/lib/attesa
+EXPOSE 1883
+HEALTHCHECK --interval=30s --timeout=10s CMD ["/usr/bin/attesa", "status"]
+ENTRYPOINT ["/usr/bin/attesa"]
+# Refuses to start until it is given users, or ATTESA_ALLOW_ANONYMOUS=true.
+CMD ["serve", "--listen", "0.0.0.0:1883"]

@@ -1,0 +1,22 @@
+# Attesa's configuration. Every key is optional; docs/configuration.md has them all.
+# Check a change with "attesa validate FILE", and apply it with "systemctl reload attesa".
+
+# Open to every program on this machine, and to nothing else. Any other address
+# needs users, as in gateway.yaml, or "allow_anonymous: true".
+listeners:
+  - address: 127.0.0.1:1883
+
+# Is port 1883 Mosquitto's? Take another, or replace listeners with this and wait on that broker:
+#upstream: {url: "tcp://127.0.0.1:1883"}
+
+# Keeps durable waits and retained messages. The systemd unit and the container
+# set /var/lib/attesa, which beats this key.
+#data_dir: data
+
+# The console, /metrics, and waiting by curl.
+#http: {address: 127.0.0.1:8080}
+
+# For waits that name no timeout, and otherwise last as long as their client.
+#waiter: {default_timeout: 1h}
+
+log: {level: info}

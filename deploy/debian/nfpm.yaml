@@ -1,0 +1,23 @@
+# Read by deploy/release.sh, which sets the variables. Paths start at the repository's root.
+name: attesa
+version: ${VERSION}
+arch: ${PACKAGE_ARCH}
+section: net
+maintainer: The Attesa project
+description: |
+  MQTT broker that waits for messages
+  Any MQTT client can ask Attesa for the next message of a class, and gets one
+  answer. This package holds the service and its command-line client.
+depends: [passwd]
+umask: 0o022
+contents:
+  - {src: "${BINARY}", dst: /usr/bin/attesa, expand: true, file_info: {mode: 0o755}}
+  - {src: deploy/attesa.yaml, dst: /etc/attesa/attesa.yaml, type: config, file_info: {mode: 0o644}}
+  - {src: deploy/attesa.service, dst: /lib/systemd/system/attesa.service, file_info: {mode: 0o644}}
+  - {src: deploy/gateway.yaml, dst: /usr/share/doc/attesa/examples/gateway.yaml, file_info: {mode: 0o644}}
+  - {src: docs/*, dst: /usr/share/doc/attesa/, file_info: {mode: 0o644}}
+  - {src: "${COMPLETION}", dst: /usr/share/bash-completion/completions/attesa, expand: true, file_info: {mode: 0o644}}
+scripts:
+  postinstall: deploy/debian/postinst
+  preremove: deploy/debian/prerm
+  postremove: deploy/debian/postrm

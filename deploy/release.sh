@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# Builds static Linux binaries and their .deb packages in dist/, and checks that
+# everything compiles for macOS and Windows. Needs go and nfpm.
+#
+#   deploy/release.sh [VERSION]
+#
+# VERSION is like v1.2.3. Without it, the commit's tag serves, or else its time and hash.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+fail() {
+	echo "release.sh: $*" >&2
+	exit 2
+}
+
+VERSION=${1:-$(git describe --tags --exact-match 2>/dev/null ||
+	TZ=UTC git log -1 --date=format-local:%Y%m%d%H%M%S --abbrev=12 --format=v0.0.0-%cd.g%h)} ||
+	fail "this is no git checkout, so name the version, as in: deploy/release.sh v1.2.3"
+[[ $VERSION =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.]+)?$ ]] || fail "'$VERSION' is not a version like v1.2.3 or v1.2.3-rc.1"
+command -v nfpm >/dev/null || fail "nfpm is missing: go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0"
+
+export VERSION CGO_ENABLED=0 GOARM=7 COMPLETION=dist/attesa.bash
+rm -rf dist
+mkdir dist
+go run -trimpath ./cmd/attesa completion bash >"$COMPLETION"
+
+for target in amd64:amd64:amd64 arm64:arm64:arm64 armv7:arm:armhf; do
+	IFS=: read -r name go_arch debian_arch <<<"$target"
+	binary=dist/attesa-linux-$name
+	GOOS=linux GOARCH=$go_arch go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o "$binary" ./cmd/attesa
+	BINARY=$binary PACKAGE_ARCH=$debian_arch nfpm package --config deploy/debian/nfpm.yaml --packager deb --target dist/
+done
+rm "$COMPLETION"
+
+for target in darwin/arm64 windows/amd64; do
+	GOOS=${target%/*} GOARCH=${target#*/} go build -trimpath ./cmd/...
+	echo "compiles for $target"
+done
+
+cd dist
+sha256sum attesa* >SHA256SUMS
+ls -l

@@ -137,7 +137,7 @@ func TestTheDockerfilesCommandsBuildAndServe(t *testing.T) {
 	server := testbed.Run(t, im.command(slices.Concat(attesa, serve), "ATTESA_ALLOW_ANONYMOUS=true"))
 	broker := "ATTESA_BROKER=" + server.Log.Await(t, `url=(tcp://\S+)`)[1]
 	output(t, im.command(im.words(t, "HEALTHCHECK"), broker))
-	job := []string{attesa[0], "wait", "wkf", "--durable", "--id", "job-7", "--timeout", "1m", "--", im.root+attesa[0], "publish", "wkf.order", "42", "ok"}
+	job := []string{attesa[0], "wait", "wkf", "--durable", "--id", "job-7", "--timeout", "1m", "--", im.root + attesa[0], "publish", "wkf.order", "42", "ok"}
 	if got := output(t, im.command(job, broker)); !strings.Contains(got, "42\nok\n") {
 		t.Errorf("the wait printed %q", got)
 	}

@@ -14,30 +14,48 @@ var echoSeed = maphash.MakeSeed()
 // while n overlap, one in n equal messages is new. Only at the edges of an
 // overlap, where a message comes once, can an equal one be taken for its echo.
 func (ts *trees) isEcho(topic string, payload []byte) bool {
-	var widest *tree
-	copies := 0
+	overlap := make([]*tree, 0, 4)
 	ts.over(topic, func(t *tree) {
 		if t.live > 0 {
-			if copies++; widest == nil {
-				widest = t
-			}
+			overlap = append(overlap, t)
 		}
 	})
-	if copies < 2 {
+	if len(overlap) < 2 {
 		return false
 	}
+	// Each tree keeps the count, so that it lasts just as long as two of them do.
 	key := maphash.Comparable(echoSeed, [2]uint64{maphash.String(echoSeed, topic), maphash.Bytes(echoSeed, payload)})
-	switch due := widest.echoes[key]; {
-	case due > 1:
-		widest.echoes[key]--
-		return true
-	case due == 1:
-		delete(widest.echoes, key)
-		return true
-	case widest.echoes == nil:
-		widest.echoes = map[uint64]int{key: copies - 1}
-	case len(widest.echoes) < maxEchoes:
-		widest.echoes[key] = copies - 1
+	witnesses := 0
+	for _, t := range overlap {
+		if t.echoes[key] > 0 {
+			witnesses++
+		}
 	}
-	return false
+	isEcho := witnesses >= 2
+	for _, t := range overlap {
+		if isEcho {
+			t.expect(key, t.echoes[key]-1)
+		} else {
+			t.expect(key, len(overlap)-1)
+		}
+	}
+	return isEcho
+}
+
+func (t *tree) expect(key uint64, echoes int) {
+	switch {
+	case echoes <= 0:
+		delete(t.echoes, key)
+	case t.echoes == nil:
+		t.echoes = map[uint64]int{key: echoes}
+	case len(t.echoes) < maxEchoes || t.echoes[key] > 0:
+		t.echoes[key] = echoes
+	}
+}
+
+// forgetEchoes lets go of the counts of a tree that overlaps no other.
+func (t *tree) forgetEchoes() {
+	if t.live == 0 || t.liveBelow == 0 && !t.parent.within(func(above *tree) bool { return above.live > 0 }) {
+		t.echoes = nil
+	}
 }

@@ -99,8 +99,8 @@ func (r *remote) Subscribe(conditions []wire.Condition, ready func([]wire.Messag
 // admit bounds the subscriptions. Stored waits, which resume offline, are exempt.
 func (r *remote) admit(t *tree) *wire.Error {
 	limit := r.limits().MaxSubscriptionsPerClient
-	full := r.trees.needed >= limit || r.trees.root.joiningBelow >= 2*limit
-	if !full || r.online.Load() == nil || t.isNeeded() || t.within((*tree).isPermanent) {
+	full := r.trees.needed >= limit || r.trees.pinned >= limit || r.trees.root.joiningBelow >= 2*limit
+	if !full || r.online.Load() == nil || t.isNeeded() || t.within(func(at *tree) bool { return at.permanent || at.pinned }) {
 		return nil
 	}
 	return wire.Errorf(wire.Limit, "waits already need limits.max_subscriptions_per_client (%d) trees of the upstream broker; name their common root in upstream.subscribe", limit)

@@ -14,11 +14,16 @@ import (
 // maxBatch is how many lookups share one round trip.
 const maxBatch = 64
 
+// maxLeftovers is how many subscriptions a broker that clings may keep a part of,
+// before a new connection clears them.
+const maxLeftovers = 1000
+
 // A reader gets retained messages on a connection of its own. On the session's,
 // asking again for a tree that is held would overlap it, and hold up live messages.
 type reader struct {
 	*session
 	side  *conn
+	asked int          // filters, on side
 	bytes limits.Bytes // kept for the current batch
 }
 
@@ -96,6 +101,9 @@ func (r *reader) read(batch []*lookup) error {
 	}
 	r.remote.mu.Unlock()
 	r.side.startUnsubscribe(all...)
+	if r.asked += len(all); r.clings && r.asked > maxLeftovers {
+		r.side.disconnect()
+	}
 	return nil
 }
 
@@ -103,7 +111,7 @@ func (r *reader) dial() error {
 	if r.side != nil {
 		r.side.close()
 	}
-	r.side = r.newConn(r.ctx, newName(), 0)
+	r.side, r.asked = r.newConn(r.ctx, newName(), 0), 0
 	err := r.side.connect(r.sideOptions(r.url), r.hearStored)
 	if err != nil {
 		r.side.close()

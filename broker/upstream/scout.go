@@ -23,6 +23,8 @@ func (r *remote) scout(ctx context.Context, url string) (q quirks, err error) {
 	defer c.disconnect()
 	var (
 		twice     = c.loop + "/twice"
+		left      = c.loop + "/left"
+		leftovers atomic.Int32
 		copies    atomic.Int32
 		incumbent atomic.Pointer[string]
 		answered  = newSignal()
@@ -30,6 +32,8 @@ func (r *remote) scout(ctx context.Context, url string) (q quirks, err error) {
 	err = c.connect(r.sideOptions(url), func(m mqtt.Message) {
 		if m.Topic() == twice {
 			copies.Add(1)
+		} else if m.Topic() == left {
+			leftovers.Add(1)
 		} else if p, rival := r.readStatus(m.Payload()); rival {
 			if incumbent.Store(&p.Instance); !m.Retained() {
 				answered.raise()
@@ -37,16 +41,18 @@ func (r *remote) scout(ctx context.Context, url string) (q quirks, err error) {
 		}
 	})
 	if err == nil {
-		err = c.subscribe(twice, r.prefix.StatusTopic())
+		err = c.subscribe(twice, left+"/#", r.prefix.StatusTopic())
 	}
 	if err != nil {
 		return q, err
 	}
+	c.startUnsubscribe(left + "/#")
 	c.startPublish(twice, 0, false, nil)
+	c.startPublish(left, 0, false, nil)
 	if err := c.roundTrip(c.markTopic()); err != nil {
 		return q, err
 	}
-	q.echoes = copies.Load() > 1
+	q.echoes, q.clings = copies.Load() > 1, leftovers.Load() > 1 // one of each comes by the loop-back tree
 
 	// A status outlives a waiter that went down together with its broker.
 	if instance := incumbent.Load(); instance != nil {

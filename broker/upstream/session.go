@@ -32,8 +32,9 @@ type session struct {
 	allJoined signal
 	restate   signal // the status must be published again
 
-	subacks, pubacks chan func() // wait for the broker
-	acks             chan func() // wait for the disk
+	unanswered chan struct{} // a slot for each order
+	pubacks    chan func()   // wait for the broker
+	acks       chan func()   // wait for the disk
 }
 
 // attend runs a session until it fails or stop ends. It returns how long that
@@ -45,7 +46,7 @@ func (r *remote) attend(stop context.Context, url string) (online time.Duration,
 	}
 	s := &session{
 		remote: r, quirks: q, url: url, instance: r.name + "-" + newName(), allJoined: newSignal(), restate: newSignal(),
-		subacks: make(chan func(), maxOrdersInFlight), pubacks: make(chan func(), maxInFlight), acks: make(chan func(), maxUnacknowledged),
+		unanswered: make(chan struct{}, maxOrdersInFlight), pubacks: make(chan func(), maxInFlight), acks: make(chan func(), maxUnacknowledged),
 	}
 	s.lookups = lookups{session: s, wake: newSignal()}
 	s.conn = r.newConn(context.Background(), s.instance, r.upstream.QoS)
@@ -67,7 +68,7 @@ func (s *session) limits() *limits.Limits { return s.remote.limits() }
 // online only once a request would be heard.
 func (s *session) begin() error {
 	options := s.options(s.url, s.upstream.ClientID).SetBinaryWill(s.prefix.StatusTopic(), s.status(wire.Offline), 1, true)
-	for _, queue := range []chan func(){s.subacks, s.pubacks, s.acks} {
+	for _, queue := range []chan func(){s.pubacks, s.acks} {
 		s.workers.Go(func() { s.work(queue) })
 	}
 	if err := s.connect(options, s.receive); err != nil {
@@ -77,7 +78,7 @@ func (s *session) begin() error {
 	s.workers.Go(s.lookups.run)
 
 	s.remote.mu.Lock()
-	s.trees.connect(s)
+	s.trees.connect(s, s.clings)
 	joining := s.trees.root.joiningBelow > 0
 	s.remote.mu.Unlock()
 	if joining && !s.allJoined.await(s.ctx) {
@@ -137,7 +138,7 @@ func (s *session) end() {
 	s.workers.Wait()
 	s.remote.mu.Lock()
 	s.online.Store(nil)
-	s.trees.connect(nil)
+	s.trees.connect(nil, false)
 	s.remote.mu.Unlock()
 	s.waiter.Suspend()
 	if topic, dropped := s.outbox.rewind(); dropped {

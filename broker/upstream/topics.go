@@ -22,6 +22,7 @@ func isMark(topic string) bool { return strings.HasSuffix(topic, "/"+markLevel) 
 // quirks are what a broker was seen to do where brokers differ.
 type quirks struct {
 	echoes bool // overlapping subscriptions deliver a copy each
+	clings bool // after UNSUBSCRIBE a/#, the topic a still arrives, as on NATS
 	strict bool // it hangs up on a space in a topic, as NATS does
 }
 

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -11,10 +12,16 @@ import (
 // When a wider tree replaces narrower ones, or they replace it, the old is left
 // only after the broker has granted the new, so nothing is missed. The copies
 // that the overlap may bring are for [trees.isEcho].
+//
+// A broker that clings keeps a part of each tree that is left, which would grow
+// without bound and deliver twice. There a tree is never left, and so that they
+// stay few, the whole tree of its first level is pinned in its place.
 type trees struct {
 	root   tree
 	needed int        // trees that have a need, except below a permanent one
 	orders subscriber // nil while there is no connection
+	clings bool
+	pinned int
 }
 
 // A subscriber carries out orders later, in sequence.
@@ -47,10 +54,11 @@ type tree struct {
 // A subscription is what a tree has of one connection.
 type subscription struct {
 	state        treeState
+	pinned       bool // needed for as long as the connection lasts
 	joiningBelow int
 	live         int // joins that have not ended in left or a refusal
 	liveBelow    int
-	echoes       map[uint64]int
+	echoes       map[uint64]int // copies that may yet come, by hash
 }
 
 func (t *tree) filter() string {
@@ -64,7 +72,7 @@ func (t *tree) filter() string {
 	return strings.Join(levels, "/") + "/#"
 }
 
-func (t *tree) isNeeded() bool    { return t.permanent || len(t.needs) > 0 }
+func (t *tree) isNeeded() bool    { return t.permanent || t.pinned || len(t.needs) > 0 }
 func (t *tree) isHeld() bool      { return t.state == held }
 func (t *tree) isPermanent() bool { return t.permanent }
 
@@ -121,7 +129,7 @@ func (ts *trees) add(t *tree, n *need) {
 }
 
 func (ts *trees) remove(t *tree, n *need) {
-	if delete(t.needs, n); t.isNeeded() {
+	if delete(t.needs, n); len(t.needs) > 0 {
 		return
 	}
 	if t.counted {
@@ -142,7 +150,17 @@ func (ts *trees) cover(t *tree) {
 		for _, child := range t.children {
 			ts.cover(child)
 		}
-	case t.state == absent:
+	case t.state != absent:
+	case ts.clings && t.level != exactly && !t.permanent && !t.pinned:
+		for t.parent != &ts.root {
+			t = t.parent
+		}
+		if !t.pinned {
+			t.pinned = true
+			ts.pinned++
+		}
+		ts.cover(t)
+	default:
 		t.state = joining
 		t.count(+1, +1)
 		ts.orders.join(t)
@@ -153,13 +171,30 @@ func (t *tree) count(joining, live int) {
 	t.live += live
 	for above := t.parent; above != nil; above = above.parent {
 		above.joiningBelow += joining
-		if above.liveBelow += live; above.liveBelow == 0 {
-			above.echoes = nil
+		above.liveBelow += live
+	}
+	if live < 0 {
+		t.each((*tree).forgetEchoes)
+		for above := t.parent; above != nil; above = above.parent {
+			above.forgetEchoes()
 		}
 	}
 }
 
-// joined takes the broker's answer. Before a refusal, the needs of t must be removed.
+// stranded returns the needs that cannot be met if the broker refuses t.
+func (t *tree) stranded() (needs []*need) {
+	if !t.pinned {
+		return slices.Collect(maps.Keys(t.needs))
+	}
+	t.each(func(below *tree) {
+		if !below.within(func(at *tree) bool { return at.permanent || at != t && at.state != absent }) {
+			needs = slices.AppendSeq(needs, maps.Keys(below.needs))
+		}
+	})
+	return needs
+}
+
+// joined takes the broker's answer. Before a refusal, the stranded needs must be removed.
 func (ts *trees) joined(t *tree, granted bool) {
 	if granted {
 		t.state = held
@@ -167,21 +202,24 @@ func (ts *trees) joined(t *tree, granted bool) {
 	} else {
 		t.state = absent
 		t.count(-1, -1)
+		if t.pinned {
+			t.pinned = false
+			ts.pinned--
+			ts.cover(t)
+		}
 	}
 	t.each(ts.tidy)
 	ts.tidyUpwards(t.parent)
 }
 
 func (ts *trees) left(t *tree) {
-	if t.count(0, -1); t.live == 0 {
-		t.echoes = nil
-	}
+	t.count(0, -1)
 	ts.tidyUpwards(t)
 }
 
 // tidy leaves t if others now bring all that is needed of it, and forgets it if it is idle.
 func (ts *trees) tidy(t *tree) {
-	if t.isHeld() {
+	if t.isHeld() && (!ts.clings || t.level == exactly) {
 		replaced := t.parent.within(func(above *tree) bool { return above.isNeeded() && above.isHeld() })
 		unused := len(t.children) == 0 && !t.isNeeded() || t.joiningBelow == 0 && !t.within((*tree).isNeeded)
 		if replaced || unused {
@@ -201,12 +239,12 @@ func (ts *trees) tidyUpwards(t *tree) {
 }
 
 // connect starts afresh on a new connection or, with nil, on none.
-func (ts *trees) connect(orders subscriber) {
+func (ts *trees) connect(orders subscriber, clings bool) {
 	ts.root.each(func(t *tree) {
 		t.subscription = subscription{}
 		ts.tidy(t)
 	})
-	ts.orders = orders
+	ts.orders, ts.clings, ts.pinned = orders, clings, 0
 	ts.cover(&ts.root)
 }
 

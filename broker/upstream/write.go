@@ -10,7 +10,7 @@ import (
 )
 
 // maxOrdersInFlight keeps subscriptions well within MQTT's packet identifiers.
-const maxOrdersInFlight = 16384
+const maxOrdersInFlight = 4096
 
 // write sends orders and letters without waiting for their acknowledgements.
 // An order goes out before any later letter, so the broker has a SUBSCRIBE before
@@ -72,6 +72,16 @@ func (s *session) order(do func()) {
 	s.outbox.wake.raise()
 }
 
+// followUp awaits an order's answer apart from the others', since a broker may
+// take its time over one tree.
+func (s *session) followUp(await func()) {
+	select {
+	case s.unanswered <- struct{}{}:
+		s.workers.Go(func() { await(); <-s.unanswered })
+	case <-s.ctx.Done():
+	}
+}
+
 func (s *session) join(t *tree) {
 	filter := t.filter()
 	s.order(func() {
@@ -80,7 +90,7 @@ func (s *session) join(t *tree) {
 			return
 		}
 		token := s.startSubscribe(filter)
-		s.later(s.subacks, func() { s.awaitJoin(t, filter, token) })
+		s.followUp(func() { s.awaitJoin(t, filter, token) })
 	})
 }
 
@@ -105,7 +115,7 @@ func (s *session) joined(t *tree, refusal *wire.Error) {
 		return
 	}
 	if refusal != nil {
-		for n := range t.needs {
+		for _, n := range t.stranded() {
 			s.refuse(n, refusal)
 		}
 	}
@@ -129,7 +139,7 @@ func (s *session) leave(t *tree) {
 	}
 	s.order(func() {
 		token := s.startUnsubscribe(filter)
-		s.later(s.subacks, func() {
+		s.followUp(func() {
 			if s.await(token) != nil {
 				return
 			}

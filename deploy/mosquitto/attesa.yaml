@@ -1,0 +1,14 @@
+# A waiter for the Mosquitto of mosquitto.conf and acl.
+upstream:
+  url: tcp://127.0.0.1:1883
+  username: attesa
+  password_file: password
+  # Mosquitto lets any user take over a client id, which would interrupt every
+  # wait. Replace this one with a secret.
+  client_id: attesa-replace-with-a-secret
+
+# Mosquitto checks the passwords. These grants govern waits and attesa/publish.
+users:
+  - {name: line1, publish: [plant.line1], receive: [plant.line1]}
+  - {name: line2, publish: [plant.line2], receive: [plant.line2]}
+  - {name: operator, publish: [plant], receive: [plant], admin: true}

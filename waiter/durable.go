@@ -7,6 +7,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/parallel"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -128,13 +129,18 @@ func (w *Waiter) Start() error {
 		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,
 	}}
 	requests := make([]table.Request, len(w.stored))
-	for i, record := range w.stored {
+	err := parallel.Each(len(requests), func(i int) error {
+		record := w.stored[i]
 		parsed, err := lenient.Wait(record.Request)
 		if err != nil {
 			return fmt.Errorf("data_dir: stored wait %q cannot be read: %w", record.ID, err)
 		}
 		parsed.ReplyTo = record.ReplyTo
 		requests[i] = table.Request{Wait: parsed, Payload: record.Request, Correlation: record.Correlation, Unconfirmed: w.remote != nil}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 
 	now := w.lock()

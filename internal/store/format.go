@@ -105,12 +105,12 @@ func encode[R record](r *R) ([]byte, error) {
 	return value, err
 }
 
-func decode[R record](value []byte) (*R, error) {
+// verified returns the JSON of a record.
+func verified(value []byte) ([]byte, error) {
 	if len(value) < crc32.Size || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[crc32.Size:]) {
 		return nil, errors.New("a record fails its checksum")
 	}
-	r := new(R)
-	return r, json.Unmarshal(value[crc32.Size:], r)
+	return value[crc32.Size:], nil
 }
 
 func keyOf(name string) []byte {

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/attesa-mqtt/attesa/internal/parallel"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -67,36 +69,43 @@ func (c *Contents) load(tx *bolt.Tx) error {
 		return errors.New("it lacks its format version or a bucket")
 	}
 	if value := meta.Get(clockKey); value != nil {
-		if c.clock, err = decode[clockRecord](value); err != nil {
+		text, err := verified(value)
+		if err := cmp.Or(err, json.Unmarshal(text, &c.clock)); err != nil {
 			return err
 		}
 	}
-	err = forEach(waits, func(r *waitRecord) []byte {
+	records, err := decodeAll(waits, func(r *waitRecord) []byte { return waitKey(wire.Key{ReplyTo: r.ReplyTo, ID: r.ID}) })
+	if err != nil {
+		return err
+	}
+	for _, r := range records {
 		c.Waits = append(c.Waits, r.wait())
-		return waitKey(wire.Key{ReplyTo: r.ReplyTo, ID: r.ID})
-	})
-	return cmp.Or(err, forEach(retained, func(r *Retained) []byte {
-		c.Retained = append(c.Retained, r)
-		return keyOf(r.Topic)
-	}))
+	}
+	c.Retained, err = decodeAll(retained, func(r *Retained) []byte { return keyOf(r.Topic) })
+	return err
 }
 
-// forEach decodes a bucket's records. use returns the key that each should have.
-func forEach[R record](bucket *bolt.Bucket, use func(*R) []byte) error {
-	var count uint64
-	err := bucket.ForEach(func(key, value []byte) error {
-		count++
-		if bucket.Get(key) == nil {
-			return errors.New("a record cannot be found by its key")
-		}
-		r, err := decode[R](value)
-		if err == nil && !bytes.Equal(use(r), key) {
+// decodeAll returns a bucket's records. keyFor gives the key that each should have.
+func decodeAll[R record](bucket *bolt.Bucket, keyFor func(*R) []byte) ([]*R, error) {
+	var keys, texts [][]byte
+	err := bucket.ForEach(func(key, _ []byte) error {
+		// Looking it up proves the branches. All of it is read here, where a fault is caught.
+		text, err := verified(bucket.Get(key))
+		keys, texts = append(keys, key), append(texts, text)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if uint64(len(keys)) != bucket.Sequence() {
+		return nil, fmt.Errorf("it has %d records where there should be %d", len(keys), bucket.Sequence())
+	}
+	records := make([]*R, len(keys))
+	return records, parallel.Each(len(keys), func(i int) error {
+		err := json.Unmarshal(texts[i], &records[i])
+		if err == nil && (records[i] == nil || !bytes.Equal(keyFor(records[i]), keys[i])) {
 			return errors.New("a record stands under the wrong key")
 		}
 		return err
 	})
-	if err == nil && count != bucket.Sequence() {
-		return fmt.Errorf("it has %d records where there should be %d", count, bucket.Sequence())
-	}
-	return err
 }

@@ -73,16 +73,20 @@ func Open(dir string, wall func() time.Time, log *slog.Logger) (*Store, Contents
 	if err != nil {
 		return nil, Contents{}, err
 	}
+	return start(db, unwritable, &contents, wall, log), contents, nil
+}
+
+func start(db *bolt.DB, unwritable error, contents *Contents, wall func() time.Time, log *slog.Logger) *Store {
 	if unwritable != nil {
 		log.Error("data_dir cannot be written; durable waits are refused until a restart finds it mended", "error", unwritable)
 	}
 	s := &Store{
 		db: db, unwritable: unwritable, failure: unwritable, log: log,
-		clock: resumeClock(&contents, wall), hasWaits: len(contents.Waits) > 0,
+		clock: resumeClock(contents, wall), hasWaits: len(contents.Waits) > 0,
 		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	go s.run()
-	return s, contents, nil
+	return s
 }
 
 // Queue adds a write to the next commit, and returns that commit.
@@ -136,7 +140,7 @@ func (s *Store) Close() error {
 	s.mu.Unlock()
 	<-s.stopped
 	if s.db == nil {
-		return nil
+		return s.lost
 	}
 	return errors.Join(cmp.Or(s.lost, s.Err()), s.db.Close())
 }

@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -166,6 +167,20 @@ func TestTheFileStopsGrowingUnderSteadyUse(t *testing.T) {
 	}
 	if size := len(readFile(t, dir)); size > 2*settled { // bbolt grows a file by doubling
 		t.Errorf("the file grew from %d to %d bytes", settled, size)
+	}
+}
+
+func TestADiskThatIsReadOnlyFromTheStartAcknowledgesNothing(t *testing.T) {
+	s := start(nil, &os.PathError{Op: "open", Path: "/private/attesa.db", Err: syscall.EROFS}, &Contents{}, time.Now, quiet)
+	s.Retain("lamp", &Retained{Topic: "lamp"})
+	var refusal error
+	check(t, s.Queue(Write{Save: pendingWait(1), Once: true, Then: func(err error) { refusal = err }}).Wait())
+	if refusal == nil || refusal.Error() != syscall.EROFS.Error() {
+		t.Errorf("a new wait got %v, want the reason without the path", refusal)
+	}
+	outcome := s.Queue(Write{Save: pendingWait(2), Then: func(error) { t.Error("an outcome was let go") }})
+	if outcome.Wait() == nil || s.Queue(Write{Once: true}).Wait() == nil || s.Err() == nil || s.Close() == nil {
+		t.Error("the outcome, what follows it, Err and Close must all fail")
 	}
 }
 

@@ -2,6 +2,8 @@ package waiter_test
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -207,6 +209,26 @@ func TestGrantsApplyToEveryConditionAndToStoredMessages(t *testing.T) {
 		for _, match := range r.Matches {
 			if !slices.Equal(match.Classes, []string{"lobby.door"}) || !slices.Equal(match.Value, []string{"shut"}) {
 				t.Errorf("%s got %+v", r.ID, match)
+			}
+		}
+	}
+}
+
+func TestTheRequestsInTheManualAreAccepted(t *testing.T) {
+	s := newStation(t, startOn(t, t.TempDir(), "").Address, "gw")
+	s.Subscribe("attesa/reply/+", 1)
+	s.Subscribe("attesa/errors", 1)
+	isWait := regexp.MustCompile(`(?m)^\{.*"(message_class|barrier)".*"reply_to".*\}$`)
+	for _, page := range []string{"protocol.md", "durable.md"} {
+		text, err := os.ReadFile("../docs/" + page)
+		requests := isWait.FindAllString(string(text), -1)
+		if requests == nil {
+			t.Fatalf("%s shows no request (%v)", page, err)
+		}
+		for _, request := range requests {
+			s.Publish("attesa/wait", request)
+			if s.Sync() > 0 {
+				s.Expect("armed")
 			}
 		}
 	}

@@ -93,7 +93,7 @@ func (c *conn) report(err error) {
 	switch timedOut := errors.Is(err, os.ErrDeadlineExceeded); {
 	case c.kicked.Load() != nil:
 	case timedOut && c.session == nil:
-		c.refused(stats.Connection, errors.New("no CONNECT came within limits.connect_timeout"))
+		c.refused(stats.Connection, errNoConnect)
 	case timedOut:
 		c.server.log.Info("disconnected a client that was silent past its keep-alive", c.describe()...)
 		c.kick(packets.ErrKeepAliveTimeout)
@@ -119,9 +119,9 @@ func (s *server) refused(what stats.Refusal, why error, who []any) {
 // describe returns attributes for the log.
 func (c *conn) describe() []any {
 	if l := c.login.Load(); l != nil {
-		return append(l.describe(), "from", c.tcp.RemoteAddr())
+		return append(l.describe(), "from", c.tcp.RemoteAddr().String())
 	}
-	return []any{"from", c.tcp.RemoteAddr()}
+	return []any{"from", c.tcp.RemoteAddr().String()}
 }
 
 // because gives a reason code words of our own.

@@ -14,8 +14,15 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/stats"
 )
 
-// spareConnections may be open past limits.max_connections, to be told so.
-const spareConnections = 64
+const (
+	// spareConnections may be open past limits.max_connections, to be told so.
+	spareConnections = 64
+	// socketBuffer keeps the kernel from taking megabytes for each client, which
+	// would also make a slow reader look stalled.
+	socketBuffer = 128 << 10
+)
+
+var errNoConnect = errors.New("no CONNECT came within limits.connect_timeout")
 
 func (s *server) listen(listeners []config.Listener) error {
 	lc := net.ListenConfig{KeepAlive: 5 * time.Minute} // Go's 15 s would keep sleeping devices awake
@@ -70,6 +77,9 @@ func (c *conn) serve() {
 	c.loggingIn, c.loggedIn = context.WithTimeout(s.stopping, s.limits().ConnectTimeout)
 	defer c.loggedIn()
 	if err := c.handshake(); err != nil {
+		if errors.Is(c.loggingIn.Err(), context.DeadlineExceeded) {
+			err = errNoConnect
+		}
 		c.refused(stats.Connection, err)
 		return
 	}
@@ -100,6 +110,9 @@ func (c *conn) hangUp() {
 // handshake sets up whatever lies between TCP and MQTT.
 func (c *conn) handshake() (err error) {
 	defer context.AfterFunc(c.loggingIn, func() { c.tcp.Close() })()
+	if err := c.tcp.(*net.TCPConn).SetWriteBuffer(socketBuffer); err != nil {
+		return err
+	}
 	l := c.server.config.Load().Listeners[c.listener]
 	if l.TLS != nil {
 		secure := tls.Server(c.tcp, l.TLS)

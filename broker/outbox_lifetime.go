@@ -79,7 +79,10 @@ func (o *outbox) empty() (lost int) {
 			lost++
 		}
 	}
-	o.waiting, o.flying, o.resent = nil, nil, 0
+	if o.partial.message != nil {
+		o.charge(&o.partial, -1)
+	}
+	o.waiting, o.flying, o.resent, o.partial = nil, nil, 0, delivery{}
 	return lost
 }
 

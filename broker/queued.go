@@ -16,7 +16,7 @@ const (
 	// perDelivery is about what a queued message takes beside its text.
 	perDelivery = 256
 	// largeValue is the size from which a value that many deliveries share counts once.
-	largeValue = 1024
+	largeValue = 128
 )
 
 // A tally is the memory that some deliveries hold.

@@ -97,6 +97,8 @@ func (f *frames) follow(data []byte, l *limits.Limits) (int, error) {
 			}
 			skip := min(f.left, len(data)-i)
 			f.left, i = f.left-skip, i+skip-1
+		case f.header == 0 && !f.connected && b != packets.Connect<<4:
+			return i, because(packets.ErrProtocolViolation, "this is not MQTT; TLS and WebSocket each need a listener of their own")
 		case f.header == 0:
 			f.first, f.header = b, 1
 		default:
@@ -117,8 +119,6 @@ func (f *frames) follow(data []byte, l *limits.Limits) (int, error) {
 func (f *frames) admit(l *limits.Limits) error {
 	size := limits.Bytes(f.header + f.left)
 	switch {
-	case !f.connected && f.first>>4 != packets.Connect:
-		return because(packets.ErrProtocolViolation, "this is not MQTT; TLS and WebSocket each need a listener of their own")
 	case !f.connected && size > l.MaxConnectSize:
 		return because(packets.ErrPacketTooLarge, "a CONNECT of %d bytes is over limits.max_connect_size (%s)", size, l.MaxConnectSize)
 	case f.connected && size > l.MaxPacketSize:

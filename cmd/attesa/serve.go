@@ -79,7 +79,7 @@ func serve(ctx context.Context, load func() (*config.Config, error), stderr io.W
 		tellSystemd(s.log, daemon.SdNotifyReady)
 		select {
 		case <-hangUps:
-			tellSystemd(s.log, daemon.SdNotifyReloading)
+			tellSystemd(s.log, daemon.SdNotifyReloading+"\n"+daemon.SdNotifyMonotonicUsec())
 			s.reload(load())
 		case <-ctx.Done():
 			tellSystemd(s.log, daemon.SdNotifyStopping)

@@ -73,7 +73,7 @@ func Default() Limits {
 		MaxTopicDepth:             64,
 		MaxSubscriptionsPerClient: 10_000,
 		MaxRetained:               100_000,
-		MaxRetainedBytes:          64 * MiB,
+		MaxRetainedBytes:          32 * MiB, // so that all fit in one subscriber's queue
 		MaxQueuedBytesPerClient:   64 * MiB,
 		MaxQueuedBytes:            256 * MiB,
 

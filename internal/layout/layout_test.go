@@ -1,0 +1,81 @@
+// Package layout has no code. Its tests hold the module to its shape.
+package layout
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/attesa-mqtt/attesa/"
+
+// layers go from the bottom up. A package may import only from layers below its own.
+var layers = [][]string{
+	{"waiter/class", "internal/jsontext", "internal/limits", "internal/spelling", "internal/parallel", "internal/throttle"},
+	{"internal/index", "internal/where"},
+	{"internal/wire"},
+	{"internal/access", "internal/stats", "internal/store", "internal/table", "waiter/client"},
+	{"internal/link"},
+	{"waiter"},
+	{"config"},
+	{"broker", "broker/upstream", "internal/web"},
+	{"cmd/attesa", "cmd/attesa-bench"},
+}
+
+// libraries lists the only packages that may import each of these.
+var libraries = map[string][]string{
+	"github.com/mochi-mqtt/":              {"broker"},
+	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "waiter/client"},
+	"gopkg.in/yaml":                       {"config"},
+	"go.etcd.io/bbolt":                    {"internal/store"},
+}
+
+func layerOf(pkg string) int {
+	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) })
+}
+
+// imports returns what each package that the commands are made of imports.
+func imports(t *testing.T) map[string][]string {
+	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	all := map[string][]string{}
+	for line := range strings.Lines(string(out)) {
+		if rest, ours := strings.CutPrefix(line, module); ours {
+			fields := strings.Fields(rest)
+			all[fields[0]] = fields[1:]
+		}
+	}
+	if len(all["broker"]) == 0 {
+		t.Fatalf("go list did not find the broker in:\n%s", out)
+	}
+	return all
+}
+
+func TestImportsPointOneWay(t *testing.T) {
+	for pkg, imported := range imports(t) {
+		if layerOf(pkg) < 0 {
+			t.Errorf("%s is in no layer", pkg)
+		}
+		for _, path := range imported {
+			if other, ours := strings.CutPrefix(path, module); ours && layerOf(other) >= layerOf(pkg) {
+				t.Errorf("%s imports %s", pkg, other)
+			}
+			for library, users := range libraries {
+				if strings.HasPrefix(path, library) && !slices.Contains(users, pkg) {
+					t.Errorf("%s imports %s, which is for %v only", pkg, path, users)
+				}
+			}
+		}
+	}
+}
+
+func TestTheTableDoesNoIO(t *testing.T) {
+	for _, path := range imports(t)["internal/table"] {
+		if root, _, _ := strings.Cut(path, "/"); slices.Contains([]string{"io", "log", "net", "os", "sync"}, root) {
+			t.Errorf("the table imports %s", path)
+		}
+	}
+}

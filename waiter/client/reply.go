@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -77,6 +78,7 @@ func decodeReply(payload []byte) (Reply, error) {
 	case wire.Cancelled:
 		return outcome.Reply, ErrCancelled
 	case wire.Rejected:
+		outcome.Error.Message = cmp.Or(outcome.Error.Message, "the reason did not fit in max_reply")
 		return outcome.Reply, &outcome.Error
 	}
 	if outcome.Error.Message != "" {

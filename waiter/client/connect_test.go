@@ -1,0 +1,113 @@
+package client
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/testbed"
+)
+
+func TestBrokersAreNamedAsPeopleDo(t *testing.T) {
+	for text, want := range map[string]string{
+		"gw": "tcp://gw:1883", "gw:1884": "tcp://gw:1884", "mqtt://[::1]": "tcp://[::1]:1883",
+		"MQTTS://gw": "tls://gw:8883", "wss://gw/mqtt": "wss://gw:443/mqtt",
+	} {
+		if u, err := parseBroker(text); err != nil || u.String() != want {
+			t.Errorf("%s: got %v, %v", text, u, err)
+		}
+	}
+	for _, text := range []string{"http://gw", "tcp://", "gw:99999", "tcp://me:secret@gw", "tcp://me:secret@gw:x"} {
+		if _, err := parseBroker(text); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+	if _, err := (Options{Broker: "tcp://gw", TLS: &tls.Config{}}).check(); err == nil {
+		t.Error("certificates were ignored on a plain connection")
+	}
+}
+
+func TestConnectGivesUpOnABrokerThatHangsUpOrSaysNothing(t *testing.T) {
+	closing := startProxy(t, "")
+	closing.target.Store(nil)
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer silent.Close()
+	for _, address := range []string{closing.address, silent.Addr().String()} {
+		_, err := Connect(t.Context(), Options{Broker: address, ConnectTimeout: 100 * time.Millisecond})
+		expectError(t, err, ErrNoBroker)
+
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		_, err = Connect(ctx, Options{Broker: address, ConnectTimeout: time.Hour})
+		expectError(t, err, context.DeadlineExceeded)
+	}
+}
+
+func TestAUserLogsInAndHearsOfRefusals(t *testing.T) {
+	address := testbed.Start(t, fmt.Sprintf("users: [{name: gw1, password_hash: '%s', publish: [a], receive: [a]}]", testbed.Hash("secret"))).Address
+	_, err := Connect(t.Context(), Options{Broker: address, Username: "gw1", Password: "wrong", ConnectTimeout: time.Hour})
+	expectRejection(t, err, "not_authorized")
+
+	c, err := Connect(t.Context(), Options{Broker: address, Username: "gw1", Password: "secret"})
+	check(t, err)
+	defer c.Close()
+	_, err = c.Arm(t.Context(), on("b"))
+	expectRejection(t, err, "not_authorized")
+	err = c.PublishRaw(t.Context(), "b", nil, false)
+	if expectError(t, err, ErrInterrupted); !strings.Contains(err.Error(), `may publish on "b"`) {
+		t.Errorf("no hint in %q", err)
+	}
+	w := arm(t, c, on("a"))
+	publish(t, c, "a", "granted")
+	expectValue(t, w, "granted")
+}
+
+// selfSigned writes a certificate that serves as the CA, the server and user gw1.
+func selfSigned(t *testing.T) (file string, trusting *tls.Config) {
+	public, private, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "gw1"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	check(t, err)
+	key, err := x509.MarshalPKCS8PrivateKey(private)
+	check(t, err)
+	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	file = testbed.File(t, "both.pem", string(both))
+	trusting = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: private}}}
+	trusting.RootCAs.AppendCertsFromPEM(both)
+	return file, trusting
+}
+
+func TestACertificateNamesTheUserOverTLSAndWebSocket(t *testing.T) {
+	file, trusting := selfSigned(t)
+	b := testbed.Start(t, fmt.Sprintf(`
+listeners:
+  - {address: '127.0.0.1:0', tls: {cert: %[1]q, key: %[1]q, client_ca: %[1]q}}
+  - {address: '127.0.0.1:0', tls: {cert: %[1]q, key: %[1]q, client_ca: %[1]q}, websocket: {}}
+users: [{name: gw1, publish: [a], receive: [a]}]`, file))
+	for i, scheme := range []string{"tls", "wss"} {
+		url := fmt.Sprintf("%s://%s", scheme, b.Addrs()[i])
+		_, err := Connect(t.Context(), Options{Broker: url, TLS: &tls.Config{RootCAs: x509.NewCertPool()}, ConnectTimeout: time.Hour})
+		expectError(t, err, ErrNoBroker) // at once, since trust will not come with time
+
+		c, err := Connect(t.Context(), Options{Broker: url, TLS: trusting})
+		check(t, err)
+		defer c.Close()
+		w := arm(t, c, on("a"))
+		publish(t, c, "a", scheme)
+		expectValue(t, w, scheme)
+	}
+}

@@ -1,0 +1,142 @@
+package client
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+)
+
+// A puppet plays a waiter on someone else's broker, so that a test can make it
+// misbehave. To a broker with another prefix, its topics are like any.
+type puppet struct {
+	t       *testing.T
+	address string
+	mqtt    *mqtt.Client
+}
+
+func startPuppet(t *testing.T) *puppet {
+	b := testbed.Start(t, "waiter: {prefix: unused}")
+	p := &puppet{t, b.Address, b.Dial(mqtt.Options{})}
+	p.mqtt.Subscribe("attesa/wait/#", 1)
+	p.mqtt.Subscribe("attesa/cancel/#", 1)
+	p.announce("online", "first")
+	return p
+}
+
+func (p *puppet) announce(status, instance string) {
+	p.mqtt.PublishMessage(mqtt.Message{Topic: "attesa/status", QoS: 1, Retain: true, Payload: fmt.Sprintf(`{"status":%q,"instance":%q}`, status, instance)})
+}
+
+func (p *puppet) expect(topic string) gjson.Result {
+	p.t.Helper()
+	m := p.mqtt.Next()
+	if m.Topic != topic {
+		p.t.Fatalf("got %s on %s, want a request on %s", m.Payload, m.Topic, topic)
+	}
+	return gjson.Parse(m.Payload)
+}
+
+func (p *puppet) answer(request gjson.Result, members string) {
+	p.mqtt.Publish(request.Get("reply_to").Str, `{"id":`+request.Get("id").Raw+","+members+"}")
+}
+
+// arm has c send r, which must come on topic, and says armed.
+func (p *puppet) arm(c *Client, topic string, r Request) (*Wait, gjson.Result) {
+	p.t.Helper()
+	var w *Wait
+	done := make(chan error)
+	go func() {
+		var err error
+		w, err = c.Arm(p.t.Context(), r)
+		done <- err
+	}()
+	request := p.expect(topic)
+	p.answer(request, `"status":"armed"`)
+	check(p.t, <-done)
+	return w, request
+}
+
+func TestNoWaiterIsAnErrorOfItsOwnAndRawPublishNeedsNone(t *testing.T) {
+	p := startPuppet(t)
+	p.announce("offline", "first")
+	for _, prefix := range []string{"attesa", "absent"} {
+		c, err := Connect(t.Context(), Options{Broker: p.address, Prefix: prefix})
+		check(t, err)
+		defer c.Close()
+		check(t, c.PublishRaw(t.Context(), "a", nil, false))
+		c.ConnectTimeout = 50 * time.Millisecond
+		_, err = c.Wait(t.Context(), on("a"))
+		expectError(t, err, ErrNoWaiter)
+	}
+}
+
+func TestAWaiterThatNeverAnswersIsNoWaiter(t *testing.T) {
+	c := connectTo(t, startPuppet(t).address, func(s *settings) { s.answer = 50 * time.Millisecond })
+	_, err := c.Arm(t.Context(), on("a"))
+	expectError(t, err, ErrNoWaiter)
+}
+
+func TestAWaiterThatGoesOrRestartsInterruptsAndGetsDurableWaitsAgain(t *testing.T) {
+	for _, presence := range [][2]string{{"offline", "first"}, {"online", "second"}} {
+		p := startPuppet(t)
+		c := connectTo(t, p.address)
+		plain, _ := p.arm(c, "attesa/wait", on("a"))
+		p.announce(presence[0], presence[1])
+		expectEnd(t, plain, ErrInterrupted)
+		p.expect("attesa/cancel")
+
+		p.announce("online", "second")
+		durable, first := p.arm(c, "attesa/wait", durably("d"))
+		p.announce(presence[0], "third")
+		p.announce("online", "third")
+		again := p.expect("attesa/wait")
+		if again.Get("reply_to").Str != first.Get("reply_to").Str {
+			t.Errorf("sent %s, then %s", first, again)
+		}
+		p.answer(again, `"status":"matched","value":["kept"]`)
+		expectValue(t, durable, "kept")
+	}
+}
+
+func TestTheWaiterIsToldOfALeavingClient(t *testing.T) {
+	p := startPuppet(t)
+	network := startProxy(t, p.address)
+	for user, suffix := range map[string]string{"": "", "gw1": "/gw1", "fleet/gw1": ""} {
+		for _, leave := range []func(*Client){(*Client).Close, func(*Client) { network.cut() }} {
+			c, err := Connect(t.Context(), Options{Broker: network.address, Username: user})
+			check(t, err)
+			defer c.Close()
+			_, request := p.arm(c, "attesa/wait"+suffix, on("a"))
+			leave(c)
+			replyTo := request.Get("reply_to").Str
+			if cancel := p.expect("attesa/cancel" + suffix); cancel.Get("reply_to").Str != replyTo || !strings.HasPrefix(replyTo, "attesa/reply"+suffix+"/") {
+				t.Errorf("user %q sent %s, then %s", user, request, cancel)
+			}
+		}
+	}
+}
+
+func TestFollowDropsDuplicatesAndNoticesALoss(t *testing.T) {
+	p := startPuppet(t)
+	w, request := p.arm(connectTo(t, p.address), "attesa/wait", Request{Filters: []string{"a"}, Follow: true})
+	for _, seq := range []int{1, 1, 2, 4} {
+		p.answer(request, fmt.Sprintf(`"status":"matched","seq":%d,"value":["%[1]d"]`, seq))
+	}
+	expectValue(t, w, "1")
+	expectValue(t, w, "2")
+	expectEnd(t, w, ErrInterrupted)
+	p.expect("attesa/cancel")
+}
+
+func TestALostOutcomeEndsTheWaitAGraceAfterItsTimeout(t *testing.T) {
+	p := startPuppet(t)
+	c := connectTo(t, p.address, func(s *settings) { s.grace = time.Millisecond })
+	w, _ := p.arm(c, "attesa/wait", Request{Filters: []string{"a"}, Timeout: time.Millisecond})
+	expectEnd(t, w, ErrInterrupted)
+}

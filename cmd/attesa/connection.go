@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -55,15 +55,18 @@ func (f *connectionFlags) withClient(ctx context.Context, use func(*client.Clien
 		defer c.Close()
 		err = use(c)
 	} else if !errors.Is(err, client.ErrNoBroker) && ctx.Err() == nil {
+		if password != strings.TrimSpace(password) {
+			return usageError("%w\nThe password starts or ends with a space, which counts as part of it.", err)
+		}
 		return usageError("%w", err)
 	}
 	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
 	case untrusted:
-		return fmt.Errorf("%w\nGive the certificate of the broker's CA with --ca, and name the broker as its own certificate does.", err)
+		return exitWith(exitUnavailable, "%w\nGive the certificate of the broker's CA with --ca, and name the broker as its own certificate does.", err)
 	case errors.Is(err, client.ErrNoBroker):
-		return fmt.Errorf("%w\nStart one with 'attesa serve', or name yours with --broker.", err)
+		return exitWith(exitUnavailable, "%w\nStart one with 'attesa serve', or name yours with --broker.", err)
 	case errors.Is(err, client.ErrNoWaiter):
-		return fmt.Errorf("%w\nStart one with 'attesa serve --upstream %s', or check --prefix.", err, f.broker)
+		return exitWith(exitUnavailable, "%w\nStart one with 'attesa serve --upstream %s', or check --prefix.", err, f.broker)
 	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
 		return errCancelled
 	}

@@ -11,7 +11,7 @@ import (
 
 func TestHashPasswordHashesThePipedLineWithoutItsEnding(t *testing.T) {
 	longest := strings.Repeat("a", maxPasswordLength)
-	for input, password := range map[string]string{" caffè ": " caffè ", "pw\n": "pw", "\ufeff" + longest + "\r\n": longest} {
+	for input, password := range map[string]string{"\ufeff caffè \r\n": " caffè ", "caffè": "caffè", "pw\n": "pw", "\ufeff" + longest + "\r\n": longest} {
 		var stdout, stderr strings.Builder
 		status := run(t.Context(), []string{"hash-password"}, strings.NewReader(input), &stdout, &stderr)
 		hash := strings.TrimSuffix(stdout.String(), "\n")

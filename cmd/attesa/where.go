@@ -19,7 +19,7 @@ type fieldTests map[string]operators
 // because one may repeat: state!=idle with state!=off.
 type operators []string
 
-func (o operators) MarshalJSON() ([]byte, error) {
+func (o operators) MarshalJSON() ([]byte, error) { //nolint:unparam // as json.Marshaler has it
 	return []byte("{" + strings.Join(o, ",") + "}"), nil
 }
 

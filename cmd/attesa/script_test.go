@@ -1,0 +1,142 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/attesa-mqtt/attesa/internal/testbed"
+)
+
+// TestScripts runs the real binary, as a shell would, against a real broker.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{Dir: "testdata/script", Setup: setScene, Cmds: scriptCommands()})
+}
+
+// A scene is what one script has started.
+type scene struct {
+	t      testing.TB
+	broker *testbed.Broker
+	jobs   map[string]*testbed.Process
+}
+
+type sceneKey struct{}
+
+func setScene(env *testscript.Env) error {
+	t := env.T().(testing.TB)
+	env.Values[sceneKey{}] = &scene{t: t, jobs: map[string]*testbed.Process{}}
+	env.Setenv("PATH", filepath.Dir(testbed.Binary(t))+string(os.PathListSeparator)+env.Getenv("PATH"))
+	env.Setenv("XDG_CONFIG_HOME", env.WorkDir)
+	env.Setenv("ATTESA_BROKER", "unset://") // so that no script can reach a broker of this machine
+	env.Setenv("SECRET_HASH", testbed.Hash("secret"))
+	return nil
+}
+
+// scriptCommands are what scripts have beyond testscript's own:
+//
+//	broker [FILE]          start a broker with this YAML, and point all clients at it
+//	pending N              wait until that broker holds N waits
+//	exits N PROGRAM...     like exec, with this exit status
+//	start JOB PROGRAM...   run in the background, with stderr joined to stdout
+//	await JOB REGEXP       wait for its output to match; $MATCH is the last group
+//	signal JOB INT|TERM|KILL
+//	finish JOB N           wait for this exit status (-1: a signal); its output becomes stdout
+//	needs PROGRAM...       skip the script without these
+func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
+	commands := map[string]func(*testscript.TestScript, bool, []string){}
+	for name, run := range map[string]func(*scene, *testscript.TestScript, []string){
+		"broker": (*scene).startBroker, "pending": (*scene).pending, "exits": (*scene).exits, "needs": (*scene).needs,
+		"start": (*scene).start, "await": (*scene).await, "signal": (*scene).signal, "finish": (*scene).finish,
+	} {
+		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
+			if negated {
+				ts.Fatalf("%s cannot be negated", name)
+			}
+			run(ts.Value(sceneKey{}).(*scene), ts, args)
+		}
+	}
+	return commands
+}
+
+func (s *scene) startBroker(ts *testscript.TestScript, args []string) {
+	yaml := ""
+	if len(args) > 0 {
+		yaml = os.Expand(ts.ReadFile(args[0]), ts.Getenv)
+	}
+	s.broker = testbed.Start(s.t, yaml)
+	ts.Setenv("ATTESA_BROKER", "tcp://"+s.broker.Address)
+	host, port, _ := strings.Cut(s.broker.Address, ":")
+	for _, program := range []string{"mosquitto_pub", "mosquitto_sub", "mosquitto_rr"} { // each reads its defaults here
+		ts.Check(os.WriteFile(filepath.Join(ts.Getenv("XDG_CONFIG_HOME"), program), []byte("-h "+host+"\n-p "+port+"\n"), 0o600))
+	}
+}
+
+func (s *scene) pending(_ *testscript.TestScript, args []string) {
+	testbed.Eventually(s.t, args[0]+" waits are pending", func() bool { return strconv.Itoa(s.broker.Waiter().Size().Pending) == args[0] })
+}
+
+func (s *scene) needs(_ *testscript.TestScript, programs []string) {
+	for _, program := range programs {
+		testbed.Program(s.t, program)
+	}
+}
+
+func (*scene) exits(ts *testscript.TestScript, args []string) {
+	status, err := 0, ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, err = exit.ExitCode(), nil
+	}
+	ts.Check(err)
+	expectStatus(ts, status, args[0])
+}
+
+func expectStatus(ts *testscript.TestScript, status int, want string) {
+	if strconv.Itoa(status) != want {
+		ts.Fatalf("exit status %d, want %s", status, want)
+	}
+}
+
+func (s *scene) start(ts *testscript.TestScript, args []string) {
+	cmd := exec.Command("env", args[1:]...) // which looks in the script's PATH
+	cmd.Dir = ts.MkAbs(".")
+	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "ATTESA_BROKER", "ATTESA_USERNAME", "ATTESA_PASSWORD"} {
+		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a job, as a shell makes it
+	job := testbed.Run(s.t, cmd)
+	s.jobs[args[0]] = job
+	s.t.Cleanup(func() {
+		if s.jobs[args[0]] == job {
+			_ = syscall.Kill(-job.Pid, syscall.SIGKILL) // it may have ended already
+		}
+	})
+}
+
+func (s *scene) await(ts *testscript.TestScript, args []string) {
+	match := s.jobs[args[0]].Log.Await(s.t, "(?m)"+args[1])
+	ts.Setenv("MATCH", match[len(match)-1])
+}
+
+func (s *scene) signal(ts *testscript.TestScript, args []string) {
+	signals := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
+	ts.Check(syscall.Kill(-s.jobs[args[0]].Pid, signals[args[1]]))
+}
+
+func (s *scene) finish(ts *testscript.TestScript, args []string) {
+	job := s.jobs[args[0]]
+	testbed.Eventually(s.t, args[0]+" ends", func() bool { return errors.Is(job.Signal(syscall.Signal(0)), os.ErrProcessDone) })
+	status := job.Wait()
+	delete(s.jobs, args[0])
+	_, err := ts.Stdout().Write([]byte(job.Log.String()))
+	ts.Check(err)
+	expectStatus(ts, status, args[1])
+}

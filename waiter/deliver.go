@@ -104,7 +104,11 @@ func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fa
 
 func (w *Waiter) sendToBroker(to table.Address, reply *wire.Reply, durable bool) link.Fate {
 	fate := w.broker.Send(to, reply)
-	if fate == link.Unheard && !durable { // a durable outcome waits to be collected
+	switch {
+	case fate != link.Unheard, durable: // a durable outcome waits to be collected
+	case reply.Status == wire.Cancelled: // as by the will of a client that has died
+		w.log.Debug("nobody is left to hear of a cancelled wait", "reply_to", to.Topic, "id", reply.ID)
+	default:
 		w.stats.Drops[stats.NoSubscriber].Add(1)
 		w.log.Warn("nobody subscribes to a reply's topic", "reply_to", to.Topic, "id", reply.ID, "status", reply.Status)
 	}

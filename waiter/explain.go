@@ -38,7 +38,7 @@ func (w *Waiter) Explain(ctx context.Context, user string, e wire.Explain) wire.
 		}
 	}
 	t.result.Next = wire.Cursor(w.scan(ctx, user, e.Cursor, func(s *sighting) bool { t.try(s); return true }))
-	t.result.Trim()
+	t.result.Trim(w.pageBytes())
 	return t.result
 }
 
@@ -110,13 +110,14 @@ func (t *trial) effect(s *sighting) (first int, effect string) {
 	return first, wire.Ends
 }
 
-// distance ranks a condition that the message does not meet. It is near if any
-// of its filters matches, or nearly does.
+// distance ranks a condition that the message does nothing for. It is near if
+// any of its filters matches or nearly does, or if it would be met a second time.
 func (t *trial) distance(s *sighting, condition int) (distance int, near bool) {
+	c := &s.Conditions[condition]
 	if distance = 1; s.met(condition) {
-		distance += int(unrelated)
+		return distance, c.MetBy(t.visible, &t.payload)
 	}
-	for _, f := range s.Conditions[condition].Filters {
+	for _, f := range c.Filters {
 		m := t.miss(f)
 		distance, near = distance+int(m.kind), near || m.kind != unrelated
 	}
@@ -140,10 +141,14 @@ func (t *trial) miss(f class.Filter) miss {
 func (t *trial) reasons(s *sighting, condition int) (reasons []string) {
 	c := &s.Conditions[condition]
 	if s.met(condition) {
-		reasons = append(reasons, fmt.Sprintf("condition %q has been met already", c.Name))
+		return []string{"this condition has been met already"}
 	}
 	for _, f := range c.Filters {
-		if m := t.miss(f); m.kind != none {
+		switch m := t.miss(f); {
+		case m.kind == none:
+		case len(c.Filters) > 1 && (m.kind == misspelt || m.kind == sibling):
+			reasons = append(reasons, fmt.Sprintf("no class matches %s: %s", f, m.reason(s.user)))
+		default:
 			reasons = append(reasons, m.reason(s.user))
 		}
 	}

@@ -107,13 +107,18 @@ func (w *Waiter) List(ctx context.Context, user string, l wire.List) wire.Listin
 			p.Arrived = arrived[s.Barrier]
 		}
 		size += len(wire.JSON(p)) + len(",")
-		if n := len(page.Waits); n > 0 && (n >= l.Limit || size > wire.MaxPageBytes) {
+		if n := len(page.Waits); n > 0 && (n >= l.Limit || size > w.pageBytes()) {
 			return false
 		}
 		page.Waits = append(page.Waits, p)
 		return true
 	}))
 	return page
+}
+
+// pageBytes keeps an answer well inside one packet.
+func (w *Waiter) pageBytes() int {
+	return int(min(wire.MaxPageBytes, w.Settings().Limits.MaxPacketSize/2))
 }
 
 func (w *Waiter) arrived(barrier class.Class) int {

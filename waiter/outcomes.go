@@ -43,14 +43,17 @@ func (h *history) note(events []table.Event) {
 		if !e.Ended {
 			continue
 		}
-		r, terms := &h.recent[h.noted%recentOutcomes], e.Wait.Terms()
+		r := &h.recent[h.noted%recentOutcomes]
 		h.noted++
 		*r = ending{
-			status: e.Reply.Status, id: e.Reply.ID, user: e.Wait.User(), barrier: terms.Barrier,
+			status: e.Reply.Status, id: e.Reply.ID, user: e.Wait.User(),
 			at: e.Wait.Since() + e.Waited, waited: e.Waited, topic: r.topic[:0], value: r.value[:0],
 		}
-		if c := terms.Conditions; len(c) > 0 {
+		// Asking for the terms twice keeps a plain wait's off the heap.
+		if c := e.Wait.Terms().Conditions; len(c) > 0 {
 			r.filter, r.hasOthers = c[0].Filters[0], len(c) > 1 || len(c[0].Filters) > 1
+		} else {
+			r.barrier = e.Wait.Terms().Barrier
 		}
 		if m := e.Reply.Match; m != nil {
 			r.topic = append(r.topic, m.Classes[0].Topic()...)

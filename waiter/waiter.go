@@ -63,7 +63,6 @@ type Waiter struct {
 	// the next caller already works on the table.
 	sending   sync.Mutex
 	sent      []table.Event
-	unsaved   map[wire.Key]int       // writes that a key's next reply must follow
 	listeners map[string][]*listener // changed under both locks
 	history   history
 }
@@ -76,7 +75,7 @@ func New(settings *Settings, broker link.Broker, counters *stats.Stats, log *slo
 	w := &Waiter{
 		log: log, stats: counters, broker: broker, now: func() time.Duration { return time.Since(zero) },
 		releases: map[*table.Wait]func(){}, saving: map[wire.Key]bool{},
-		unsaved: map[wire.Key]int{}, listeners: map[string][]*listener{},
+		listeners: map[string][]*listener{},
 	}
 	w.settings.Store(settings)
 	w.embedded, _ = broker.(link.Embedded)

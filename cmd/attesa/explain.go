@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -102,8 +103,11 @@ func spellExplanation(e *wire.Explanation) string {
 
 	var value []string
 	_ = json.Unmarshal(e.Value, &value) // an array of strings, always
+	for i := range value {
+		value[i] = strconv.Quote(value[i])
+	}
 	line("class  %s", strings.Join(e.Classes, ", "))
-	line("%s", strings.TrimSpace(fmt.Sprintf("value  %q %s", value, e.Encoding)))
+	line("%s", strings.TrimSpace(fmt.Sprintf("value  [%s] %s", strings.Join(value, ","), e.Encoding)))
 	if e.Unpermitted != nil {
 		line("note   you may not publish %s", strings.Join(e.Unpermitted, ", "))
 	}

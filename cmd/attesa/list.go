@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -87,6 +89,9 @@ func inspect[Answer any](ctx context.Context, c *client.Client, op wire.Op, requ
 	text, err := c.Inspect(ctx, string(op), request)
 	if err != nil {
 		return answer, err
+	}
+	if gjson.GetBytes(text, "truncated").Bool() {
+		return answer, errors.New("the answer does not fit into one packet; raise the service's limits.max_packet_size")
 	}
 	if err := json.Unmarshal(text, &answer); err != nil {
 		return answer, fmt.Errorf("the waiter's answer is unreadable: %w", err)

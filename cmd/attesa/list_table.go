@@ -25,7 +25,7 @@ func (t *waitTable) print(waits []wire.Pending) error {
 	var rows [][]string
 	if t.widths == nil && len(waits) > 0 {
 		t.users = slices.ContainsFunc(waits, func(w wire.Pending) bool { return w.User != "" })
-		rows = append(rows, t.row("USER", "ID", "AGE", "LEFT", "REPLY TO", "WAITS FOR"))
+		rows = append(rows, t.row("USER", "ID", "AGE", "LEFT", "WAITS FOR", "REPLY TO"))
 		t.widths = make([]int, len(rows[0])-1)
 	}
 	for _, w := range waits {
@@ -33,9 +33,9 @@ func (t *waitTable) print(waits []wire.Pending) error {
 		if w.Left != nil {
 			left = roughly(w.Left.Duration())
 		}
-		rows = append(rows, t.row(w.User, w.ID, roughly(w.Age.Duration()), left, w.ReplyTo, waitsFor(w)))
+		rows = append(rows, t.row(w.User, w.ID, roughly(w.Age.Duration()), left, waitsFor(w), w.ReplyTo))
 	}
-	const widest = 64 // one long id must not push every row aside
+	const widest = 64 // one long cell must not push every row aside
 	for _, row := range rows {
 		for i := range t.widths {
 			t.widths[i] = max(t.widths[i], min(utf8.RuneCountInString(row[i]), widest))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"embed"
 	"net/http"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -23,6 +24,7 @@ type state struct {
 	Messages int64                  `json:"messages"`
 	Outcomes map[wire.Status]uint64 `json:"outcomes"`
 	Recent   []wire.Outcome         `json:"recent"`
+	Took     wire.Seconds           `json:"took"` // to find the waits
 }
 
 func (s *Server) consoleState(x *exchange) {
@@ -34,5 +36,10 @@ func (s *Server) consoleState(x *exchange) {
 	for i, h := range s.waiter.Outcomes() {
 		outcomes[stats.Endings[i]] = h.Count
 	}
-	x.done("", state{s.waiter.List(x.Context(), x.user, l), x.user, x.stats.Messages.Load(), outcomes, s.waiter.Recent(x.user)})
+	began := time.Now()
+	listing := s.waiter.List(x.Context(), x.user, l)
+	x.done("", state{
+		Listing: listing, Took: wire.InSeconds(time.Since(began)),
+		User: x.user, Messages: x.stats.Messages.Load(), Outcomes: outcomes, Recent: s.waiter.Recent(x.user),
+	})
 }

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/access"
@@ -113,7 +112,7 @@ func (s *Server) logIn(x *exchange, policy *access.Policy) bool {
 		x.fail(http.StatusUnauthorized, wire.Errorf(wire.NotAuthorized, "log in by Basic authentication, as with curl --user NAME"))
 		return false
 	}
-	ctx, cancel := context.WithDeadline(x.Context(), time.Now().Add(x.config.Limits.ConnectTimeout))
+	ctx, cancel := context.WithTimeout(x.Context(), x.config.Limits.ConnectTimeout)
 	defer cancel()
 	switch err := policy.Authenticate(ctx, name, []byte(password)); {
 	case err == nil:
@@ -130,6 +129,6 @@ func (s *Server) logIn(x *exchange, policy *access.Policy) bool {
 
 func (s *Server) refuse(x *exchange, kind stats.Refusal, code int, reason string) {
 	s.waiter.Stats().Refusals[kind].Add(1)
-	s.log.Warn("refused an HTTP request", "remote", x.RemoteAddr, "reason", reason)
+	s.log.Warn("refused an HTTP request", "from", x.RemoteAddr, "reason", reason)
 	x.fail(code, wire.Errorf(wire.NotAuthorized, "%s", reason))
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/url"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
@@ -84,6 +85,8 @@ func queryFields(query string) (fields, *wire.Error) {
 	request := fields{}
 	for name, given := range values {
 		switch n, err := strconv.Atoi(given[0]); {
+		case !utf8.ValidString(strings.Join(given, " ")):
+			return nil, wire.Errorf(wire.BadRequest, "%.80q in the URL is not UTF-8 text", name)
 		case len(given) > 1:
 			request[name] = wire.JSON(given)
 		case name == "limit" && err == nil:

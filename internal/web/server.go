@@ -24,6 +24,9 @@ import (
 const (
 	maxHeaderBytes = 32 << 10
 	idleTimeout    = 2 * time.Minute
+	// sendBuffer is fixed because Linux wakes a writer only when a third of it is
+	// free. With megabytes there, a slow reader would look like a stalled one.
+	sendBuffer = 128 << 10
 	// farewell is how long Close lets responses finish.
 	farewell = 2 * time.Second
 )
@@ -57,12 +60,12 @@ func Start(cfg *config.Config, w *waiter.Waiter, log *slog.Logger) (*Server, err
 	if err != nil {
 		return nil, fmt.Errorf("http.address: %w", err)
 	}
-	s := &Server{waiter: w, log: throttle.Logger(log), listener: listener, claims: claims{byTopic: map[string]*claim{}}}
+	s := &Server{waiter: w, log: throttle.Logger(log), listener: smallBuffers{listener}, claims: claims{byTopic: map[string]*claim{}}}
 	s.settings.Store(&settings{cfg, make(chan struct{})})
 	s.closing, s.beginClose = context.WithCancel(context.Background())
 	if cfg.HTTP.TLS != nil {
 		// Without HTTP/2 a connection has one request, so max_connections bounds both.
-		s.listener = tls.NewListener(listener, &tls.Config{
+		s.listener = tls.NewListener(s.listener, &tls.Config{
 			MinVersion:         tls.VersionTLS12,
 			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.settings.Load().HTTP.TLS, nil },
 		})
@@ -81,6 +84,16 @@ func Start(cfg *config.Config, w *waiter.Waiter, log *slog.Logger) (*Server, err
 		}
 	})
 	return s, nil
+}
+
+type smallBuffers struct{ net.Listener }
+
+func (l smallBuffers) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		_ = tcp.SetWriteBuffer(sendBuffer) // the default only serves less well
+	}
+	return conn, err
 }
 
 func (s *Server) routes() http.Handler {
@@ -109,7 +122,7 @@ func (s *Server) count(conn net.Conn, state http.ConnState) {
 		s.running.Add(1)
 		if limit := s.settings.Load().Limits.MaxConnections; s.connections.Add(1) > int64(limit) {
 			s.waiter.Stats().Refusals[stats.Connection].Add(1)
-			s.log.Warn("refused an HTTP connection over limits.max_connections", "remote", conn.RemoteAddr(), "limit", limit)
+			s.log.Warn("refused an HTTP connection over limits.max_connections", "from", conn.RemoteAddr().String(), "limit", limit)
 			_ = conn.Close() // its goroutine then ends at once
 		}
 	case http.StateClosed:

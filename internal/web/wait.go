@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"sync"
 
 	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -29,13 +28,14 @@ func (s *Server) wait(x *exchange) {
 	topic := x.config.Waiter.Prefix.ReplyTopic(x.user, "http", rand.Text())
 	if wait.ID != "" {
 		topic = x.config.Waiter.Prefix.ReplyTopicForID(x.user, wait.ID)
-		if !x.accepts(wait.Envelope, s.claims.add(topic, &wait)) {
-			return
-		}
-		defer s.claims.remove(topic)
 	}
+	claim, fault := s.claims.add(topic, &wait)
+	if !x.accepts(wait.Envelope, fault) {
+		return
+	}
+	defer s.claims.remove(topic, claim)
 
-	in := newInbox(&s.backlog, &x.config.Limits)
+	in := newInbox(claim, &s.backlog, &x.config.Limits)
 	defer in.discard()
 	client := s.waiter.NewClient(x.user)
 	defer s.waiter.Listen(topic, in.hear)()
@@ -46,7 +46,7 @@ func (s *Server) wait(x *exchange) {
 		x.reply(answer)
 	} else if err := s.relay(x, &wait, in); errors.Is(err, os.ErrDeadlineExceeded) {
 		x.stats.Drops[stats.SlowReader].Add(1)
-		s.log.Warn("closed an HTTP connection that reads nothing", "remote", x.RemoteAddr, "user", x.user, "id", wait.ID)
+		s.log.Warn("closed an HTTP connection that reads nothing", "from", x.RemoteAddr, "user", x.user, "id", wait.ID)
 	}
 }
 
@@ -122,40 +122,4 @@ func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
 
 func (x *exchange) loggedInAs(u access.User) bool {
 	return u.Name == x.user && u.PasswordHash == x.passwordHash
-}
-
-// claims has the terms of the open requests that name an id. A request listens
-// before it is accepted, so one with other terms has to be turned away sooner
-// than the waiter would, or it could take the earlier wait's outcome for its own.
-type claims struct {
-	mu      sync.Mutex
-	byTopic map[string]*claim
-}
-
-type claim struct {
-	terms    *wire.Terms
-	requests int
-}
-
-func (cs *claims) add(topic string, wait *wire.Wait) *wire.Error {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	c := cs.byTopic[topic]
-	if c == nil {
-		c = &claim{terms: &wait.Terms}
-		cs.byTopic[topic] = c
-	} else if !c.terms.Equal(&wait.Terms) {
-		return wire.Errorf(wire.IDInUse, "id %q already names a different wait; use a new id, or cancel that one", wait.ID)
-	}
-	c.requests++
-	return nil
-}
-
-func (cs *claims) remove(topic string) {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	c := cs.byTopic[topic]
-	if c.requests--; c.requests == 0 {
-		delete(cs.byTopic, topic)
-	}
 }

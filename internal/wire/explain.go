@@ -145,12 +145,12 @@ func (e *Explanation) Continue(page *Explanation) {
 	}
 }
 
-// Trim leaves out the findings that are past [MaxPageBytes].
-func (e *Explanation) Trim() {
+// Trim leaves out the findings that are past limit bytes.
+func (e *Explanation) Trim(limit int) {
 	for _, findings := range []*[]Finding{&e.Matches, &e.NearMisses} {
 		size := 0
 		for i, f := range *findings {
-			if size += len(JSON(f)); size > MaxPageBytes/2 && i > 0 {
+			if size += len(JSON(f)); size > limit/2 && i > 0 {
 				*findings = (*findings)[:i]
 				break
 			}

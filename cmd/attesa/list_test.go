@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+func TestListAndExplainGoThroughEveryPage(t *testing.T) {
+	const waits = 50_000
+	b := testbed.Start(t, "")
+	crowd := b.Waiter().NewCrowd("")
+	for n := range waits {
+		b.Waiter().Handle(crowd, link.Request{Op: wire.OpWait, Payload: fmt.Appendf(nil, `{"message_class":"job.%d","reply_to":"attesa/reply/a"}`, n)})
+	}
+	output := func(args ...string) string {
+		var stdout, stderr strings.Builder
+		if status := run(t.Context(), append(args, "--broker", b.Address, "--connect-timeout", "1m"), nil, &stdout, &stderr); status != 0 {
+			t.Fatalf("%v: status %d: %s", args, status, &stderr)
+		}
+		return stdout.String()
+	}
+	for args, want := range map[string]int{"list": waits + 1, "list --json --limit 2500": 2500, "list --json job.49999": 1} {
+		if lines := strings.Count(output(strings.Fields(args)...), "\n"); lines != want {
+			t.Errorf("%s printed %d lines, want %d", args, lines, want)
+		}
+	}
+	if got := output("explain", "job/49999"); !strings.Contains(got, "matched: 1 of 50000\n") || !strings.HasSuffix(got, "and 49979 more\n") {
+		t.Errorf("explain printed %s", got)
+	}
+}
+
+func TestTimesHaveTwoUnits(t *testing.T) {
+	for d, want := range map[time.Duration]string{
+		999 * time.Millisecond: "0s", time.Minute: "1m00s", time.Hour - 1: "59m59s", 61 * time.Minute: "1h01m", 49 * time.Hour: "2d01h",
+	} {
+		if got := roughly(d); got != want {
+			t.Errorf("%s is %s, want %s", d, got, want)
+		}
+	}
+}

@@ -1,0 +1,208 @@
+package web_test
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tidwall/gjson"
+	"go.uber.org/goleak"
+
+	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/web"
+	"github.com/attesa-mqtt/attesa/waiter"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// A site is a server on a free port, as one user sees it.
+type site struct {
+	*web.Server
+	t      *testing.T
+	broker *testbed.Broker // nil upstream
+	waiter *waiter.Waiter
+	url    string
+	stop   func()
+	client *http.Client
+
+	user, password string
+}
+
+func withHTTP(yaml string) string {
+	if strings.Contains(yaml, "http: {") {
+		return yaml
+	}
+	return "http: {address: 127.0.0.1:0}\n" + yaml
+}
+
+func start(t *testing.T, yaml string) site {
+	t.Helper()
+	b := testbed.Start(t, withHTTP(yaml))
+	s := serve(t, b.Config, b.Waiter(), b.Log)
+	s.broker = b
+	return s
+}
+
+func serve(t *testing.T, cfg *config.Config, w *waiter.Waiter, log io.Writer) site {
+	t.Helper()
+	server, err := web.Start(cfg, w, slog.New(slog.NewTextHandler(log, nil)))
+	must(t, err)
+	client := &http.Client{Transport: &http.Transport{}, Timeout: mqtt.Patience}
+	stop := sync.OnceFunc(func() {
+		w.Suspend()
+		if err := server.Close(); err != nil {
+			t.Errorf("closing: %v", err)
+		}
+	})
+	t.Cleanup(func() { client.CloseIdleConnections(); stop() })
+	return site{Server: server, t: t, waiter: w, url: "http://" + server.Addr().String(), stop: stop, client: client}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// users has an admin who may receive less than gw1, and one who may do nothing.
+func users(gw1Password string) string {
+	hash := testbed.Hash("secret")
+	return `users:
+  - {name: gw1, password_hash: "` + testbed.Hash(gw1Password) + `", publish: [plant], receive: [plant]}
+  - {name: boss, password_hash: "` + hash + `", publish: ["*"], receive: [plant.public], admin: true}
+  - {name: guest, password_hash: "` + hash + `"}
+`
+}
+
+func (s site) as(user string) site {
+	s.user, s.password = user, "secret"
+	return s
+}
+
+func (s site) reload(yaml string) {
+	cfg := testbed.Config(s.t, withHTTP(yaml))
+	s.broker.Reload(cfg)
+	s.Reload(cfg)
+}
+
+func (s site) awaitPending(n int) {
+	s.t.Helper()
+	testbed.Eventually(s.t, "the expected number of waits is pending", func() bool { return s.waiter.Size().Pending == n })
+}
+
+// A response is read line by line, as it comes.
+type response struct {
+	t      *testing.T
+	hangUp func()
+	await  func() (*http.Response, error)
+	lines  *bufio.Reader
+}
+
+// send returns at once. headers are names and values in turn.
+func (s site) send(method, path, body string, headers ...string) *response {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	request, err := http.NewRequestWithContext(ctx, method, s.url+path, strings.NewReader(body))
+	must(s.t, err)
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	if request.Host = request.Header.Get("Host"); s.user != "" {
+		request.SetBasicAuth(s.user, s.password)
+	}
+	r := &response{t: s.t, hangUp: cancel}
+	r.await = sync.OnceValues(func() (*http.Response, error) { return s.client.Do(request) }) //nolint:bodyclose // the context closes it
+	go r.await()                                                                              //nolint:bodyclose,errcheck // head reports it
+	return r
+}
+
+func (s site) post(path, body string) *response { return s.send(http.MethodPost, path, body) }
+
+func (s site) get(path string, headers ...string) *response {
+	return s.send(http.MethodGet, path, "", headers...)
+}
+
+// armed sends a wait that asks for an ack, and reads that.
+func (s site) armed(fields string) *response {
+	s.t.Helper()
+	return s.post("/v1/wait", `{"ack":true,`+fields+`}`).code(200).has(`{"status":"armed"}`)
+}
+
+// head waits for the status and the headers.
+func (r *response) head() (int, http.Header) {
+	r.t.Helper()
+	got, err := r.await() //nolint:bodyclose // the context closes it
+	must(r.t, err)
+	if r.lines == nil {
+		r.lines = bufio.NewReader(got.Body)
+	}
+	return got.StatusCode, got.Header
+}
+
+func (r *response) code(want int) *response {
+	r.t.Helper()
+	if code, _ := r.head(); code != want {
+		r.t.Fatalf("status %d, want %d: %s", code, want, r.rest())
+	}
+	return r
+}
+
+func (r *response) header(name, want string) *response {
+	r.t.Helper()
+	if _, header := r.head(); header.Get(name) != want {
+		r.t.Errorf("%s is %q, want %q", name, header.Get(name), want)
+	}
+	return r
+}
+
+func (r *response) line() gjson.Result {
+	r.t.Helper()
+	r.head()
+	line, err := r.lines.ReadString('\n')
+	if err != nil || !gjson.Valid(line) {
+		r.t.Fatalf("read %q, %v; want a line of JSON", line, err)
+	}
+	return gjson.Parse(line)
+}
+
+// has requires a next line with these values at these gjson paths. Null means absent.
+func (r *response) has(fields string) *response {
+	r.t.Helper()
+	line := r.line()
+	for path, want := range gjson.Parse(fields).ForEach {
+		if got := line.Get(path.Str); got.Type != want.Type || got.String() != want.String() {
+			r.t.Errorf("%s is %s, want %s, in %.600s", path, got.Raw, want.Raw, line.Raw)
+		}
+	}
+	return r
+}
+
+func (r *response) rest() string {
+	r.t.Helper()
+	r.head()
+	text, err := io.ReadAll(r.lines)
+	must(r.t, err)
+	return string(text)
+}
+
+func (r *response) ends() {
+	r.t.Helper()
+	if rest := r.rest(); rest != "" {
+		r.t.Errorf("the response goes on: %.200s", rest)
+	}
+}
+
+// rejected requires a rejection whose message contains hint.
+func (r *response) rejected(status int, code, hint string) {
+	r.t.Helper()
+	if line := r.code(status).line(); line.Get("error.code").Str != code || !strings.Contains(line.Get("error.message").Str, hint) {
+		r.t.Errorf("got %s, want %s and %q", line.Raw, code, hint)
+	}
+}

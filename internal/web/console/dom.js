@@ -1,0 +1,35 @@
+// Everything on the page is built here, from elements and text nodes, so that
+// nothing a user has named or sent is ever read as markup.
+
+export const byID = (id) => document.getElementById(id);
+
+// element makes one, leaving out the children that are empty.
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+// setText leaves equal text alone, which keeps a selection in it.
+export function setText(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+// reconcile gives parent a child for each item. A child lasts as long as its
+// item's key does, and with it the focus, selection and folding inside it.
+// make(item) returns {node, update}, and update(item) is called every time.
+export function reconcile(parent, items, make) {
+  const before = parent.views ?? new Map();
+  parent.views = new Map(items.map((item) => [item.key, before.get(item.key) ?? make(item)]));
+  for (const [key, view] of before) {
+    if (!parent.views.has(key)) view.node.remove();
+  }
+  let place = parent.firstChild;
+  for (const item of items) {
+    const view = parent.views.get(item.key);
+    if (view.node === place) place = place.nextSibling;
+    else parent.insertBefore(view.node, place);
+    view.update(item);
+  }
+}

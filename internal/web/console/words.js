@@ -1,0 +1,33 @@
+// How times, counts and conditions are spelt.
+
+export const count = (n) => n.toLocaleString("en");
+
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+// span gives a time's two largest units.
+export function span(seconds) {
+  const s = Math.max(0, Math.floor(seconds));
+  const pair = (large, unit, small, smallUnit) => `${Math.floor(large)}${unit} ${String(Math.floor(small)).padStart(2, "0")}${smallUnit}`;
+  if (s < 60) return `${s}s`;
+  if (s < 3600) return pair(s / 60, "m", s % 60, "s");
+  if (s < 86400) return pair(s / 3600, "h", (s % 3600) / 60, "m");
+  return pair(s / 86400, "d", (s % 86400) / 3600, "h");
+}
+
+const signs = { eq: "=", ne: "≠", lt: "<", le: "≤", gt: ">", ge: "≥" };
+
+// tests spells what a condition asks beyond its filters.
+export function tests(condition) {
+  const spelt = Object.entries(condition.where ?? {}).flatMap(([path, operators]) =>
+    Object.entries(operators).map(([operator, operand]) =>
+      `${path === "." ? "payload" : path} ${signs[operator] ?? operator} ${JSON.stringify(operand)}`));
+  return condition.retained ? [...spelt, "or retained"] : spelt;
+}
+
+export function condition(c) {
+  const [filters, more] = [c.message_class.join(" and "), tests(c).join(", ")];
+  return more ? `${filters}: ${more}` : filters;
+}
+
+// name is a wait's id or, for want of one, where its reply goes.
+export const name = (wait) => wait.id || wait.reply_to;

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/spf13/pflag"
 
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 )
@@ -54,6 +55,20 @@ func TestPages(t *testing.T) {
 		testbed.Missing(ts.Value(sceneKey{}).(*scene).t, "Python's paho-mqtt")
 	}
 	testscript.Run(t, testscript.Params{Dir: "testdata/pages", Setup: setScene, Cmds: commands})
+}
+
+func TestEveryFlagIsInTheManual(t *testing.T) {
+	page, err := os.ReadFile("../../docs/command-line.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, cmd := range newRootCommand().Commands() {
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if !regexp.MustCompile(`--` + flag.Name + `[^\w-]`).Match(page) {
+				t.Errorf("%s --%s is missing", cmd.Name(), flag.Name)
+			}
+		})
+	}
 }
 
 // examplesOf returns a page's fenced blocks that name their language.

@@ -36,7 +36,8 @@ func setScene(env *testscript.Env) error {
 	env.Values[sceneKey{}] = &scene{t: t, jobs: map[string]*testbed.Process{}}
 	env.Setenv("PATH", filepath.Dir(testbed.Binary(t))+string(os.PathListSeparator)+env.Getenv("PATH"))
 	env.Setenv("XDG_CONFIG_HOME", env.WorkDir)
-	env.Setenv("ATTESA_BROKER", "unset://") // so that no script can reach a broker of this machine
+	env.Setenv("ATTESA_BROKER", "unset://")    // so that no script can reach a broker of this machine
+	env.Setenv("ATTESA_CONNECT_TIMEOUT", "1m") // for a busy machine
 	env.Setenv("SECRET_HASH", testbed.Hash("secret"))
 	return nil
 }
@@ -50,12 +51,14 @@ func setScene(env *testscript.Env) error {
 //	await JOB REGEXP       wait for its output to match; $MATCH is the last group
 //	signal JOB INT|TERM|KILL
 //	finish JOB N           wait for this exit status (-1: a signal); its output becomes stdout
+//	certificates NAME...   write ca.pem, and NAME.pem with its key for each
 //	needs PROGRAM...       skip the script without these
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	commands := map[string]func(*testscript.TestScript, bool, []string){}
 	for name, run := range map[string]func(*scene, *testscript.TestScript, []string){
 		"broker": (*scene).startBroker, "pending": (*scene).pending, "exits": (*scene).exits, "needs": (*scene).needs,
 		"start": (*scene).start, "await": (*scene).await, "signal": (*scene).signal, "finish": (*scene).finish,
+		"certificates": (*scene).certificates,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated {
@@ -90,6 +93,14 @@ func (s *scene) needs(_ *testscript.TestScript, programs []string) {
 	}
 }
 
+func (s *scene) certificates(ts *testscript.TestScript, names []string) {
+	ca := testbed.Authority(s.t)
+	ts.Check(os.Symlink(ca.File, ts.MkAbs("ca.pem")))
+	for _, name := range names {
+		ts.Check(os.Symlink(ca.Issue(name).File, ts.MkAbs(name+".pem")))
+	}
+}
+
 func (*scene) exits(ts *testscript.TestScript, args []string) {
 	status, err := 0, ts.Exec(args[1], args[2:]...)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
@@ -108,7 +119,7 @@ func expectStatus(ts *testscript.TestScript, status int, want string) {
 func (s *scene) start(ts *testscript.TestScript, args []string) {
 	cmd := exec.Command("env", args[1:]...) // which looks in the script's PATH
 	cmd.Dir = ts.MkAbs(".")
-	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "ATTESA_BROKER", "ATTESA_USERNAME", "ATTESA_PASSWORD"} {
+	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "ATTESA_BROKER", "ATTESA_CONNECT_TIMEOUT", "ATTESA_USERNAME", "ATTESA_PASSWORD"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a job, as a shell makes it

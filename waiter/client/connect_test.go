@@ -2,12 +2,8 @@ package client
 
 import (
 	"context"
-	"crypto/ed25519"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"net"
 	"strings"
@@ -72,32 +68,15 @@ func TestAUserLogsInAndHearsOfRefusals(t *testing.T) {
 	expectValue(t, w, "granted")
 }
 
-// selfSigned writes a certificate that serves as the CA, the server and user gw1.
-func selfSigned(t *testing.T) (file string, trusting *tls.Config) {
-	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "gw1"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotAfter: time.Now().Add(time.Hour), IsCA: true, BasicConstraintsValid: true,
-	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	check(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	check(t, err)
-	both := append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
-	file = testbed.File(t, "both.pem", string(both))
-	trusting = &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: private}}}
-	trusting.RootCAs.AppendCertsFromPEM(both)
-	return file, trusting
-}
-
 func TestACertificateNamesTheUserOverTLSAndWebSocket(t *testing.T) {
-	file, trusting := selfSigned(t)
+	ca := testbed.Authority(t)
+	trusting := ca.Client(nil)
+	trusting.Certificates = []tls.Certificate{ca.Issue("gw1").Certificate}
 	b := testbed.Start(t, fmt.Sprintf(`
 listeners:
-  - {address: '127.0.0.1:0', tls: {cert: %[1]q, key: %[1]q, client_ca: %[1]q}}
-  - {address: '127.0.0.1:0', tls: {cert: %[1]q, key: %[1]q, client_ca: %[1]q}, websocket: {}}
-users: [{name: gw1, publish: [a], receive: [a]}]`, file))
+  - {address: '127.0.0.1:0', tls: {cert: %[1]q, key: %[1]q, client_ca: %[2]q}}
+  - {address: '127.0.0.1:0', tls: {cert: %[1]q, key: %[1]q, client_ca: %[2]q}, websocket: {}}
+users: [{name: gw1, publish: [a], receive: [a]}]`, ca.Issue("server").File, ca.File))
 	for i, scheme := range []string{"tls", "wss"} {
 		url := fmt.Sprintf("%s://%s", scheme, b.Addrs()[i])
 		_, err := Connect(t.Context(), Options{Broker: url, TLS: &tls.Config{RootCAs: x509.NewCertPool()}, ConnectTimeout: time.Hour})

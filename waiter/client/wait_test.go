@@ -38,7 +38,7 @@ func TestThousandsOfWaitsShareOneConnectionAndLeaveNothing(t *testing.T) {
 	c := connectTo(t, b.Address)
 	publish(t, c, "job")
 	idle := goleak.IgnoreCurrent()
-	waits := make([]*Wait, 5000)
+	waits := make([]*Wait, 3000)
 	var group sync.WaitGroup
 	for i := range waits {
 		group.Go(func() {

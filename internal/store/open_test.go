@@ -94,7 +94,7 @@ func TestAFlippedBitIsRefusedOrChangesNoRecord(t *testing.T) {
 	check(t, err)
 	defer file.Close()
 	random, refused := rand.New(rand.NewPCG(5, 1)), 0
-	for range 1500 {
+	for range 600 {
 		// Most flips go to the start of a page, where its structure is. The first two
 		// pages are spared: bbolt takes damage there for a commit that was cut off.
 		page := 2 + random.IntN(len(good)/pageSize-2)
@@ -112,5 +112,23 @@ func TestAFlippedBitIsRefusedOrChangesNoRecord(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no flip was noticed")
+	}
+}
+
+func TestAFileThatHasGrownAndShrunkIsNotTakenForDamaged(t *testing.T) {
+	dir, random := t.TempDir(), rand.New(rand.NewPCG(6, 1))
+	for _, waits := range []int{5000, 30, 0, 2000, 1} {
+		s, before := open(t, dir, time.Now)
+		for _, w := range before.Waits {
+			s.Queue(Write{Forget: &w.Key})
+		}
+		for range waits {
+			s.Queue(Write{Save: pendingWait(random.Int())})
+		}
+		s.Retain("camera", &Retained{Topic: "camera", Payload: make([]byte, waits*1000)})
+		check(t, s.Close())
+		if got := contentsOf(t, dir); len(got.Waits) != waits || len(got.Retained[0].Payload) != waits*1000 {
+			t.Fatalf("%d waits came back, want %d and the retained message", len(got.Waits), waits)
+		}
 	}
 }

@@ -30,31 +30,25 @@ func walkPages(tx *bolt.Tx, file *os.File) (*pages, error) {
 	}
 	size := tx.DB().Info().PageSize
 	p := &pages{tx, file, size, make([]bool, tx.Size()/int64(size))}
-	if err := p.walk(uint64(tx.Cursor().Bucket().Root())); err != nil {
-		return nil, err
-	}
-	return p, tx.ForEach(func(_ []byte, b *bolt.Bucket) error {
-		if b.Root() == 0 { // small enough to stand inside its parent
-			return nil
-		}
-		return p.walk(uint64(b.Root()))
-	})
+	return p, p.walk(uint64(tx.Cursor().Bucket().Root()))
 }
 
-// claim marks a page, and those that continue it, as used. It returns how many
-// elements and bytes they have.
-func (p *pages) claim(id uint64) (elements int, length uint64, err error) {
+// claim marks a page, and those that continue it, as used, and returns them.
+func (p *pages) claim(id uint64) ([]byte, error) {
 	if id < 2 || id >= uint64(len(p.used)) { // the first two are the file's headers
-		return 0, 0, fmt.Errorf("it has no page %d", id)
+		return nil, fmt.Errorf("it has no page %d", id)
 	}
 	first, _ := p.tx.Page(int(id))
+	length := 0
 	for i := int(id); i <= int(id)+first.OverflowCount; i++ {
 		if i == len(p.used) || p.used[i] || p.kind(i) == "free" {
-			return 0, 0, fmt.Errorf("page %d is out of place", i)
+			return nil, fmt.Errorf("page %d is out of place", i)
 		}
-		p.used[i], length = true, length+uint64(p.size)
+		p.used[i], length = true, length+p.size
 	}
-	return first.Count, length, nil
+	page := make([]byte, length)
+	_, err := p.file.ReadAt(page, int64(id)*int64(p.size))
+	return page, err
 }
 
 func (p *pages) kind(id int) string {
@@ -62,29 +56,61 @@ func (p *pages) kind(id int) string {
 	return page.Type
 }
 
-// walk claims a tree's pages. After its header a page has a list of elements. A
-// leaf's are flags, offset, key length and value length, of 4 bytes each; a
-// branch's end in 8 bytes of its child's page number.
+// walk claims the pages of the tree whose root this is.
 func (p *pages) walk(id uint64) error {
-	const header, element = 16, 16
-	count, length, err := p.claim(id)
+	page, err := p.claim(id)
 	if err != nil {
 		return err
 	}
-	kind, list := p.kind(int(id)), make([]byte, count*element)
-	if kind != "leaf" && (kind != "branch" || count == 0) {
-		return fmt.Errorf("page %d is no part of a tree", id)
+	return p.walkElements(page)
+}
+
+// In bbolt's format a page's header has its type at byte 8, and at byte 10 the
+// number of elements that follow. A branch's elements end in a page number. A
+// leaf's are flags, offset, key length and value length. A bucket's value starts
+// with its root's page number or, if that is 0, has a page after its own header.
+const (
+	headerSize, elementSize = 16, 16
+	branchPage, leafPage    = 1, 2
+	bucketFlag              = 1
+)
+
+var errMalformedPage = errors.New("a page is malformed")
+
+func (p *pages) walkElements(page []byte) (err error) {
+	if len(page) < headerSize {
+		return errMalformedPage
 	}
-	_, err = p.file.ReadAt(list, int64(id)*int64(p.size)+header)
-	field := func(at int) uint64 { return uint64(binary.NativeEndian.Uint32(list[at:])) }
-	for at := 0; err == nil && at < len(list); at += element {
-		if kind == "branch" {
-			err = p.walk(binary.NativeEndian.Uint64(list[at+8:]))
-		} else if uint64(header+at)+field(at+4)+field(at+8)+field(at+12) > length {
-			err = fmt.Errorf("a record runs over the end of page %d", id)
+	order := binary.NativeEndian
+	kind, end := order.Uint16(page[8:]), headerSize+elementSize*int(order.Uint16(page[10:]))
+	if end > len(page) || kind != leafPage && (kind != branchPage || end == headerSize) {
+		return errMalformedPage
+	}
+	for at := headerSize; err == nil && at < end; at += elementSize {
+		element := page[at:]
+		if kind == branchPage {
+			err = p.walk(order.Uint64(element[8:]))
+			continue
+		}
+		start, length := uint64(order.Uint32(element[4:]))+uint64(order.Uint32(element[8:])), uint64(order.Uint32(element[12:]))
+		switch {
+		case start+length > uint64(len(element)):
+			err = errMalformedPage
+		case order.Uint32(element)&bucketFlag != 0:
+			err = p.walkBucket(element[start : start+length])
 		}
 	}
 	return err
+}
+
+func (p *pages) walkBucket(value []byte) error {
+	if len(value) < headerSize {
+		return errMalformedPage
+	}
+	if root := binary.NativeEndian.Uint64(value); root != 0 {
+		return p.walk(root)
+	}
+	return p.walkElements(value[headerSize:])
 }
 
 // checkRest requires that whatever no bucket uses is free, or lists what is.
@@ -93,7 +119,7 @@ func (p *pages) checkRest() error {
 		if p.used[id] || p.kind(id) == "free" {
 			continue
 		}
-		if _, _, err := p.claim(uint64(id)); err != nil || p.kind(id) != "freelist" {
+		if _, err := p.claim(uint64(id)); err != nil || p.kind(id) != "freelist" {
 			return fmt.Errorf("page %d is neither used nor free", id)
 		}
 	}

@@ -23,7 +23,7 @@ func TestAMessageThatNoWaitWantsAllocatesNothing(t *testing.T) {
 		`"message_class":"plant.line1"`, `"message_class":"plant.*.alarm"`, `"message_class":["plant","site"],"where":{"t":{"gt":5}}`,
 		`"message_class":"plant/line2/rpc","where":{"id":1}`, `"message_class":"*.*.rpc","where":{"id":{"gt":1}}`,
 	} {
-		h.add(h.request(h.NewClient(""), "me", "{"+terms+"}"))
+		h.mustAdd(h.request(h.NewClient(""), "me", "{"+terms+"}"))
 	}
 	for _, classes := range []string{"office.lamp", "office.line2.meter,office.line1"} {
 		m := message(t, classes, `{"id":1,"t":9}`)
@@ -39,9 +39,7 @@ func correlated(t failer, waits int) (*harness, []*Request) {
 	c, requests := h.NewCrowd(""), make([]*Request, waits)
 	for i := range requests {
 		requests[i] = h.request(c, "me", fmt.Sprintf(`{"message_class":"gateway/rpc","where":{"done":true,"id":%d}}`, i))
-		if err := h.add(requests[i]); err != nil {
-			t.Fatalf("%v", err)
-		}
+		h.mustAdd(requests[i])
 	}
 	return h, requests
 }
@@ -72,7 +70,7 @@ func TestCorrelationDataSentAgainCountsAsBytes(t *testing.T) {
 	h := newHarness(t)
 	h.Limits.MaxWaitBytes = 1000
 	r := h.request(h.NewClient(""), "me", `{"id":"a","message_class":"x"}`)
-	h.add(r)
+	h.mustAdd(r)
 	r.Correlation = make([]byte, 2000)
 	if err := h.add(r); err == nil || err.Code != wire.Limit {
 		t.Errorf("got %v, want a limit", err)
@@ -82,7 +80,7 @@ func TestCorrelationDataSentAgainCountsAsBytes(t *testing.T) {
 
 func TestADeadlineThatAMessageNoticesIsNotItsDoing(t *testing.T) {
 	h := newHarness(t)
-	h.add(h.request(h.NewClient(""), "me", `{"id":"a","message_class":"x","durable":true,"timeout":1}`))
+	h.mustAdd(h.request(h.NewClient(""), "me", `{"id":"a","message_class":"x","durable":true,"timeout":1}`))
 	h.Offer(h.now+time.Second, message(t, "x", ""))
 	h.Offer(h.now+time.Second+resultTTL, message(t, "x", ""))
 	if e := h.Take(nil); len(e) != 2 || e[0].Reply.Status != wire.Timeout || !e[1].Forget || !e[0].Expired || !e[1].Expired {

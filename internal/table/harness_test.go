@@ -63,6 +63,12 @@ func (h *harness) add(r *Request) *wire.Error {
 	return err
 }
 
+func (h *harness) mustAdd(r *Request) {
+	if err := h.add(r); err != nil {
+		h.t.Fatalf("%s: %v", r.Payload, err)
+	}
+}
+
 // message makes a message of classes that are separated by commas.
 func message(t failer, classes, payload string) wire.Message {
 	m := wire.Message{Payload: []byte(payload)}

@@ -47,7 +47,7 @@ func (c *conn) connect(pk *packets.Packet) error {
 	cl.ID = fmt.Sprintf("%p", c) // so that mochi finds no session of its own to take over
 
 	if what, refusal := c.admit(pk, id); refusal != packets.CodeSuccess {
-		c.refused(what, refusal)
+		c.server.refused(what, refusal, c.describeAttempt(string(pk.Connect.Username)))
 		c.kick(refusal)
 		if !c.v5 {
 			refusal = oldRefusal(refusal)
@@ -61,6 +61,14 @@ func (c *conn) connect(pk *packets.Packet) error {
 	c.keepalive = time.Duration(pk.Connect.Keepalive) * time.Second
 	c.server.log.Debug("a client connected", c.describe()...)
 	return c.SetReadDeadline(time.Time{})
+}
+
+// describeAttempt never quotes a name that is not listed, since it may be a password.
+func (c *conn) describeAttempt(name string) []any {
+	if policy := c.server.waiter.Settings().Access; c.login.Load() == nil && !policy.Open() && policy.Admits(name) {
+		return append([]any{"user", name}, c.describe()...)
+	}
+	return c.describe()
 }
 
 func (c *conn) admit(pk *packets.Packet, id string) (stats.Refusal, packets.Code) {
@@ -81,7 +89,7 @@ func (c *conn) admit(pk *packets.Packet, id string) (stats.Refusal, packets.Code
 		return stats.Login, refusal
 	}
 	l := &login{sessionKey{user, id}, policy.Rights(user).PasswordHash()}
-	if c.login.Store(l); policy != s.waiter.Settings().Access && !c.stillAdmitted(l) {
+	if c.login.Store(l); !c.stillAdmitted(l) { // a reload since the handshake began has not seen this login
 		return stats.Login, because(packets.ErrNotAuthorized, "a reload has just withdrawn this login")
 	}
 	if c.will != nil {
@@ -93,7 +101,6 @@ func (c *conn) admit(pk *packets.Packet, id string) (stats.Refusal, packets.Code
 }
 
 // authenticate returns the user's name, which is empty if there are no users.
-// A name that is not listed is never quoted, since it may be a password.
 func (c *conn) authenticate(policy *access.Policy, p *packets.ConnectParams) (string, packets.Code) {
 	name := string(p.Username)
 	switch {
@@ -130,7 +137,7 @@ func oldRefusal(refusal packets.Code) packets.Code {
 
 func (c *conn) completeConnack(pk *packets.Packet) {
 	if c.session == nil {
-		if c.client.Properties.ProtocolVersion < 5 && pk.ReasonCode >= packets.ErrUnspecifiedError.Code {
+		if c.client.Properties.ProtocolVersion != 5 && pk.ReasonCode >= packets.ErrUnspecifiedError.Code {
 			pk.ReasonCode = packets.Err3UnsupportedProtocolVersion.Code // mochi has found the CONNECT invalid
 		}
 		return

@@ -6,6 +6,7 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/stats"
 )
 
 // Reload applies a configuration for which [config.Config.NeedsRestart] names
@@ -23,8 +24,12 @@ func (b *Broker) Reload(cfg *config.Config) {
 		}
 	}
 	for _, session := range s.allSessions() {
-		if !settings.Access.Admits(session.user) {
-			session.abandon(packets.ErrNotAuthorized)
+		if settings.Access.Admits(session.user) {
+			continue
+		}
+		if lost, _ := session.abandon(packets.ErrNotAuthorized); lost > 0 {
+			s.stats.Drops[stats.SessionExpired].Add(1)
+			s.log.Warn("ended a removed user's session with messages queued for it", append(session.describe(), "messages", lost)...)
 		}
 	}
 }

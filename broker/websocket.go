@@ -4,6 +4,7 @@ package broker
 // broker on its reader's machine.
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +16,15 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/coder/websocket"
 
 	"github.com/attesa-mqtt/attesa/config"
 )
+
+var errNoWebSocket = errors.New("no WebSocket request came; plain MQTT needs a listener without websocket, and wss:// one with tls")
 
 // A page is where a browser says that a WebSocket comes from, and goes to.
 type page struct{ origin, host string }
@@ -33,7 +37,7 @@ func (s *server) admitsPage(p *page, l config.Listener) bool {
 		return true
 	}
 	u, err := url.Parse(p.origin)
-	if err != nil || u.Host != p.host {
+	if err != nil || u.Host != p.host || l.TLS != nil && u.Scheme != "https" {
 		return false
 	}
 	_, notIP := netip.ParseAddr(u.Hostname())
@@ -42,8 +46,15 @@ func (s *server) admitsPage(p *page, l config.Listener) bool {
 
 // upgrade serves one HTTP request, and makes the connection a WebSocket.
 func (c *conn) upgrade(l config.Listener) error {
+	first := make([]byte, 1)
+	if _, err := io.ReadFull(c.Conn, first); err != nil {
+		return err
+	}
+	if first[0] < 'A' { // package http would wait for the end of a line
+		return errNoWebSocket
+	}
 	var ws *websocket.Conn
-	err, over := errors.New("no WebSocket request came; plain MQTT needs a listener without websocket"), make(chan struct{}, 2)
+	err, over := errNoWebSocket, make(chan struct{}, 2)
 	server := &http.Server{
 		MaxHeaderBytes: 16 << 10,
 		ErrorLog:       slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
@@ -59,7 +70,8 @@ func (c *conn) upgrade(l config.Listener) error {
 		},
 	}
 	server.SetKeepAlivesEnabled(false)
-	_ = server.Serve(&oneConn{c.server.listeners[c.listener], c.Conn}) // it returns at the second Accept
+	whole := readAhead{c.Conn, io.MultiReader(bytes.NewReader(first), c.Conn)}
+	_ = server.Serve(&oneConn{c.server.listeners[c.listener], whole}) // it returns at the second Accept
 	select {
 	case <-over:
 	case <-c.loggingIn.Done():
@@ -68,13 +80,7 @@ func (c *conn) upgrade(l config.Listener) error {
 	if err != nil {
 		return err
 	}
-	stream := websocket.NetConn(context.Background(), ws, websocket.MessageBinary)
-	in, feed := net.Pipe()
-	c.server.running.Go(func() {
-		_, _ = io.CopyBuffer(feed, stream, make([]byte, readSize)) // the reader sees any end as EOF
-		feed.Close()
-	})
-	c.Conn = webSocket{stream, in}
+	c.Conn = newWebSocket(ws, &c.server.running)
 	return nil
 }
 
@@ -87,6 +93,14 @@ func (c *conn) acceptWebSocket(w http.ResponseWriter, r *http.Request, l config.
 	}
 	return websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"mqtt", "mqttv3.1"}, InsecureSkipVerify: true})
 }
+
+// A readAhead is a connection with the bytes put back that were taken from it.
+type readAhead struct {
+	net.Conn
+	all io.Reader
+}
+
+func (r readAhead) Read(p []byte) (int, error) { return r.all.Read(p) }
 
 // oneConn is a listener that has one connection to give.
 type oneConn struct {
@@ -107,13 +121,31 @@ func (l *oneConn) Accept() (conn net.Conn, err error) {
 // itself would close it before the last packets were written.
 type webSocket struct {
 	net.Conn
-	in net.Conn
+	ws   *websocket.Conn
+	in   net.Conn
+	feed func() // started by the first Read, since only a connection that was read is sure to be closed
 }
 
-func (w webSocket) Read(p []byte) (int, error)        { return w.in.Read(p) }
-func (w webSocket) SetReadDeadline(t time.Time) error { return w.in.SetReadDeadline(t) }
+func newWebSocket(ws *websocket.Conn, running *sync.WaitGroup) *webSocket {
+	stream := websocket.NetConn(context.Background(), ws, websocket.MessageBinary)
+	in, out := net.Pipe()
+	return &webSocket{stream, ws, in, sync.OnceFunc(func() {
+		running.Go(func() {
+			_, _ = io.CopyBuffer(out, stream, make([]byte, readSize)) // the reader sees any end as EOF
+			out.Close()
+		})
+	})}
+}
 
-func (w webSocket) CloseWrite() error {
+func (w *webSocket) Read(p []byte) (int, error) {
+	w.feed()
+	return w.in.Read(p)
+}
+
+func (w *webSocket) SetReadDeadline(t time.Time) error { return w.in.SetReadDeadline(t) }
+
+// CloseWrite goes past the stream, whose Close may drop the socket before the close frame is out.
+func (w *webSocket) CloseWrite() error {
 	w.in.Close()
-	return w.Close()
+	return w.ws.Close(websocket.StatusNormalClosure, "")
 }

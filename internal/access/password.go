@@ -20,6 +20,9 @@ var ErrBadLogin = errors.New("wrong user name or password")
 // leaves the rest to messages.
 var hashing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 
+// compare is the costly check, which tests watch.
+var compare = bcrypt.CompareHashAndPassword
+
 // secret keys the digests of this process.
 var secret = []byte(rand.Text())
 
@@ -62,7 +65,7 @@ func (p *Policy) Authenticate(ctx context.Context, name string, password []byte)
 	if r.login.was(offered) { // proved right while this login waited
 		return nil
 	}
-	if err := bcrypt.CompareHashAndPassword([]byte(hash), password); err != nil || !known {
+	if err := compare([]byte(hash), password); err != nil || !known {
 		return ErrBadLogin
 	}
 	r.login.Store(&offered)

@@ -1,0 +1,404 @@
+package broker_test
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+)
+
+// The reason codes of MQTT 5 that refusals carry.
+const (
+	codeBadClientID   = 0x85
+	codeBadLogin      = 0x86
+	codeNotAuthorized = 0x87
+	codeBusy          = 0x89
+	codeTakenOver     = 0x8E
+	codeBadFilter     = 0x8F
+	codeBadTopic      = 0x90
+	codeBadAlias      = 0x94
+	codeTooLarge      = 0x95
+	codeOverQuota     = 0x97
+)
+
+var sharedHash = testbed.Hash("open sesame")
+
+// usersYAML lists users by name and further keys. All have the same password.
+func usersYAML(users ...string) string {
+	yaml := "users:\n"
+	for _, user := range users {
+		yaml += fmt.Sprintf("  - {password_hash: %q, name: %s}\n", sharedHash, user)
+	}
+	return yaml
+}
+
+var staff = usersYAML(`owner, publish: ["*"], receive: ["*"]`, "guest, publish: [lobby], receive: [lobby]", "boss, admin: true")
+
+func eachVersionWith(t *testing.T, yaml string, test func(*testing.T, scene)) {
+	for _, version := range mqtt.Versions {
+		t.Run(fmt.Sprint("level", version), func(t *testing.T) { test(t, scene{testbed.Start(t, yaml), t, version}) })
+	}
+}
+
+func (s scene) login(user string) mqtt.Options {
+	return mqtt.Options{Version: s.version, Username: user, Password: "open sesame"}
+}
+
+// as logs in, and subscribes to the user's reply topic.
+func (s scene) as(user string) inbox { return listen(s.Dial(s.login(user)), user) }
+
+// code picks what a refusal says in the scene's protocol version.
+func (s scene) code(old, v5 byte) byte {
+	if s.version < 5 {
+		return old
+	}
+	return v5
+}
+
+func expectRefusal(t *testing.T, err error, code byte) {
+	if t.Helper(); !errors.Is(err, mqtt.Refusal(code)) {
+		t.Fatalf("got %v, want %v", err, mqtt.Refusal(code))
+	}
+}
+
+func (s scene) expectLoginRefused(o mqtt.Options, old, v5 byte) {
+	s.t.Helper()
+	_, err := mqtt.TryDial(s.t, s.Address, o)
+	expectRefusal(s.t, err, s.code(old, v5))
+}
+
+// expectPublishRefused requires a reason code or, where MQTT has none, a closed connection.
+func (s scene) expectPublishRefused(c *mqtt.Client, m mqtt.Message, code byte) {
+	s.t.Helper()
+	m.QoS = max(m.QoS, 1)
+	if ack, err := c.TryPublish(m); s.version == 5 && ack.Code != code || s.version < 5 && !errors.Is(err, io.EOF) {
+		s.t.Fatalf("publish on %.80s: got code %#02x and error %v", m.Topic, ack.Code, err)
+	}
+}
+
+func (s scene) expectSubscriptionRefused(c *mqtt.Client, filter string, code byte) {
+	s.t.Helper()
+	expectEqual(s.t, "SUBACK for "+filter, c.SubscribeWith(filter, 1, nil), s.code(0x80, code))
+}
+
+func dialSocket(t testing.TB, address string) net.Conn {
+	t.Helper()
+	conn, err := net.Dial("tcp", address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	_ = conn.SetDeadline(time.Now().Add(mqtt.Patience))
+	return conn
+}
+
+func TestOnlyAListedUsersPasswordLogsIn(t *testing.T) {
+	eachVersionWith(t, staff, func(t *testing.T, s scene) {
+		s.as("guest") // so that the right password is remembered
+		s.expectLoginRefused(mqtt.Options{Version: s.version}, 5, codeNotAuthorized)
+		for _, login := range [][2]string{{"guest", ""}, {"guest", "open sesame "}, {"guest", sharedHash}, {"Guest", "open sesame"}, {"guest/a", "open sesame"}} {
+			s.expectLoginRefused(mqtt.Options{Version: s.version, Username: login[0], Password: login[1]}, 5, codeBadLogin)
+		}
+		expectEqual(t, "refusals", s.Waiter().Stats().Refusals[stats.Login].Load(), 6)
+	})
+}
+
+func TestAWrongNameIsAnsweredAsAWrongPasswordAndOnlyAListedOneIsLogged(t *testing.T) {
+	s := startScene(t, staff)
+	answer := func(name string) string {
+		conn := dialSocket(t, s.Address)
+		_, _ = conn.Write(mqtt.Options{Version: 5, Username: name, Password: "guess"}.Packet().Bytes())
+		connack, _ := io.ReadAll(conn)
+		return string(connack)
+	}
+	wrongName := answer("open sesame")
+	expectEqual(t, "CONNACK", wrongName, answer("guest"))
+	expectEqual(t, "it gives a reason", strings.Contains(wrongName, "wrong user name or password"), true)
+	expectEqual(t, "the listed name is logged", strings.Contains(s.Log.String(), "user=guest"), true)
+	expectEqual(t, "the other is logged", strings.Contains(s.Log.String(), "sesame"), false)
+}
+
+func TestAnUnknownProtocolLevelIsRefusedAsSuch(t *testing.T) {
+	s := startScene(t, "")
+	for _, level := range []byte{2, 6} {
+		_, err := mqtt.TryDial(t, s.Address, mqtt.Options{Version: level})
+		expectRefusal(t, err, 1)
+	}
+}
+
+func TestWhatFollowsARefusedLoginIsIgnored(t *testing.T) {
+	s := startScene(t, staff)
+	owner := s.as("owner")
+	owner.Subscribe("#", 1)
+	connect := mqtt.Options{Username: "guest", Password: "guess", Will: &mqtt.Message{Topic: "lobby", Payload: "will"}}.Packet()
+	expectHangUp(t, s.Address, slices.Concat(connect.Bytes(), mqtt.Message{Topic: "lobby", Payload: "early"}.Packet(4).Bytes()))
+	owner.ExpectNothing()
+}
+
+func TestAWideWaitSeesOnlyWhatItsUserMayReceive(t *testing.T) {
+	eachVersionWith(t, staff, func(t *testing.T, s scene) {
+		owner, guest := s.as("owner"), s.as("guest")
+		owner.PublishMessage(mqtt.Message{Topic: "vault/door", Payload: "stored", QoS: 1, Retain: true})
+		for _, fields := range []string{`"message_class":"vault"`, `"message_class":["lobby","vault"]`, `"any_of":[{"message_class":"lobby"},{"message_class":"vault/#"}]`, `"barrier":"vault","parties":2`} {
+			guest.wait(fields)
+			guest.ExpectRejected("not_authorized")
+		}
+
+		guest.wait(`"id":"wide","message_class":"*","retained":true`)
+		guest.wait(`"id":"probe","message_class":["lobby","*.door"]`)
+		owner.Publish("vault/door", "hidden")
+		owner.Publish("attesa/publish", `{"message_class":["vault.door","lobby.bell"],"value":["both"]}`)
+		r := guest.Expect("matched", "both")
+		expectEqual(t, "the wait and its classes", fmt.Sprint(r.ID, r.Classes), "wide[lobby.bell]")
+		guest.ExpectNothing()
+	})
+}
+
+func TestAWideSubscriptionSeesOnlyWhatItsUserMayReceive(t *testing.T) {
+	for _, filter := range []string{"#", "+/+", "$share/group/#"} {
+		eachVersionWith(t, staff, func(t *testing.T, s scene) {
+			owner, guest := s.as("owner"), s.Dial(s.login("guest"))
+			guest.Subscribe(filter, 1)
+			owner.wait(`"message_class":"vault"`)
+			owner.Publish("vault/door", "hidden")
+			owner.Expect("matched")
+			owner.PublishMessage(mqtt.Message{Topic: "attesa/wait", Payload: "reported on attesa/errors", QoS: 1})
+			owner.Publish("attesa/publish", `{"message_class":["vault.door","lobby.bell"]}`)
+			m := guest.Next()
+			expectEqual(t, filter+" gets", m.Topic, "lobby/bell")
+			expectEqual(t, "the copy names the other class", strings.Contains(m.Payload, "vault"), false)
+			guest.ExpectNothing()
+		})
+	}
+}
+
+func TestASubscriptionWhollyOutsideTheGrantsIsRefused(t *testing.T) {
+	eachVersionWith(t, staff, func(_ *testing.T, s scene) {
+		guest := s.as("guest")
+		for _, filter := range []string{"vault/#", "lobbyist", "$share/lobby/vault/#", "$SYS/#", "attesa/reply/owner", "$share/g/attesa/reply/owner/#", "attesa/errors", "attesa/wait"} {
+			s.expectSubscriptionRefused(guest.Client, filter, codeNotAuthorized)
+		}
+	})
+}
+
+func TestJoiningAGroupTakesNoTurnsAtWhatIsNotGranted(t *testing.T) {
+	s := startScene(t, staff)
+	owner, guest := s.as("owner"), s.as("guest")
+	owner.Subscribe("$share/workers/#", 1)
+	guest.Subscribe("$share/workers/#", 1)
+	for range 4 {
+		owner.Publish("vault/job", "")
+	}
+	expectEqual(t, "jobs", owner.Sync(), 4)
+	guest.ExpectNothing()
+}
+
+func TestRetainedMessagesFollowTheGrants(t *testing.T) {
+	eachVersionWith(t, staff, func(t *testing.T, s scene) {
+		owner, guest := s.as("owner"), s.as("guest")
+		for _, topic := range []string{"attic", "lobby", "vault"} {
+			owner.PublishMessage(mqtt.Message{Topic: topic, Payload: "stored", QoS: 1, Retain: true})
+		}
+		guest.Subscribe("#", 1)
+		expectEqual(t, "replayed", guest.Next().Topic, "lobby")
+		guest.ExpectNothing()
+
+		s.expectPublishRefused(guest.Client, mqtt.Message{Topic: "vault", Retain: true}, codeNotAuthorized)
+		owner.Subscribe("vault", 1)
+		expectEqual(t, "after the attempt to clear it", owner.Next().Payload, "stored")
+	})
+}
+
+func TestAPublishOutsideTheGrantsReachesNobody(t *testing.T) {
+	eachVersionWith(t, staff, func(_ *testing.T, s scene) {
+		owner := s.as("owner")
+		owner.Subscribe("#", 1)
+		owner.wait(`"message_class":"*"`)
+		for _, topic := range []string{"vault", "lobbyist", "/lobby", "$SYS/lobby", "attesa/reply/owner", "attesa/reply/guest", "attesa/status", "attesa/errors"} {
+			for _, qos := range []byte{1, 2} {
+				guest := s.Dial(s.login("guest"))
+				guest.PublishMessage(mqtt.Message{Topic: topic, Payload: "at QoS 0"})
+				s.expectPublishRefused(guest, mqtt.Message{Topic: topic, QoS: qos}, codeNotAuthorized)
+			}
+		}
+		owner.ExpectNothing()
+	})
+}
+
+func TestAWillNeedsTheRightToPublish(t *testing.T) {
+	eachVersionWith(t, staff, func(_ *testing.T, s scene) {
+		owner, boss, o := s.as("owner"), s.as("boss"), s.login("guest")
+		owner.wait(`"message_class":"*"`)
+		for _, topic := range []string{"vault", "attesa/reply/owner", "attesa/cancel/owner"} {
+			o.Will = &mqtt.Message{Topic: topic, Payload: "gone"}
+			s.expectLoginRefused(o, 5, codeNotAuthorized)
+		}
+		boss.Subscribe("attesa/errors", 1)
+		for topic, payload := range map[string]string{"attesa/publish": `{"message_class":"vault"}`, "attesa/cancel": `{"reply_to":"attesa/reply/owner"}`} {
+			o.Will = &mqtt.Message{Topic: topic, Payload: payload}
+			s.Dial(o).Close()
+			boss.ExpectRejected("not_authorized")
+		}
+		o.Will = &mqtt.Message{Topic: "lobby", Payload: "granted"}
+		s.Dial(o).Close()
+		owner.Expect("matched", "granted")
+	})
+}
+
+func TestATopicAliasEndsTheConnection(t *testing.T) {
+	s := startScene(t, staff)
+	owner := s.as("owner")
+	owner.Subscribe("#", 1)
+	for _, topic := range []string{"vault", "lobby", "$lobby", ""} {
+		guest := s.Dial(s.login("guest"))
+		expectEqual(t, "aliases are offered", guest.Connack[mqtt.TopicAliasMaximum] != nil, false)
+		guest.Send(guest.Packet(mqtt.Message{Topic: topic, Properties: mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(1)}}))
+		expectEqual(t, "DISCONNECT", guest.ExpectClosed(), codeBadAlias)
+	}
+	owner.ExpectNothing()
+}
+
+func TestOneClassOutsideTheGrantsStopsTheWholeMessage(t *testing.T) {
+	eachVersionWith(t, staff, func(_ *testing.T, s scene) {
+		owner, guest := s.as("owner"), s.as("guest")
+		owner.Subscribe("#", 1)
+		owner.wait(`"message_class":"*"`)
+		for second, code := range map[string]string{"vault": "not_authorized", "attesa.reply.owner": "bad_filter"} {
+			guest.Publish("attesa/publish", guest.request(fmt.Sprintf(`"message_class":["lobby",%q]`, second)))
+			guest.ExpectRejected(code)
+		}
+		owner.ExpectNothing()
+	})
+}
+
+func TestNoAnswerGoesToAnotherUsersReplyTopic(t *testing.T) {
+	s := startScene(t, staff)
+	owner, guest, boss := s.as("owner"), s.as("guest"), s.as("boss")
+	owner.Subscribe("attesa/reply/owner/#", 1)
+	for topic, payload := range map[string]string{
+		"attesa/wait": `{"message_class":"lobby","ack":true`, "attesa/wait/guest": `{"unknown":1`, "attesa/cancel": `{"ack":true`,
+		"attesa/publish": `{"message_class":"lobby"`, "attesa/list": `{"id":"a"`, "attesa/explain": `{"topic":"lobby"`,
+	} {
+		for _, m := range []mqtt.Message{
+			{Topic: topic, QoS: 1, Payload: payload + `,"reply_to":"attesa/reply/owner/a"}`},
+			{Topic: topic, QoS: 1, Payload: payload + "}", Properties: mqtt.Properties{mqtt.ResponseTopic: mqtt.String(owner.topic)}},
+		} {
+			expectEqual(t, m.Payload+" is refused", guest.PublishMessage(m).Code >= 0x80, true)
+			boss.PublishMessage(m)
+		}
+	}
+	s.expectNoWaits()
+	owner.ExpectNothing()
+}
+
+func TestARequestTopicWithANameServesOnlyThatUser(t *testing.T) {
+	eachVersionWith(t, staff, func(_ *testing.T, s scene) {
+		owner, guest := s.as("owner"), s.as("guest")
+		guest.Publish("attesa/wait/guest", guest.request(`"message_class":"lobby","ack":true`))
+		guest.Expect("armed")
+		s.expectPublishRefused(guest.Client, mqtt.Message{Topic: "attesa/wait/owner", Payload: owner.request(`"message_class":"vault","ack":true`)}, codeNotAuthorized)
+		owner.ExpectNothing()
+	})
+}
+
+func TestOnlyAnAdminListsOrCancelsAnothersWaits(t *testing.T) {
+	eachVersionWith(t, staff, func(t *testing.T, s scene) {
+		owner, guest, boss := s.as("owner"), s.as("guest"), s.as("boss")
+		owner.wait(`"id":"private","message_class":"lobby"`)
+		for topic, fields := range map[string]string{"attesa/list": `"id":"a"`, "attesa/explain": `"topic":"lobby"`} {
+			for in, sees := range map[inbox]bool{owner: true, guest: false, boss: true} {
+				in.Publish(topic, in.request(fields))
+				expectEqual(t, topic+" shows it on "+in.topic, strings.Contains(in.Next().Payload, "private"), sees)
+			}
+		}
+		const cancel = `"target":"attesa/reply/owner","id":"private","ack":true`
+		guest.PublishMessage(mqtt.Message{Topic: "attesa/cancel", Payload: owner.request(`"id":"private"`), QoS: 1})
+		guest.Publish("attesa/cancel", guest.request(cancel))
+		guest.ExpectRejected("not_authorized")
+		owner.ExpectNothing()
+
+		boss.Publish("attesa/cancel", boss.request(cancel))
+		expectEqual(t, "cancelled", boss.Expect("done").Cancelled, 1)
+		owner.Expect("cancelled")
+		s.expectSubscriptionRefused(boss.Client, owner.topic, codeNotAuthorized)
+	})
+}
+
+func TestTheSameClientIDUnderAnotherUserIsAnotherSession(t *testing.T) {
+	eachVersionWith(t, staff, func(t *testing.T, s scene) {
+		device := func(user string, persistent bool) *mqtt.Client {
+			o := s.login(user)
+			o.ClientID, o.Persistent = "device", persistent
+			return s.Dial(o)
+		}
+		owner := listen(device("owner", true), "owner")
+		owner.wait(`"message_class":"vault"`)
+		device("guest", false).Disconnect()
+		s.expectLoginRefused(mqtt.Options{Version: s.version, ClientID: "device", Username: "owner", Password: "guess"}, 5, codeBadLogin)
+		owner.ExpectNothing() // it is still connected
+		owner.Disconnect()
+
+		s.Dial(s.login("owner")).Publish("vault", "queued")
+		guest := device("guest", true)
+		expectEqual(t, "the guest finds a session", guest.SessionPresent, false)
+		guest.ExpectNothing()
+		resumed := device("owner", true)
+		resumed.Expect("matched", "queued")
+		device("owner", true)
+		expectEqual(t, "its own user takes it over", resumed.ExpectClosed(), s.code(0, codeTakenOver))
+	})
+}
+
+// amidLogins returns a waiting client of a broker that has a crowd of costly
+// logins to check, and how many of those are still unanswered.
+func amidLogins(t testing.TB, crowd int) (in inbox, unanswered func() int) {
+	const costly = "$2a$10$bUaGCZX68WalxszV/N/ppOXCdDycuR4w7xTWeAJfO/Xva/QbGcIhq"
+	b := testbed.Start(t, fmt.Sprintf("limits: {connect_timeout: 1h}\n%s  - {name: slow, password_hash: %q}", staff, costly))
+	in = listen(b.Dial(scene{}.login("owner")), "owner")
+	for i := range crowd {
+		_, _ = dialSocket(t, b.Address).Write(mqtt.Options{Username: "slow", Password: fmt.Sprint(i)}.Packet().Bytes())
+	}
+	counters := b.Waiter().Stats()
+	if crowd > 0 {
+		testbed.Eventually(t, "logins are being checked", func() bool { return counters.Refusals[stats.Login].Load() > 0 })
+	}
+	b.Dial(scene{}.login("owner")) // a password that is remembered need not queue
+	return in, func() int { return crowd - int(counters.Refusals[stats.Login].Load()) }
+}
+
+func (in inbox) roundTrip() {
+	in.wait(`"message_class":"lobby"`)
+	in.Publish("lobby", "through")
+	in.Expect("matched", "through")
+}
+
+func TestMessagesOvertakeACrowdOfLogins(t *testing.T) {
+	in, unanswered := amidLogins(t, 30*runtime.GOMAXPROCS(0)+300)
+	for range 20 {
+		in.roundTrip()
+	}
+	if unanswered() == 0 {
+		t.Error("the messages got through only when every login had been checked")
+	}
+}
+
+func BenchmarkRoundTripAmidLogins(b *testing.B) {
+	for _, crowd := range []int{0, 1000} {
+		b.Run(fmt.Sprint(crowd), func(b *testing.B) {
+			in, unanswered := amidLogins(b, crowd)
+			for b.Loop() {
+				in.roundTrip()
+			}
+			b.ReportMetric(float64(unanswered()), "logins-left")
+		})
+	}
+}

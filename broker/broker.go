@@ -40,6 +40,7 @@ type server struct {
 	subscriptions subscriptions
 	retained      retained
 	queued        queued
+	arriving      atomic.Int64 // bytes of large packets that are being read
 	unflushed     unflushed
 	scratch       [1024]byte // for a reply; the waiter sends one at a time
 

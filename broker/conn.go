@@ -35,16 +35,17 @@ type conn struct {
 	loggedIn     context.CancelFunc
 	login        atomic.Pointer[login]
 
-	client    *mqtt.Client
-	v5        bool
-	nameless  bool // it asked for a persistent session without a client id
-	window    int  // how many messages may be unacknowledged
-	maxPacket int
-	will      *will
-	session   *session
-	resumed   bool
-	subAck    subAck
-	answered  bool // mochi has sent a DISCONNECT itself
+	client       *mqtt.Client
+	v5           bool
+	nameless     bool // it asked for a persistent session without a client id
+	window       int  // how many messages may be unacknowledged
+	maxPacket    int
+	will         *will
+	leftPolitely bool // so the will is void
+	session      *session
+	resumed      bool
+	subAck       subAck
+	answered     bool // mochi has sent a DISCONNECT itself
 
 	kicked   atomic.Pointer[packets.Code] // set by anyone
 	released chan struct{}                // closed once the session is free for another connection
@@ -95,7 +96,7 @@ func (c *conn) report(err error) {
 	case timedOut && c.session == nil:
 		c.refused(stats.Connection, errNoConnect)
 	case timedOut:
-		c.server.log.Info("disconnected a client that was silent past its keep-alive", c.describe()...)
+		c.server.log.Info("disconnected a client that was silent past its keep-alive, or in the middle of a large packet", c.describe()...)
 		c.kick(packets.ErrKeepAliveTimeout)
 	case violation && code.Code >= packets.ErrUnspecifiedError.Code:
 		c.refused(stats.Packet, err)

@@ -73,9 +73,7 @@ func (*hook) OnPacketRead(cl *mqtt.Client, pk packets.Packet) (packets.Packet, e
 		}
 		return pk, nil
 	case packets.Disconnect:
-		if !c.frames.leftAbnormally {
-			c.will = nil
-		}
+		c.leftPolitely = !c.frames.leftAbnormally
 		return pk, nil
 	case packets.Publish:
 		if pk.TopicName == "" || pk.TopicName[0] != '$' || pk.PublishValidate(0) != packets.CodeSuccess {
@@ -131,7 +129,7 @@ func (*hook) OnPacketEncode(cl *mqtt.Client, pk packets.Packet) packets.Packet {
 	case packets.Suback, packets.Unsuback:
 		pk.ReasonCodes = c.subAck.codes
 	case packets.Disconnect:
-		c.answered = true
+		c.answered, c.leftPolitely = true, false // the client broke the protocol
 	}
 	return pk
 }

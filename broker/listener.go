@@ -94,6 +94,7 @@ func (c *conn) serve() {
 	}
 
 	c.report(c.runEngine())
+	c.frames.release(s)
 	s.release(c)
 	s.Flush()
 	c.finish()

@@ -3,6 +3,7 @@ package broker_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -221,4 +222,30 @@ func TestClientIDs(t *testing.T) {
 	expectEqual(t, "taken over", first.ExpectClosed(), 0x8E)
 	same.Persistent = false
 	expectEqual(t, "sessions present", fmt.Sprint(first.SessionPresent, second.SessionPresent, s.Dial(same).SessionPresent), "false true false")
+}
+
+func TestLargePacketsThatAreArrivingHaveATotal(t *testing.T) {
+	s := startScene(t, "limits: {max_packet_size: 1MiB, max_queued_bytes: 1536KiB, max_queued_bytes_per_client: 1MiB, stall_timeout: 1s}")
+	large := mqtt.Message{Topic: "t", Payload: strings.Repeat("x", 1_000_000), QoS: 1, ID: 1}
+	var reasons []byte
+	a, b := s.dial(), s.dial()
+	for _, c := range []*mqtt.Client{a, b} {
+		_, _ = c.Write(large.Packet(5).Bytes()[:100]) // ExpectClosed tells
+	}
+	reasons = append(reasons, a.ExpectClosed(), b.ExpectClosed())
+	slices.Sort(reasons)
+	expectEqual(t, "one is told busy, and the other times out", string(reasons), "\x89\x8d")
+	for range 3 {
+		s.dial().Publish("t", large.Payload)
+	}
+}
+
+func TestSubscriptionsHaveATotal(t *testing.T) {
+	s := startScene(t, "limits: {max_subscriptions: 1}")
+	a, b := s.dial(), s.dial()
+	a.Subscribe("t", 0)
+	a.Subscribe("t", 1)
+	expectEqual(t, "SUBACK", b.SubscribeWith("t", 0, nil), 0x97)
+	a.Disconnect()
+	b.Subscribe("t", 0)
 }

@@ -38,6 +38,10 @@ func (c *conn) publish(pk *packets.Packet) {
 }
 
 func (c *conn) completePublish(id uint16) {
+	if _, known := c.session.unreleased[id]; !known && c.v5 {
+		_, _ = c.Write([]byte{packets.Pubcomp << 4, 3, byte(id >> 8), byte(id), packets.ErrPacketIdentifierNotFound.Code})
+		return
+	}
 	delete(c.session.unreleased, id)
 	c.acknowledge(packets.Pubcomp, id)
 }

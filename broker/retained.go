@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -23,6 +24,7 @@ type retained struct {
 	mu       sync.RWMutex
 	messages []*message // by topic, so that a tree's stand together
 	bytes    limits.Bytes
+	swept    time.Time // when expired messages were last looked for
 }
 
 func retainedSize(m *message) limits.Bytes {
@@ -58,11 +60,13 @@ func (s *server) retain(from *session, m *message) (link.Receipt, packets.Code) 
 	r := &s.retained
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.refusal(m, s.limits()) != packets.CodeSuccess {
+	refusal := r.refusal(m, s.limits())
+	if refusal != packets.CodeSuccess && time.Since(r.swept) > time.Second { // expiry is in whole seconds
 		s.dropExpiredRetained()
-		if refusal := r.refusal(m, s.limits()); refusal != packets.CodeSuccess {
-			return link.Receipt{}, refusal
-		}
+		refusal = r.refusal(m, s.limits())
+	}
+	if refusal != packets.CodeSuccess {
+		return link.Receipt{}, refusal
 	}
 	switch i, found := r.search(m.class.Topic()); {
 	case m.payload.Len() == 0 && found:
@@ -100,6 +104,7 @@ func (r *retained) refusal(m *message, l *limits.Limits) packets.Code {
 
 func (s *server) dropExpiredRetained() {
 	r := &s.retained
+	r.swept = time.Now()
 	r.messages = slices.DeleteFunc(r.messages, func(m *message) bool {
 		if !m.expired() {
 			return false

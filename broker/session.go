@@ -60,9 +60,9 @@ func (s *server) claim(c *conn, key sessionKey, clean bool) packets.Code {
 		s.mu.Lock()
 		old := s.sessions[key]
 		switch {
-		case old == nil && len(s.sessions) >= s.limits().MaxSessions:
+		case old == nil && len(s.sessions) >= s.limits().MaxSessions && c.sessionExpiry() > 0:
 			s.mu.Unlock()
-			return because(packets.ErrQuotaExceeded, "the broker already has limits.max_sessions (%d) sessions", s.limits().MaxSessions)
+			return because(packets.ErrQuotaExceeded, "the broker already has limits.max_sessions (%d) sessions; one that ends with its connection is still possible", s.limits().MaxSessions)
 		case old == nil:
 			s.sessions[key], fresh.holder, c.session = fresh, c, fresh
 			s.stats.Sessions.Add(1)
@@ -113,6 +113,9 @@ func (s *server) release(c *conn) {
 	}
 	session.close()
 	expiry, will := c.sessionExpiry(), c.will
+	if c.leftPolitely {
+		will = nil
+	}
 	if expiry == 0 || session.abandoned.Load() {
 		s.end(session, will)
 		return

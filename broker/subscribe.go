@@ -69,6 +69,8 @@ func (s *server) admitSubscription(session *session, asked *packets.Subscription
 		return nil, because(packets.ErrNotAuthorized, "this user may receive nothing that %q matches", topics)
 	case isNew && len(session.subscribed) >= settings.Limits.MaxSubscriptionsPerClient:
 		return nil, because(packets.ErrQuotaExceeded, "this client already has limits.max_subscriptions_per_client (%d)", len(session.subscribed))
+	case isNew && s.subscriptions.count.Load() >= int64(settings.Limits.MaxSubscriptions):
+		return nil, because(packets.ErrQuotaExceeded, "the broker already has limits.max_subscriptions (%d)", settings.Limits.MaxSubscriptions)
 	}
 	_, sub.hearsReplies = settings.Prefix.ReplyOwner(topics)
 	return sub, packets.CodeSuccess

@@ -61,6 +61,7 @@ type members struct {
 type subscriptions struct {
 	mu    sync.RWMutex
 	index index.Index[*audience]
+	count atomic.Int64
 }
 
 // replace adds sub, in place of old if there is one.
@@ -76,6 +77,7 @@ func (x *subscriptions) replace(old, sub *subscription) {
 		sub.position, m.list[old.position] = old.position, sub
 	} else {
 		sub.position, m.list = len(m.list), append(m.list, sub)
+		x.count.Add(1)
 	}
 }
 
@@ -97,6 +99,7 @@ func (x *subscriptions) remove(sub *subscription) {
 	defer x.mu.Unlock()
 	a := x.index.Get(sub.filter)
 	m := a.members(sub.group)
+	x.count.Add(-1)
 	last := len(m.list) - 1
 	m.list[sub.position], m.list[last].position = m.list[last], sub.position
 	if m.list = slices.Delete(m.list, last, last+1); last == 0 {

@@ -30,6 +30,7 @@ func readLimits(v value) limits.Limits {
 
 		"max_topic_length":             countLimit(&l.MaxTopicLength, largestString),
 		"max_topic_depth":              countLimit(&l.MaxTopicDepth, 1024),
+		"max_subscriptions":            countLimit(&l.MaxSubscriptions, math.MaxInt32),
 		"max_subscriptions_per_client": countLimit(&l.MaxSubscriptionsPerClient, math.MaxInt32),
 		"max_retained":                 countLimit(&l.MaxRetained, math.MaxInt32),
 		"max_retained_bytes":           sizeLimit(&l.MaxRetainedBytes, largestStore),

@@ -34,6 +34,8 @@ func (c *Config) NeedsRestart(next *Config) []string {
 		fixed("upstream.qos", a.QoS == b.QoS)
 		fixed("upstream.subscribe", slices.Equal(a.Subscribe, b.Subscribe))
 	}
+	// A file that is half saved has no users either, and must not open the broker.
+	fixed("users", len(c.Users) == 0 || len(next.Users) > 0 || next.AllowAnonymous)
 	fixed("waiter.prefix", c.Waiter.Prefix == next.Waiter.Prefix)
 	fixed("data_dir", c.DataDir == next.DataDir)
 	if a, b := c.HTTP, next.HTTP; fixed("http", (a == nil) == (b == nil)) && a != nil {

@@ -54,10 +54,10 @@ func TestAClientCADemandsCertificatesAndSparesPasswords(t *testing.T) {
 	equal(t, "ClientAuth", got.ClientAuth, tls.RequireAndVerifyClientCert)
 	equal(t, "a certificate and a CA", len(got.Certificates) == 1 && got.ClientCAs != nil, true)
 
-	renewed := parseIn(t, dir, "listeners: [{tls: {cert: client.pem, key: client.key}}]")
+	renewed := parseIn(t, dir, "listeners: [{tls: {cert: client.pem, key: client.key}}]\nallow_anonymous: true")
 	equal(t, "ClientAuth", renewed.Listeners[0].TLS.ClientAuth, tls.NoClientCert)
 	equal(t, "new certificates", mutual.NeedsRestart(renewed), nil)
-	equal(t, "TLS turned off", mutual.NeedsRestart(parseIn(t, dir, "")), []string{"listeners[0].tls"})
+	equal(t, "an empty file", mutual.NeedsRestart(parseIn(t, dir, "")), []string{"listeners[0].tls", "users"})
 }
 
 func TestUpstreamCredentialsAreReadBesideTheFile(t *testing.T) {

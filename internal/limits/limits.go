@@ -37,12 +37,13 @@ type Limits struct {
 	MaxConnectSize Bytes         // the first packet, before anyone has logged in
 	ConnectTimeout time.Duration // from accepting a connection to its login
 	MaxConnections int
-	MaxSessions    int           // connected and offline together
+	MaxSessions    int           // connected and offline together; past it, none may outlast its connection
 	SessionExpiry  time.Duration // how long an offline session is kept
 	StallTimeout   time.Duration // how long a reader may take nothing of what is queued for it
 
 	MaxTopicLength            int // in bytes; for filters too
 	MaxTopicDepth             int // in levels; for filters too
+	MaxSubscriptions          int
 	MaxSubscriptionsPerClient int
 	MaxRetained               int
 	MaxRetainedBytes          Bytes
@@ -71,6 +72,7 @@ func Default() Limits {
 
 		MaxTopicLength:            1024,
 		MaxTopicDepth:             64,
+		MaxSubscriptions:          1_000_000,
 		MaxSubscriptionsPerClient: 10_000,
 		MaxRetained:               100_000,
 		MaxRetainedBytes:          32 * MiB, // so that all fit in one subscriber's queue

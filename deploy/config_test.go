@@ -3,13 +3,7 @@
 package deploy_test
 
 import (
-	"crypto/ed25519"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
@@ -57,27 +50,17 @@ func onFreePorts(yaml string) string {
 }
 
 // withSecrets saves a configuration beside the files that its user would supply.
-// One self-signed certificate, of line1 at 127.0.0.1, plays every part.
+// One certificate, of line1 at 127.0.0.1, plays every part.
 func withSecrets(t *testing.T, yaml string) (path string) {
 	t.Helper()
-	public, private, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	self := &x509.Certificate{Subject: pkix.Name{CommonName: "line1"}, IPAddresses: []net.IP{{127, 0, 0, 1}}, NotAfter: time.Now().Add(time.Hour)}
-	cert, err := x509.CreateCertificate(rand.Reader, self, self, public, private)
-	check(t, err)
-	key, err := x509.MarshalPKCS8PrivateKey(private)
-	check(t, err)
-
+	certificate := read(t, testbed.Authority(t).Issue("line1").File)
 	path = testbed.File(t, "attesa.yaml", yaml)
 	for _, match := range namedFile.FindAllStringSubmatch(yaml, -1) {
-		content := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})
-		switch match[1] {
-		case "key":
-			content = pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})
-		case "password_file":
-			content = []byte("secret\n")
+		content := certificate
+		if match[1] == "password_file" {
+			content = "secret\n"
 		}
-		check(t, os.WriteFile(filepath.Join(filepath.Dir(path), match[2]), content, 0o600))
+		check(t, os.WriteFile(filepath.Join(filepath.Dir(path), match[2]), []byte(content), 0o600))
 	}
 	return path
 }

@@ -31,11 +31,18 @@ func Missing(t testing.TB, what string) {
 }
 
 // build leaves the binary in Go's build cache, where all test packages share it.
-var build = sync.OnceValues(func() (path []byte, err error) {
-	for run := 0; run < 2 && err == nil; run++ { // a run that links names a temporary file
+var build = sync.OnceValues(func() (path string, err error) {
+	for range 5 {
 		cmd := exec.Command("go", "run", "-exec", "echo", "github.com/attesa-mqtt/attesa/cmd/attesa")
 		cmd.Dir, cmd.Env, cmd.Stderr = startDir, startEnv, os.Stderr
-		path, err = cmd.Output()
+		var out []byte
+		if out, err = cmd.Output(); err != nil {
+			break
+		}
+		path = strings.TrimSpace(string(out))
+		if _, err = os.Stat(path); err == nil { // a run that has to link names a temporary file
+			break
+		}
 	}
 	return path, err
 })
@@ -53,5 +60,5 @@ func Binary(t testing.TB) string {
 	if err != nil {
 		t.Fatalf("building attesa: %v", err)
 	}
-	return strings.TrimSpace(string(path))
+	return path
 }

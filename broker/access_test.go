@@ -382,12 +382,13 @@ func (in inbox) roundTrip() {
 }
 
 func TestMessagesOvertakeACrowdOfLogins(t *testing.T) {
-	in, unanswered := amidLogins(t, 30*runtime.GOMAXPROCS(0)+300)
+	crowd := 300 + 50*runtime.GOMAXPROCS(0)
+	in, unanswered := amidLogins(t, crowd)
 	for range 20 {
 		in.roundTrip()
 	}
-	if unanswered() == 0 {
-		t.Error("the messages got through only when every login had been checked")
+	if left := unanswered(); left < crowd/2 {
+		t.Errorf("the messages got through only after %d of %d logins", crowd-left, crowd)
 	}
 }
 

@@ -108,6 +108,9 @@ func TestMaxSessions(t *testing.T) {
 	withLimit(t, "max_sessions", "2", func(t *testing.T, s scene) {
 		s.leaveSubscribed("a")
 		s.expectLoginRefused(s.persistent("b"), 3, codeOverQuota)
+		passing := s.inbox("passing") // its session ends with its connection
+		passing.roundTrip()
+		passing.Disconnect()
 		expectEqual(t, "resumed at the limit", s.Dial(s.persistent("a")).SessionPresent, true)
 		s.Dial(mqtt.Options{ClientID: "a"}).Disconnect()
 		s.Dial(s.persistent("b"))
@@ -165,6 +168,17 @@ func TestMaxTopicLengthAndDepth(t *testing.T) {
 	}
 	withLimit(t, "max_topic_length", "30", func(_ *testing.T, s scene) {
 		s.expectLoginRefused(s.persistent(strings.Repeat("a", 31)), 2, codeBadClientID)
+	})
+}
+
+func TestMaxSubscriptions(t *testing.T) {
+	withLimit(t, "max_subscriptions", "2", func(_ *testing.T, s scene) {
+		first, second := s.dial(), s.dial()
+		first.Subscribe("a", 0)
+		first.Subscribe("a", 1)
+		s.expectSubscriptionRefused(second, "a", codeOverQuota)
+		first.Disconnect()
+		second.Subscribe("a", 1)
 	})
 }
 
@@ -229,6 +243,36 @@ func TestMaxQueuedBytes(t *testing.T) {
 			expectEqual(t, "session "+topic, s.Dial(s.persistent(topic)).SessionPresent, kept)
 		}
 	})
+}
+
+// beginLargePacket returns once the broker has seen the length of a packet that never ends.
+func (s scene) beginLargePacket(size int) *mqtt.Client {
+	c := s.dial()
+	start := c.Packet(mqtt.Message{Topic: "z", Payload: strings.Repeat("x", size)}).Bytes()[:10]
+	_, _ = c.Write(append(mqtt.Packet{Type: mqtt.Pingreq}.Bytes(), start...))
+	c.Await(mqtt.Pingresp)
+	return c
+}
+
+func TestLargePacketsThatAreArrivingShareMaxQueuedBytes(t *testing.T) {
+	withLimit(t, "max_queued_bytes", "1MiB", func(t *testing.T, s scene) {
+		first := s.beginLargePacket(600 << 10)
+		expectEqual(t, "DISCONNECT", s.beginLargePacket(600<<10).ExpectClosed(), s.code(0, codeBusy))
+		first.Close()
+		testbed.Eventually(t, "both are gone", func() bool { return s.Waiter().Stats().Connections.Load() == 1 })
+		for range 2 {
+			s.dial().Publish("a", strings.Repeat("x", 600<<10))
+		}
+	})
+}
+
+func TestAPauseInsideALargePacketIsAStall(t *testing.T) {
+	s := startScene(t, "limits: {stall_timeout: 1s}")
+	idle := s.inbox("idle")
+	idle.Publish("a", strings.Repeat("x", 100<<10))
+	s.beginLargePacket(100 << 10).ExpectClosed()
+	s.Log.Await(t, "in the middle of a large packet")
+	idle.roundTrip() // its large packet was whole
 }
 
 func TestPastMaxQueuedBytesOnlyThoseFurthestBehindAreEnded(t *testing.T) {

@@ -226,7 +226,7 @@ func TestAJSONLogIsOneFlatObjectALine(t *testing.T) {
 }
 
 func TestSystemdHearsOfReadinessReloadsAndStopping(t *testing.T) {
-	dir, err := os.MkdirTemp("", "notify") // a test's own has too long a name for a socket
+	dir, err := os.MkdirTemp("", "notify") //nolint:usetesting // t.TempDir has too long a name for a socket
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -289,7 +289,7 @@ func TestNoSecretReachesADebugLog(t *testing.T) {
 
 	s.Log.Await(t, "refused a login")
 	for _, secret := range secrets {
-		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprint([]byte(secret)), "[]")} {
+		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")} {
 			if strings.Contains(s.Log.String(), spelling) {
 				t.Errorf("the log has %q", spelling)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/headroom"
 )
 
 type serveFlags struct {
@@ -75,6 +76,7 @@ func serve(ctx context.Context, load func() (*config.Config, error), stderr io.W
 	if err != nil {
 		return err
 	}
+	headroom.Manage(ctx) // only now, since reading data_dir is quicker with Go's own rule
 	for {
 		tellSystemd(s.log, daemon.SdNotifyReady)
 		select {

@@ -119,7 +119,7 @@ func (s site) send(method, path, body string, headers ...string) *response {
 	}
 	r := &response{t: s.t, hangUp: cancel}
 	r.await = sync.OnceValues(func() (*http.Response, error) { return s.client.Do(request) }) //nolint:bodyclose // the context closes it
-	go r.await()                                                                              //nolint:bodyclose,errcheck // head reports it
+	go r.await()                                                                              //nolint:errcheck // head reports it
 	return r
 }
 

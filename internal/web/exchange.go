@@ -1,8 +1,11 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -64,13 +67,19 @@ func (x *exchange) request(example string) ([]byte, bool) {
 	return body, ok && x.isJSON(body, example)
 }
 
-// isJSON spares HTTP's users the parser's own example, which has a reply_to.
+// isJSON says where a body goes wrong, and spares HTTP's users the parser's own
+// example, which has a reply_to.
 func (x *exchange) isJSON(body []byte, example string) bool {
 	_, err := jsontext.Parse(string(body))
-	if err != nil {
-		x.reject(wire.Errorf(wire.BadRequest, "the body is %v; send one object, as in %s", err, example))
+	if err == nil {
+		return true
 	}
-	return err == nil
+	detail := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](detail); ok {
+		err = fmt.Errorf("%w (byte %d: %w)", err, syntax.Offset, syntax)
+	}
+	x.reject(wire.Errorf(wire.BadRequest, "the body is %v; send one object, as in %s", err, example))
+	return false
 }
 
 // accepts rejects a request that has a fault, or a reply_to.

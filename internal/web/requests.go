@@ -27,7 +27,26 @@ func (s *Server) call(x *exchange, request link.Request) {
 // reason is the body of an "interrupted" that HTTP itself decides on.
 func reason(text string) []byte { return wire.JSON(map[string]string{"reason": text}) }
 
+// roomFor returns what a message's body counts against limits.max_queued_bytes.
+// A small one is free, so that a crowd of large ones cannot keep it out.
+func roomFor(x *exchange) int64 {
+	const small = 64 << 10
+	switch largest := int64(x.config.Limits.MaxPacketSize); {
+	case x.ContentLength < 0, x.ContentLength > largest:
+		return largest
+	case x.ContentLength > small:
+		return x.ContentLength
+	}
+	return 0
+}
+
 func (s *Server) publish(x *exchange) {
+	room, limit := roomFor(x), x.config.Limits.MaxQueuedBytes
+	defer s.arriving.Add(-room)
+	if total := s.arriving.Add(room); room > 0 && total > max(room, int64(limit)) {
+		x.reject(wire.Errorf(wire.Limit, "large messages that are still arriving fill limits.max_queued_bytes (%s); try again", limit))
+		return
+	}
 	body, ok := x.body(x.config.Limits.MaxPacketSize, "max_packet_size")
 	switch {
 	case !ok:

@@ -2,9 +2,11 @@ package web_test
 
 import (
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 
+	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
@@ -60,6 +62,24 @@ func TestListingCancellingAndExplainingAnMQTTWait(t *testing.T) {
 	s.post("/v1/cancel", `{"target":"attesa/reply/d"}`).has(`{"cancelled":2}`)
 }
 
+func TestLargeMessagesThatAreArrivingAreBoundedTogether(t *testing.T) {
+	s := start(t, "limits: {max_packet_size: 128KiB, max_queued_bytes_per_client: 192KiB, max_queued_bytes: 192KiB, stall_timeout: 1h}")
+	const path = "/v1/publish?message_class=a"
+	large := strings.Repeat("x", 100<<10)
+	slow, err := net.Dial("tcp", s.Addr().String())
+	must(t, err)
+	defer slow.Close()
+	_, err = fmt.Fprintf(slow, "POST %s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", path, len(large))
+	must(t, err)
+	_, err = slow.Read(make([]byte, 1)) // the server asks for the body
+	must(t, err)
+
+	s.post(path, large).rejected(429, "limit", "limits.max_queued_bytes")
+	s.post(path, "small").code(200)
+	must(t, slow.Close())
+	testbed.Eventually(t, "there is room again", func() bool { return s.post(path, large).line().Get("status").Str == "published" })
+}
+
 func TestABadRequestIsToldWhy(t *testing.T) {
 	s := start(t, "limits: {max_waits: 1, max_packet_size: 128KiB}")
 	for _, c := range []struct {
@@ -69,6 +89,7 @@ func TestABadRequestIsToldWhy(t *testing.T) {
 	}{
 		{"/v1/wait", ``, 400, "bad_request", `{"message_class":"wkf.order","timeout":"30s"}`},
 		{"/v1/wait", `{"message_class":"a","timout":1}`, 400, "bad_request", `did you mean "timeout"`},
+		{"/v1/wait", `{"message_class":"a",}`, 400, "bad_request", "byte 22: invalid character '}'"},
 		{"/v1/wait", `{"message_class":"a.#"}`, 400, "bad_filter", `drop ".#"`},
 		{"/v1/wait", `{"message_class":"a","reply_to":"attesa/reply/x"}`, 400, "bad_request", "leave out reply_to"},
 		{"/v1/wait", `{"message_class":"a","id":"a","durable":true}`, 422, "unsupported", "data_dir"},
@@ -77,7 +98,7 @@ func TestABadRequestIsToldWhy(t *testing.T) {
 		{"/v1/publish", `hello`, 400, "bad_request", "?message_class="},
 		{"/v1/publish", `{"message_class":"attesa.wait"}`, 400, "bad_filter", "reserved"},
 		{"/v1/publish", `{"message_class":"a","reply_to":"attesa/reply/x"}`, 400, "bad_request", "leave out reply_to"},
-		{"/v1/publish?message_clas=a", ``, 400, "bad_request", `did you mean "message_class"`},
+		{"/v1/publish?message-class=a", ``, 400, "bad_request", `did you mean "message_class"`},
 		{"/v1/publish?message_class=a&value=1", ``, 400, "bad_request", "the body is the value"},
 		{"/v1/publish?message_class=a", "\xff", 400, "bad_request", "not UTF-8"},
 		{"/v1/publish?message_class=%zz", ``, 400, "bad_request", "query cannot be read"},

@@ -44,8 +44,9 @@ type Server struct {
 	running     sync.WaitGroup // the accepting goroutine, and each connection's
 	connections atomic.Int64
 
-	backlog atomic.Int64 // bytes of replies that wait for their readers
-	claims  claims
+	backlog  atomic.Int64 // bytes of replies that wait for their readers
+	arriving atomic.Int64 // bytes set aside for large messages that are being read
+	claims   claims
 }
 
 // settings are the configuration until a reload replaces it.

@@ -13,7 +13,7 @@ export function drawOutcomes(outcomes, elapsed) {
 
 function makeOutcome({ outcome: o }) {
   const when = element("span", "when");
-  const waited = o.waited < 1 ? `${Math.round(o.waited * 1000)}ms` : span(o.waited);
+  const waited = o.waited < 1 ? `${Math.round(o.waited * 1000) || "<1"}ms` : span(o.waited);
   const subject = element("code", "", o.class ?? o.waited_for + (o.has_others ? " …" : ""));
   subject.title = `waited for ${o.waited_for}${o.has_others ? " and more" : ""}`;
   const terms = element("div", "terms",

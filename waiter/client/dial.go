@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
+	"log/slog"
 	"net"
 	"net/url"
 
@@ -24,6 +25,7 @@ func (c *Client) dial(ctx context.Context) (*link, error) {
 	l.mqtt = mqtt.NewClient(mqtt.NewClientOptions().
 		AddBroker(c.url.String()).
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return l.open(ctx) }).
+		SetLogger(slog.New(slog.DiscardHandler)). // the default formats every packet, only to drop it
 		SetProtocolVersion(4).
 		SetClientID("attesa-"+name).
 		SetUsername(c.Username).

@@ -120,7 +120,8 @@ func isClosed(signal <-chan struct{}) bool {
 
 // do sends a packet and waits for its acknowledgement. Packets leave in the
 // order of the calls, even of those that gave up. paho can block while it takes
-// one, and knows no contexts; hence the goroutine.
+// one, and knows no contexts; hence the goroutine. If the connection drops at
+// that moment, paho keeps it for 30 seconds: one a link, and no caller waits.
 func (l *link) do(ctx context.Context, send func() mqtt.Token) (mqtt.Token, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)

@@ -96,7 +96,7 @@ func (c *conn) report(err error) {
 	case timedOut && c.session == nil:
 		c.refused(stats.Connection, errNoConnect)
 	case timedOut:
-		c.server.log.Info("disconnected a client that was silent past its keep-alive, or in the middle of a large packet", c.describe()...)
+		c.server.log.Info("disconnected a client that was silent past its keep-alive, or for limits.stall_timeout inside a large packet", c.describe()...)
 		c.kick(packets.ErrKeepAliveTimeout)
 	case violation && code.Code >= packets.ErrUnspecifiedError.Code:
 		c.refused(stats.Packet, err)

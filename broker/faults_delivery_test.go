@@ -13,13 +13,13 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
-// publishNumbers sends 0 to n-1 at QoS 1, and returns when all are acknowledged.
-func publishNumbers(c *mqtt.Client, topic string, n int) {
+// publishNumbers sends 0 to n-1 on topic t at QoS 1, and returns when all are acknowledged.
+func publishNumbers(c *mqtt.Client, n int) {
 	const batch = 100
 	for first := 0; first < n; first += batch {
 		var packets []mqtt.Packet
 		for i := first; i < min(first+batch, n); i++ {
-			packets = append(packets, c.Packet(mqtt.Message{Topic: topic, Payload: strconv.Itoa(i), QoS: 1}))
+			packets = append(packets, c.Packet(mqtt.Message{Topic: "t", Payload: strconv.Itoa(i), QoS: 1}))
 		}
 		c.Send(packets...)
 		for range packets {
@@ -39,7 +39,7 @@ func TestFault01ReceiveMaximumIsAWindow(t *testing.T) {
 	b := start(t, "")
 	sub := b.dial(mqtt.Options{Version: 5, ManualAck: true, Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(20)}})
 	sub.Subscribe("t", 1)
-	publishNumbers(b.dial(mqtt.Options{}), "t", 500)
+	publishNumbers(b.dial(mqtt.Options{}), 500)
 	for i := range 500 {
 		expectEqual(t, "unacknowledged", sub.Sync(), min(20, 500-i))
 		m := sub.Next()
@@ -70,7 +70,7 @@ func TestAStalledReaderIsDisconnectedCountedAndLogged(t *testing.T) {
 				pub.Publish("t", strings.Repeat("x", 1<<20))
 			}
 		},
-		"it does not acknowledge": func(pub *mqtt.Client) { publishNumbers(pub, "t", 1100) },
+		"it does not acknowledge": func(pub *mqtt.Client) { publishNumbers(pub, 1100) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := startScene(t, "limits: {stall_timeout: 200ms}")
@@ -88,7 +88,7 @@ func TestFault06ALateReaderGetsEverything(t *testing.T) {
 	b := start(t, "")
 	sub := b.dial(mqtt.Options{})
 	sub.Subscribe("t", 1)
-	publishNumbers(b.dial(mqtt.Options{}), "t", 20_000)
+	publishNumbers(b.dial(mqtt.Options{}), 20_000)
 	expectNumbers(t, sub, 20_000)
 }
 
@@ -132,7 +132,7 @@ func TestFault08ASessionThatKeepsReconnectingLosesNothing(t *testing.T) {
 	sub.Subscribe("t", 1)
 	var publisher sync.WaitGroup
 	defer publisher.Wait()
-	publisher.Go(func() { publishNumbers(pub, "t", total) })
+	publisher.Go(func() { publishNumbers(pub, total) })
 	for next := 0; next < total; {
 		m := sub.Next()
 		if n, _ := strconv.Atoi(m.Payload); n > next || n < next && !m.Dup {
@@ -154,7 +154,7 @@ func TestFault09PacketIDsOfTheTwoDirectionsAreApart(t *testing.T) {
 	session := mqtt.Options{Version: 5, ClientID: "c", Persistent: true, ManualAck: true}
 	c := b.dial(session)
 	c.Subscribe("t", 1) // with id 1
-	publishNumbers(b.dial(mqtt.Options{}), "t", 2)
+	publishNumbers(b.dial(mqtt.Options{}), 2)
 	first, second := c.Next(), c.Next()
 	expectEqual(t, "the id that SUBSCRIBE takes next", second.ID, 2)
 	c.Subscribe("other", 1)
@@ -169,7 +169,7 @@ func TestFault10AnOfflineQueueKeepsItsOrderAndTopics(t *testing.T) {
 	c := b.dial(session)
 	c.Subscribe("t", 1)
 	c.Disconnect()
-	publishNumbers(b.dial(mqtt.Options{}), "t", 1000)
+	publishNumbers(b.dial(mqtt.Options{}), 1000)
 	c = b.dial(session)
 	for i := range 1000 {
 		m := c.Next()

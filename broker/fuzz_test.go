@@ -25,7 +25,9 @@ func fuzzSeeds(version byte) [][]byte {
 		properties := mqtt.Properties{mqtt.CorrelationData: mqtt.String("c")}
 		return mqtt.Message{Topic: topic, Payload: payload, QoS: qos, ID: 1, Retain: qos == 2, Properties: properties}.Packet(version).Bytes()
 	}
-	ack := func(kind, flags byte) []byte { return mqtt.Packet{Type: kind, Flags: flags, Body: mqtt.Uint16(1)}.Bytes() }
+	ack := func(kind, flags byte) []byte {
+		return mqtt.Packet{Type: kind, Flags: flags, Body: mqtt.Uint16(1)}.Bytes()
+	}
 	connect := mqtt.Options{Version: version, ClientID: "c", Persistent: true, Will: &mqtt.Message{Topic: "gone", Payload: "x"}}.Packet().Bytes()
 	return [][]byte{
 		slices.Concat(connect, subscribe("#", 2), publish("t", "x", 2), ack(mqtt.Pubrel, 2), ack(mqtt.Pubrec, 0), ack(mqtt.Pubcomp, 0), []byte{0xe0, 0}),

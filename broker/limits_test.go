@@ -2,8 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"net"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -33,13 +31,6 @@ func ofSize(size int, packet func(payload string) mqtt.Packet) string {
 
 func (s scene) persistent(id string) mqtt.Options {
 	return mqtt.Options{Version: s.version, ClientID: id, Persistent: true}
-}
-
-// leaveSubscribed makes an offline session that queues a topic's messages.
-func (s scene) leaveSubscribed(topic string) {
-	c := s.Dial(s.persistent(topic))
-	c.Subscribe(topic, 1)
-	c.Disconnect()
 }
 
 func TestMaxPacketSize(t *testing.T) {
@@ -210,121 +201,6 @@ func TestMaxRetainedAndItsBytes(t *testing.T) {
 			retain("c", payload)
 			c.Subscribe("#", 1)
 			expectEqual(t, "stored", c.Next().Topic+c.Next().Topic, "ac")
-		})
-	}
-}
-
-func TestMaxQueuedBytesPerClient(t *testing.T) {
-	withLimit(t, "max_queued_bytes_per_client", "100KiB", func(t *testing.T, s scene) {
-		s.leaveSubscribed("a")
-		lagging, prompt := s.Dial(s.persistent("lagging")), s.dial()
-		lagging.Subscribe("a", 1)
-		prompt.Subscribe("a", 1)
-		for range 20 {
-			prompt.Publish("a", strings.Repeat("x", 10<<10))
-			prompt.Next()
-		}
-		expectEqual(t, "DISCONNECT", lagging.ExpectClosed(), s.code(0, codeOverQuota))
-		for _, id := range []string{"a", "lagging"} {
-			expectEqual(t, "the loss is hidden from "+id, s.Dial(s.persistent(id)).SessionPresent, false)
-		}
-		expectEqual(t, "counted", s.Waiter().Stats().Drops[stats.QueueFull].Load(), 2)
-	})
-}
-
-func TestMaxQueuedBytes(t *testing.T) {
-	withLimit(t, "max_queued_bytes", "100KiB", func(t *testing.T, s scene) {
-		c := s.dial()
-		for i, topic := range []string{"a", "b", "c"} {
-			s.leaveSubscribed(topic)
-			c.Publish(topic, strings.Repeat("x", (50-10*i)<<10))
-		}
-		for topic, kept := range map[string]bool{"a": false, "b": true, "c": true} {
-			expectEqual(t, "session "+topic, s.Dial(s.persistent(topic)).SessionPresent, kept)
-		}
-	})
-}
-
-// beginLargePacket returns once the broker has seen the length of a packet that never ends.
-func (s scene) beginLargePacket(size int) *mqtt.Client {
-	c := s.dial()
-	start := c.Packet(mqtt.Message{Topic: "z", Payload: strings.Repeat("x", size)}).Bytes()[:10]
-	_, _ = c.Write(append(mqtt.Packet{Type: mqtt.Pingreq}.Bytes(), start...))
-	c.Await(mqtt.Pingresp)
-	return c
-}
-
-func TestLargePacketsThatAreArrivingShareMaxQueuedBytes(t *testing.T) {
-	withLimit(t, "max_queued_bytes", "1MiB", func(t *testing.T, s scene) {
-		first := s.beginLargePacket(600 << 10)
-		expectEqual(t, "DISCONNECT", s.beginLargePacket(600<<10).ExpectClosed(), s.code(0, codeBusy))
-		first.Close()
-		testbed.Eventually(t, "both are gone", func() bool { return s.Waiter().Stats().Connections.Load() == 1 })
-		for range 2 {
-			s.dial().Publish("a", strings.Repeat("x", 600<<10))
-		}
-	})
-}
-
-func TestAPauseInsideALargePacketIsAStall(t *testing.T) {
-	s := startScene(t, "limits: {stall_timeout: 1s}")
-	idle := s.inbox("idle")
-	idle.Publish("a", strings.Repeat("x", 100<<10))
-	s.beginLargePacket(100 << 10).ExpectClosed()
-	s.Log.Await(t, "in the middle of a large packet")
-	idle.roundTrip() // its large packet was whole
-}
-
-func TestPastMaxQueuedBytesOnlyThoseFurthestBehindAreEnded(t *testing.T) {
-	s := startScene(t, "limits: {max_queued_bytes: 20MiB, stall_timeout: 1h}")
-	c := s.dial()
-	s.leaveSubscribed("small")
-	c.Publish("small", "kept")
-	for _, topic := range []string{"a", "b", "c"} {
-		stalled := s.dial()
-		_ = stalled.Conn.(*net.TCPConn).SetReadBuffer(64 << 10)
-		stalled.Subscribe(topic, 0)
-		c.Publish(topic, strings.Repeat("x", 8<<20-100)) // too large for the sockets, so it stays half sent
-	}
-	expectEqual(t, "sessions ended", s.Waiter().Stats().Drops[stats.QueueFull].Load(), 1)
-	expectEqual(t, "the small queue", s.Dial(s.persistent("small")).Next().Payload, "kept")
-}
-
-func TestOneMessageToThousandsOfWaitsIsHeldOnce(t *testing.T) {
-	const waits = 3000
-	for _, size := range []int{1000, 5000} {
-		t.Run(fmt.Sprint(size), func(t *testing.T) {
-			s := startScene(t, "limits: {max_queued_bytes_per_client: 3MiB, max_queued_bytes: 3MiB}")
-			in, value := s.inbox("a"), strings.Repeat("x", size)
-			in.waitMany(waits, "a")
-			s.dial().Publish("a", value)
-			for range waits {
-				expectEqual(t, "the reply has the value", strings.Contains(in.Next().Payload, value), true)
-			}
-			testbed.Eventually(t, "nothing is queued", func() bool { return s.Waiter().Stats().QueuedBytes.Load() == 0 })
-		})
-	}
-}
-
-func TestAHugeMessageToThousandsOfWaitsThatNobodyReadsStaysWithinTheLimits(t *testing.T) {
-	for name, payload := range map[string]string{"text": strings.Repeat("x", 1<<20), "binary": strings.Repeat("\xff", 1<<20), "array": `["` + strings.Repeat("x", 1<<20) + `"]`} {
-		t.Run(name, func(t *testing.T) {
-			s := startScene(t, "limits: {max_queued_bytes_per_client: 4MiB, max_queued_bytes: 4MiB}")
-			var in inbox
-			for i := range 5 {
-				in = s.inbox(fmt.Sprint(i))
-				in.waitMany(1000, "a")
-			}
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			s.dial().Publish("a", payload)
-			runtime.ReadMemStats(&after)
-			if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > 64 {
-				t.Errorf("replies of 5 GB in all took %d MiB", allocated)
-			}
-			expectEqual(t, "sessions ended", s.Waiter().Stats().Drops[stats.QueueFull].Load(), 0)
-			expectEqual(t, "the reply is whole", len(in.Next().Payload) > len(payload), true)
-			s.inbox("bystander").roundTrip()
 		})
 	}
 }

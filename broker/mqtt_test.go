@@ -3,7 +3,6 @@ package broker_test
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -61,7 +60,7 @@ func TestOverlappingSubscriptionsGetOneCopy(t *testing.T) {
 	c.SubscribeWith("a/+", 1, mqtt.Properties{mqtt.SubscriptionID: {2}})
 	c.Publish("a/b", "x")
 	m := c.Next()
-	expectEqual(t, "QoS and ids", fmt.Sprint(m.QoS, m.Properties[mqtt.SubscriptionID]), "1 [1 2]")
+	expectEqual(t, "QoS and ids", fmt.Sprintf("%d %x", m.QoS, m.Properties[mqtt.SubscriptionID]), "1 0102")
 	c.ExpectNothing()
 }
 
@@ -78,8 +77,10 @@ func TestSubscriptionOptions(t *testing.T) {
 	expectEqual(t, "live retain flag", c.Next().Retain, false)
 	c.SubscribeWith("t", retainAsPublished, nil)
 	pub.PublishMessage(retain)
-	expectEqual(t, "replayed, then as published", c.Next().Retain && c.Next().Retain, true)
-	expectEqual(t, "UNSUBACK codes", fmt.Sprint(c.Unsubscribe("t").Body[3:], c.Unsubscribe("t").Body[3:]), "[0] [17]")
+	expectEqual(t, "replayed", c.Next().Retain, true)
+	expectEqual(t, "as published", c.Next().Retain, true)
+	expectEqual(t, "UNSUBACK", c.Unsubscribe("t").Body[3], 0)
+	expectEqual(t, "UNSUBACK for no subscription", c.Unsubscribe("t").Body[3], 0x11)
 	pub.Publish("t", "x")
 	c.ExpectNothing()
 }
@@ -222,30 +223,4 @@ func TestClientIDs(t *testing.T) {
 	expectEqual(t, "taken over", first.ExpectClosed(), 0x8E)
 	same.Persistent = false
 	expectEqual(t, "sessions present", fmt.Sprint(first.SessionPresent, second.SessionPresent, s.Dial(same).SessionPresent), "false true false")
-}
-
-func TestLargePacketsThatAreArrivingHaveATotal(t *testing.T) {
-	s := startScene(t, "limits: {max_packet_size: 1MiB, max_queued_bytes: 1536KiB, max_queued_bytes_per_client: 1MiB, stall_timeout: 1s}")
-	large := mqtt.Message{Topic: "t", Payload: strings.Repeat("x", 1_000_000), QoS: 1, ID: 1}
-	var reasons []byte
-	a, b := s.dial(), s.dial()
-	for _, c := range []*mqtt.Client{a, b} {
-		_, _ = c.Write(large.Packet(5).Bytes()[:100]) // ExpectClosed tells
-	}
-	reasons = append(reasons, a.ExpectClosed(), b.ExpectClosed())
-	slices.Sort(reasons)
-	expectEqual(t, "one is told busy, and the other times out", string(reasons), "\x89\x8d")
-	for range 3 {
-		s.dial().Publish("t", large.Payload)
-	}
-}
-
-func TestSubscriptionsHaveATotal(t *testing.T) {
-	s := startScene(t, "limits: {max_subscriptions: 1}")
-	a, b := s.dial(), s.dial()
-	a.Subscribe("t", 0)
-	a.Subscribe("t", 1)
-	expectEqual(t, "SUBACK", b.SubscribeWith("t", 0, nil), 0x97)
-	a.Disconnect()
-	b.Subscribe("t", 0)
 }

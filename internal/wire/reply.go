@@ -88,7 +88,8 @@ func (r *Reply) Encode(scratch []byte, limit int) Payload {
 }
 
 func (r *Reply) encode(scratch []byte, d detail) Payload {
-	out := append(scratch[:0], '{')
+	out := scratch[:0]
+	out = append(out, '{')
 	if r.ID != "" {
 		out = append(gjson.AppendJSONString(append(out, `"id":`...), r.ID), ',')
 	}

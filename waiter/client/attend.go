@@ -40,7 +40,8 @@ func (w *Wait) attendOnce(l *link) {
 	err := w.converse(l, l.replyTo)
 	w.stop(err)
 	// The route stays open meanwhile, so a match that beats the cancel counts.
-	if w.hasOutcome() || w.withdraw(l, l.replyTo) == nil {
+	// At Close, the link cancels all of its waits in one request.
+	if w.hasOutcome() || w.client.ctx.Err() == nil && w.withdraw(l, l.replyTo) == nil {
 		l.unsettled.Add(-1)
 	}
 	stopListening()

@@ -105,15 +105,19 @@ func TestAWaiterThatGoesOrRestartsInterruptsAndGetsDurableWaitsAgain(t *testing.
 }
 
 func TestTheWaiterIsToldOfALeavingClient(t *testing.T) {
-	p := startPuppet(t)
-	network := startProxy(t, p.address)
 	for user, suffix := range map[string]string{"": "", "gw1": "/gw1", "fleet/gw1": ""} {
-		for _, leave := range []func(*Client){(*Client).Close, func(*Client) { network.cut() }} {
+		for _, polite := range []bool{true, false} {
+			p := startPuppet(t)
+			network := startProxy(t, p.address)
 			c, err := Connect(t.Context(), Options{Broker: network.address, Username: user})
 			check(t, err)
 			defer c.Close()
 			_, request := p.arm(c, "attesa/wait"+suffix, on("a"))
-			leave(c)
+			if polite {
+				c.Close()
+			} else {
+				network.cut()
+			}
 			replyTo := request.Get("reply_to").Str
 			if cancel := p.expect("attesa/cancel" + suffix); cancel.Get("reply_to").Str != replyTo || !strings.HasPrefix(replyTo, "attesa/reply"+suffix+"/") {
 				t.Errorf("user %q sent %s, then %s", user, request, cancel)

@@ -7,12 +7,19 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/attesa-mqtt/attesa/broker/upstream"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
 )
+
+func TestMain(m *testing.M) {
+	// paho may take half a minute to give up a packet whose connection has ended.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/attesa-mqtt/attesa/broker/upstream.(*conn).send.func1"))
+}
 
 // A service is a waiter in the test's own process.
 type service struct {

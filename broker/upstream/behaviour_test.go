@@ -25,6 +25,7 @@ type stage struct {
 // TestOneBehaviourEverywhere runs the same script on each kind of broker. Every
 // branch on the mode is a difference that docs/upstream.md names.
 func TestOneBehaviourEverywhere(t *testing.T) {
+	t.Parallel()
 	play := func(t *testing.T, mode, prefix, user, root, requesters, devices string) {
 		for name, behaviour := range behaviours {
 			t.Run(name, func(t *testing.T) {

@@ -40,6 +40,43 @@ func BenchmarkClusterSettings(b *testing.B) {
 	}
 }
 
+// BenchmarkClusterOrder counts the waits that get a message which was acknowledged
+// before their request, and a follow's matches that overtake an earlier one.
+func BenchmarkClusterOrder(b *testing.B) {
+	for _, qos := range []byte{0, 1} {
+		b.Run(fmt.Sprint("qos=", qos), func(b *testing.B) {
+			c := peers.StartCluster(b)
+			cfg := load(b, c.File("north.yaml"))
+			cfg.Upstream.QoS = qos
+			start(b, cfg)
+			me, device := join(b, c.Nodes[1].Address, "attesa-north", ""), join(b, c.Nodes[2].Address, "attesa-north", "")
+			stale, overtaken := 0, 0
+			for b.Loop() {
+				device.Publish("north/a", "before")
+				me.arm(`"id":"f","follow":true,"message_class":"north/a"`)
+				device.Send(
+					device.Packet(mqtt.Message{Topic: "north/a", Payload: "first", QoS: 1}),
+					device.Packet(mqtt.Message{Topic: "north/a", Payload: "second"}),
+				)
+				var order []string
+				for len(order) < 2 {
+					if value := me.Expect("matched").Value[0]; value == "before" {
+						stale++
+					} else {
+						order = append(order, value)
+					}
+				}
+				if order[0] != "first" {
+					overtaken++
+				}
+				me.cancel("f")
+			}
+			b.ReportMetric(float64(stale), "stale")
+			b.ReportMetric(float64(overtaken), "overtaken")
+		})
+	}
+}
+
 // BenchmarkClusterRetained counts the waits that miss a retained message which
 // another node has only just acknowledged.
 func BenchmarkClusterRetained(b *testing.B) {
@@ -58,6 +95,7 @@ func BenchmarkClusterRetained(b *testing.B) {
 }
 
 func TestOnTheCluster(t *testing.T) {
+	t.Parallel()
 	c := peers.StartCluster(t)
 	north := start(t, load(t, c.File("north.yaml")))
 	start(t, load(t, c.File("south.yaml")))

@@ -13,10 +13,12 @@ import (
 // A gate stands between a waiter and a real broker, to do what those do rarely.
 // It keeps back any SUBSCRIBE for one filter, and lets the test answer it.
 type gate struct {
-	address string
-	held    chan func(code byte)
-	mute    atomic.Bool // drop what the waiter publishes
-	muted   chan struct{}
+	address  string
+	held     chan func(code byte)
+	mute     atomic.Bool // drop what the waiter publishes
+	muted    chan struct{}
+	pubacks  atomic.Int64
+	onPuback atomic.Pointer[func()] // runs once, before the broker gets it
 
 	mu    sync.Mutex
 	conns []net.Conn
@@ -55,6 +57,11 @@ func (g *gate) passes(p packets.ControlPacket, waiter net.Conn, filter string) b
 			g.muted <- struct{}{}
 			return false
 		}
+	case *packets.PubackPacket:
+		if acked := g.onPuback.Swap(nil); acked != nil {
+			(*acked)()
+		}
+		g.pubacks.Add(1)
 	case *packets.SubscribePacket:
 		if slices.Contains(p.Topics, filter) {
 			g.held <- func(code byte) {

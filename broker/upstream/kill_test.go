@@ -76,12 +76,18 @@ func TestKillingMosquittoOrTheWaiterEndsEveryWait(t *testing.T) {
 	expectExit(t, plain, exitInterrupted, "interrupted")
 }
 
-func TestKillingTheWaitersNodeEndsEveryWait(t *testing.T) {
+func TestKillingTheWaiterOrItsNodeEndsEveryWait(t *testing.T) {
+	t.Parallel()
 	c := peers.StartCluster(t)
-	serve(t, "--config", c.File("north.yaml"))
+	waiter := serve(t, "--config", c.File("north.yaml"))
 	on := func(node int) []string {
 		return []string{"north.a", "--prefix", "attesa-north", "--broker", c.Nodes[node].Address, "--connect-timeout", "1m"}
 	}
+	first := waiting(t, on(1)...)
+	waiter.Kill()
+	expectExit(t, first, exitInterrupted, "the waiter went offline")
+	serve(t, "--config", c.File("north.yaml"))
+
 	waits := []*testbed.Process{waiting(t, on(0)...), waiting(t, on(1)...), waiting(t, on(2)...)}
 	raw := join(t, c.Nodes[1].Address, "attesa-north", "")
 	raw.arm(`"message_class":"north.a"`)

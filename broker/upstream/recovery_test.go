@@ -2,7 +2,10 @@ package upstream_test
 
 import (
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,6 +29,12 @@ func watchStatus(t *testing.T, address string) func(status string) string {
 	}
 }
 
+// drain waits until the broker has acknowledged every reply, so that none is sent again.
+func (s service) drain(t *testing.T) {
+	t.Helper()
+	testbed.Eventually(t, "the replies are taken", func() bool { return s.Waiter().Stats().QueuedBytes.Load() == 0 })
+}
+
 func TestALostConnectionInterruptsWaitsAndGivesDurableOnesAGap(t *testing.T) {
 	m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
 	gate := newGate(t, m.Address, "")
@@ -34,6 +43,7 @@ func TestALostConnectionInterruptsWaitsAndGivesDurableOnesAGap(t *testing.T) {
 	before := status("online")
 	me.arm(`"id":"plain","message_class":"a"`)
 	me.arm(`"id":"durable","durable":true,"message_class":"a"`)
+	s.drain(t)
 	gate.cut()
 	equal(t, "the will's instance", status("offline"), before)
 	equal(t, "the same instance", status("online") == before, false)
@@ -50,8 +60,7 @@ func TestAnOutcomeThatTheBrokerNeverTookIsSentAgain(t *testing.T) {
 	s := start(t, at(t, gate.address, ""))
 	me := join(t, m.Address, "attesa", "")
 	me.arm(`"message_class":"a"`)
-	queued := &s.Waiter().Stats().QueuedBytes
-	testbed.Eventually(t, "armed is acknowledged", func() bool { return queued.Load() == 0 })
+	s.drain(t)
 	gate.mute.Store(true)
 	me.Publish("a", "x")
 	<-gate.muted
@@ -60,13 +69,35 @@ func TestAnOutcomeThatTheBrokerNeverTookIsSentAgain(t *testing.T) {
 	me.Expect("matched", "x")
 }
 
+func TestAMessageIsAcknowledgedOnlyOnceItsOutcomeIsOnDisk(t *testing.T) {
+	m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
+	gate, dataDir := newGate(t, m.Address, ""), t.TempDir()
+	start(t, at(t, gate.address, "data_dir: "+dataDir))
+	me, onDisk := join(t, m.Address, "attesa", ""), make(chan bool, 1)
+	const value = "what the outcome holds"
+	testbed.Eventually(t, "the waiter has acknowledged its mark and its status", func() bool { return gate.pubacks.Load() == 2 })
+	look := func() {
+		files, _ := filepath.Glob(filepath.Join(dataDir, "*"))
+		onDisk <- slices.ContainsFunc(files, func(name string) bool {
+			content, _ := os.ReadFile(name)
+			return strings.Contains(string(content), value)
+		})
+	}
+	gate.onPuback.Store(&look)
+	me.arm(`"id":"d","durable":true,"message_class":"a"`)
+	equal(t, "on disk before it was published", <-onDisk, false)
+	gate.onPuback.Store(&look)
+	me.Publish("a", value)
+	equal(t, "on disk at the PUBACK", <-onDisk, true)
+}
+
 func TestAFollowEndsWhenTheBrokerTakesTooLittle(t *testing.T) {
 	m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
 	gate := newGate(t, m.Address, "")
 	s := start(t, at(t, gate.address, "limits: {max_packet_size: 64KiB, max_queued_bytes_per_client: 128KiB}"))
 	me := join(t, m.Address, "attesa", "")
 	me.arm(`"follow":true,"message_class":"a"`)
-	testbed.Eventually(t, "armed is acknowledged", func() bool { return s.Waiter().Stats().QueuedBytes.Load() == 0 })
+	s.drain(t)
 	gate.mute.Store(true)
 	for range 5 {
 		me.Publish("a", strings.Repeat("x", 50<<10))
@@ -88,6 +119,7 @@ func TestAReplyThatTheBrokerHangsUpOnIsGivenUp(t *testing.T) {
 	s := start(t, at(t, m.Address, ""))
 	me := join(t, m.Address, "attesa", "")
 	me.arm(`"message_class":"a"`)
+	s.drain(t)
 	me.Publish("a", strings.Repeat("\xff", 4000))
 	s.log.Await(t, `(?s)ended twice.*msg=online`)
 	me.arm(`"message_class":"a"`)

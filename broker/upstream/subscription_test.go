@@ -24,6 +24,21 @@ func TestMosquittosLogShowsOneSubscriptionComeAndGo(t *testing.T) {
 	equal(t, "subscriptions", strings.Count(m.Log.String(), "secret 1 plant/"), 1)
 }
 
+func TestTheShippedMosquittoLosesNothingOfABurst(t *testing.T) {
+	const burst = 5000 // five times what its default queue holds
+	m := peers.StartMosquitto(t)
+	s := start(t, load(t, m.File("attesa.yaml")))
+	me, device := join(t, m.Address, "attesa", "line1"), join(t, m.Address, "attesa", "line1")
+	me.arm(`"message_class":"plant.line1","where":{".":%d}`, burst-1)
+	packets := make([]mqtt.Packet, burst)
+	for i := range packets {
+		packets[i] = device.Packet(mqtt.Message{Topic: "plant/line1", Payload: strconv.Itoa(i), QoS: 1})
+	}
+	device.Send(packets...)
+	me.Expect("matched")
+	equal(t, "messages", s.Waiter().Stats().Messages.Load(), burst)
+}
+
 // followThroughHandovers widens and narrows the subscription of a follow, under traffic.
 func followThroughHandovers(t *testing.T, address, prefix, filter string) {
 	const handovers, burst = 20, 30

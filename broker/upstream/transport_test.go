@@ -13,6 +13,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
 )
 
@@ -69,4 +70,22 @@ func TestTheFlagTakesSeveralNodes(t *testing.T) {
 
 	_, err = config.Parse("", nil, config.Overrides{Upstream: "tls://a,tcp://b"})
 	equal(t, "mixed schemes are refused", err != nil, true)
+}
+
+func TestEveryQoSServes(t *testing.T) {
+	for qos := range byte(3) {
+		m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
+		cfg := at(t, m.Address, "")
+		cfg.Upstream.QoS = qos
+		s, me := start(t, cfg), join(t, m.Address, "attesa", "")
+		me.arm(`"follow":true,"message_class":"a"`)
+		for range 50 { // more than Mosquitto's window
+			me.PublishMessage(mqtt.Message{Topic: "a", QoS: 2})
+		}
+		for seq := range 50 {
+			equal(t, "seq", me.Expect("matched").Seq, seq+1)
+		}
+		check(t, s.Close())
+		me.Expect("interrupted")
+	}
 }

@@ -3,8 +3,7 @@ waiter: {prefix: attesa-north}
 upstream:
   # Every node, so that the waiter outlives its own and tells the clients.
   url: [tcp://127.0.0.1:1883, tcp://127.0.0.1:1884, tcp://127.0.0.1:1885]
-  # At QoS 1, NATS delivers through JetStream: late after a new subscription,
-  # out of order between subscriptions, and not at all during an election.
+  # At QoS 1, NATS lets a device's QoS 0 messages overtake its others.
   qos: 0
   # A SUBACK does not prove that the other nodes know, so hold the tree for good.
   subscribe: [north]

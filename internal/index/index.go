@@ -5,6 +5,7 @@ package index
 import (
 	"strings"
 
+	"github.com/attesa-mqtt/attesa/internal/dense"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -14,10 +15,10 @@ import (
 // Most filters name one topic or one tree. Those stand in flat maps, which take
 // a fraction of a token tree's memory; only filters with a "+" need the tree.
 type Index[V any] struct {
-	topics map[string]V // a/b
-	trees  map[string]V // a/b/#, under the key a/b
-	wild   node[V]
-	len    int
+	topics  dense.Map[V] // a/b
+	trees   dense.Map[V] // a/b/#, under the key a/b
+	wild    node[V]
+	wildLen int
 }
 
 type node[V any] struct {
@@ -27,7 +28,7 @@ type node[V any] struct {
 }
 
 // flat returns the map and key for a filter that needs no token tree.
-func (x *Index[V]) flat(f class.Filter) (m *map[string]V, key string) {
+func (x *Index[V]) flat(f class.Filter) (m *dense.Map[V], key string) {
 	key = f.TopicFilter()
 	if key == "#" || strings.IndexByte(key, '+') >= 0 {
 		return nil, key
@@ -39,13 +40,14 @@ func (x *Index[V]) flat(f class.Filter) (m *map[string]V, key string) {
 }
 
 // Len returns the number of filters.
-func (x *Index[V]) Len() int { return x.len }
+func (x *Index[V]) Len() int { return x.topics.Len() + x.trees.Len() + x.wildLen }
 
 // Get returns f's value, or the zero value.
 func (x *Index[V]) Get(f class.Filter) (value V) {
 	m, key := x.flat(f)
 	if m != nil {
-		return (*m)[key]
+		value, _ = m.Get(key)
+		return value
 	}
 	n := &x.wild
 	for level := range strings.SplitSeq(key, "/") {
@@ -60,12 +62,7 @@ func (x *Index[V]) Get(f class.Filter) (value V) {
 func (x *Index[V]) Set(f class.Filter, value V) {
 	m, key := x.flat(f)
 	if m != nil {
-		if *m == nil {
-			*m = map[string]V{}
-		}
-		x.len -= len(*m)
-		(*m)[key] = value
-		x.len += len(*m)
+		m.Set(key, value)
 		return
 	}
 	n := &x.wild
@@ -79,7 +76,7 @@ func (x *Index[V]) Set(f class.Filter, value V) {
 		n = n.children[level]
 	}
 	if !n.used {
-		x.len++
+		x.wildLen++
 	}
 	n.value, n.used = value, true
 }
@@ -88,11 +85,9 @@ func (x *Index[V]) Set(f class.Filter, value V) {
 func (x *Index[V]) Delete(f class.Filter) {
 	m, key := x.flat(f)
 	if m != nil {
-		x.len -= len(*m)
-		delete(*m, key)
-		x.len += len(*m)
+		m.Delete(key)
 	} else if x.wild.delete(key) {
-		x.len--
+		x.wildLen--
 	}
 }
 
@@ -117,11 +112,11 @@ func (n *node[V]) delete(filter string) (found bool) {
 // visit must not change the index.
 func (x *Index[V]) Match(c class.Class, visit func(V)) {
 	topic := c.Topic()
-	if value, ok := x.topics[topic]; ok {
+	if value, ok := x.topics.Get(topic); ok {
 		visit(value)
 	}
-	for end := len(topic); end >= 0 && len(x.trees) > 0; end = strings.LastIndexByte(topic[:end], '/') {
-		if value, ok := x.trees[topic[:end]]; ok {
+	for end := len(topic); end >= 0 && x.trees.Len() > 0; end = strings.LastIndexByte(topic[:end], '/') {
+		if value, ok := x.trees.Get(topic[:end]); ok {
 			visit(value)
 		}
 	}

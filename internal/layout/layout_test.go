@@ -12,7 +12,7 @@ const module = "github.com/attesa-mqtt/attesa/"
 
 // layers go from the bottom up. A package may import only from layers below its own.
 var layers = [][]string{
-	{"waiter/class", "internal/headroom", "internal/jsontext", "internal/limits", "internal/spelling", "internal/parallel", "internal/throttle"},
+	{"waiter/class", "internal/dense", "internal/headroom", "internal/jsontext", "internal/limits", "internal/spelling", "internal/parallel", "internal/throttle"},
 	{"internal/index", "internal/where"},
 	{"internal/wire"},
 	{"internal/access", "internal/stats", "internal/store", "internal/table", "waiter/client"},

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/dense"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -43,10 +44,15 @@ func (r *Request) bytes() limits.Bytes {
 
 // Find returns the pending wait or kept outcome that has this key, or nil.
 func (t *Table) Find(key wire.Key) *Wait {
-	if key.ID == "" {
+	in := t.inboxes[key.ReplyTo]
+	if in == nil || key.ID == "" {
 		return nil
 	}
-	return t.ids[idKey{t.inboxes[key.ReplyTo], key.ID}]
+	slot, ok := t.ids.Find(idHash(in, key.ID), func(slot int32) bool { return t.slots[slot].inbox == in && t.slots[slot].id == key.ID })
+	if !ok {
+		return nil
+	}
+	return t.slots[slot]
 }
 
 // Add arms a wait and returns it. If r repeats a wait that the table has, that
@@ -123,13 +129,13 @@ func (t *Table) insert(r *Request, since, deadline time.Duration) *Wait {
 		w.slot, t.slots = int32(len(t.slots)), append(t.slots, w)
 	}
 	if w.inbox = t.inboxes[r.ReplyTo]; w.inbox == nil {
-		w.inbox = &inbox{topic: strings.Clone(r.ReplyTo)}
+		w.inbox = &inbox{topic: strings.Clone(r.ReplyTo), hash: dense.HashOf(wire.Key{ReplyTo: r.ReplyTo})}
 		t.inboxes[w.inbox.topic] = w.inbox
 	}
 	w.inbox.push(w)
 	r.Client.adopt(w)
 	if w.id != "" {
-		t.ids[idKey{w.inbox, w.id}] = w
+		t.ids.Add(idHash(w.inbox, w.id), w.slot)
 	}
 	t.setDeadline(w, deadline)
 	return w

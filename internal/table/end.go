@@ -45,7 +45,7 @@ func (t *Table) remove(w *Wait) {
 	w.state = removed
 	t.setDeadline(w, 0)
 	if w.id != "" {
-		delete(t.ids, idKey{w.inbox, w.id})
+		t.ids.Remove(idHash(w.inbox, w.id), w.slot)
 	}
 	w.owner.disown(w)
 	if w.inbox.unlink(w); w.inbox.first == nil {

@@ -121,9 +121,9 @@ func (h *harness) requireNothingLeft(clients ...*Client) {
 	h.Expire(h.now + h.ResultTTL)
 	h.take()
 	h.sync()
-	if h.Size() != (Size{}) || len(h.inboxes)+len(h.ids)+len(h.deadlines)+len(h.barriers)+len(h.disk) > 0 {
+	if h.Size() != (Size{}) || len(h.inboxes)+h.ids.Len()+len(h.deadlines)+len(h.barriers)+len(h.disk) > 0 {
 		h.t.Fatalf("left behind: %+v, %d inboxes, %d ids, %d deadlines, %d barriers, %d records",
-			h.Size(), len(h.inboxes), len(h.ids), len(h.deadlines), len(h.barriers), len(h.disk))
+			h.Size(), len(h.inboxes), h.ids.Len(), len(h.deadlines), len(h.barriers), len(h.disk))
 	}
 	for _, c := range clients {
 		if *c.waits != 0 || len(c.inboxes) > 0 {

@@ -3,6 +3,7 @@ package table
 import (
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/dense"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -101,6 +102,7 @@ func (t *Table) dropAbandoned(now time.Duration, in *inbox) {
 // An inbox lists the waits of one reply topic, oldest first.
 type inbox struct {
 	topic       string
+	hash        dense.Hash // of topic, and unlike that of an id with the same text
 	first, last *Wait
 }
 

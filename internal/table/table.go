@@ -9,6 +9,7 @@ package table
 import (
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/dense"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -43,7 +44,7 @@ type contents struct {
 	slots     []*Wait // a wait keeps its slot, which makes a cursor for paging
 	free      []int32
 	inboxes   map[string]*inbox
-	ids       map[idKey]*Wait
+	ids       dense.Set // the slots of the waits that have one
 	watches   watchIndex
 	deadlines deadlines
 	barriers  map[class.Class]*barrier
@@ -51,13 +52,10 @@ type contents struct {
 	bytes     limits.Bytes
 }
 
-type idKey struct {
-	inbox *inbox
-	id    string
-}
+func idHash(in *inbox, id string) dense.Hash { return max(1, in.hash^dense.HashOf(id)) }
 
 func emptyContents() contents {
-	return contents{inboxes: map[string]*inbox{}, ids: map[idKey]*Wait{}, barriers: map[class.Class]*barrier{}}
+	return contents{inboxes: map[string]*inbox{}, barriers: map[class.Class]*barrier{}}
 }
 
 // New returns an empty table.

@@ -23,7 +23,7 @@ func (s *server) startEngine() error {
 	capabilities.MaximumClientWritesPending = 1 // unused, and 64 KB a connection by default
 	s.engine = mqtt.New(&mqtt.Options{
 		Capabilities:            capabilities,
-		ClientNetReadBufferSize: readSize,
+		ClientNetReadBufferSize: 16,                            // the least; the connection has the buffer
 		Logger:                  slog.New(slog.DiscardHandler), // it would log passwords
 	})
 	return s.engine.AddHook(new(hook), nil)
@@ -36,7 +36,7 @@ func (c *conn) runEngine() (err error) {
 			c.server.engine.Clients.Delete(c.client.ID)
 		}
 		if cause := recover(); cause != nil {
-			if bytes.Contains(debug.Stack(), []byte("broker.(*hook)")) {
+			if !bytes.Contains(debug.Stack(), []byte("mochi-mqtt/server/v2/packets.")) {
 				panic(cause) // ours, perhaps under a lock: to go on would hang the service
 			}
 			err = because(packets.ErrMalformedPacket, "malformed packet: %v", cause)

@@ -24,18 +24,22 @@ type frames struct {
 	reserved       limits.Bytes // for the current packet, in the server's arriving
 }
 
-// follow returns how much of data mochi may see, and why not more.
+func (f *frames) betweenPackets() bool { return f.connected && f.header == 0 && f.left == 0 }
+
+// follow returns how much of data belongs to the current packet, or how much
+// comes before a fault.
 func (f *frames) follow(data []byte, s *server) (int, error) {
-	for i := 0; i < len(data); i++ {
-		switch b := data[i]; {
+	for i, b := range data {
+		switch {
 		case f.header == 0 && f.left > 0:
 			if f.inReason {
 				f.inReason, f.leftAbnormally = false, b != packets.CodeDisconnect.Code
 			}
-			skip := min(f.left, len(data)-i)
-			if f.left, i = f.left-skip, i+skip-1; f.left == 0 {
+			n := min(f.left, len(data)-i)
+			if f.left -= n; f.left == 0 {
 				f.release(s)
 			}
+			return i + n, nil
 		case f.header == 0 && !f.connected && b != packets.Connect<<4:
 			return i, because(packets.ErrProtocolViolation, "this is not MQTT; TLS and WebSocket each need a listener of their own")
 		case f.header == 0:
@@ -45,6 +49,8 @@ func (f *frames) follow(data []byte, s *server) (int, error) {
 			if f.header++; b < 0x80 {
 				if err := f.admit(s); err != nil {
 					return i, err
+				} else if f.left == 0 {
+					return i + 1, nil
 				}
 			} else if f.header == 5 {
 				return i, packets.ErrMalformedVariableByteInteger

@@ -5,13 +5,14 @@ package broker
 
 import (
 	"cmp"
+	"io"
 	"net"
 	"sync"
 	"time"
 )
 
-// readSize is the buffer that mochi keeps for each connection.
-const readSize = 512
+// readSize is the buffer of a connection that cannot borrow a block while it waits.
+const readSize = 4 << 10
 
 // A block is borrowed for one read, so that an idle connection holds none.
 type block [64 << 10]byte
@@ -20,7 +21,8 @@ var blocks = sync.Pool{New: func() any { return new(block) }}
 
 type input struct {
 	block  *block
-	unread []byte // in block
+	own    []byte // instead, for TLS and WebSocket
+	unread []byte // in one of the two
 	frames frames
 	fault  error // follows the bytes that have been returned
 
@@ -32,31 +34,43 @@ type input struct {
 // SetDeadline ignores mochi, which would move the deadline for every packet.
 func (c *conn) SetDeadline(time.Time) error { return nil }
 
+// Read gives mochi one packet at a time, of those that the shortcut leaves.
 func (c *conn) Read(p []byte) (n int, err error) {
+	for c.fault == nil && (len(c.unread) == 0 || c.shortcut()) {
+		if len(c.unread) == 0 {
+			c.fault = c.fill()
+		}
+	}
 	if c.fault != nil {
 		return 0, c.fault
 	}
-	if len(c.unread) == 0 {
-		if err := c.beforeWaiting(); err != nil {
-			return 0, err
-		}
-		if c.direct == nil {
-			n, err = c.Conn.Read(p)
-		} else {
-			c.block, c.unread, err = c.direct.read()
-		}
-	}
-	if c.block != nil {
-		n = copy(p, c.unread)
-		if c.unread = c.unread[n:]; len(c.unread) == 0 {
-			blocks.Put(c.block)
-			c.block, c.unread = nil, nil
-		}
-	}
-	if n, c.fault = c.frames.follow(p[:n], c.server); n == 0 && c.fault != nil {
+	n, c.fault = c.frames.follow(c.unread[:copy(p, c.unread)], c.server)
+	c.unread = c.unread[n:]
+	if n == 0 {
 		return 0, c.fault
 	}
-	return n, err
+	return n, nil
+}
+
+// fill waits for more bytes.
+func (c *conn) fill() (err error) {
+	if c.unread = nil; c.block != nil {
+		blocks.Put(c.block)
+		c.block = nil
+	}
+	if err := c.beforeWaiting(); err != nil {
+		return err
+	}
+	if c.direct != nil {
+		c.block, c.unread, err = c.direct.read()
+		return err
+	}
+	if c.own == nil {
+		c.own = make([]byte, readSize)
+	}
+	n, err := io.ReadAtLeast(c.Conn, c.own, 1)
+	c.unread = c.own[:n]
+	return err
 }
 
 // beforeWaiting sends what the packets read so far have caused, in one batch.

@@ -6,9 +6,7 @@ package broker
 // goroutine until it has.
 
 import (
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -38,6 +36,7 @@ type output struct {
 	source  *outbox // has more for pending, once there is room
 	listed  bool    // in the server's unflushed
 	writing bool
+	due     bool // pending has been flushed, and is the writer's to take
 	broken  bool
 }
 
@@ -61,7 +60,7 @@ func (c *conn) buffer() *buffer {
 	if c.pending == nil {
 		c.pending = buffers.Get().(*buffer)
 	}
-	if !c.listed && !c.writing {
+	if !c.listed {
 		c.listed = true
 		c.server.unflushed.add(c)
 	}
@@ -79,10 +78,12 @@ func (c *conn) room() int {
 	return fullBuffer - len(c.pending.bytes)
 }
 
-// take returns the buffered bytes for writing. If there are none, the caller
-// stops being the writer. The caller holds mu.
+// take returns the bytes that are due. If there are none, the caller stops
+// being the writer. The caller holds mu.
 func (c *conn) take() (b *buffer) {
-	b, c.pending = c.pending, nil
+	if c.due {
+		b, c.pending, c.due = c.pending, nil, false
+	}
 	c.writing = b != nil
 	c.written.Broadcast()
 	return b
@@ -94,12 +95,14 @@ func (c *conn) next(written *buffer) *buffer {
 	buffers.Put(written)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.due = c.due || c.source != nil
 	for c.source != nil && c.room() > 0 {
 		source := c.source
 		c.source = nil
 		c.mu.Unlock()
 		source.refill()
 		c.mu.Lock()
+		c.due = true
 	}
 	return c.take()
 }
@@ -108,7 +111,7 @@ func (c *conn) next(written *buffer) *buffer {
 func (c *conn) flush() {
 	var b *buffer
 	c.mu.Lock()
-	if c.listed = false; !c.writing {
+	if c.listed, c.due = false, true; !c.writing {
 		b = c.take()
 	}
 	c.mu.Unlock()
@@ -162,43 +165,4 @@ func (c *conn) awaitWriter() {
 		c.written.Wait()
 	}
 	c.broken = true
-}
-
-// unflushed lists the connections that have bytes to write, and no writer.
-type unflushed struct {
-	any   atomic.Bool
-	mu    sync.Mutex
-	conns []*conn
-	start int // of those that are yet to be taken
-}
-
-func (u *unflushed) add(c *conn) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	u.conns = append(u.conns, c)
-	u.any.Store(true)
-}
-
-// take returns the connection that has waited longest, or nil.
-func (u *unflushed) take() (c *conn) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.start == len(u.conns) {
-		return nil
-	}
-	c, u.conns[u.start] = u.conns[u.start], nil
-	if u.start++; u.start > len(u.conns)/2 {
-		u.conns, u.start = slices.Delete(u.conns, 0, u.start), 0
-		u.any.Store(len(u.conns) > 0)
-	}
-	return c
-}
-
-// Flush starts writing to every connection that has something buffered.
-func (s *server) Flush() {
-	for s.unflushed.any.Load() {
-		if c := s.unflushed.take(); c != nil {
-			c.flush()
-		}
-	}
 }

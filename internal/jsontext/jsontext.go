@@ -36,7 +36,7 @@ func Parse(text string) (gjson.Result, error) {
 }
 
 func tooDeep(text string) bool {
-	if strings.Count(text, "[")+strings.Count(text, "{") <= MaxDepth {
+	if len(text) <= MaxDepth || strings.Count(text, "[")+strings.Count(text, "{") <= MaxDepth {
 		return false
 	}
 	depth, quoted := 0, false

@@ -76,7 +76,7 @@ func TestAPauseInsideALargePacketIsAStall(t *testing.T) {
 	idle := s.inbox("idle")
 	idle.Publish("a", strings.Repeat("x", 100<<10))
 	s.beginLargePacket(100 << 10).ExpectClosed()
-	s.Log.Await(t, "in the middle of a large packet")
+	s.Log.Await(t, "inside a large packet")
 	idle.roundTrip() // its large packet was whole
 }
 

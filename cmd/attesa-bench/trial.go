@@ -40,7 +40,7 @@ func runTrial(ctx context.Context, s *server, workload func(*trial) error, qos b
 	}
 	t := &trial{size: size, server: s, process: p, qos: qos}
 	t.ctx, t.fail = context.WithCancelCause(ctx)
-	limit := patience + 3*size.duration
+	limit := patience + 3*crowdRun*size.duration
 	watchdog := time.AfterFunc(limit, func() { t.fail(fmt.Errorf("unfinished after %s: a message is lost, or the server is stuck", limit)) })
 	defer watchdog.Stop()
 

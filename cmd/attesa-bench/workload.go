@@ -158,7 +158,12 @@ func (t *trial) holding(arm func(client, class), bytesEach *figure) error {
 	return c.sample()
 }
 
+// crowdRun lengthens the run so that it spans whole collections of a large heap.
+// A short one would measure only whether it had met one.
+const crowdRun = 15
+
 func crowded(t *trial) error {
+	t.duration *= crowdRun
 	// On a server of its own, so that its garbage is not taken for the crowd's memory.
 	alone, err := runTrial(t.ctx, t.server, gateway, t.qos, t.size)
 	if err != nil {

@@ -17,13 +17,16 @@ import (
 
 const (
 	mib = 1 << 20
+	// window is how many collections are looked back on.
+	window = 3
 	// affordable is the share of one core that collecting may take.
 	affordable = 0.04
 	// smallestHeap is what the runtime takes the heap to be, at the least.
 	smallestHeap = 4 * mib
 )
 
-// A cycle is what happened from the end of one collection to the end of the next.
+// A cycle is what happened between two collections, as a mean of the last few:
+// what one finds alive includes some garbage, which could hide or feign growth.
 type cycle struct {
 	live, growth, allocated float64 // bytes
 	collecting, elapsed     float64 // seconds
@@ -42,19 +45,23 @@ func (c cycle) headroom() float64 {
 // set. GOMEMLIMIT applies either way.
 func Manage(ctx context.Context) {
 	if os.Getenv("GOGC") == "" {
-		afterCollection(ctx, read())
+		start := read()
+		afterCollection(ctx, [window]totals{start, start, start})
 	}
 }
 
-func afterCollection(ctx context.Context, before totals) {
+func afterCollection(ctx context.Context, last [window]totals) {
 	runtime.AddCleanup(new(*byte), func(struct{}) {
 		if ctx.Err() != nil {
 			return
 		}
-		now := read()
-		c := cycle{now.live, now.live - before.live, now.allocated - before.allocated, now.collecting - before.collecting, now.at.Sub(before.at).Seconds()}
+		before, now := last[0], read()
+		c := cycle{
+			live: now.live, growth: (now.live - before.live) / window, allocated: (now.allocated - before.allocated) / window,
+			collecting: (now.collecting - before.collecting) / window, elapsed: now.at.Sub(before.at).Seconds() / window,
+		}
 		debug.SetGCPercent(int(100 * c.headroom() / max(c.live+now.roots, smallestHeap)))
-		afterCollection(ctx, now)
+		afterCollection(ctx, [window]totals{last[1], last[2], now})
 	}, struct{}{})
 }
 

@@ -40,7 +40,7 @@ type WebSocket struct {
 
 // Upstream is someone else's broker, used instead of listeners.
 type Upstream struct {
-	URL       string
+	URLs      []string // of the broker's nodes, to be tried in turn
 	ClientID  string
 	Username  string
 	Password  string

@@ -26,7 +26,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 		}
 	}
 	if a, b := c.Upstream, next.Upstream; fixed("upstream", (a == nil) == (b == nil)) && a != nil {
-		fixed("upstream.url", a.URL == b.URL)
+		fixed("upstream.url", slices.Equal(a.URLs, b.URLs))
 		fixed("upstream.client_id", a.ClientID == b.ClientID)
 		fixed("upstream.username", a.Username == b.Username)
 		fixed("upstream.password_file", a.Password == b.Password)

@@ -31,7 +31,7 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 	u.Password, _ = first.User.Password()
 	for _, address := range addresses {
 		address.User = nil
-		u.URL = strings.TrimSpace(u.URL + " " + address.String())
+		u.URLs = append(u.URLs, address.String())
 	}
 
 	password := s.get("password_file").or("--password-file", o.PasswordFile)
@@ -68,10 +68,6 @@ func defaultClientID(prefix wire.Prefix) string {
 	}
 	return string(wire.DefaultPrefix) + "-" + string(prefix)
 }
-
-// URLs returns the addresses of the broker's nodes, to be tried in turn. URL
-// holds them all, separated by spaces.
-func (u *Upstream) URLs() []string { return strings.Fields(u.URL) }
 
 // nextURL finds where another URL starts, since a flag has no lists.
 var nextURL = regexp.MustCompile(`[,\s]+([A-Za-z]+://)`)

@@ -95,7 +95,7 @@ func (r *remote) warnIfOpen() {
 
 // stayConnected runs one session after another, going round the URLs.
 func (r *remote) stayConnected(ctx context.Context) {
-	urls := r.upstream.URLs()
+	urls := r.upstream.URLs
 	reported := map[string]string{} // so that a long outage is a few lines of log
 	for attempt, backoff := 0, minBackoff; ; attempt++ {
 		url := urls[attempt%len(urls)]

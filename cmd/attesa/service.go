@@ -95,7 +95,7 @@ func withRemedy(err error, ifInUse string) error {
 // exampleWait returns a command that reaches this service.
 func exampleWait(cfg *config.Config, urls []string) string {
 	if cfg.Upstream != nil {
-		urls = cfg.Upstream.URLs()
+		urls = cfg.Upstream.URLs
 	}
 	command := "attesa wait wkf"
 	if u := strings.NewReplacer("//0.0.0.0:", "//127.0.0.1:", "//[::]:", "//127.0.0.1:").Replace(urls[0]); u != "tcp://127.0.0.1:1883" {

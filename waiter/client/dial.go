@@ -38,7 +38,7 @@ func (c *Client) dial(ctx context.Context) (*link, error) {
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) { l.receive(m.Topic(), m.Payload()) }).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) { l.lose(err) }))
 
-	if !c.spawn(l.hangUpAtEnd) {
+	if !c.spawn(l.hangUpAtEnd) || !c.spawn(l.watchWaiter) {
 		return nil, ErrClosed
 	}
 	_, err := l.do(ctx, l.mqtt.Connect)

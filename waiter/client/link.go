@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -29,7 +28,7 @@ type link struct {
 	hangUp context.CancelFunc
 
 	online   chan struct{} // closed once the waiter says so
-	instance string        // touched only by paho's one handler goroutine
+	presence wire.Presence // what it said then
 
 	window    chan struct{} // a slot per unacknowledged packet
 	turn      chan struct{} // held while a packet is handed to paho
@@ -90,22 +89,6 @@ func (l *link) receive(topic string, payload []byte) {
 	l.mu.Unlock()
 	if handle != nil {
 		handle(payload)
-	}
-}
-
-func (l *link) notePresence(payload []byte) {
-	var presence wire.Presence
-	online := json.Unmarshal(payload, &presence) == nil && presence.Status == wire.Online
-	switch {
-	case !isClosed(l.online):
-		if online {
-			l.instance = presence.Instance
-			close(l.online)
-		}
-	case !online:
-		l.end(interrupted("the waiter went offline"))
-	case presence.Instance != l.instance:
-		l.end(interrupted("the waiter restarted"))
 	}
 }
 

@@ -47,6 +47,7 @@ type patience struct {
 	ack       time.Duration // for the broker to take a packet or answer a ping
 	answer    time.Duration // for the waiter to answer a request
 	grace     time.Duration // for an outcome, after the wait's own timeout
+	probe     time.Duration // between checks that a waiter on another broker still answers
 	farewell  time.Duration // for a cancel sent on the way out
 	backlog   int           // bytes of matches that one wait holds for its reader
 }
@@ -56,6 +57,7 @@ var defaultPatience = patience{
 	ack:       20 * time.Second,
 	answer:    10 * time.Second,
 	grace:     5 * time.Second,
+	probe:     30 * time.Second,
 	farewell:  2 * time.Second,
 	backlog:   32 << 20,
 }

@@ -82,6 +82,15 @@ func TestAWaiterThatNeverAnswersIsNoWaiter(t *testing.T) {
 	expectError(t, err, ErrNoWaiter)
 }
 
+func TestAWaiterThatDiesWithoutItsWillInterrupts(t *testing.T) {
+	p := startPuppet(t)
+	c := connectTo(t, p.address, func(s *settings) { s.probe, s.answer = 500*time.Millisecond, 2*time.Second })
+	w, _ := p.arm(c, "attesa/wait", on("a"))
+	p.answer(p.expect("attesa/cancel"), `"status":"done","cancelled":0`)
+	p.expect("attesa/cancel") // so an answer kept the wait going
+	expectEnd(t, w, ErrInterrupted)
+}
+
 func TestAWaiterThatGoesOrRestartsInterruptsAndGetsDurableWaitsAgain(t *testing.T) {
 	for _, presence := range [][2]string{{"offline", "first"}, {"online", "second"}} {
 		p := startPuppet(t)

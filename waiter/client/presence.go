@@ -1,0 +1,40 @@
+package client
+
+import (
+	"encoding/json"
+	"errors"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+func (l *link) notePresence(payload []byte) {
+	var presence wire.Presence
+	online := json.Unmarshal(payload, &presence) == nil && presence.Status == wire.Online
+	switch {
+	case !isClosed(l.online):
+		if online {
+			l.presence = presence
+			close(l.online)
+		}
+	case !online:
+		l.end(interrupted("the waiter went offline"))
+	case presence.Instance != l.presence.Instance:
+		l.end(interrupted("the waiter restarted"))
+	}
+}
+
+// watchWaiter notices a waiter that has died without its will, as one does
+// together with its node of a cluster. It asks to cancel a wait that never was.
+func (l *link) watchWaiter() {
+	for pause(l.ctx, l.probe) {
+		l.mu.Lock()
+		listening := len(l.routes) > 0
+		l.mu.Unlock()
+		if !listening || !isClosed(l.online) || l.presence.Mode == wire.Embedded {
+			continue
+		}
+		if _, err := l.call(l.ctx, wire.OpCancel, cancelRequest(l.replyTo, newName())); errors.Is(err, errNoAnswer) {
+			l.end(interrupted("the waiter has stopped answering"))
+		}
+	}
+}

@@ -1,6 +1,7 @@
 package upstream_test
 
 import (
+	"errors"
 	"os/exec"
 	"testing"
 	"time"
@@ -98,17 +99,24 @@ func TestKillingTheWaiterOrItsNodeEndsEveryWait(t *testing.T) {
 	}
 	raw.Expect("interrupted")
 
-	var wait *client.Wait
+	// A newcomer can still read the dead instance's retained status, and is then interrupted too.
+	var reply client.Reply
 	testbed.Eventually(t, "the other two nodes serve a new wait", func() bool {
 		me, err := client.Connect(t.Context(), client.Options{Broker: c.Nodes[2].Address, Prefix: "attesa-north"})
-		if err == nil {
-			t.Cleanup(me.Close)
-			wait, err = me.Arm(t.Context(), client.Request{Filters: []string{"north.a"}, Timeout: mqtt.Patience})
+		if err != nil {
+			return false
 		}
-		return err == nil
+		defer me.Close()
+		wait, err := me.Arm(t.Context(), client.Request{Filters: []string{"north.a"}, Timeout: mqtt.Patience})
+		if err != nil {
+			return false
+		}
+		raw.PublishMessage(mqtt.Message{Topic: "north/a", Payload: "x"})
+		if reply, err = wait.Next(t.Context()); errors.Is(err, client.ErrInterrupted) {
+			return false
+		}
+		check(t, err)
+		return true
 	})
-	raw.PublishMessage(mqtt.Message{Topic: "north/a", Payload: "x"})
-	reply, err := wait.Next(t.Context())
-	check(t, err)
 	equal(t, "value", reply.Value[0], "x")
 }

@@ -145,14 +145,14 @@ func reasonFor(code wire.Code) packets.Code {
 	return packets.ErrImplementationSpecificError
 }
 
-// offer gives a message to the ordinary subscribers, and to the waits.
-func (s *server) offer(from *session, m *message) link.Receipt {
-	s.distribute(from, m)
-	prefix := s.waiter.Settings().Prefix
-	if !prefix.IsMessage(m.class.Topic()) {
-		return link.Receipt{}
+// offer gives a message to the waits, and only then to the ordinary subscribers:
+// one of those could otherwise read it, wait for the next, and be given the same.
+func (s *server) offer(from *session, m *message) (receipt link.Receipt) {
+	if s.waiter.Settings().Prefix.IsMessage(m.class.Topic()) {
+		receipt = s.waiter.Offer(m.forWaits())
 	}
-	return s.waiter.Offer(m.forWaits())
+	s.distribute(from, m)
+	return receipt
 }
 
 func (m *message) forWaits() wire.Message {

@@ -31,7 +31,7 @@ func TestNewGrantsGovernWaitsSubscriptionsAndWillsThatExist(t *testing.T) {
 		o.Will = &mqtt.Message{Topic: "lobby", Payload: "will"}
 		owner, guest, reader := s.as("owner"), s.as("guest"), s.Dial(o)
 		guest.wait(`"message_class":"*"`)
-		reader.Subscribe("#", 1)
+		reader.Subscribe("+", 1)
 
 		s.reloadWith(strings.ReplaceAll(staff, "lobby", "vault"))
 		owner.Publish("lobby", "withdrawn")

@@ -100,6 +100,31 @@ func TestAnAcknowledgedMessageNeverMeetsALaterWait(t *testing.T) {
 	})
 }
 
+func TestAMessageThatAClientHasReceivedNeverMeetsItsLaterWait(t *testing.T) {
+	s := startScene(t, "")
+	in, pub, bystander := s.inbox("a"), s.dial(), s.dial()
+	in.Subscribe("round", 0)
+	for range 500 { // so that handing a message out takes a while
+		s.dial().Subscribe("round", 0)
+	}
+	var flushing sync.WaitGroup
+	defer flushing.Wait()
+	defer bystander.Close()
+	flushing.Go(func() {
+		for err := error(nil); err == nil; {
+			_, err = bystander.TryPublish(mqtt.Message{Topic: "other", QoS: 1})
+		}
+	})
+	for range 200 {
+		pub.Send(pub.Packet(mqtt.Message{Topic: "round", Payload: "before"}))
+		in.Next()
+		in.wait(`"message_class":"round","where":{".":"before"},"id":"w"`)
+		pub.Sync()
+		in.Publish("attesa/cancel", in.request(`"id":"w"`))
+		in.Expect("cancelled")
+	}
+}
+
 func TestAWaitIsArmedBeforeTheNextPacket(t *testing.T) {
 	eachVersion(t, func(_ *testing.T, s scene) {
 		in := s.inbox("a")

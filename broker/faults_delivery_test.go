@@ -77,7 +77,7 @@ func TestAStalledReaderIsDisconnectedCountedAndLogged(t *testing.T) {
 			stalled := s.Dial(mqtt.Options{ClientID: "stalled"})
 			stalled.Subscribe("t", 1)
 			stall(s.dial())
-			s.Log.Await(t, "took nothing.*client=stalled")
+			s.Log.Await(t, "did not take its messages.*client=stalled")
 			stalled.ExpectClosed()
 			expectEqual(t, "drops", s.Waiter().Stats().Drops[stats.SlowReader].Load(), 1)
 		})
@@ -94,11 +94,9 @@ func TestFault06ALateReaderGetsEverything(t *testing.T) {
 
 func TestALateReaderGetsAllRepliesToOneMessage(t *testing.T) {
 	eachVersion(t, func(t *testing.T, s scene) {
-		in, clock := s.inbox("a"), s.inbox("clock")
+		in := s.inbox("a")
 		in.waitMany(20_000, "job")
-		clock.Publish("job", "x")
-		clock.wait(`"message_class":"never","timeout":"300ms"`)
-		clock.Expect("timeout")
+		s.dial().Publish("job", "x") // all are queued by its PUBACK, and none has been read
 		for i := range 20_000 {
 			expectEqual(t, "id", in.Expect("matched", "x").ID, strconv.Itoa(i))
 		}
@@ -122,6 +120,23 @@ func TestFault07AQuickReconnectIsNotDeletedByItsPredecessor(t *testing.T) {
 		})
 	}
 	clients.Wait()
+}
+
+func TestAQuickReconnectLetsItsPredecessorsBacklogCount(t *testing.T) {
+	const total = 30_000
+	s := startScene(t, "")
+	sub := s.dial()
+	sub.Subscribe("t", 0)
+	o := mqtt.Options{ClientID: "logger", Will: &mqtt.Message{Topic: "t", Payload: "died"}}
+	c := s.Dial(o)
+	var backlog []mqtt.Packet
+	for i := range total {
+		backlog = append(backlog, c.Packet(mqtt.Message{Topic: "t", Payload: strconv.Itoa(i)}))
+	}
+	c.Send(append(backlog, mqtt.Packet{Type: mqtt.Disconnect})...)
+	s.Dial(o)
+	expectNumbers(t, sub, total)
+	sub.ExpectNothing()
 }
 
 func TestFault08ASessionThatKeepsReconnectingLosesNothing(t *testing.T) {

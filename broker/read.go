@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -24,7 +25,8 @@ type input struct {
 	own    []byte // instead, for TLS and WebSocket
 	unread []byte // in one of the two
 	frames frames
-	fault  error // follows the bytes that have been returned
+	fault  error         // follows the bytes that have been returned
+	reads  atomic.Uint32 // counts their beginnings and ends, so it is odd during one
 
 	keepalive time.Duration
 	patience  time.Duration // that the deadline was last set with; 0 for none
@@ -61,6 +63,8 @@ func (c *conn) fill() (err error) {
 	if err := c.beforeWaiting(); err != nil {
 		return err
 	}
+	c.reads.Add(1)
+	defer c.reads.Add(1)
 	if c.direct != nil {
 		c.block, c.unread, err = c.direct.read()
 		return err

@@ -49,10 +49,6 @@ func (a *absence) stop() {
 	}
 }
 
-// graceForPredecessor lets a connection that has just been closed be read to
-// its end, so that its DISCONNECT and last messages count.
-const graceForPredecessor = 10 * time.Millisecond
-
 // claim makes c the holder of a session: with clean, of a new one.
 func (s *server) claim(c *conn, key sessionKey, clean bool) packets.Code {
 	fresh := &session{outbox: outbox{server: s, sessionKey: key}, requester: s.waiter.NewClient(key.user)}
@@ -87,13 +83,24 @@ func (s *server) claim(c *conn, key sessionKey, clean bool) packets.Code {
 	}
 }
 
+// takeOver ends a client id's last connection. One that its client has just
+// closed is first read to its end, so that its DISCONNECT and last messages
+// count: the grace doubles for as long as it is found at work.
 func (c *conn) takeOver(predecessor *conn) bool {
-	defer time.AfterFunc(graceForPredecessor, func() { predecessor.kick(packets.ErrSessionTakenOver) }).Stop()
-	select {
-	case <-predecessor.released:
-		return true
-	case <-c.loggingIn.Done():
-		return false
+	const firstGrace, lastGrace = 10 * time.Millisecond, 2 * time.Second
+	for grace := firstGrace; ; grace *= 2 {
+		before := predecessor.reads.Load()
+		select {
+		case <-predecessor.released:
+			return true
+		case <-c.loggingIn.Done():
+			return false
+		case <-time.After(grace):
+		}
+		if idle := before%2 == 1 && predecessor.reads.Load() == before; (idle || grace > lastGrace) && predecessor.kicked.Load() == nil {
+			c.server.log.Info("disconnected a client because another connection took its id", predecessor.describe()...)
+			predecessor.kick(packets.ErrSessionTakenOver)
+		}
 	}
 }
 

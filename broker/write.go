@@ -144,7 +144,7 @@ func (c *conn) keepWriting(b *buffer, sent int) {
 func (c *conn) stalled() {
 	if c.kicked.Load() == nil {
 		c.server.stats.Drops[stats.SlowReader].Add(1)
-		c.server.log.Warn("disconnected a client that took nothing for limits.stall_timeout", c.describe()...)
+		c.server.log.Warn("disconnected a client that did not take its messages within limits.stall_timeout", c.describe()...)
 		c.kick(packets.ErrQuotaExceeded)
 	}
 }

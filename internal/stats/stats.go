@@ -9,7 +9,7 @@ type Drop int
 
 // The drops.
 const (
-	SlowReader     Drop = iota // a connection was closed because it took nothing for too long
+	SlowReader     Drop = iota // a connection was closed because it did not take its messages
 	QueueFull                  // a session was ended because too much was queued for it
 	NoSubscriber               // nobody subscribed to a reply's topic
 	TooLarge                   // a packet was over the client's Maximum Packet Size

@@ -111,6 +111,22 @@ func TestOneMessageToThousandsOfWaitsIsHeldOnce(t *testing.T) {
 	}
 }
 
+func TestTheLargestValueOfAnAllOfIsHeldOnce(t *testing.T) {
+	const waits = 100
+	s := startScene(t, "limits: {max_queued_bytes_per_client: 4MiB}")
+	in, pub, value := s.inbox("a"), s.dial(), strings.Repeat("x", 100<<10)
+	for range waits {
+		in.wait(`"all_of":[{"message_class":"a"},{"message_class":"b"},{"message_class":"c"}]`)
+	}
+	pub.Publish("c", "3")
+	pub.Publish("b", value)
+	pub.Publish("a", "1")
+	for range waits {
+		m := in.Expect("matched").Matches
+		expectEqual(t, "the values are whole", m[0].Value[0]+m[1].Value[0]+m[2].Value[0] == "1"+value+"3", true)
+	}
+}
+
 func TestAHugeMessageToThousandsOfWaitsThatNobodyReadsStaysWithinTheLimits(t *testing.T) {
 	for name, payload := range map[string]string{"text": strings.Repeat("x", 1<<20), "binary": strings.Repeat("\xff", 1<<20), "array": `["` + strings.Repeat("x", 1<<20) + `"]`} {
 		t.Run(name, func(t *testing.T) {

@@ -80,11 +80,26 @@ const (
 // and source, and then the value, and says "truncated". The result can still be
 // too long if the id and status alone are.
 func (r *Reply) Encode(scratch []byte, limit int) Payload {
-	for d := whole; ; d++ {
+	d := whole
+	if _, values := r.largestValue(); limit > 0 && values > limit {
+		d = bare // without copying them first
+	}
+	for ; ; d++ {
 		if p := r.encode(scratch, d); limit == 0 || p.Len() <= limit || d == bare {
 			return p
 		}
 	}
+}
+
+// largestValue returns which match of an all_of has it, and the size of all their values.
+func (r *Reply) largestValue() (largest, all int) {
+	for i := 0; i < len(r.AllOf) && r.Status == Matched; i++ {
+		size := len(r.AllOf[i].Match.Value.JSON)
+		if all += size; size > len(r.AllOf[largest].Match.Value.JSON) {
+			largest = i
+		}
+	}
+	return largest, all
 }
 
 func (r *Reply) encode(scratch []byte, d detail) Payload {
@@ -111,8 +126,14 @@ func (r *Reply) encode(scratch []byte, d detail) Payload {
 			out = r.Match.appendDetails(out, d)
 		}
 	}
-	if r.AllOf != nil && d != bare {
-		out = appendProgress(out, r.AllOf, r.Status, d)
+	switch {
+	case r.AllOf == nil || d == bare:
+	case r.Status == Matched:
+		largest, _ := r.largestValue()
+		shared = r.AllOf[largest].Match.Value.JSON
+		out, split = appendMatches(out, r.AllOf, largest, d)
+	default:
+		out = appendMissing(out, r.AllOf)
 	}
 	if r.Error != nil {
 		out = append(append(append(out, `,"error":{"code":"`...), r.Error.Code...), '"')
@@ -146,29 +167,37 @@ func (m *Match) appendDetails(out []byte, d detail) []byte {
 	return appendFlag(out, "retained", m.Retained)
 }
 
-func appendProgress(out []byte, progress []Progress, status Status, d detail) []byte {
-	if status == Matched {
-		out = append(out, `,"matches":[`...)
-	} else {
-		out = append(out, `,"missing":[`...)
+// appendMatches leaves out the value of one match, and returns where it belongs.
+func appendMatches(out []byte, progress []Progress, shared int, d detail) (_ []byte, split int) {
+	out = append(out, `,"matches":[`...)
+	for i, p := range progress {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = gjson.AppendJSONString(append(out, `{"condition":`...), p.Condition)
+		if value := p.Match.Value.JSON; value != nil {
+			if out = append(out, `,"value":`...); i == shared {
+				split = len(out)
+			} else {
+				out = append(out, value...)
+			}
+		}
+		out = append(appendFlag(p.Match.appendDetails(out, d), "truncated", p.Match.Value.JSON == nil), '}')
 	}
+	return append(out, ']'), split
+}
+
+func appendMissing(out []byte, progress []Progress) []byte {
+	out = append(out, `,"missing":[`...)
 	start := len(out)
 	for _, p := range progress {
-		if status != Matched && p.Match != nil {
+		if p.Match != nil {
 			continue
 		}
 		if len(out) > start {
 			out = append(out, ',')
 		}
-		if status != Matched {
-			out = gjson.AppendJSONString(out, p.Condition)
-			continue
-		}
-		out = gjson.AppendJSONString(append(out, `{"condition":`...), p.Condition)
-		if value := p.Match.Value.JSON; value != nil {
-			out = append(append(out, `,"value":`...), value...)
-		}
-		out = append(appendFlag(p.Match.appendDetails(out, d), "truncated", p.Match.Value.JSON == nil), '}')
+		out = gjson.AppendJSONString(out, p.Condition)
 	}
 	return append(out, ']')
 }

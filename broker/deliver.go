@@ -31,23 +31,30 @@ func (s *server) Publish(c class.Class, payload wire.Payload) {
 	s.distribute(nil, &message{class: c, payload: payload, qos: 1})
 }
 
-// Send queues a reply, and returns its best fate among the topic's subscribers.
+// Send queues a reply, and returns its best fate among the subscribers of exactly
+// its topic. Wider ones may only be looking on, so they count if there are no others.
 func (s *server) Send(to table.Address, reply *wire.Reply) link.Fate {
 	c, _ := class.FromTopic(to.Topic) // the waiter has checked it
 	m := message{class: c, payload: reply.Encode(s.scratch[:], to.MaxReply), qos: 1, reply: true}
 	if len(to.Correlation) > 0 {
 		m.properties = append(binary.BigEndian.AppendUint16([]byte{packets.PropCorrelationData}, uint16(len(to.Correlation))), to.Correlation...)
 	}
-	fate, queueable := link.Unheard, s.limits().MaxQueuedBytesPerClient/2
+	exact, wider, queueable := link.Unheard, link.Unheard, s.limits().MaxQueuedBytesPerClient/2
 	s.subscribers(nil, c, func(session *session, t terms) {
-		e := t.envelope(&m)
+		e, fate := t.envelope(&m), &wider
+		if t.exact {
+			fate = &exact
+		}
 		over := m.packetSize(&e, true) - int(min(int64(session.maxPacket.Load()), int64(queueable)))
 		if over <= 0 {
-			fate = min(fate, session.send(&m, e))
+			*fate = min(*fate, session.send(&m, e))
 			return
 		}
 		short := message{class: c, payload: reply.Encode(nil, max(1, m.payload.Len()-over)), properties: m.properties, qos: 1, reply: true}
-		fate = min(fate, session.send(&short, e))
+		*fate = min(*fate, session.send(&short, e))
 	})
-	return fate
+	if exact == link.Unheard {
+		return wider
+	}
+	return exact
 }

@@ -173,6 +173,34 @@ func TestMaxSubscriptions(t *testing.T) {
 	})
 }
 
+func TestWildcardLevelsCountAgainstMaxSubscriptions(t *testing.T) {
+	withLimit(t, "max_subscriptions", "10", func(_ *testing.T, s scene) {
+		c, deep := s.dial(), "a"+strings.Repeat("/+", 9)
+		c.Subscribe(deep, 0)
+		s.expectSubscriptionRefused(c, "b/+", codeOverQuota)
+		c.Subscribe("b/#", 0)
+		c.Unsubscribe(deep)
+		c.Subscribe("b/+", 0)
+	})
+}
+
+func TestWildcardLevelsCountAgainstMaxWaitBytes(t *testing.T) {
+	s := startScene(t, "limits: {max_wait_bytes: 10KiB}")
+	in := s.inbox("a")
+	for range 100 { // they share their levels
+		in.wait(`"message_class":"plant.*.alarm"`)
+	}
+	in.wait(`"id":"deep","message_class":"a` + strings.Repeat(".*", 60) + `"`)
+	in.ExpectNothing()
+	in.wait(`"message_class":"b.*"`)
+	in.ExpectRejected("limit")
+	in.roundTrip()
+	in.Publish("attesa/cancel", in.request(`"id":"deep"`))
+	in.Expect("cancelled")
+	in.wait(`"message_class":"b.*","ack":true`)
+	in.Expect("armed")
+}
+
 func TestMaxSubscriptionsPerClient(t *testing.T) {
 	withLimit(t, "max_subscriptions_per_client", "2", func(_ *testing.T, s scene) {
 		c := s.dial()

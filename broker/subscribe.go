@@ -5,6 +5,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -71,6 +72,8 @@ func (s *server) admitSubscription(session *session, asked *packets.Subscription
 		return nil, because(packets.ErrQuotaExceeded, "this client already has limits.max_subscriptions_per_client (%d)", len(session.subscribed))
 	case isNew && s.subscriptions.count.Load() >= int64(settings.Limits.MaxSubscriptions):
 		return nil, because(packets.ErrQuotaExceeded, "the broker already has limits.max_subscriptions (%d)", settings.Limits.MaxSubscriptions)
+	case isNew && index.HasLevels(sub.filter) && s.subscriptions.levels() >= settings.Limits.MaxSubscriptions:
+		return nil, because(packets.ErrQuotaExceeded, `filters with a "+" already have limits.max_subscriptions (%d) levels`, settings.Limits.MaxSubscriptions)
 	}
 	_, sub.hearsReplies = settings.Prefix.ReplyOwner(topics)
 	return sub, packets.CodeSuccess

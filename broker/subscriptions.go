@@ -7,6 +7,7 @@ package broker
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -33,10 +34,11 @@ type terms struct {
 	subscriptionIDs   []byte // encoded as properties
 	qos               byte
 	retainAsPublished bool
+	exact             bool // the filter names one topic
 }
 
 func termsOf(asked *packets.Subscription) terms {
-	t := terms{qos: asked.Qos, retainAsPublished: asked.RetainAsPublished}
+	t := terms{qos: asked.Qos, retainAsPublished: asked.RetainAsPublished, exact: !strings.ContainsAny(asked.Filter, "+#")}
 	if asked.Identifier > 0 {
 		t.subscriptionIDs = binary.AppendUvarint([]byte{packets.PropSubscriptionIdentifier}, uint64(asked.Identifier))
 	}
@@ -62,6 +64,12 @@ type subscriptions struct {
 	mu    sync.RWMutex
 	index index.Index[*audience]
 	count atomic.Int64
+}
+
+func (x *subscriptions) levels() int {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	return x.index.Levels()
 }
 
 // replace adds sub, in place of old if there is one.
@@ -130,7 +138,9 @@ func (x *subscriptions) each(c class.Class, entitled func(*subscription) bool, v
 				visit(sub.session, sub.terms)
 			default:
 				t := merged[sub.session]
-				merged[sub.session] = terms{append(t.subscriptionIDs, sub.subscriptionIDs...), max(t.qos, sub.qos), t.retainAsPublished || sub.retainAsPublished}
+				merged[sub.session] = terms{
+					append(t.subscriptionIDs, sub.subscriptionIDs...), max(t.qos, sub.qos), t.retainAsPublished || sub.retainAsPublished, t.exact || sub.exact,
+				}
 			}
 		}
 		for _, group := range a.groups {

@@ -84,6 +84,25 @@ func TestAFollowIsInterruptedWhenItsReaderFallsTooFarBehind(t *testing.T) {
 	}
 }
 
+func TestAMonitorDoesNotHideThatAFollowsReaderIsBehind(t *testing.T) {
+	b := testbed.Start(t, "limits: {max_queued_bytes_per_client: 1MiB, max_packet_size: 128KiB}")
+	s, monitor := newStation(t, b.Address, "gw"), b.Dial(mqtt.Options{})
+	monitor.Subscribe("attesa/#", 0)
+	s.ask(`"message_class":"scale","follow":true`)
+	for range followBurst / 100 {
+		if err := publishBurst(monitor, "scale", 100, 500); err != nil {
+			t.Fatal(err)
+		}
+	}
+	r := s.Reply()
+	for r.Status == "matched" {
+		r = s.Reply()
+	}
+	if r.Status != "interrupted" {
+		t.Errorf("the follow ended in %s", r.Status)
+	}
+}
+
 func TestAFollowWaitsForAReaderThatIsOffline(t *testing.T) {
 	b := testbed.Start(t, "")
 	o := mqtt.Options{ClientID: "gw", Persistent: true}

@@ -19,6 +19,7 @@ type Index[V any] struct {
 	trees   dense.Map[V] // a/b/#, under the key a/b
 	wild    node[V]
 	wildLen int
+	levels  int // nodes below wild
 }
 
 type node[V any] struct {
@@ -30,7 +31,7 @@ type node[V any] struct {
 // flat returns the map and key for a filter that needs no token tree.
 func (x *Index[V]) flat(f class.Filter) (m *dense.Map[V], key string) {
 	key = f.TopicFilter()
-	if key == "#" || strings.IndexByte(key, '+') >= 0 {
+	if key == "#" || HasLevels(f) {
 		return nil, key
 	}
 	if root, ok := strings.CutSuffix(key, "/#"); ok {
@@ -41,6 +42,16 @@ func (x *Index[V]) flat(f class.Filter) (m *dense.Map[V], key string) {
 
 // Len returns the number of filters.
 func (x *Index[V]) Len() int { return x.topics.Len() + x.trees.Len() + x.wildLen }
+
+// Levels returns the size of the tree, whose nodes take about [LevelBytes] each.
+// Only a filter for which [HasLevels] holds makes it grow.
+func (x *Index[V]) Levels() int { return x.levels }
+
+// LevelBytes is the memory of one node, with its map of children.
+const LevelBytes = 300
+
+// HasLevels reports whether f has a "+".
+func HasLevels(f class.Filter) bool { return strings.IndexByte(f.TopicFilter(), '+') >= 0 }
 
 // Get returns f's value, or the zero value.
 func (x *Index[V]) Get(f class.Filter) (value V) {
@@ -72,6 +83,7 @@ func (x *Index[V]) Set(f class.Filter, value V) {
 		}
 		if n.children[level] == nil {
 			n.children[level] = &node[V]{}
+			x.levels++
 		}
 		n = n.children[level]
 	}
@@ -86,24 +98,25 @@ func (x *Index[V]) Delete(f class.Filter) {
 	m, key := x.flat(f)
 	if m != nil {
 		m.Delete(key)
-	} else if x.wild.delete(key) {
+	} else if x.delete(&x.wild, key) {
 		x.wildLen--
 	}
 }
 
-func (n *node[V]) delete(filter string) (found bool) {
+func (x *Index[V]) delete(n *node[V], filter string) (found bool) {
 	level, rest, more := strings.Cut(filter, "/")
 	child := n.children[level]
 	switch {
 	case child == nil:
 		return false
 	case more:
-		found = child.delete(rest)
+		found = x.delete(child, rest)
 	default:
 		found, *child = child.used, node[V]{children: child.children}
 	}
 	if !child.used && len(child.children) == 0 {
 		delete(n.children, level)
+		x.levels--
 	}
 	return found
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/dense"
+	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -98,7 +99,7 @@ func (t *Table) Admit(r *Request) *wire.Error {
 		return wire.Errorf(wire.Limit, "the service already has limits.max_waits (%d) waits", t.Limits.MaxWaits)
 	case *r.Client.waits >= t.Limits.MaxWaitsPerClient && !r.Client.crowd:
 		return wire.Errorf(wire.Limit, "this client already has limits.max_waits_per_client (%d) waits", t.Limits.MaxWaitsPerClient)
-	case !r.plain() && t.bytes+r.bytes() > t.Limits.MaxWaitBytes:
+	case (!r.plain() || index.HasLevels(r.Conditions[0].Filters[0])) && t.bytes+t.watches.bytes()+r.bytes() > t.Limits.MaxWaitBytes:
 		return t.errNoBytes()
 	}
 	if r.Mode == wire.Barrier {
@@ -173,6 +174,9 @@ func (t *Table) resume(w *Wait, r *Request) *wire.Error {
 	// A user does not inherit what was received under other rights, before there were users.
 	foreign := w.state == kept && r.Client.user != "" && r.Client.user != w.owner.user
 	if terms := w.Terms(); foreign || !terms.Equal(&r.Terms) {
+		if terms.Raw = r.Raw; !foreign && terms.Equal(&r.Terms) {
+			return wire.Errorf(wire.IDInUse, `id %q names this wait, but with "raw":%t; send it as it was first sent`, r.ID, w.raw)
+		}
 		return wire.Errorf(wire.IDInUse, "id %q already names a different wait on this reply topic; use a new id, or cancel that one", r.ID)
 	}
 	var growth limits.Bytes

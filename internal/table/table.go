@@ -126,7 +126,7 @@ type Size struct {
 
 // Size returns what the table holds.
 func (t *Table) Size() Size {
-	return Size{t.len() - t.kept, t.kept, t.watches.len(), t.bytes}
+	return Size{t.len() - t.kept, t.kept, t.watches.len(), t.bytes + t.watches.bytes()}
 }
 
 // Page visits the pending waits in at most n slots, starting at cursor, and

@@ -2,6 +2,7 @@ package table
 
 import (
 	"github.com/attesa-mqtt/attesa/internal/index"
+	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -31,6 +32,11 @@ type watchIndex struct {
 }
 
 func (x *watchIndex) len() int { return x.byFilter.Len() + x.byField.Len() }
+
+// bytes estimates the memory of the filters with a "+", which waits share.
+func (x *watchIndex) bytes() limits.Bytes {
+	return index.LevelBytes * limits.Bytes(x.byFilter.Levels()+x.byField.Levels())
+}
 
 // watch enters each condition that is yet to be met in the index.
 func (t *Table) watch(w *Wait) {

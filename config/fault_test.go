@@ -14,6 +14,7 @@ const user = "users: [{name: a, password_hash: " + hash + "}]\n"
 // faulty maps a file to the start of its one fault.
 var faulty = map[string]string{
 	"waiter:\n  default_timout: 1h":                "2: waiter.default_timout: unknown key; did you mean default_timeout?",
+	"http:\n  origins: https://a, https://b":       "2: http.origins: put a list in brackets",
 	"mqtt: 1":                                      "1: mqtt: unknown key; the keys here are listeners, ",
 	"log:\n\tlevel: info":                          "2: this line is indented with a tab",
 	"log:\n  level: info\n  level: warn":           "3: log.level: duplicate key; it is already set on line 2",

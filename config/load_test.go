@@ -187,18 +187,21 @@ func TestOnlyWhatAReloadCannotApplyNeedsARestart(t *testing.T) {
 }
 
 func TestTheManualsExamplesLoad(t *testing.T) {
-	page, err := os.ReadFile("../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(page, -1)
-	if len(examples) == 0 {
-		t.Fatal("the page has no examples")
-	}
-	name := filepath.Join(secrets(t), "attesa.yaml")
-	for i, example := range examples {
-		if _, err := config.Parse(name, example[1], config.Overrides{}); err != nil {
-			t.Errorf("example %d: %v", i+1, err)
+	pages, _ := filepath.Glob("../docs/*.md") // the pattern is well formed
+	name, loaded := filepath.Join(secrets(t), "attesa.yaml"), 0
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
 		}
+		for i, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1) {
+			if _, err := config.Parse(name, example[1], config.Overrides{}); err != nil {
+				t.Errorf("%s, example %d: %v", page, i+1, err)
+			}
+			loaded++
+		}
+	}
+	if loaded == 0 {
+		t.Fatal("the manual has no examples")
 	}
 }

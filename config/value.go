@@ -95,10 +95,14 @@ func (v value) list() []value {
 
 // oneOrMore is list for texts, where one may stand alone.
 func (v value) oneOrMore() []value {
-	if v.given() && v.node.Kind == yaml.ScalarNode {
-		return []value{v}
+	switch {
+	case !v.given() || v.node.Kind != yaml.ScalarNode:
+		return v.list()
+	case v.line > 0 && v.node.Style == 0 && strings.Contains(v.node.Value, ","):
+		v.fail("put a list in brackets, as in [a, b]; or quotes round one entry that has a comma")
+		return nil
 	}
-	return v.list()
+	return []value{v}
 }
 
 // A section is a mapping whose keys are all known, and given once each.

@@ -39,8 +39,8 @@ var (
 	releaseTime = &figure{"One message releases 5,000 connections", milliseconds, []target{{0.9, betterPeer}}, true}
 	releaseCPU  = &figure{title: "Release: server CPU a wait, arming included", unit: microseconds}
 
-	pendingBytes = &figure{"Memory a pending wait, at 100,000", plainBytes, []target{{0.5, betterPeer}}, true}
-	exactBytes   = &figure{title: "Memory a pending wait, with exact topics on Mosquitto", unit: plainBytes}
+	pendingBytes = &figure{"Memory a wait on a class tree, at 100,000", plainBytes, []target{{0.5, betterPeer}}, true}
+	exactBytes   = &figure{title: "The same, but with exact topics on Mosquitto", unit: plainBytes}
 
 	crowdRate   = &figure{title: "Gateway with 1,000,000 other waits pending", unit: cycles}
 	crowdCPU    = &figure{title: "Crowd: server CPU a wait", unit: microseconds}

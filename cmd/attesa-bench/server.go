@@ -106,6 +106,9 @@ type process struct {
 	stop func() string
 }
 
+// tuning matches what must not reach a server, since defaults are what is measured.
+var tuning = regexp.MustCompile(`^(ATTESA_\w*|GOGC|GOMEMLIMIT|GOMAXPROCS|GODEBUG)=`)
+
 // start starts the server afresh. The context ends it too.
 func (s *server) start(ctx context.Context) (*process, error) {
 	if s.running != nil {
@@ -122,7 +125,7 @@ func (s *server) start(ctx context.Context) (*process, error) {
 	}
 	ctx, kill := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, s.path, args...)
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "ATTESA_") }) // defaults are what is measured
+	cmd.Env = slices.DeleteFunc(os.Environ(), tuning.MatchString)
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -53,7 +53,8 @@ type server struct {
 	sessions map[sessionKey]*session
 }
 
-// Start opens data_dir, resumes what it holds, and listens.
+// Start opens data_dir, resumes what it holds, and listens. cfg must come from
+// [config.Load] or [config.Parse], and log must not be nil.
 func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	s := &server{
 		log: throttle.Logger(log), stats: &stats.Stats{}, instance: rand.Text(),
@@ -97,7 +98,7 @@ func (b *Broker) Addrs() []net.Addr {
 	return addrs
 }
 
-// Waiter returns the broker's waiter.
+// Waiter returns the broker's waiter, for this module's own use.
 func (b *Broker) Waiter() *waiter.Waiter { return b.server.waiter }
 
 // Close interrupts the waits that are not durable, gives clients a moment to

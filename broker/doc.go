@@ -3,9 +3,9 @@
 // mochi speaks the protocol on each connection: it reads, decodes and validates
 // packets, and runs CONNECT, SUBSCRIBE, PINGREQ and DISCONNECT. Whatever outlives
 // a packet is kept here: sessions, subscriptions, queues, retained messages and
-// wills. mochi's own versions of those lose or reorder messages under load. Each
-// file begins with the faults of mochi v2.7.9 that it stands in for, and
-// docs/guarantees.md lists them with their tests.
+// wills. mochi's own versions of those lose or reorder messages under load.
+// docs/guarantees.md lists the faults of mochi v2.7.9, each with its test and the
+// file that stands in for it.
 //
 // A connection's packets are handled in order on its goroutine. A publish has
 // armed its wait, or has reached the waits and every subscriber's queue, before

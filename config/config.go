@@ -13,7 +13,8 @@ import (
 )
 
 // A Config is a whole, checked configuration, with defaults filled in and every
-// file that it names already read.
+// file that it names already read. Only [Load] and [Parse] make a valid one. The
+// fields of Users and Limits are for this module's own use; the YAML keys are stable.
 type Config struct {
 	Listeners      []Listener // empty with Upstream
 	Upstream       *Upstream

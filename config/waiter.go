@@ -6,6 +6,7 @@ import (
 )
 
 // WaiterSettings returns the part of the configuration that a waiter needs.
+// It is for this module's own use.
 func (c *Config) WaiterSettings() *waiter.Settings {
 	return &waiter.Settings{
 		Prefix:         c.Waiter.Prefix,

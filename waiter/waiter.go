@@ -6,8 +6,8 @@
 // after it is released, except that a durable wait's follow its writes to disk.
 // A pending wait has no goroutine, and one timer serves all deadlines.
 //
-// Programs that only want to wait use package waiter/client. Whatever here
-// mentions a type from an internal package is for this module's own use.
+// This package is for this module's own use, and may change in any release.
+// Programs wait with package waiter/client, and embed the service with broker.
 package waiter
 
 import (

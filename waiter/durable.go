@@ -36,7 +36,10 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 		if wait.Timeout > 0 {
 			record.Deadline = now + wait.Timeout
 		}
-		return w.afterCommit(&r, record, func(failure error) link.Receipt { return w.armSaved(&r, &wait, failure) })
+		// After a crash the wait looks at the disk's retained messages, so those
+		// must be no older than it is.
+		write := &store.Write{Save: record, AfterRetained: wait.WantsRetained()}
+		return w.afterCommit(&r, write, func(failure error) link.Receipt { return w.armSaved(&r, &wait, failure) })
 	}
 	commit := w.unlock()
 	if err != nil {
@@ -45,21 +48,24 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 	return receiptFor(commit)
 }
 
-// afterCommit unlocks the table, and goes on with a request once record, if
-// any, and all earlier writes have been tried.
-func (w *Waiter) afterCommit(r *request, record *wire.DurableWait, then func(failure error) link.Receipt) link.Receipt {
+// afterCommit unlocks the table, and goes on with a request once write, if any,
+// and all earlier ones have been tried.
+func (w *Waiter) afterCommit(r *request, write *store.Write, then func(failure error) link.Receipt) link.Receipt {
 	if w.queued >= maxQueued {
 		w.unlock()
 		return w.reject(r, wire.Errorf(wire.Limit, "%d requests are already waiting for the disk", maxQueued))
 	}
+	if write == nil {
+		write = &store.Write{}
+	}
+	record := write.Save
 	if w.queued++; record != nil {
 		w.saving[record.Key] = true
 	}
 	w.unlock()
 
 	var next link.Receipt
-	w.sending.Lock() // whatever ended an earlier wait of this key has queued its write by now
-	commit := w.store.Queue(store.Write{Save: record, Once: true, Then: func(failure error) {
+	write.Once, write.Then = true, func(failure error) {
 		next = then(failure)
 		w.mu.Lock()
 		if w.queued--; record != nil {
@@ -67,7 +73,9 @@ func (w *Waiter) afterCommit(r *request, record *wire.DurableWait, then func(fai
 		}
 		w.mu.Unlock()
 		w.broker.Flush()
-	}})
+	}
+	w.sending.Lock() // whatever ended an earlier wait of this key has queued its write by now
+	commit := w.store.Queue(*write)
 	w.sending.Unlock()
 	return link.Receipt{Stored: func() error {
 		if err := commit.Wait(); errors.Is(err, store.ErrClosed) {

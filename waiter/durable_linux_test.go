@@ -103,3 +103,18 @@ func TestStoppingWithAnUnwrittenOutcomeFails(t *testing.T) {
 	s.ask(durably("job"))
 	s.expectResumed(t, true)
 }
+
+func TestUnwritableRetainedMessagesRefuseOnlyTheWaitsThatLookAtThem(t *testing.T) {
+	server := serveOn(t, t.TempDir())
+	s := newStation(t, server.Address, "gw")
+	mend := limitFiles(t, server, 128<<10)
+	s.retain("gw/status", strings.Repeat("x", 200<<10))
+	s.ask(durablyOnline)
+	s.ExpectRejected("limit")
+	s.ask(durably("job"))
+	s.expectResumed(t, false)
+
+	mend()
+	s.ask(durablyOnline)
+	s.expectResumed(t, false)
+}

@@ -253,3 +253,24 @@ func TestServeStopsOnAFileThatItMustNotTouch(t *testing.T) {
 		t.Errorf("the file now holds %.40q", text)
 	}
 }
+
+const durablyOnline = `"id":"g","message_class":"gw/status","where":{".":"online"},"retained":true,"durable":true,"ack":true`
+
+func TestACrashBringsBackNoRetainedValueThatWasReplacedBeforeArming(t *testing.T) {
+	dir := t.TempDir()
+	server := serveOn(t, dir)
+	newStation(t, server.Address, "gw").retain("gw/status", "online")
+	server.Stop()
+
+	server = serveOn(t, dir)
+	s := newStation(t, server.Address, "gw")
+	s.retain("gw/status", "offline")
+	s.ask(durablyOnline)
+	s.expectResumed(t, false)
+	server.Kill()
+
+	s = newStation(t, serveOn(t, dir).Address, "gw")
+	s.ask(durablyOnline)
+	s.expectResumed(t, true)
+	s.ExpectNothing()
+}

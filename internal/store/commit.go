@@ -35,6 +35,7 @@ func (s *Store) run() {
 		s.mu.Unlock()
 
 		if c != nil {
+			s.putRetainedFirst(c.writes)
 			failed, s.lost = s.commit(append(failed, c.writes...))
 			c.err = s.lost
 			close(c.done)
@@ -43,7 +44,27 @@ func (s *Store) run() {
 		}
 		if due || closed {
 			// After a failure, recording the clock finds out whether the disk is mended.
-			s.writeRetained(failed == nil && (closed || s.Err() != nil || s.hasWaits && s.stale()))
+			_ = s.writeRetained(failed == nil && (closed || s.Err() != nil || s.hasWaits && s.stale())) // Err has it
+		}
+	}
+}
+
+// putRetainedFirst writes the retained messages if any of writes must come after
+// them. If that fails, those writes only take their turn, to hear of it.
+func (s *Store) putRetainedFirst(writes []Write) {
+	if !slices.ContainsFunc(writes, func(w Write) bool { return w.AfterRetained }) {
+		return
+	}
+	err := s.writeRetained(false)
+	if err == nil {
+		return
+	}
+	for i, w := range writes {
+		if !w.AfterRetained {
+			continue
+		}
+		if writes[i] = (Write{Once: true}); w.Then != nil {
+			writes[i].Then = func(error) { w.Then(err) }
 		}
 	}
 }
@@ -122,25 +143,27 @@ func put[R record](bucket *bolt.Bucket, key []byte, r *R) error {
 // writeRetained has a transaction of its own, so that large retained messages on
 // a full disk cannot hold outcomes up. With nothing to write, it still records
 // the clock if that has stepped, or if always is set.
-func (s *Store) writeRetained(always bool) {
+func (s *Store) writeRetained(always bool) error {
 	s.mu.Lock()
 	changes := s.retained
 	s.retained = nil
 	s.mu.Unlock()
 	if s.db == nil || changes == nil && !always && !s.stepped() {
-		return
+		return nil
 	}
 	records := make(map[string]*Retained, len(changes))
 	for topic, message := range changes {
 		records[string(keyOf(topic))] = message
 	}
-	if s.update(func(tx *bolt.Tx) error { return putAll(tx.Bucket(retainedBucket), records) }) == nil || changes == nil {
-		return
+	err := s.update(func(tx *bolt.Tx) error { return putAll(tx.Bucket(retainedBucket), records) })
+	if err == nil || changes == nil {
+		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.Copy(changes, s.retained) // what has changed since is newer
 	s.retained = changes
+	return err
 }
 
 // update runs one transaction, which records the clock too. Its error names no

@@ -46,6 +46,9 @@ type Write struct {
 	// Once makes a write that fails give up. Any other is tried until it succeeds,
 	// except that a failing disk may drop one that only takes its turn.
 	Once bool
+	// AfterRetained, for a write that is tried Once, puts the retained messages on
+	// disk as they are now before it. If they cannot be, the write gives up.
+	AfterRetained bool
 	// Then, if set, is called when the write has succeeded or given up. It must
 	// not wait for another commit.
 	Then func(error)
@@ -112,7 +115,8 @@ func (s *Store) signal() {
 }
 
 // Retain records topic's retained message, or with nil that it has none. This
-// is written behind: within a second, and before Close returns.
+// is written behind: within a second, before a later write that is
+// AfterRetained, and before Close returns.
 func (s *Store) Retain(topic string, message *Retained) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -22,6 +22,7 @@ type connectionFlags struct {
 	broker         string
 	prefix         string
 	connectTimeout duration
+	name           string // see [client.Options.Name]; no flag sets it
 }
 
 func (f *connectionFlags) register(flags *pflag.FlagSet) {
@@ -49,12 +50,12 @@ func (f *connectionFlags) withClient(ctx context.Context, use func(*client.Clien
 	}
 	c, err := client.Connect(ctx, client.Options{
 		Broker: f.broker, Prefix: f.prefix, Username: f.username, Password: password,
-		TLS: tlsConfig, ConnectTimeout: time.Duration(f.connectTimeout),
+		TLS: tlsConfig, ConnectTimeout: time.Duration(f.connectTimeout), Name: f.name,
 	})
 	if err == nil {
 		defer c.Close()
 		err = use(c)
-	} else if !errors.Is(err, client.ErrNoBroker) && ctx.Err() == nil {
+	} else if !errors.Is(err, client.ErrNoBroker) && !errors.Is(err, client.ErrInterrupted) && ctx.Err() == nil {
 		if password != strings.TrimSpace(password) {
 			return usageError("%w\nThe password starts or ends with a space, which counts as part of it.", err)
 		}

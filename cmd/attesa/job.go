@@ -48,6 +48,9 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connectionFlags) error {
 		stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(),
 		json: j.json, raw: j.raw, several: j.terms.Follow || j.terms.Mode == wire.AllOf,
 	}
+	if j.terms.Mode == wire.Barrier && j.terms.ID != "" { // or a member that restarts could count twice
+		connection.name = fmt.Sprintf("member %q of barrier %s", j.terms.ID, j.terms.Barrier)
+	}
 	return connection.withClient(cmd.Context(), func(c *client.Client) error {
 		w, err := c.ArmJSON(cmd.Context(), j.request)
 		if err != nil {

@@ -49,7 +49,7 @@ func setScene(env *testscript.Env) error {
 //	exits N PROGRAM...     like exec, with this exit status
 //	start JOB PROGRAM...   run in the background, with stderr joined to stdout
 //	await JOB REGEXP       wait for its output to match; $MATCH is the last group
-//	signal JOB INT|TERM|KILL
+//	signal JOB INT|TERM|KILL|STOP|CONT
 //	finish JOB N           wait for this exit status (-1: a signal); its output becomes stdout
 //	certificates NAME...   write ca.pem, and NAME.pem with its key for each
 //	needs PROGRAM...       skip the script without these
@@ -138,7 +138,9 @@ func (s *scene) await(ts *testscript.TestScript, args []string) {
 }
 
 func (s *scene) signal(ts *testscript.TestScript, args []string) {
-	signals := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL}
+	signals := map[string]syscall.Signal{
+		"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT,
+	}
 	ts.Check(syscall.Kill(-s.jobs[args[0]].Pid, signals[args[1]]))
 }
 

@@ -23,7 +23,7 @@ func (w *Wait) attend(l *link) {
 		return
 	}
 	err := w.attendDurable(l)
-	for tries := 1; !isRejection(err) && (isClosed(w.armed) || tries < maxArmings) && pause(w.ctx, resumePause); tries++ {
+	for tries := 1; !w.client.isFinal(err) && (isClosed(w.armed) || tries < maxArmings) && pause(w.ctx, resumePause); tries++ {
 		if l, err = w.client.reachWaiter(w.ctx); err == nil {
 			err = w.attendDurable(l)
 		}

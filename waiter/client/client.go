@@ -83,7 +83,7 @@ func (c *Client) reachBroker(ctx context.Context) (*link, error) {
 	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
-	case err == nil || isRejection(err):
+	case err == nil || c.isFinal(err):
 		return l, err
 	}
 	return nil, fmt.Errorf("%w at %s: %w", ErrNoBroker, c.url, err)
@@ -97,13 +97,16 @@ func (c *Client) redial(ctx context.Context) (*link, error) {
 	case <-ctx.Done():
 		return nil, failure
 	}
+	if c.Name != "" && c.current != nil {
+		return c.current, context.Cause(c.current.ctx)
+	}
 	for delay := 50 * time.Millisecond; c.current == nil || c.current.ctx.Err() != nil; delay = min(2*delay, time.Second) {
 		l, err := c.dial(ctx)
 		if err == nil {
 			c.current = l
 			break
 		}
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || isRejection(err) {
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || c.isFinal(err) {
 			return nil, err
 		}
 		if ctx.Err() == nil {
@@ -114,6 +117,11 @@ func (c *Client) redial(ctx context.Context) (*link, error) {
 		}
 	}
 	return c.current, nil
+}
+
+// isFinal reports whether err is no reason to connect again.
+func (c *Client) isFinal(err error) bool {
+	return isRejection(err) || c.Name != "" && errors.Is(err, ErrInterrupted)
 }
 
 // reachWaiter returns a link on which the waiter has said that it is online.

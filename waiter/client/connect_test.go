@@ -90,3 +90,20 @@ users: [{name: gw1, publish: [a], receive: [a]}]`, ca.Issue("server").File, ca.F
 		expectValue(t, w, scheme)
 	}
 }
+
+func TestANamedClientDisplacesItsNamesakeForGood(t *testing.T) {
+	named := func(s *settings) { s.Name = strings.Repeat("presse à chaud ", 100) }
+	old := newClient(t, named)
+	plain, durable := arm(t, old, on("a")), arm(t, old, durably("d"))
+
+	c := connectTo(t, old.url.Host, named)
+	w := arm(t, c, on("a"))
+	expectEnd(t, plain, ErrInterrupted)
+	expectEnd(t, durable, ErrInterrupted)
+	expectError(t, old.PublishRaw(t.Context(), "a", nil, false), ErrInterrupted)
+	publish(t, c, "a", "undisturbed")
+	expectValue(t, w, "undisturbed")
+	if id := c.clientID(""); len(id) > 23 {
+		t.Errorf("a broker may refuse the client id %s", id)
+	}
+}

@@ -1,10 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/base32"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/url"
@@ -18,6 +22,17 @@ import (
 // newName returns a name that no other client will choose.
 func newName() string { return rand.Text()[:16] }
 
+// clientID returns the MQTT client id for the link of this name. Its 23 bytes
+// are the most that every broker must take. A named client's is always the same,
+// but its reply topic is not, or its predecessor's will would cancel its waits.
+func (s *settings) clientID(linkName string) string {
+	if s.Name == "" {
+		return "attesa-" + linkName
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", s.prefix, cmp.Or(s.Username, s.user), s.Name))
+	return "attesa-" + base32.StdEncoding.EncodeToString(sum[:10])
+}
+
 // dial makes one attempt to connect and subscribe.
 func (c *Client) dial(ctx context.Context) (*link, error) {
 	name := newName()
@@ -27,7 +42,7 @@ func (c *Client) dial(ctx context.Context) (*link, error) {
 		SetCustomOpenConnectionFn(func(*url.URL, mqtt.ClientOptions) (net.Conn, error) { return l.open(ctx) }).
 		SetLogger(slog.New(slog.DiscardHandler)). // the default formats every packet, only to drop it
 		SetProtocolVersion(4).
-		SetClientID("attesa-"+name).
+		SetClientID(c.clientID(name)).
 		SetUsername(c.Username).
 		SetPassword(c.Password).
 		SetBinaryWill(c.prefix.RequestTopic(wire.OpCancel, c.user), l.cancelAll(), 1, false).

@@ -10,4 +10,5 @@
 // or the waiter restarts, pending waits end in [ErrInterrupted] and are never
 // armed again, since a message may have been missed. Durable waits alone carry
 // on: the client reconnects and collects them. Any later call reconnects too.
+// Only a client with an [Options.Name] never does.
 package client

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -57,7 +58,11 @@ func newLink(ctx context.Context, s *settings, name string) *link {
 }
 
 func (l *link) lose(reason error) {
-	l.end(interrupted("the connection to %s was lost (%v)", l.url, reason))
+	err := interrupted("the connection to %s was lost (%v)", l.url, reason)
+	if l.Name != "" { // MQTT 3.1.1 does not say why a broker hangs up
+		err = fmt.Errorf("%w; another process may have taken over as %s", err, l.Name)
+	}
+	l.end(err)
 }
 
 // cancelAll is the request that ends this link's non-durable waits.

@@ -30,6 +30,11 @@ type Options struct {
 	// ConnectTimeout is how long a call keeps trying to reach the broker, and
 	// then the waiter. The default is 5 seconds.
 	ConnectTimeout time.Duration
+	// Name, if set, makes this client take the place of any other of the same
+	// name, user and prefix, whose waits end unless they are durable. So that two
+	// never fight, a named client connects only once: when that connection or the
+	// waiter has gone, every call returns [ErrInterrupted].
+	Name string
 }
 
 // settings are checked Options.

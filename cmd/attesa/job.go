@@ -52,7 +52,7 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connectionFlags) error {
 		connection.name = fmt.Sprintf("member %q of barrier %s", j.terms.ID, j.terms.Barrier)
 	}
 	return connection.withClient(cmd.Context(), func(c *client.Client) error {
-		w, err := c.ArmJSON(cmd.Context(), j.request)
+		w, err := j.arm(cmd.Context(), c)
 		if err != nil {
 			return err
 		}
@@ -62,6 +62,26 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connectionFlags) error {
 		}
 		return err
 	})
+}
+
+// maxArmings bounds the attempts at a durable wait whose answers keep being lost.
+const maxArmings = 3
+
+// arm arms the wait. If that is interrupted, a durable one may or may not be an
+// earlier run's, which matters only to a trigger.
+func (j *waitJob) arm(ctx context.Context, c *client.Client) (*client.Wait, error) {
+	for n := 1; ; n++ {
+		w, err := c.ArmJSON(ctx, j.request)
+		switch {
+		case !j.terms.Durable || !errors.Is(err, client.ErrInterrupted):
+			return w, err
+		case j.trigger.exists():
+			return nil, fmt.Errorf("%w\n--publish and COMMAND were not run now, and may never have run.\n"+
+				"To just collect the outcome, run this again; to start afresh, first run: attesa cancel --id %s", err, shellWord(j.terms.ID))
+		case n == maxArmings:
+			return nil, err
+		}
+	}
 }
 
 // attend collects while the trigger runs, and returns when both are over. A

@@ -45,6 +45,7 @@ func setScene(env *testscript.Env) error {
 // scriptCommands are what scripts have beyond testscript's own:
 //
 //	broker [FILE]          start a broker with this YAML, and point all clients at it
+//	lose TEXT              point all clients at a proxy to that broker, which hangs up once, in place of TEXT
 //	pending N              wait until that broker holds N waits
 //	exits N PROGRAM...     like exec, with this exit status
 //	start JOB PROGRAM...   run in the background, with stderr joined to stdout
@@ -58,7 +59,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	for name, run := range map[string]func(*scene, *testscript.TestScript, []string){
 		"broker": (*scene).startBroker, "pending": (*scene).pending, "exits": (*scene).exits, "needs": (*scene).needs,
 		"start": (*scene).start, "await": (*scene).await, "signal": (*scene).signal, "finish": (*scene).finish,
-		"certificates": (*scene).certificates,
+		"certificates": (*scene).certificates, "lose": (*scene).lose,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated {

@@ -96,13 +96,34 @@ func TestADurableWaitIsResumedUntilItIsCleared(t *testing.T) {
 	run(false)
 }
 
-func TestALostArmedCountsAsResumed(t *testing.T) {
-	p, c, _ := behindProxy(t)
-	once := func(b []byte) bool { return bytes.Contains(b, []byte(`"armed"`)) && p.cutAt.Swap(nil) != nil }
-	p.cutAt.Store(&once)
-	if !arm(t, c, durably("d")).Resumed() {
-		t.Error("the caller would trigger, though an earlier process may have")
+// loseOnce drops the connection in place of the next reply of this status.
+func (p *proxy) loseOnce(status string) {
+	once := func(b []byte) bool {
+		return bytes.Contains(b, []byte(strconv.Quote(status))) && p.cutAt.Swap(nil) != nil
 	}
+	p.cutAt.Store(&once)
+}
+
+func TestArmDoesNotGuessWhoArmedAWaitWhoseFirstAnswerWasLost(t *testing.T) {
+	p, c, _ := behindProxy(t)
+	p.loseOnce("armed")
+	_, err := c.Arm(t.Context(), durably("d"))
+	expectError(t, err, ErrInterrupted)
+
+	publish(t, c, "a", "kept")
+	p.loseOnce("matched")
+	_, err = c.Arm(t.Context(), durably("d"))
+	expectError(t, err, ErrInterrupted)
+	expectValue(t, arm(t, c, durably("d")), "kept")
+}
+
+func TestWaitNeedNotKnowWhoArmedIt(t *testing.T) {
+	p, c, direct := behindProxy(t)
+	arm(t, direct, durably("d"))
+	publish(t, direct, "a", "kept")
+	p.loseOnce("matched")
+	_, err := c.Wait(t.Context(), durably("d"))
+	check(t, err)
 }
 
 func TestADurableWaitCancelledWhileAwayIsNotArmedAgain(t *testing.T) {

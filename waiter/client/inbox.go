@@ -51,7 +51,7 @@ func (w *Wait) arm(resumed bool) {
 	if isClosed(w.armed) {
 		return
 	}
-	w.resumed = resumed
+	w.resumed, w.unsure = resumed, resumed && w.sendings > 1
 	close(w.armed)
 	if w.timeout > 0 {
 		w.watch(time.Now().Add(w.timeout), 0)
@@ -124,6 +124,7 @@ func (w *Wait) take() (payload []byte, changed <-chan struct{}, err error) {
 func (w *Wait) expectAnswer() <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.sendings++
 	w.asking = make(chan struct{})
 	return w.asking
 }
@@ -138,4 +139,10 @@ func (w *Wait) isStray() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.stray
+}
+
+func (w *Wait) isUnsure() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.unsure
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"time"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -64,6 +65,17 @@ func (r Request) MarshalJSON() ([]byte, error) {
 		onWire.Timeout = r.Timeout.String()
 	}
 	return json.Marshal(onWire)
+}
+
+func (r Request) encode() ([]byte, error) {
+	if !utf8.ValidString(r.ID) {
+		return nil, reject(wire.BadRequest, "id %q is not UTF-8 text", r.ID)
+	}
+	request, err := r.MarshalJSON()
+	if err != nil {
+		return nil, reject(wire.BadRequest, "%v", err)
+	}
+	return request, nil
 }
 
 // fields are the members of a request, each as JSON text.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
@@ -27,7 +26,9 @@ type Wait struct {
 
 	mu       sync.Mutex
 	asking   chan struct{} // nil once the latest sending has had its answer
+	sendings int
 	resumed  bool
+	unsure   bool // what it resumed may have been its own unanswered sending
 	stray    bool // sending it again made a new wait, which nobody wants
 	overdue  *time.Timer
 	seq      uint64
@@ -45,7 +46,11 @@ func (c *Client) Wait(ctx context.Context, r Request) (Reply, error) {
 	if r.Follow {
 		return Reply{}, reject(wire.BadRequest, "Wait returns one reply; to follow, use Arm and Next")
 	}
-	w, err := c.Arm(ctx, r)
+	request, err := r.encode()
+	if err != nil {
+		return Reply{}, err
+	}
+	w, err := c.arm(ctx, request)
 	if err != nil {
 		return Reply{}, err
 	}
@@ -58,13 +63,14 @@ func (c *Client) Wait(ctx context.Context, r Request) (Reply, error) {
 
 // Arm returns once the waiter has armed the wait, so that no later message can
 // be missed. The context bounds only this call.
+//
+// If the answer to a durable request is lost, and sending it again finds the wait
+// there, [Wait.Resumed] cannot be known. Arm then returns [ErrInterrupted], and the
+// wait stays: arm it again to collect it, or cancel it to start afresh.
 func (c *Client) Arm(ctx context.Context, r Request) (*Wait, error) {
-	if !utf8.ValidString(r.ID) {
-		return nil, reject(wire.BadRequest, "id %q is not UTF-8 text", r.ID)
-	}
-	request, err := r.MarshalJSON()
+	request, err := r.encode()
 	if err != nil {
-		return nil, reject(wire.BadRequest, "%v", err)
+		return nil, err
 	}
 	return c.ArmJSON(ctx, request)
 }
@@ -72,6 +78,15 @@ func (c *Client) Arm(ctx context.Context, r Request) (*Wait, error) {
 // ArmJSON is [Client.Arm] for a request in the protocol's own JSON. The client
 // sets reply_to and ack, and an id if there is none.
 func (c *Client) ArmJSON(ctx context.Context, request []byte) (*Wait, error) {
+	w, err := c.arm(ctx, request)
+	if err == nil && w.isUnsure() {
+		w.abandon()
+		return nil, interrupted("the waiter's first answer was lost, so it is unknown whether the durable wait %q was armed just now or earlier", w.id)
+	}
+	return w, err
+}
+
+func (c *Client) arm(ctx context.Context, request []byte) (*Wait, error) {
 	w, err := c.newWait(request)
 	if err != nil {
 		return nil, err

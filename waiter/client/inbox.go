@@ -58,13 +58,18 @@ func (w *Wait) arm(resumed bool) {
 	}
 }
 
+// maxTimerDelay is how late a timer can be in a process that was not paused.
+const maxTimerDelay = 250 * time.Millisecond
+
 // watch ends the wait if a grace passes, after the deadline, with no reply. It
 // cannot say "timeout": a match may have been lost with the outcome.
 func (w *Wait) watch(deadline time.Time, seq uint64) {
-	w.overdue = time.AfterFunc(time.Until(deadline)+w.client.grace, func() {
+	due := deadline.Add(w.client.grace)
+	w.overdue = time.AfterFunc(time.Until(due), func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.seq != seq && w.ctx.Err() == nil { // matches may still be on their way
+		paused := time.Since(due) > maxTimerDelay
+		if (w.seq != seq || paused) && w.ctx.Err() == nil { // replies may still be on their way, or unread
 			w.watch(time.Now(), w.seq)
 			return
 		}

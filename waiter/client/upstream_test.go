@@ -153,3 +153,21 @@ func TestALostOutcomeEndsTheWaitAGraceAfterItsTimeout(t *testing.T) {
 	w, _ := p.arm(c, "attesa/wait", Request{Filters: []string{"a"}, Timeout: time.Millisecond})
 	expectEnd(t, w, ErrInterrupted)
 }
+
+func TestAClientThatWasPausedPastTheGraceStillReadsItsOutcome(t *testing.T) {
+	p := startPuppet(t)
+	c := connectTo(t, p.address, func(s *settings) { s.grace = time.Hour })
+	w, request := p.arm(c, "attesa/wait", on("a"))
+
+	w.mu.Lock()
+	w.watch(time.Now().Add(-2*c.grace), 0) // its timer fires an hour late
+	late := w.overdue
+	w.mu.Unlock()
+	testbed.Eventually(t, "the timer has fired", func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return w.overdue != late || w.failure != nil
+	})
+	p.answer(request, `"status":"matched","value":["unread"]`)
+	expectValue(t, w, "unread")
+}

@@ -26,9 +26,11 @@ type waitJob struct {
 	json     bool
 	raw      bool
 
-	terms   wire.Wait // the request, as the waiter reads it
-	printer printer
-	stored  bool // the waiter keeps an outcome, which has been reported
+	terms      wire.Wait // the request, as the waiter reads it
+	printer    printer
+	outcome    error // as the client last gave it
+	printed    bool  // that outcome
+	triggerErr error
 }
 
 // errReaderGone says that nobody reads a follow's output any more.
@@ -40,7 +42,7 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connectionFlags) error {
 	if j.terms, fault = parser.Wait(j.request); fault != nil {
 		return usageError("%w", fault)
 	}
-	if err := j.trigger.prepare(cmd, parser, j.terms.Conditions); err != nil {
+	if err := j.trigger.prepare(cmd, parser, &j.terms.Terms); err != nil {
 		return err
 	}
 	warnOfDisjointFilters(cmd.ErrOrStderr(), j.terms.Conditions)
@@ -52,36 +54,15 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connectionFlags) error {
 		connection.name = fmt.Sprintf("member %q of barrier %s", j.terms.ID, j.terms.Barrier)
 	}
 	return connection.withClient(cmd.Context(), func(c *client.Client) error {
-		w, err := j.arm(cmd.Context(), c)
+		if j.terms.Durable {
+			return j.runDurable(cmd, c)
+		}
+		w, err := c.ArmJSON(cmd.Context(), j.request)
 		if err != nil {
 			return err
 		}
-		err = j.attend(cmd, c, w)
-		if j.terms.Durable {
-			j.settleDurable(cmd, w, err)
-		}
-		return err
+		return j.attend(cmd, c, w)
 	})
-}
-
-// maxArmings bounds the attempts at a durable wait whose answers keep being lost.
-const maxArmings = 3
-
-// arm arms the wait. If that is interrupted, a durable one may or may not be an
-// earlier run's, which matters only to a trigger.
-func (j *waitJob) arm(ctx context.Context, c *client.Client) (*client.Wait, error) {
-	for n := 1; ; n++ {
-		w, err := c.ArmJSON(ctx, j.request)
-		switch {
-		case !j.terms.Durable || !errors.Is(err, client.ErrInterrupted):
-			return w, err
-		case j.trigger.exists():
-			return nil, fmt.Errorf("%w\n--publish and COMMAND were not run now, and may never have run.\n"+
-				"To just collect the outcome, run this again; to start afresh, first run: attesa cancel --id %s", err, shellWord(j.terms.ID))
-		case n == maxArmings:
-			return nil, err
-		}
-	}
 }
 
 // attend collects while the trigger runs, and returns when both are over. A
@@ -94,39 +75,34 @@ func (j *waitJob) attend(cmd *cobra.Command, c *client.Client, w *client.Wait) e
 		defer whenReaderLeaves(cmd.OutOrStdout(), func() { stop(errReaderGone) })()
 	}
 
-	var triggerErr error
 	triggered := make(chan struct{})
-	if w.Resumed() && j.trigger.exists() {
+	due := j.trigger
+	if w.Resumed() && due.exists() {
 		note(cmd.ErrOrStderr(), "wait %q was armed before, so --publish and COMMAND are not run now", j.terms.ID)
-		j.trigger = trigger{}
+		due = trigger{}
 	}
 	go func() {
 		defer close(triggered)
-		if triggerErr = j.trigger.pull(cmd.Context(), c, cmd); triggerErr != nil {
-			stop(triggerErr)
+		if j.triggerErr = due.pull(cmd.Context(), c, cmd); j.triggerErr != nil {
+			stop(j.triggerErr)
 		}
 	}()
 
 	err := j.collect(ctx, w, newProgress(cmd, &j.terms, w.Resumed(), triggered))
 	<-triggered
-	if triggerErr != nil {
-		j.stored = false // or running it again would trigger again
-	}
-	return cmp.Or(triggerErr, err)
+	return cmp.Or(j.triggerErr, err)
 }
 
 func (j *waitJob) collect(ctx context.Context, w *client.Wait, progress *progress) error {
 	for n := 1; ; n++ {
 		reply, outcome := progress.next(ctx, w)
 		err := j.printer.print(reply)
+		j.outcome, j.printed = outcome, err == nil
 		switch {
 		case j.terms.Follow && (errors.Is(err, syscall.EPIPE) || errors.Is(outcome, errReaderGone)):
 			return nil
 		case err != nil:
 			return err
-		}
-		j.stored = outcome == nil || errors.Is(outcome, client.ErrTimeout)
-		switch {
 		case errors.Is(outcome, client.ErrTimeout) && len(reply.Missing) > 0:
 			return fmt.Errorf("%w; still missing: %s", outcome, strings.Join(reply.Missing, ", "))
 		case errors.Is(outcome, client.ErrTimeout):
@@ -140,20 +116,6 @@ func (j *waitJob) collect(ctx context.Context, w *client.Wait, progress *progres
 		case ctx.Err() != nil && !errors.Is(context.Cause(ctx), errReaderGone): // even with a backlog
 			return context.Cause(ctx)
 		}
-	}
-}
-
-// settleDurable clears an outcome that has been reported. Anything else, a
-// signal included, leaves the wait for the next run.
-func (j *waitJob) settleDurable(cmd *cobra.Command, w *client.Wait, result error) {
-	_, rejected := errors.AsType[*client.RejectedError](result)
-	switch {
-	case j.stored:
-		if err := w.Cancel(context.WithoutCancel(cmd.Context())); err != nil {
-			note(cmd.ErrOrStderr(), "the outcome is still stored (%v); clear it with: attesa cancel --id %s", err, shellWord(j.terms.ID))
-		}
-	case !rejected && !errors.Is(result, client.ErrCancelled):
-		note(cmd.ErrOrStderr(), "the durable wait goes on: run this again to collect it, or end it with: attesa cancel --id %s", shellWord(j.terms.ID))
 	}
 }
 

@@ -46,6 +46,7 @@ func setScene(env *testscript.Env) error {
 //
 //	broker [FILE]          start a broker with this YAML, and point all clients at it
 //	lose TEXT              point all clients at a proxy to that broker, which hangs up once, in place of TEXT
+//	stop-broker            stop that broker
 //	pending N              wait until that broker holds N waits
 //	exits N PROGRAM...     like exec, with this exit status
 //	start JOB PROGRAM...   run in the background, with stderr joined to stdout
@@ -59,7 +60,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	for name, run := range map[string]func(*scene, *testscript.TestScript, []string){
 		"broker": (*scene).startBroker, "pending": (*scene).pending, "exits": (*scene).exits, "needs": (*scene).needs,
 		"start": (*scene).start, "await": (*scene).await, "signal": (*scene).signal, "finish": (*scene).finish,
-		"certificates": (*scene).certificates, "lose": (*scene).lose,
+		"certificates": (*scene).certificates, "lose": (*scene).lose, "stop-broker": (*scene).stopBroker,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated {
@@ -83,6 +84,8 @@ func (s *scene) startBroker(ts *testscript.TestScript, args []string) {
 		ts.Check(os.WriteFile(filepath.Join(ts.Getenv("XDG_CONFIG_HOME"), program), []byte("-h "+host+"\n-p "+port+"\n"), 0o600))
 	}
 }
+
+func (s *scene) stopBroker(*testscript.TestScript, []string) { s.broker.Stop() }
 
 func (s *scene) pending(_ *testscript.TestScript, args []string) {
 	testbed.Eventually(s.t, args[0]+" waits are pending", func() bool { return strconv.Itoa(s.broker.Waiter().Size().Pending) == args[0] })

@@ -36,10 +36,14 @@ func (t *trigger) register(flags *pflag.FlagSet) {
 func (t *trigger) exists() bool { return t.topic != "" || t.command != nil }
 
 // prepare finds every fault that it can before anything is armed or sent.
-func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, conditions []wire.Condition) error {
+func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, terms *wire.Terms) error {
+	hint := ""
+	if terms.Durable {
+		hint = "\nTo collect a wait that an earlier run armed, leave out --publish with its flags, and COMMAND."
+	}
 	if t.command != nil {
 		if _, err := exec.LookPath(t.command[0]); err != nil {
-			return exitWith(exitCommand, "COMMAND cannot run: %w", err)
+			return exitWith(exitCommand, "COMMAND cannot run: %w%s", err, hint)
 		}
 	}
 	text, file := cmd.Flags().Changed("payload"), t.payloadFile != ""
@@ -55,11 +59,11 @@ func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, conditions []w
 		if cmd.Context().Err() != nil {
 			return errCancelled
 		} else if err != nil {
-			return usageError("--payload-file: %w", err)
+			return usageError("--payload-file: %w%s", err, hint)
 		}
 		t.payload = string(payload)
 	}
-	return t.refuseOwnAnswer(parser, conditions)
+	return t.refuseOwnAnswer(parser, terms.Conditions)
 }
 
 // maxPayload is the most that MQTT can carry.

@@ -138,7 +138,8 @@ func TestADurableWaitCancelledWhileAwayIsNotArmedAgain(t *testing.T) {
 	p.target.Store(target)
 
 	expectEnd(t, w, ErrInterrupted)
-	check(t, w.awaitGone(t.Context()))
+	expectEnd(t, w, ErrLost)
+	c.Close() // as a program does that exits on the error
 	if n := publish(t, direct, "a"); n != 0 {
 		t.Errorf("%d waits were left", n)
 	}

@@ -15,6 +15,9 @@ var (
 	ErrCancelled = errors.New("cancelled")
 	// ErrInterrupted means that a message or an answer may have been missed.
 	ErrInterrupted = errors.New("interrupted")
+	// ErrLost is the [ErrInterrupted] of a durable wait that cannot be collected
+	// any more. Arming it again makes a new wait.
+	ErrLost = interrupted("the waiter no longer has the durable wait")
 	// ErrNoBroker means that no connection could be made.
 	ErrNoBroker = errors.New("no broker")
 	// ErrNoWaiter means that the broker answers, but no waiter on it does.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -13,7 +14,7 @@ import (
 func (w *Wait) receive(payload []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.outcome != nil || w.failure != nil {
+	if w.outcome != nil || w.failure != nil || w.stray {
 		return
 	}
 	switch status := statusOf(payload); {
@@ -38,8 +39,9 @@ func (w *Wait) receiveArmed(resumed bool) {
 		return // a duplicate, or the answer to another process
 	}
 	if isClosed(w.armed) && !resumed {
+		// Readers hear once the stray is withdrawn, since they may then close the client.
 		w.stray = true
-		w.fail(interrupted("the waiter no longer has the durable wait %q: it was cancelled or lost, or its outcome expired", w.id))
+		w.stop(fmt.Errorf("%w %q: it was cancelled or lost, or its outcome expired", ErrLost, w.id))
 		return
 	}
 	w.arm(resumed)

@@ -84,23 +84,3 @@ func promptTwice(ctx context.Context, terminal int, stderr io.Writer) ([]byte, e
 	}
 	return typed[0], nil
 }
-
-// readUnlessCancelled abandons read if ctx ends first. Standard input cannot be
-// interrupted, and the process is about to exit.
-func readUnlessCancelled(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
-	var (
-		text []byte
-		done = make(chan error, 1)
-	)
-	go func() {
-		var err error
-		text, err = read()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return text, err
-	case <-ctx.Done():
-		return nil, errCancelled
-	}
-}

@@ -88,15 +88,15 @@ func (j *waitJob) attend(cmd *cobra.Command, c *client.Client, w *client.Wait) e
 		}
 	}()
 
-	err := j.collect(ctx, w, newProgress(cmd, &j.terms, w.Resumed(), triggered))
+	err := j.collect(ctx, cmd, w, newProgress(cmd, &j.terms, w.Resumed(), triggered))
 	<-triggered
 	return cmp.Or(j.triggerErr, err)
 }
 
-func (j *waitJob) collect(ctx context.Context, w *client.Wait, progress *progress) error {
+func (j *waitJob) collect(ctx context.Context, cmd *cobra.Command, w *client.Wait, progress *progress) error {
 	for n := 1; ; n++ {
 		reply, outcome := progress.next(ctx, w)
-		err := j.printer.print(reply)
+		err := unlessCancelled(cmd.Context(), func() error { return j.printer.print(reply) }) // only a signal cuts a write short
 		j.outcome, j.printed = outcome, err == nil
 		switch {
 		case j.terms.Follow && (errors.Is(err, syscall.EPIPE) || errors.Is(outcome, errReaderGone)):

@@ -17,3 +17,25 @@ func signalContext() (context.Context, context.CancelFunc) {
 	context.AfterFunc(ctx, stop)
 	return ctx, stop
 }
+
+// unlessCancelled abandons work if ctx ends first. Standard input and output
+// cannot be interrupted, and the process is about to exit.
+func unlessCancelled(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return errCancelled
+	}
+}
+
+// readUnlessCancelled is [unlessCancelled] for a read.
+func readUnlessCancelled(ctx context.Context, read func() ([]byte, error)) ([]byte, error) {
+	var text []byte
+	if err := unlessCancelled(ctx, func() (err error) { text, err = read(); return err }); err != nil {
+		return nil, err
+	}
+	return text, nil
+}

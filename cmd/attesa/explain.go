@@ -61,35 +61,32 @@ would match, and the near misses with their reasons. Nothing is published. With
 	return cmd
 }
 
-func (f *explainFlags) request(args []string) (map[string]any, error) {
+func (f *explainFlags) request(args []string) (r client.ExplainRequest, err error) {
 	if len(f.classes) > 0 {
 		if text := strings.Join(f.classes, " ") + " " + strings.Join(args, " "); !utf8.ValidString(text) {
-			return nil, usageError("classes and values are UTF-8 text; explain other bytes as a TOPIC's PAYLOAD")
+			return r, usageError("classes and values are UTF-8 text; explain other bytes as a TOPIC's PAYLOAD")
 		}
-		return map[string]any{"message_class": f.classes, "value": args}, nil
+		return client.ExplainRequest{Classes: f.classes, Value: args}, nil
 	}
 	if len(args) == 0 || len(args) > 2 {
-		return nil, usageError(`give a TOPIC and at most one PAYLOAD, as in: attesa explain zigbee2mqtt/door '{"contact":true}'`)
+		return r, usageError(`give a TOPIC and at most one PAYLOAD, as in: attesa explain zigbee2mqtt/door '{"contact":true}'`)
 	}
 	if _, err := class.FromTopic(args[0]); err != nil {
-		return nil, usageError("%w", err)
+		return r, usageError("%w", err)
 	}
-	request := map[string]any{"topic": args[0]}
-	if len(args) == 2 {
-		if request["payload"] = args[1]; !utf8.ValidString(args[1]) {
-			request["payload"], request["encoding"] = []byte(args[1]), "base64"
-		}
+	if r.Topic = args[0]; len(args) == 2 {
+		r.Payload = []byte(args[1])
 	}
-	return request, nil
+	return r, nil
 }
 
 // explain puts together the pages that a large table takes.
-func explain(ctx context.Context, c *client.Client, request map[string]any) (wire.Explanation, error) {
-	whole, err := inspect[wire.Explanation](ctx, c, wire.OpExplain, request)
+func explain(ctx context.Context, c *client.Client, request client.ExplainRequest) (wire.Explanation, error) {
+	whole, err := readAnswer[wire.Explanation](c.Explain(ctx, request))
 	for err == nil && whole.Next != "" {
 		var page wire.Explanation
-		request["cursor"] = whole.Next
-		page, err = inspect[wire.Explanation](ctx, c, wire.OpExplain, request)
+		request.Cursor = whole.Next
+		page, err = readAnswer[wire.Explanation](c.Explain(ctx, request))
 		whole.Continue(&page)
 	}
 	return whole, err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,16 +49,13 @@ those that wait for some class which it matches.`,
 
 // list prints each page as it comes, so a million waits need no more memory than a few.
 func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string) error {
-	request := map[string]any{}
-	if len(filters) > 0 {
-		request["message_class"] = filters
-	}
+	request := client.ListRequest{Filters: filters, Limit: wire.MaxPageLength}
 	table, shown := waitTable{out: cmd.OutOrStdout()}, 0
 	for more := true; more; {
-		if request["limit"] = wire.MaxPageLength; f.limit > 0 {
-			request["limit"] = min(f.limit-uint(shown), wire.MaxPageLength)
+		if f.limit > 0 {
+			request.Limit = int(min(f.limit-uint(shown), wire.MaxPageLength))
 		}
-		page, err := inspect[wire.Listing](cmd.Context(), c, wire.OpList, request)
+		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), request))
 		if err == nil && f.json {
 			err = printJSON(cmd.OutOrStdout(), page.Waits...)
 		} else if err == nil {
@@ -69,7 +65,7 @@ func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string)
 			return err
 		}
 		shown += len(page.Waits)
-		if request["cursor"], more = page.Next, page.Next != ""; more && f.limit > 0 && uint(shown) >= f.limit {
+		if request.Cursor, more = page.Next, page.Next != ""; more && f.limit > 0 && uint(shown) >= f.limit {
 			note(cmd.ErrOrStderr(), "stopped at --limit %d; there may be more", f.limit)
 			return nil
 		}
@@ -84,9 +80,9 @@ func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string)
 	return nil
 }
 
-// inspect sends a list or explain request, and reads its answer.
-func inspect[Answer any](ctx context.Context, c *client.Client, op wire.Op, request map[string]any) (answer Answer, err error) {
-	text, err := c.Inspect(ctx, string(op), request)
+// readAnswer reads what a list or explain request returned.
+func readAnswer[Answer any](text json.RawMessage, err error) (Answer, error) {
+	var answer Answer
 	if err != nil {
 		return answer, err
 	}

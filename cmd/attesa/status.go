@@ -38,7 +38,7 @@ well, and 3 if there is no broker, no waiter, or data_dir cannot be written.`,
 }
 
 func printStatus(ctx context.Context, c *client.Client, out io.Writer, asJSON bool) error {
-	page, err := inspect[wire.Listing](ctx, c, wire.OpList, map[string]any{"limit": 1})
+	page, err := readAnswer[wire.Listing](c.List(ctx, client.ListRequest{Limit: 1}))
 	if err != nil {
 		return err
 	}

@@ -2,25 +2,69 @@ package client
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
+	"slices"
+	"strconv"
+	"unicode/utf8"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// Inspect sends the request "list" or "explain" with these fields, and returns
-// the answer's JSON. docs/operations.md describes both.
-func (c *Client) Inspect(ctx context.Context, request string, with map[string]any) (json.RawMessage, error) {
-	op := wire.Op(request)
-	if op != wire.OpList && op != wire.OpExplain {
-		return nil, reject(wire.BadRequest, `the request must be "list" or "explain", not %q`, request)
+// A ListRequest asks for a page of the pending waits that this user may see.
+type ListRequest struct {
+	// Filters keeps only the waits that concern each of them.
+	Filters []string
+	// Limit is the most waits on the page. Zero leaves it to the waiter.
+	Limit int
+	// Cursor is the "next" of the page before, or empty for the first.
+	Cursor string
+}
+
+// List returns the waiter's answer as JSON, which docs/operations.md describes.
+func (c *Client) List(ctx context.Context, r ListRequest) (json.RawMessage, error) {
+	if err := checkText(r.Filters); err != nil {
+		return nil, err
 	}
-	encoded := fields{}
-	for name, value := range with {
-		text, err := json.Marshal(value)
-		if err != nil {
-			return nil, reject(wire.BadRequest, "%s: %v", name, err)
-		}
-		encoded[name] = text
+	request := fields{"cursor": quote(r.Cursor)}
+	if len(r.Filters) > 0 {
+		request["message_class"] = quoteList(r.Filters)
 	}
-	return c.call(ctx, op, encoded)
+	if r.Limit != 0 {
+		request["limit"] = []byte(strconv.Itoa(r.Limit))
+	}
+	return c.call(ctx, wire.OpList, request)
+}
+
+// An ExplainRequest names a message, by Topic or by Classes.
+type ExplainRequest struct {
+	// Topic and Payload are those of a plain MQTT publish.
+	Topic   string
+	Payload []byte
+	// Classes and Value are those of a [Message].
+	Classes []string
+	Value   []string
+	// Cursor is the "next" of the page before, or empty for the first.
+	Cursor string
+}
+
+// Explain asks what a message would do to a page of the pending waits, without
+// publishing it. It returns JSON, which docs/operations.md describes.
+func (c *Client) Explain(ctx context.Context, r ExplainRequest) (json.RawMessage, error) {
+	if err := checkText(slices.Concat(r.Classes, r.Value, []string{r.Topic})); err != nil {
+		return nil, err
+	}
+	request := fields{"topic": quote(r.Topic), "cursor": quote(r.Cursor)}
+	if utf8.Valid(r.Payload) { // base64 would take more of limits.max_request_size
+		request["payload"] = quote(string(r.Payload))
+	} else {
+		request["payload"], request["encoding"] = quote(base64.StdEncoding.EncodeToString(r.Payload)), quote("base64")
+	}
+	if len(r.Classes) > 0 {
+		request["message_class"] = quoteList(r.Classes)
+	}
+	if len(r.Value) > 0 {
+		request["value"] = quoteList(r.Value)
+	}
+	return c.call(ctx, wire.OpExplain, request)
 }

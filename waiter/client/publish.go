@@ -24,10 +24,8 @@ type Message struct {
 // Publish sends a message through the waiter, and returns how many waits it
 // matched. After [ErrInterrupted] it may or may not have been published.
 func (c *Client) Publish(ctx context.Context, m Message) (matched int, err error) {
-	for _, text := range slices.Concat(m.Classes, m.Value, []string{m.SourceGUID, m.SourceDes}) {
-		if !utf8.ValidString(text) {
-			return 0, reject(wire.BadRequest, "%.40q is not UTF-8 text; publish bytes raw", text)
-		}
+	if err := checkText(slices.Concat(m.Classes, m.Value, []string{m.SourceGUID, m.SourceDes})); err != nil {
+		return 0, err
 	}
 	answer, err := c.call(ctx, wire.OpPublish, fields{
 		"message_class": quoteList(m.Classes),
@@ -36,6 +34,16 @@ func (c *Client) Publish(ctx context.Context, m Message) (matched int, err error
 		"source_des":    quote(m.SourceDes),
 	})
 	return int(gjson.GetBytes(answer, "matched").Int()), err
+}
+
+// checkText refuses what a JSON string cannot carry unchanged.
+func checkText(texts []string) error {
+	for _, text := range texts {
+		if !utf8.ValidString(text) {
+			return reject(wire.BadRequest, "%.40q is not UTF-8 text; only a raw payload can hold other bytes", text)
+		}
+	}
+	return nil
 }
 
 func quoteList(list []string) []byte {

@@ -132,6 +132,27 @@ var behaviours = map[string]func(stage){
 		s.me.Expect("matched", "end")
 		s.me.cancel("f")
 	},
+	"a payload like a copy is a message, except live on its own class's topic upstream": func(s stage) {
+		like := fmt.Sprintf(`{"via":%q,"message_class":[%q],"value":["v"]}`, s.prefix, s.class+".a")
+		s.me.arm(`"id":"f","follow":true,"message_class":%q`, s.class)
+		s.device.retain(s.tree+"/a", like)
+		s.device.Publish(s.tree+"/bridged", like)
+		s.device.Publish(s.tree, "end")
+		if s.mode == "embedded" {
+			equal(s, "topic", s.me.Expect("matched", like).Topic, s.tree+"/a")
+		}
+		equal(s, "topic", s.me.Expect("matched", like).Topic, s.tree+"/bridged")
+		s.me.Expect("matched", "end")
+		s.me.cancel("f")
+	},
+	"a stored message is never a copy": func(s stage) {
+		like := fmt.Sprintf(`{"via":%q,"message_class":[%q],"value":["v"]}`, s.prefix, s.class+".a")
+		s.device.retain(s.tree+"/a", like)
+		testbed.Eventually(s, "a wait gets it", func() bool {
+			s.me.ask("wait", `"message_class":%q,"retained":true,"timeout":0.2`, s.class)
+			return s.me.Reply().Status == "matched"
+		})
+	},
 	"a wait times out, resumes and is cancelled": func(s stage) {
 		s.me.ask("wait", `"message_class":%q,"timeout":0.01`, s.class)
 		s.me.Expect("timeout")

@@ -61,7 +61,7 @@ func plainMessage(c class.Class, payload []byte) wire.Message {
 
 func (s *session) offer(topic string, payload []byte) link.Receipt {
 	c, err := class.FromTopic(topic)
-	if err != nil || s.prefix.IsCopy(payload) {
+	if err != nil || s.prefix.IsCopy(c, payload) {
 		return link.Receipt{}
 	}
 	m := plainMessage(c, payload)

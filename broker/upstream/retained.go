@@ -122,7 +122,7 @@ func (r *reader) dial() error {
 func (r *reader) hearStored(in mqtt.Message) {
 	topic, skipped := strings.CutPrefix(in.Topic(), oversize)
 	c, err := class.FromTopic(topic)
-	if err != nil || !in.Retained() || r.prefix.IsCopy(in.Payload()) {
+	if err != nil || !in.Retained() {
 		return
 	}
 	m, limit := plainMessage(c, in.Payload()), r.limits()

@@ -128,7 +128,9 @@ func (p Prefix) Copy(m *Message, c class.Class, value Value) Payload {
 	return Payload{append(before, `,"value":`...), value.JSON, append(after, '}')}
 }
 
-// IsCopy reports whether payload is one of this waiter's own copies.
-func (p Prefix) IsCopy(payload []byte) bool {
-	return bytes.HasPrefix(payload, p.appendCopyStart(make([]byte, 0, 64)))
+// IsCopy reports whether a publish of class c is one of this waiter's own copies.
+// One that was forwarded to another topic is not.
+func (p Prefix) IsCopy(c class.Class, payload []byte) bool {
+	rest, ours := bytes.CutPrefix(payload, p.appendCopyStart(make([]byte, 0, 64)))
+	return ours && bytes.HasPrefix(rest, appendClasses(nil, []class.Class{c}))
 }

@@ -84,7 +84,8 @@ func TestAWaiterKnowsOnlyItsOwnCopies(t *testing.T) {
 	if string(got) != `{"via":"attesa","message_class":["b.c"],"value":["1"],"source_guid":"g"}` {
 		t.Errorf("the copy is %s", got)
 	}
-	if !wire.DefaultPrefix.IsCopy(got) || wire.Prefix("att").IsCopy(got) || wire.DefaultPrefix.IsCopy([]byte(`{"via":"attesa"}`)) {
+	p, c := wire.DefaultPrefix, m.Classes[1]
+	if !p.IsCopy(c, got) || p.IsCopy(m.Classes[0], got) || wire.Prefix("att").IsCopy(c, got) || p.IsCopy(c, []byte(`{"via":"attesa"}`)) {
 		t.Error("IsCopy must hold for this prefix's copies, and nothing else")
 	}
 }

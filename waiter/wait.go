@@ -89,7 +89,7 @@ func (w *Waiter) subscribe(now time.Duration, wait *table.Wait) {
 	if !wait.Pending() {
 		return
 	}
-	release, err := w.remote.Subscribe(wait.Terms().Conditions, func(retained []wire.Message, err *wire.Error) {
+	release, err := w.remote.Subscribe(wait.User(), wait.Terms().Conditions, func(retained []wire.Message, err *wire.Error) {
 		now := w.lock()
 		if err != nil {
 			w.table.End(now, wait, rejection(err))

@@ -68,6 +68,37 @@ func TestTheShippedFilesKeepUsersApart(t *testing.T) {
 	})
 }
 
+func TestWhatAUserMayNotReceiveBringsItToNoLimit(t *testing.T) {
+	m := peers.StartMosquitto(t)
+	cfg := load(t, m.File("attesa.yaml"))
+	cfg.Limits.MaxPacketSize, cfg.Limits.MaxRetained = 64<<10, 1
+	start(t, cfg)
+	as := func(t *testing.T, user string) *peer { return join(t, m.Address, "attesa", user) }
+	large := strings.Repeat("x", 100<<10)
+
+	t.Run("a live message that is too large", func(t *testing.T) {
+		one, two := as(t, "line1"), as(t, "line2")
+		one.arm(`"message_class":"plant"`)
+		two.arm(`"message_class":"plant"`)
+		one.Publish("plant/line1/cam", large)
+		one.ExpectRejected("limit")
+		two.Publish("plant/line2", "own")
+		two.Expect("matched", "own")
+	})
+	for name, payload := range map[string]string{"stored ones that are too large": large, "too many stored ones": "small"} {
+		t.Run(name, func(t *testing.T) {
+			one, two := as(t, "line1"), as(t, "line2")
+			one.retain("plant/line1/a", payload)
+			one.retain("plant/line1/b", payload)
+			two.retain("plant/line2", "own")
+			one.ask("wait", `"retained":true,"message_class":"plant.*.*"`)
+			one.ExpectRejected("limit")
+			two.ask("wait", `"retained":true,"message_class":"plant"`)
+			two.Expect("matched", "own")
+		})
+	}
+}
+
 func TestAWaiterThatCannotHearRequestsNeverSaysOnline(t *testing.T) {
 	m := peers.StartMosquitto(t)
 	acl, err := os.ReadFile(m.File("acl"))

@@ -82,11 +82,11 @@ func (l *lookup) end() {
 
 func (l *lookup) hasEnded() bool { return l.need.lookup != l }
 
-// each visits the seekers whose filters select a class.
+// each visits the seekers whose filters select a class that their user may receive.
 func (ls *lookups) each(c class.Class, visit func(seeker)) {
 	ls.seekers.Match(c, func(seekers map[seeker]struct{}) {
 		for s := range seekers {
-			if selects(s.condition, c) {
+			if selects(s.condition, c) && ls.session.mayReceive(s.need, c) {
 				visit(s)
 			}
 		}

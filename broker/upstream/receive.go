@@ -87,13 +87,12 @@ func (s *session) missed(topic string) {
 	if err != nil {
 		return
 	}
-	// The topic stays out of the reply, whose reader may have no right to it.
 	why := wire.Errorf(wire.Limit, "a message that might have matched is over limits.max_packet_size (%s), and was not read", s.limits().MaxPacketSize)
 	var ended []*need
 	s.remote.mu.Lock()
 	s.trees.over(topic, func(t *tree) {
 		for n := range t.needs {
-			if slices.ContainsFunc(n.conditions, func(condition wire.Condition) bool { return selects(&condition, c) }) {
+			if s.mayReceive(n, c) && slices.ContainsFunc(n.conditions, func(condition wire.Condition) bool { return selects(&condition, c) }) {
 				ended = append(ended, n)
 			}
 		}

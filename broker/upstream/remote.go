@@ -51,8 +51,14 @@ func newRemote(cfg *config.Config, log *slog.Logger) *remote {
 
 func (r *remote) limits() *limits.Limits { return &r.waiter.Settings().Limits }
 
+// mayReceive judges by the grants of this moment.
+func (r *remote) mayReceive(n *need, c class.Class) bool {
+	return r.waiter.Settings().Access.Rights(n.user).MayReceive(c)
+}
+
 // A need is what one wait asks of the broker.
 type need struct {
+	user       string
 	conditions []wire.Condition
 	ready      func([]wire.Message, *wire.Error)
 	trees      []*tree // nil once it is released
@@ -60,7 +66,7 @@ type need struct {
 	lookup     *lookup // while its retained messages are being read
 }
 
-func (r *remote) Subscribe(conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error) {
+func (r *remote) Subscribe(user string, conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error) {
 	paths := make([][]string, len(conditions))
 	for i := range conditions {
 		for _, f := range conditions[i].Filters {
@@ -70,7 +76,7 @@ func (r *remote) Subscribe(conditions []wire.Condition, ready func([]wire.Messag
 		}
 		paths[i] = pathOf(narrowest(&conditions[i]))
 	}
-	n := &need{conditions: conditions, ready: ready}
+	n := &need{user: user, conditions: conditions, ready: ready}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, path := range paths {

@@ -44,12 +44,12 @@ type Embedded interface {
 // A Remote broker gives the waiter only what it subscribes to.
 type Remote interface {
 	Broker
-	// Subscribe makes messages that can meet the conditions arrive until release
+	// Subscribe makes messages that can meet a user's conditions arrive until release
 	// is called, once. It refuses at once what it can never do. Otherwise it calls
 	// ready later, on another goroutine: with the retained messages that the
 	// conditions ask for, or with the reason why the broker refused. If messages
-	// are lost after that, it calls ready again with the reason.
-	Subscribe(conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
+	// that the user may receive are lost after that, it calls ready again with the reason.
+	Subscribe(user string, conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
 }
 
 // A Request is a publish on one of the request topics.

@@ -99,6 +99,32 @@ func TestWhatAUserMayNotReceiveBringsItToNoLimit(t *testing.T) {
 	}
 }
 
+func TestEachUserHasItsOwnShareOfTheSubscriptions(t *testing.T) {
+	m := peers.StartMosquitto(t)
+	cfg := load(t, m.File("attesa.yaml"))
+	cfg.Limits.MaxSubscriptionsPerClient, cfg.Limits.MaxSubscriptions = 2, 4
+	start(t, cfg)
+	one, two, operator := join(t, m.Address, "attesa", "line1"), join(t, m.Address, "attesa", "line2"), join(t, m.Address, "attesa", "operator")
+	refused := func(p *peer, filter, limit string) {
+		t.Helper()
+		p.ask("wait", `"ack":true,"message_class":%q`, filter)
+		equal(t, "names "+limit, strings.Contains(p.ExpectRejected("limit").Error.Message, limit+" "), true)
+	}
+	one.arm(`"id":"a","message_class":"plant.line1.a"`)
+	one.arm(`"id":"b","message_class":"plant.line1.b"`)
+	one.arm(`"id":"b again","message_class":"plant.line1.b"`)
+	refused(one, "plant.line1.c", "limits.max_subscriptions_per_client")
+	operator.arm(`"message_class":"plant"`)
+	two.arm(`"message_class":"plant.line2.a"`)
+	refused(two, "plant.line2.b", "limits.max_subscriptions")
+	two.arm(`"message_class":"plant"`) // which adds nothing to the total
+
+	one.cancel("b")
+	refused(one, "plant.line1.c", "limits.max_subscriptions_per_client")
+	one.cancel("b again")
+	one.arm(`"message_class":"plant.line1.c"`)
+}
+
 func TestAWaiterThatCannotHearRequestsNeverSaysOnline(t *testing.T) {
 	m := peers.StartMosquitto(t)
 	acl, err := os.ReadFile(m.File("acl"))

@@ -81,7 +81,7 @@ func (r *remote) Subscribe(user string, conditions []wire.Condition, ready func(
 	defer r.mu.Unlock()
 	for _, path := range paths {
 		t := r.trees.at(path)
-		if err := r.admit(t); err != nil {
+		if err := r.admit(user, t); err != nil {
 			r.trees.tidyUpwards(t)
 			r.drop(n)
 			return nil, err
@@ -100,16 +100,6 @@ func (r *remote) Subscribe(user string, conditions []wire.Condition, ready func(
 		defer r.mu.Unlock()
 		r.drop(n)
 	}, nil
-}
-
-// admit bounds the subscriptions. Stored waits, which resume offline, are exempt.
-func (r *remote) admit(t *tree) *wire.Error {
-	limit := r.limits().MaxSubscriptionsPerClient
-	full := r.trees.needed >= limit || r.trees.pinned >= limit || r.trees.root.joiningBelow >= 2*limit
-	if !full || r.online.Load() == nil || t.isNeeded() || t.within(func(at *tree) bool { return at.permanent || at.pinned }) {
-		return nil
-	}
-	return wire.Errorf(wire.Limit, "waits already need limits.max_subscriptions_per_client (%d) trees of the upstream broker; name their common root in upstream.subscribe", limit)
 }
 
 // serve goes on with a need, if all of its trees have just come to be held.

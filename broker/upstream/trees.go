@@ -22,6 +22,7 @@ type trees struct {
 	orders subscriber // nil while there is no connection
 	clings bool
 	pinned int
+	shares map[string]*share // by user
 }
 
 // A subscriber carries out orders later, in sequence.
@@ -54,7 +55,8 @@ type tree struct {
 // A subscription is what a tree has of one connection.
 type subscription struct {
 	state        treeState
-	pinned       bool // needed for as long as the connection lasts
+	pinned       bool   // needed for as long as the connection lasts
+	sponsor      *share // which it counts towards while it is joining or pinned
 	joiningBelow int
 	live         int // joins that have not ended in left or a refusal
 	liveBelow    int
@@ -115,10 +117,14 @@ func (ts *trees) add(t *tree, n *need) {
 	if t.needs == nil {
 		t.needs = map[*need]struct{}{}
 	}
+	counts := !t.within((*tree).isPermanent)
+	if counts {
+		ts.shareOf(n.user).needs[t]++
+	}
 	if t.needs[n] = struct{}{}; !first {
 		return
 	}
-	if t.counted = !t.within((*tree).isPermanent); t.counted {
+	if t.counted = counts; t.counted {
 		ts.needed++
 	}
 	if t.isHeld() { // it was about to give way to narrower ones
@@ -129,6 +135,11 @@ func (ts *trees) add(t *tree, n *need) {
 }
 
 func (ts *trees) remove(t *tree, n *need) {
+	if own := ts.shareOf(n.user).needs; own[t] > 1 {
+		own[t]--
+	} else {
+		delete(own, t)
+	}
 	if delete(t.needs, n); len(t.needs) > 0 {
 		return
 	}
@@ -152,15 +163,21 @@ func (ts *trees) cover(t *tree) {
 		}
 	case t.state != absent:
 	case ts.clings && t.level != exactly && !t.permanent && !t.pinned:
+		sponsor := ts.sponsorOf(t)
 		for t.parent != &ts.root {
 			t = t.parent
 		}
 		if !t.pinned {
-			t.pinned = true
+			t.pinned, t.sponsor = true, sponsor
+			sponsor.pinned++
 			ts.pinned++
 		}
 		ts.cover(t)
 	default:
+		if !t.pinned {
+			t.sponsor = ts.sponsorOf(t)
+		}
+		t.sponsor.joining++
 		t.state = joining
 		t.count(+1, +1)
 		ts.orders.join(t)
@@ -196,7 +213,7 @@ func (t *tree) stranded() (needs []*need) {
 
 // joined takes the broker's answer. Before a refusal, the stranded needs must be removed.
 func (ts *trees) joined(t *tree, granted bool) {
-	if granted {
+	if t.sponsor.joining--; granted {
 		t.state = held
 		t.count(-1, 0)
 	} else {
@@ -204,6 +221,7 @@ func (ts *trees) joined(t *tree, granted bool) {
 		t.count(-1, -1)
 		if t.pinned {
 			t.pinned = false
+			t.sponsor.pinned--
 			ts.pinned--
 			ts.cover(t)
 		}
@@ -244,6 +262,9 @@ func (ts *trees) connect(orders subscriber, clings bool) {
 		t.subscription = subscription{}
 		ts.tidy(t)
 	})
+	for _, s := range ts.shares {
+		s.pinned, s.joining = 0, 0
+	}
 	ts.orders, ts.clings, ts.pinned = orders, clings, 0
 	ts.cover(&ts.root)
 }

@@ -143,7 +143,7 @@ func TestTreesMissNothingRepeatNothingAndEndDisjoint(t *testing.T) {
 		for i := range 400 {
 			switch choice := m.random.IntN(16); {
 			case choice == 0:
-				n := &need{}
+				n := &need{user: fmt.Sprint(i % 3)}
 				made, m.needs[n] = append(made, n), m.at(pathOf(filterOf(m.topic()+[]string{"", "/#", "/+/x"}[m.random.IntN(3)])))
 				m.add(m.needs[n], n)
 			case choice == 1 && len(made) > 0:
@@ -173,6 +173,15 @@ func TestTreesMissNothingRepeatNothingAndEndDisjoint(t *testing.T) {
 		}
 		if m.settle(); len(m.root.children) > m.pinned || m.needed != 0 {
 			t.Fatalf("seed %d: %d trees are left, %d needed", seed, len(m.root.children), m.needed)
+		}
+		pinned := 0
+		for user, s := range m.shares {
+			if pinned += s.pinned; len(s.needs) > 0 || s.joining != 0 {
+				t.Fatalf("seed %d: user %s is left with %+v", seed, user, *s)
+			}
+		}
+		if pinned != m.pinned {
+			t.Fatalf("seed %d: the users have %d of %d pinned trees", seed, pinned, m.pinned)
 		}
 	}
 }

@@ -47,6 +47,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		out.counter("refusals_total", "Things that clients were not allowed to do.", counters.Refusals[i].Load(), prometheus.Labels{"kind": stats.Refusal(i).String()})
 	}
 	out.gauge("http_connections", "Open HTTP connections.", c.connections.Load())
+	out.gauge("queued_bytes", "Bytes that wait for MQTT clients, or the upstream broker, to take them.", counters.QueuedBytes.Load())
 	if service.Store != wire.NoStore {
 		out.flag("store_healthy", "Whether the last write to data_dir succeeded.", service.Store == wire.StoreOK)
 	}
@@ -59,7 +60,6 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("connections", "Open MQTT connections.", counters.Connections.Load())
 	out.gauge("sessions", "MQTT sessions, connected or offline.", counters.Sessions.Load())
 	out.gauge("retained_messages", "Retained messages.", counters.Retained.Load())
-	out.gauge("queued_bytes", "Bytes that wait for MQTT clients to take them.", counters.QueuedBytes.Load())
 }
 
 type scrape chan<- prometheus.Metric

@@ -73,6 +73,9 @@ func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 		t.Errorf("the subscriber got %+v", m)
 	}
 
+	testbed.Eventually(t, "the broker has taken the copy", func() bool { return b.Waiter().Stats().QueuedBytes.Load() == 0 })
+	s.measures("queued_bytes 0")
+
 	wait = s.armed(`"message_class":"plant.door"`)
 	theirs.Stop()
 	wait.has(`{"status":"interrupted"}`).ends()

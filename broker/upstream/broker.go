@@ -131,5 +131,7 @@ func kindOf(err error) string {
 	return err.Error()
 }
 
+const nameLength = 12
+
 // newName returns a topic level that nobody else will choose.
-func newName() string { return rand.Text()[:12] }
+func newName() string { return rand.Text()[:nameLength] }

@@ -54,7 +54,10 @@ func (g *gate) passes(p packets.ControlPacket, waiter net.Conn, filter string) b
 	switch p := p.(type) {
 	case *packets.PublishPacket:
 		if g.mute.Load() {
-			g.muted <- struct{}{}
+			select {
+			case g.muted <- struct{}{}:
+			default: // nobody is counting
+			}
 			return false
 		}
 	case *packets.PubackPacket:

@@ -45,10 +45,8 @@ func (s *session) dispatch(m mqtt.Message) link.Receipt {
 		return s.offer(topic, m.Payload())
 	case topic == s.prefix.StatusTopic():
 		s.hearStatus(m.Payload())
-	case topic == s.loop+"/"+callLevel:
-		s.stats.Rivals.Add(1)
-		s.rivalSeen.Do(func() { s.log.Warn("another waiter was started on this prefix, and stands by", "prefix", s.prefix) })
-		s.restate.raise()
+	case topic == s.calls:
+		s.hearCall(m.Payload())
 	case !isMark(topic):
 		return s.request(topic, m.Payload(), skipped)
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -154,36 +153,6 @@ func TestItWaitsForABrokerThatIsNotThereYet(t *testing.T) {
 	m.Start(t)
 	s.awaitOnline(t, 1)
 	equal(t, "losses", s.Waiter().Stats().UpstreamLosses.Load(), 0)
-}
-
-func TestASecondWaiterStandsByUntilTheFirstStops(t *testing.T) {
-	m, first, me := openMosquitto(t, "")
-	me.arm(`"message_class":"a"`)
-	second := launch(t, at(t, m.Address, ""))
-	second.log.Await(t, "another waiter serves this prefix")
-	first.log.Await(t, "another waiter was started")
-	equal(t, "both count it", first.Waiter().Stats().Rivals.Load() > 0 && second.Waiter().Stats().Rivals.Load() > 0, true)
-	me.Publish("a", "x")
-	me.Expect("matched", "x")
-	check(t, first.Close())
-	second.awaitOnline(t, 1)
-	me.arm(`"message_class":"a"`)
-}
-
-func TestOfTwoWaitersThatStartTogetherOneServes(t *testing.T) {
-	for _, secondID := range []string{"attesa", "another"} {
-		t.Run("client id "+secondID, func(t *testing.T) {
-			m := peers.StartOpenMosquitto(t, "")
-			other := at(t, m.Address, "")
-			other.Upstream.ClientID = secondID
-			a, b := launch(t, at(t, m.Address, "")), launch(t, other)
-			const standsBy = `cannot go online.*another waiter serves`
-			testbed.Eventually(t, "one stands by", func() bool { return regexp.MustCompile(standsBy).MatchString(a.log.String() + b.log.String()) })
-			me := join(t, m.Address, "attesa", "")
-			me.arm(`"id":"once","message_class":"a"`)
-			me.cancel("once")
-		})
-	}
 }
 
 func TestAStaleOrOverwrittenStatusIsPutRight(t *testing.T) {

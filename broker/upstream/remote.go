@@ -28,6 +28,8 @@ type remote struct {
 	outbox   *outbox
 	online   atomic.Pointer[session]
 	crowds   map[string]*table.Client // by user; only the handler of messages touches it
+	standby  atomic.Bool              // it has heard another waiter serve, and has not served since
+	rivals   rivals
 
 	mu    sync.Mutex // taken after the waiter's locks, never before
 	trees trees

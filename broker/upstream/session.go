@@ -22,15 +22,16 @@ type session struct {
 	*remote
 	*conn
 	quirks
-	url       string
-	instance  string
-	workers   sync.WaitGroup
-	rivalSeen sync.Once
+	url      string
+	instance string
+	calls    string // the topic on which a standby asks for it
+	workers  sync.WaitGroup
 
 	orders    []func() // under the remote's lock, like lookups
 	lookups   lookups
 	allJoined signal
 	restate   signal // the status must be published again
+	called    signal
 
 	unanswered chan struct{} // a slot for each order
 	pubacks    chan func()   // wait for the broker
@@ -45,7 +46,8 @@ func (r *remote) attend(stop context.Context, url string) (online time.Duration,
 		return 0, err
 	}
 	s := &session{
-		remote: r, quirks: q, url: url, instance: r.name + "-" + newName(), allJoined: newSignal(), restate: newSignal(),
+		remote: r, quirks: q, url: url, instance: r.name + "-" + newName(), calls: loopTopic(r.prefix, callLevel),
+		allJoined: newSignal(), restate: newSignal(), called: newSignal(),
 		unanswered: make(chan struct{}, maxOrdersInFlight), pubacks: make(chan func(), maxInFlight), acks: make(chan func(), maxUnacknowledged),
 	}
 	s.lookups = lookups{session: s, wake: newSignal()}
@@ -56,6 +58,7 @@ func (r *remote) attend(stop context.Context, url string) (online time.Duration,
 	if err := s.begin(); !hurry() || err != nil {
 		return 0, err
 	}
+	r.standby.Store(false)
 	r.log.Info("online", "upstream", url, "prefix", r.prefix, "instance", s.instance)
 	since := time.Now()
 	err = s.keepOnline(stop)
@@ -87,7 +90,7 @@ func (s *session) begin() error {
 	s.online.Store(s)
 	s.waiter.Resume()
 
-	topics := []string{s.prefix.StatusTopic()}
+	topics := []string{s.prefix.StatusTopic(), s.calls}
 	for _, op := range wire.Ops {
 		topics = append(topics, s.prefix.RequestTopic(op, "#"))
 	}
@@ -109,6 +112,8 @@ func (s *session) keepOnline(stop context.Context) error {
 			s.mark(s.markTopic(), func() {})
 		case <-s.restate:
 			s.startPublish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(wire.Online))
+		case <-s.called:
+			s.startPublish(loopTopic(s.prefix, answerLevel), 0, false, s.status(wire.Online))
 		case <-s.ctx.Done():
 			return context.Cause(s.ctx)
 		case <-stop.Done():

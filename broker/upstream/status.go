@@ -31,7 +31,7 @@ func (r *remote) readStatus(payload []byte) (p wire.Presence, rival bool) {
 func (s *session) hearStatus(payload []byte) {
 	p, rival := s.readStatus(payload)
 	if rival {
-		s.stats.Rivals.Add(1)
+		s.meet(p.Instance)
 		s.log.Error("another waiter went online on this prefix; one of the two will stand by", "prefix", s.prefix, "instance", p.Instance)
 	}
 	if rival && p.Instance < s.instance {

@@ -11,8 +11,9 @@ import (
 
 // The last levels of loop-back topics.
 const (
-	markLevel = "$mark" // no user has this name, so it is no request topic either
-	callLevel = "call"  // asks a waiter to repeat its status
+	markLevel   = "$mark"  // no user has this name, so it is no request topic either
+	callLevel   = "call"   // asks whether a waiter serves the prefix
+	answerLevel = "answer" // its status, apart from the topic that every client reads
 )
 
 func loopTopic(prefix wire.Prefix, name string) string { return string(prefix) + "/loop/" + name }

@@ -54,7 +54,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	if service.Mode == wire.Upstream {
 		out.flag("upstream_connected", "Whether the upstream broker's messages arrive.", service.Ready)
 		out.counter("upstream_losses_total", "Times that the upstream connection was lost.", counters.UpstreamLosses.Load(), nil)
-		out.counter("upstream_rivals_total", "Signs of a second waiter on the same prefix.", counters.Rivals.Load(), nil)
+		out.counter("upstream_rivals_total", "Other waiter processes seen on the same prefix.", counters.Rivals.Load(), nil)
 		return
 	}
 	out.gauge("connections", "Open MQTT connections.", counters.Connections.Load())

@@ -114,11 +114,12 @@ func (r *remote) meet(instance string) bool {
 	name := strings.Clone(instance[:min(len(instance), nameLength)])
 	r.rivals.Lock()
 	defer r.rivals.Unlock()
-	known := r.rivals.names
-	if name == r.name || slices.Contains(known, name) {
+	if name == r.name || slices.Contains(r.rivals.names, name) {
 		return false
 	}
-	r.rivals.names = append(known[max(0, len(known)+1-maxRivals):], name)
+	if r.rivals.names = append(r.rivals.names, name); len(r.rivals.names) > maxRivals {
+		r.rivals.names = r.rivals.names[1:]
+	}
 	r.stats.Rivals.Add(1)
 	return true
 }

@@ -38,6 +38,7 @@ type Broker struct {
 
 // Start returns without waiting for the broker, and keeps connecting until Close.
 // While there is no connection, every wait that is not durable is interrupted.
+// cfg must come from [config.Load] or [config.Parse], and log must not be nil.
 func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	if cfg.Upstream == nil {
 		return nil, errors.New("the configuration has no upstream")
@@ -62,7 +63,7 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	return b, nil
 }
 
-// Waiter returns the waiter.
+// Waiter returns the waiter, for this module's own use.
 func (b *Broker) Waiter() *waiter.Waiter { return b.remote.waiter }
 
 // Reload applies a configuration for which [config.Config.NeedsRestart] names no key.

@@ -26,6 +26,8 @@ type lookup struct {
 	*lookups
 	need    *need
 	reading bool
+	shares  bool // its batch has other lookups
+	crowded bool // a batch had no room for its messages, so it is read again, alone
 	heard   map[finding]struct{}
 	found   map[string]wire.Message // by topic
 	failure *wire.Error

@@ -54,9 +54,15 @@ func (r *reader) nextBatch() (batch []*lookup) {
 	ls := &r.lookups
 	for ; len(ls.queue) > 0 && len(batch) < maxBatch; ls.queue = ls.queue[1:] {
 		if l := ls.queue[0]; !l.hasEnded() {
-			l.reading, batch = true, append(batch, l)
+			if len(batch) > 0 && (l.crowded || batch[0].crowded) {
+				break
+			}
+			batch = append(batch, l)
 		}
 		ls.queue[0] = nil
+	}
+	for _, l := range batch {
+		l.reading, l.shares, l.crowded = true, len(batch) > 1, false
 	}
 	r.bytes = 0
 	return batch
@@ -132,10 +138,13 @@ func (r *reader) hearStored(in mqtt.Message) {
 	kept := false
 	r.lookups.each(c, func(s seeker) {
 		switch {
-		case !s.reading || s.failure != nil:
+		case !s.reading || s.crowded || s.failure != nil:
 		case skipped:
 			s.failure = wire.Errorf(wire.Limit, "a retained message that might match is over limits.max_packet_size (%s)", limit.MaxPacketSize)
 		case !s.isMetBy(m):
+		case s.shares && r.bytes+size > limit.MaxRetainedBytes:
+			s.crowded = true
+			clear(s.found)
 		case len(s.found) >= limit.MaxRetained || r.bytes+size > limit.MaxRetainedBytes:
 			s.failure = wire.Errorf(wire.Limit, "the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
 		default:
@@ -156,14 +165,17 @@ func (r *reader) finish(batch []*lookup, err error) {
 	for _, l := range batch {
 		r.remote.mu.Lock()
 		ended, stored, failure := l.hasEnded(), l.result(), l.failure
-		if !ended {
+		again := !ended && l.crowded && failure == nil && err == nil
+		if again {
+			l.start()
+		} else if !ended {
 			l.end()
 		}
 		r.remote.mu.Unlock()
 		if err != nil {
 			failure = wire.Errorf(wire.Unsupported, "the waiter could not read retained messages on a second connection to the upstream broker; its log says why")
 		}
-		if !ended {
+		if !ended && !again {
 			l.need.ready(stored, failure)
 		}
 	}

@@ -108,6 +108,24 @@ func TestManyRetainedMessagesAllArriveBeforeTheNextLiveOne(t *testing.T) {
 	me.Expect("matched", "live")
 }
 
+func TestLookupsThatAreReadTogetherDoNotShareALimit(t *testing.T) {
+	const waits = 50
+	_, _, me := openMosquitto(t, "limits: {max_retained_bytes: 1KiB}")
+	payload := strings.Repeat("x", 600)
+	var requests []mqtt.Packet
+	for i := range waits {
+		me.retain(fmt.Sprintf("fleet/%d", i), payload)
+		request := fmt.Sprintf(`{"reply_to":%q,"retained":true,"message_class":"fleet.%d"}`, me.replyTo, i)
+		requests = append(requests, me.Packet(mqtt.Message{Topic: "attesa/wait", Payload: request}))
+	}
+	me.Send(requests...)
+	for range waits {
+		me.Expect("matched", payload)
+	}
+	me.ask("wait", `"retained":true,"message_class":"fleet"`)
+	me.ExpectRejected("limit")
+}
+
 func TestARetainedRequestIsNotReplayed(t *testing.T) {
 	m := peers.StartOpenMosquitto(t, "")
 	me := join(t, m.Address, "attesa", "")

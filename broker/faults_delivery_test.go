@@ -4,6 +4,7 @@ package broker_test
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -137,6 +138,21 @@ func TestAQuickReconnectLetsItsPredecessorsBacklogCount(t *testing.T) {
 	s.Dial(o)
 	expectNumbers(t, sub, total)
 	sub.ExpectNothing()
+}
+
+func TestAPredecessorThatNeverPausesIsTakenOverInTime(t *testing.T) {
+	s := startScene(t, "limits: {connect_timeout: 4s}")
+	o := mqtt.Options{ClientID: "chatty"}
+	old := s.Dial(o)
+	burst := slices.Repeat([]mqtt.Packet{old.Packet(mqtt.Message{Topic: "t", Payload: "x"})}, 10_000)
+	old.Send(burst...)
+	var chatter sync.WaitGroup
+	chatter.Go(func() {
+		for old.TrySend(burst...) == nil {
+		}
+	})
+	s.Dial(o).Publish("t", "mine now")
+	chatter.Wait()
 }
 
 func TestFault08ASessionThatKeepsReconnectingLosesNothing(t *testing.T) {

@@ -87,7 +87,8 @@ func (s *server) claim(c *conn, key sessionKey, clean bool) packets.Code {
 // closed is first read to its end, so that its DISCONNECT and last messages
 // count: the grace doubles for as long as it is found at work.
 func (c *conn) takeOver(predecessor *conn) bool {
-	const firstGrace, lastGrace = 10 * time.Millisecond, 2 * time.Second
+	const firstGrace = 10 * time.Millisecond
+	lastGrace := min(time.Second, c.server.limits().ConnectTimeout/10) // all graces are at most four times this
 	for grace := firstGrace; ; grace *= 2 {
 		before := predecessor.reads.Load()
 		select {

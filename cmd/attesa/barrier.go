@@ -21,8 +21,8 @@ func newBarrierCommand() *cobra.Command {
 		Short: "Wait until N processes wait at the same barrier",
 		Long: `Wait until N members are waiting at the barrier NAME and connected. Then all go
 on together, and each prints the members' ids in the order they came. A member
-that dies or times out stops counting, and so does one whose --id is used again
-at that barrier. Exit statuses are those of wait.`,
+that dies or times out stops counting, and on the embedded broker so does one
+whose --id is used again at that barrier. Exit statuses are those of wait.`,
 		Example: `  attesa barrier shift.start --parties 20 && ./run-line.sh
   attesa barrier rollout.ready --parties 3 --id "$(hostname)" --timeout 10m`,
 		ValidArgsFunction: cobra.NoFileCompletions,

@@ -55,7 +55,7 @@ func (f *connectionFlags) withClient(ctx context.Context, use func(*client.Clien
 	if err == nil {
 		defer c.Close()
 		err = use(c)
-	} else if !errors.Is(err, client.ErrNoBroker) && !errors.Is(err, client.ErrInterrupted) && ctx.Err() == nil {
+	} else if !errors.Is(err, client.ErrNoBroker) && !errors.Is(err, client.ErrNoWaiter) && !errors.Is(err, client.ErrInterrupted) && ctx.Err() == nil {
 		if password != strings.TrimSpace(password) {
 			return usageError("%w\nThe password starts or ends with a space, which counts as part of it.", err)
 		}

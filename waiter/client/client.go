@@ -43,6 +43,17 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 }
 
 func connect(ctx context.Context, s settings) (*Client, error) {
+	if s.Name != "" {
+		mode, err := askMode(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		// On another broker a client id that can be guessed does harm: Mosquitto lets
+		// any user take it, and NATS then discards the will, so the old waits stay.
+		if mode != wire.Embedded {
+			s.Name = ""
+		}
+	}
 	c := &Client{settings: s, dialing: make(chan struct{}, 1), waits: map[waitKey]*Wait{}}
 	c.ctx, c.stop = context.WithCancelCause(context.Background())
 	if _, err := c.reachBroker(ctx); err != nil {
@@ -50,6 +61,21 @@ func connect(ctx context.Context, s settings) (*Client, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+// askMode finds out how the waiter runs, on a connection that displaces none.
+func askMode(ctx context.Context, s settings) (string, error) {
+	s.Name = ""
+	c, err := connect(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	defer c.Close()
+	l, err := c.reachWaiter(ctx)
+	if err != nil {
+		return "", err
+	}
+	return l.presence.Mode, nil
 }
 
 // Close cancels the waits that are not durable, and disconnects. Pending calls

@@ -33,7 +33,9 @@ type Options struct {
 	// Name, if set, makes this client take the place of any other of the same
 	// name, user and prefix, whose waits end unless they are durable. So that two
 	// never fight, a named client connects only once: when that connection or the
-	// waiter has gone, every call returns [ErrInterrupted].
+	// waiter has gone, every call returns [ErrInterrupted]. Only the embedded broker
+	// does this safely, so [Connect] needs a waiter, and on any other broker
+	// ignores the name.
 	Name string
 }
 

@@ -62,6 +62,16 @@ func (p *puppet) arm(c *Client, topic string, r Request) (*Wait, gjson.Result) {
 	return w, request
 }
 
+func TestANameHasNoEffectOnAnotherBroker(t *testing.T) {
+	p := startPuppet(t)
+	named := func(s *settings) { s.Name = "press" }
+	first := connectTo(t, p.address, named)
+	w, request := p.arm(first, "attesa/wait", on("a"))
+	connectTo(t, p.address, named)
+	p.answer(request, `"status":"matched","value":["undisturbed"]`)
+	expectValue(t, w, "undisturbed")
+}
+
 func TestNoWaiterIsAnErrorOfItsOwnAndRawPublishNeedsNone(t *testing.T) {
 	p := startPuppet(t)
 	p.announce("offline", "first")

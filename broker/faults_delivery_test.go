@@ -148,7 +148,8 @@ func TestAPredecessorThatNeverPausesIsTakenOverInTime(t *testing.T) {
 	old.Send(burst...)
 	var chatter sync.WaitGroup
 	chatter.Go(func() {
-		for old.TrySend(burst...) == nil {
+		for open := true; open; {
+			open = old.TrySend(burst...) == nil
 		}
 	})
 	s.Dial(o).Publish("t", "mine now")

@@ -3,6 +3,7 @@ package upstream
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/where"
@@ -25,6 +26,7 @@ type lookups struct {
 type lookup struct {
 	*lookups
 	need    *need
+	since   time.Time // when it was queued
 	reading bool
 	shares  bool // its batch has other lookups
 	crowded bool // a batch had no room for its messages, so it is read again, alone
@@ -68,7 +70,7 @@ func (ls *lookups) watch(n *need) {
 }
 
 func (l *lookup) start() {
-	l.queue = append(l.queue, l)
+	l.since, l.queue = time.Now(), append(l.queue, l)
 	l.wake.raise()
 }
 

@@ -3,6 +3,7 @@ package upstream
 import (
 	"slices"
 	"strings"
+	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
@@ -18,6 +19,10 @@ const maxBatch = 64
 // before a new connection clears them.
 const maxLeftovers = 1000
 
+// settling is how long a cluster has to spread a retained message before it is
+// looked for. NATS acknowledges one, and delivers it live, before its nodes have it.
+const settling = 100 * time.Millisecond
+
 // A reader gets retained messages on a connection of its own. On the session's,
 // asking again for a tree that is held would overlap it, and hold up live messages.
 type reader struct {
@@ -32,6 +37,7 @@ func (ls *lookups) run() {
 	r := reader{session: ls.session}
 	for ls.wake.await(r.ctx) {
 		for batch := r.nextBatch(); len(batch) > 0 && r.ctx.Err() == nil; batch = r.nextBatch() {
+			r.settle(batch[len(batch)-1])
 			err := r.read(batch)
 			if err != nil { // a connection that has lain idle may be dead
 				err = r.read(batch)
@@ -66,6 +72,16 @@ func (r *reader) nextBatch() (batch []*lookup) {
 	}
 	r.bytes = 0
 	return batch
+}
+
+// settle waits until a cluster has stored what was published before a lookup began.
+func (r *reader) settle(latest *lookup) {
+	if len(r.upstream.URLs) > 1 {
+		select {
+		case <-time.After(settling - time.Since(latest.since)):
+		case <-r.ctx.Done():
+		}
+	}
 }
 
 // read subscribes, and takes what comes before a mark: a broker queues a

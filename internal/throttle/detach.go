@@ -1,0 +1,113 @@
+package throttle
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const (
+	// maxBacklog is how many lines may wait for a log that is not being read.
+	maxBacklog = 2048
+	// linePatience lets a line be written before whatever it explains is seen.
+	linePatience = 5 * time.Millisecond
+	// drainPatience is how long a stop waits for one line to be taken.
+	drainPatience = time.Second
+)
+
+// Detach returns a logger that a stuck reader of log cannot hold up. Past 2,048
+// unwritten lines it drops new ones, and counts them as "lost" on the next that
+// it keeps. drain returns when all is written, or the reader seems stuck.
+func Detach(log *slog.Logger) (detached *slog.Logger, drain func()) {
+	h, already := log.Handler().(detachedHandler)
+	if !already {
+		h = detachedHandler{log.Handler(), &backlog{}}
+	}
+	return slog.New(h), h.backlog.drain
+}
+
+type detachedHandler struct {
+	slog.Handler
+	backlog *backlog
+}
+
+type line struct {
+	handler slog.Handler
+	record  slog.Record
+	written chan struct{}
+}
+
+// A backlog has a goroutine for as long as it has lines.
+type backlog struct {
+	mu    sync.Mutex
+	lines []line // the first is being written
+	lost  int
+}
+
+func (h detachedHandler) Handle(_ context.Context, r slog.Record) error {
+	l := line{h.Handler, r.Clone(), make(chan struct{})}
+	if first := h.backlog.add(l); first {
+		go h.backlog.write(l)
+		l.await(linePatience)
+	}
+	return nil
+}
+
+func (h detachedHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return detachedHandler{h.Handler.WithAttrs(attrs), h.backlog}
+}
+
+func (h detachedHandler) WithGroup(name string) slog.Handler {
+	return detachedHandler{h.Handler.WithGroup(name), h.backlog}
+}
+
+func (l line) await(patience time.Duration) bool {
+	select {
+	case <-l.written:
+		return true
+	case <-time.After(patience):
+		return false
+	}
+}
+
+func (b *backlog) add(l line) (first bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.lines) == maxBacklog {
+		b.lost++
+		return false
+	}
+	if b.lost > 0 {
+		l.record.AddAttrs(slog.Int("lost", b.lost))
+		b.lost = 0
+	}
+	b.lines = append(b.lines, l)
+	return len(b.lines) == 1
+}
+
+func (b *backlog) write(l line) {
+	for more := true; more; {
+		_ = l.handler.Handle(context.Background(), l.record) // there is nowhere to report it
+		b.mu.Lock()
+		close(l.written)
+		b.lines[0] = line{}
+		b.lines = b.lines[1:]
+		more = len(b.lines) > 0
+		if more {
+			l = b.lines[0]
+		}
+		b.mu.Unlock()
+	}
+}
+
+func (b *backlog) drain() {
+	b.mu.Lock()
+	lines := append([]line(nil), b.lines...)
+	b.mu.Unlock()
+	for _, l := range lines {
+		if !l.await(drainPatience) {
+			return
+		}
+	}
+}

@@ -65,6 +65,10 @@ func (w *Waiter) handle(r *request) link.Receipt {
 		return w.handleList(r)
 	case wire.OpExplain:
 		return w.handleExplain(r)
+	case wire.OpClients:
+		return w.handleClients(r)
+	case wire.OpDisconnect:
+		return w.handleDisconnect(r)
 	default:
 		return w.reject(r, r.open(wire.Envelope{}, wire.Errorf(wire.Unsupported, "%s is not supported", r.Op), true))
 	}

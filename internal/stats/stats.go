@@ -16,11 +16,13 @@ const (
 	MessageExpired             // a queued message passed its Message Expiry Interval
 	SessionExpired             // an offline session expired with messages queued
 	Unreachable                // the upstream broker did not take a reply or copy
+	OfflineFull                // a message did not fit the queue of an offline session, or a bridge's
+	DiskFailure                // data_dir could not take or give back a queued message
 	drops
 )
 
 func (d Drop) String() string {
-	return [drops]string{"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired", "unreachable"}[d]
+	return [drops]string{"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired", "unreachable", "offline_full", "disk_failure"}[d]
 }
 
 // A Refusal is a kind of thing that a client was not allowed to do.
@@ -47,10 +49,15 @@ type Stats struct {
 	Refusals [refusals]atomic.Int64
 	Messages atomic.Int64 // offered to the waits
 
-	Connections atomic.Int64
-	Sessions    atomic.Int64
-	Retained    atomic.Int64
-	QueuedBytes atomic.Int64
+	// Of the embedded broker's clients.
+	PublishesIn, PublishesOut atomic.Int64
+	BytesIn, BytesOut         atomic.Int64
+
+	Connections   atomic.Int64
+	Sessions      atomic.Int64
+	Retained      atomic.Int64
+	Subscriptions atomic.Int64
+	QueuedBytes   atomic.Int64
 
 	UpstreamLosses atomic.Int64 // of a connection that had been online
 	Rivals         atomic.Int64 // signs of a second waiter on the same prefix

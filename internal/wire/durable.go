@@ -14,5 +14,6 @@ type DurableWait struct {
 	Since       time.Duration // when it was armed, on the service's clock
 	Deadline    time.Duration // 0 for none; with an Outcome, when that expires
 	Progress    []Progress    // of a pending all_of
+	Memory      []byte        // what conditions over time keep through a gap
 	Outcome     *Reply        // nil while it is pending
 }

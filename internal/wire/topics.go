@@ -25,10 +25,13 @@ const (
 	OpPublish Op = "publish"
 	OpList    Op = "list"
 	OpExplain Op = "explain"
+
+	OpClients    Op = "clients"
+	OpDisconnect Op = "disconnect"
 )
 
 // Ops lists every kind of request.
-var Ops = []Op{OpWait, OpCancel, OpPublish, OpList, OpExplain}
+var Ops = []Op{OpWait, OpCancel, OpPublish, OpList, OpExplain, OpClients, OpDisconnect}
 
 // CheckLevel refuses text that cannot serve as one topic level, as a prefix
 // and a user's name must.

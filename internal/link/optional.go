@@ -1,0 +1,19 @@
+package link
+
+import "github.com/attesa-mqtt/attesa/internal/wire"
+
+// A Roster is a broker that knows its clients. Its methods may take a while,
+// and may call the waiter. user is who asks.
+type Roster interface {
+	Clients(user string, c wire.Clients) wire.Roster
+	Disconnect(user string, d wire.Disconnect) (wire.Disconnection, *wire.Error)
+	Bridges() []wire.Bridge
+}
+
+// A Plain is a broker that can publish for a requester in this process.
+type Plain interface {
+	// PublishPlain does what a user's publish at QoS 1 does, and returns when that
+	// would be acknowledged. It checks the topic and the user's grant, and may
+	// keep payload. A request topic is refused.
+	PublishPlain(user, topic string, payload []byte, retain bool) *wire.Error
+}

@@ -1,0 +1,103 @@
+package wire
+
+import "time"
+
+// A Clients is a request on the clients topic.
+type Clients struct {
+	Envelope
+	Cursor int
+	Limit  int
+}
+
+var clientsFields = []string{"cursor", "limit", "reply_to", "id"}
+
+// Clients reads a request on the clients topic.
+func (p Parser) Clients(payload []byte) (Clients, *Error) {
+	r := reader{Parser: p}
+	c := Clients{Limit: DefaultPageLength}
+	r.request(payload, clientsFields, func(f field) {
+		switch f.name {
+		case "cursor":
+			c.Cursor = r.cursor(f)
+		case "limit":
+			c.Limit = min(r.count(f), MaxPageLength)
+		default:
+			r.envelope(&c.Envelope, f)
+		}
+	})
+	return c, r.err
+}
+
+// A Roster is the answer to a [Clients].
+type Roster struct {
+	Clients []Client `json:"clients"`
+	Next    string   `json:"next,omitempty"`
+	Total   int      `json:"total"`             // of the sessions that the user may see
+	Bridges []Bridge `json:"bridges,omitempty"` // for admins, on the first page
+}
+
+// A Client describes a session.
+type Client struct {
+	ID            string    `json:"client_id"`
+	User          string    `json:"user,omitempty"`
+	Connected     bool      `json:"connected"`
+	Since         time.Time `json:"since"`              // when it connected, or left
+	Address       string    `json:"address,omitempty"`  // while it is connected
+	Protocol      string    `json:"protocol,omitempty"` // "3.1", "3.1.1" or "5", while it is connected
+	Persistent    bool      `json:"persistent,omitempty"`
+	Subscriptions int       `json:"subscriptions"`
+	Queued        int       `json:"queued"` // unsent or unacknowledged
+	Dropped       int64     `json:"dropped"`
+	Waits         int       `json:"waits"`
+}
+
+// A Bridge describes one of the configuration's bridges.
+type Bridge struct {
+	Name      string    `json:"name"`
+	URL       string    `json:"url"`
+	Connected bool      `json:"connected"`
+	Since     time.Time `json:"since"`
+	Error     string    `json:"error,omitempty"` // why it is not connected
+	Queued    int       `json:"queued"`
+	Dropped   int64     `json:"dropped"`
+	Sent      int64     `json:"sent"`
+	Received  int64     `json:"received"`
+}
+
+// A Disconnect is a request on the disconnect topic.
+type Disconnect struct {
+	Envelope
+	ClientID string
+	User     string // empty for the requester's own or, from an admin, the only one that has ClientID
+	Forget   bool
+}
+
+var disconnectFields = []string{"client_id", "user", "forget", "reply_to", "id"}
+
+// Disconnect reads a request on the disconnect topic.
+func (p Parser) Disconnect(payload []byte) (Disconnect, *Error) {
+	r := reader{Parser: p}
+	var d Disconnect
+	r.request(payload, disconnectFields, func(f field) {
+		switch f.name {
+		case "client_id":
+			d.ClientID = r.text(f)
+		case "user":
+			d.User = r.text(f)
+		case "forget":
+			d.Forget = r.flag(f)
+		default:
+			r.envelope(&d.Envelope, f)
+		}
+	})
+	if d.ClientID == "" {
+		r.fail(BadRequest, `name the client, as in "client_id":"plug7"`)
+	}
+	return d, r.err
+}
+
+// A Disconnection is the answer to a [Disconnect]. Both are 0 for an unknown client.
+type Disconnection struct {
+	Disconnected int `json:"disconnected"`
+	Forgotten    int `json:"forgotten"`
+}

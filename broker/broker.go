@@ -17,19 +17,19 @@ import (
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/throttle"
+	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // A Broker is a running broker. Its methods are safe for concurrent use.
 type Broker struct {
 	server *server
-	close  func() error
 }
 
 type server struct {
-	config   atomic.Pointer[config.Config]
+	service  *service.Service
 	log      *slog.Logger
 	stats    *stats.Stats
 	engine   *mqtt.Server
@@ -56,37 +56,33 @@ type server struct {
 // Start opens data_dir, resumes what it holds, and listens. cfg must come from
 // [config.Load] or [config.Parse], and log must not be nil.
 func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
+	shared := service.New(cfg, log)
 	s := &server{
-		log: throttle.Logger(log), stats: &stats.Stats{}, instance: rand.Text(),
+		service: shared, log: shared.Log, stats: shared.Stats, instance: rand.Text(),
 		conns: map[*conn]struct{}{}, sessions: map[sessionKey]*session{},
 	}
-	s.config.Store(cfg)
-	if err := errors.Join(s.startEngine(), s.listen(cfg.Listeners)); err != nil {
+	err := errors.Join(s.startEngine(), s.listen(cfg.Listeners))
+	if err == nil {
+		err = shared.Start(s, s)
+	}
+	if err != nil {
 		s.closeListeners()
 		return nil, err
 	}
-	if err := s.startWaiter(cfg); err != nil {
-		s.closeListeners()
-		return nil, err
-	}
+	return &Broker{s}, nil
+}
+
+func (s *server) Restore(contents *store.Contents) error {
+	s.waiter = s.service.Waiter
+	s.restoreRetained(contents.Retained)
+	return nil
+}
+
+func (s *server) Serve() {
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	for i := range s.listeners {
 		s.running.Go(func() { s.accept(i) })
 	}
-	return &Broker{s, sync.OnceValue(s.close)}, nil
-}
-
-func (s *server) startWaiter(cfg *config.Config) error {
-	w, stored, err := waiter.New(cfg.WaiterSettings(), s, s.stats, s.log)
-	if err != nil {
-		return err
-	}
-	s.waiter = w
-	s.restoreRetained(stored)
-	if err := w.Start(); err != nil {
-		return errors.Join(err, w.Close())
-	}
-	return nil
 }
 
 // Addrs returns where the broker listens, in the order of the configuration.
@@ -103,9 +99,9 @@ func (b *Broker) Waiter() *waiter.Waiter { return b.server.waiter }
 
 // Close interrupts the waits that are not durable, gives clients a moment to
 // take what is queued for them, and stops. It publishes no wills.
-func (b *Broker) Close() error { return b.close() }
+func (b *Broker) Close() error { return b.server.service.Close() }
 
-func (s *server) close() error {
+func (s *server) Stop() {
 	s.mu.Lock()
 	s.stop()
 	s.mu.Unlock()
@@ -119,7 +115,6 @@ func (s *server) close() error {
 	for _, session := range s.allSessions() {
 		s.end(session, nil)
 	}
-	return s.waiter.Close()
 }
 
 // awaitReaders returns when connected clients have been sent all that is queued,

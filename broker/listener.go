@@ -114,7 +114,7 @@ func (c *conn) handshake() (err error) {
 	if err := c.tcp.(*net.TCPConn).SetWriteBuffer(socketBuffer); err != nil {
 		return err
 	}
-	l := c.server.config.Load().Listeners[c.listener]
+	l := c.server.service.Config().Listeners[c.listener]
 	if l.TLS != nil {
 		secure := tls.Server(c.tcp, l.TLS)
 		if err := secure.Handshake(); err != nil {

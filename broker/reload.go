@@ -13,10 +13,10 @@ import (
 // nothing. Waits, sessions and connections go on, except those that it would
 // not let in: a removed user's, or one made with a password, certificate or
 // origin that no longer serves.
-func (b *Broker) Reload(cfg *config.Config) {
-	s, settings := b.server, cfg.WaiterSettings()
-	s.config.Store(cfg)
-	s.waiter.Reload(settings)
+func (b *Broker) Reload(cfg *config.Config) { b.server.service.Reload(cfg) }
+
+func (s *server) Reloaded() {
+	settings := s.waiter.Settings()
 	for _, c := range s.allConns() {
 		if l := c.login.Load(); l != nil && !c.stillAdmitted(l) {
 			s.log.Info("disconnected a client whose login is no longer valid", c.describe()...)
@@ -35,7 +35,7 @@ func (b *Broker) Reload(cfg *config.Config) {
 }
 
 func (c *conn) stillAdmitted(l *login) bool {
-	policy, listener := c.server.waiter.Settings().Access, c.server.config.Load().Listeners[c.listener]
+	policy, listener := c.server.waiter.Settings().Access, c.server.service.Config().Listeners[c.listener]
 	switch {
 	case !policy.Admits(l.user), c.page != nil && !c.server.admitsPage(c.page, listener):
 		return false

@@ -51,7 +51,7 @@ func (a *absence) stop() {
 
 // claim makes c the holder of a session: with clean, of a new one.
 func (s *server) claim(c *conn, key sessionKey, clean bool) packets.Code {
-	fresh := &session{outbox: outbox{server: s, sessionKey: key}, requester: s.waiter.NewClient(key.user)}
+	fresh := &session{outbox: outbox{server: s, sessionKey: key}, requester: s.waiter.NewClient(key.user, key.id)}
 	for {
 		s.mu.Lock()
 		old := s.sessions[key]

@@ -9,7 +9,8 @@ import (
 )
 
 // NewClient returns a connected requester. Without users, its name is empty.
-func (w *Waiter) NewClient(user string) *table.Client {
+// Only an MQTT client has a clientID.
+func (w *Waiter) NewClient(user, clientID string) *table.Client {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.table.NewClient(user)

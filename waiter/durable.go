@@ -130,15 +130,15 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 
 // Start resumes the durable waits that data_dir had. Each is checked against
 // the grants of today, but not against today's limits or prefix.
-func (w *Waiter) Start() error {
+func (w *Waiter) Start(stored []*wire.DurableWait) error {
 	settings := w.Settings()
 	lenient := wire.Parser{Prefix: "$", Limits: &limits.Limits{
 		MaxRequestSize: math.MaxInt64, MaxTopicLength: math.MaxInt, MaxTopicDepth: math.MaxInt,
 		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,
 	}}
-	requests := make([]table.Request, len(w.stored))
+	requests := make([]table.Request, len(stored))
 	err := parallel.Each(len(requests), func(i int) error {
-		record := w.stored[i]
+		record := stored[i]
 		parsed, err := lenient.Wait(record.Request)
 		if err != nil {
 			return fmt.Errorf("data_dir: stored wait %q cannot be read: %w", record.ID, err)
@@ -154,7 +154,7 @@ func (w *Waiter) Start() error {
 	now := w.lock()
 	owners := map[string]*table.Client{}
 	var wantRetained []*table.Wait
-	for i, record := range w.stored {
+	for i, record := range stored {
 		r := &requests[i]
 		if owners[record.User] == nil {
 			owners[record.User] = w.table.NewCrowd(record.User)
@@ -169,7 +169,6 @@ func (w *Waiter) Start() error {
 			wantRetained = append(wantRetained, wait)
 		}
 	}
-	w.stored = nil
 	w.table.Expire(now)
 	w.unlock()
 

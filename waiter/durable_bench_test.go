@@ -92,7 +92,7 @@ func BenchmarkOrdinaryWaitsBesideDurable(b *testing.B) {
 func BenchmarkStartWith100000DurableWaits(b *testing.B) {
 	const waits = 100_000
 	dir := b.TempDir()
-	disk, _, err := store.Open(dir, time.Now, slog.New(slog.DiscardHandler))
+	disk, _, err := store.Open(dir, store.Options{Wall: time.Now, Log: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -127,13 +127,13 @@ func TestDurableWaitsResumeAfterARestartWithAGap(t *testing.T) {
 func stopWithWallClock(t *testing.T, dir string, off time.Duration) {
 	t.Helper()
 	opened := false // the stop until now is counted as it was
-	s, _, err := store.Open(dir, func() time.Time {
+	s, _, err := store.Open(dir, store.Options{Wall: func() time.Time {
 		if !opened {
 			opened = true
 			return time.Now()
 		}
 		return time.Now().Add(off)
-	}, slog.New(slog.DiscardHandler))
+	}, Log: slog.New(slog.DiscardHandler)})
 	if err == nil {
 		err = s.Close()
 	}

@@ -16,13 +16,10 @@ import (
 // endedWaits returns a waiter, and the events of n waits that one payload ends.
 func endedWaits(t *testing.T, n int, payload string) (*Waiter, []table.Event) {
 	settings := &Settings{Prefix: wire.DefaultPrefix, Limits: limits.Default(), Access: access.NewPolicy(wire.DefaultPrefix, nil)}
-	w, _, err := New(settings, nil, nil, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	w := New(settings, nil, nil, nil, nil)
 	wait, _ := settings.parser().Wait([]byte(`{"message_class":"a","reply_to":"attesa/reply/me"}`))
 	for range n {
-		if _, err := w.table.Add(time.Second, &table.Request{Wait: wait, Client: w.NewClient("")}); err != nil {
+		if _, err := w.table.Add(time.Second, &table.Request{Wait: wait, Client: w.NewClient("", "")}); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -11,7 +11,6 @@
 package waiter
 
 import (
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -48,7 +47,6 @@ type Waiter struct {
 	embedded link.Embedded // one of these two is the broker
 	remote   link.Remote
 	store    *store.Store // nil without data_dir
-	stored   []*wire.DurableWait
 
 	mu        sync.Mutex
 	table     *table.Table
@@ -68,9 +66,8 @@ type Waiter struct {
 }
 
 // New returns a waiter that sends through broker, a [link.Embedded] or a
-// [link.Remote], and the retained messages that data_dir had. The waiter does
-// nothing until Start.
-func New(settings *Settings, broker link.Broker, counters *stats.Stats, log *slog.Logger) (*Waiter, []*store.Retained, error) {
+// [link.Remote]. Without a disk it has no durable waits.
+func New(settings *Settings, broker link.Broker, disk *store.Store, counters *stats.Stats, log *slog.Logger) *Waiter {
 	zero := time.Now()
 	w := &Waiter{
 		log: log, stats: counters, broker: broker, now: func() time.Duration { return time.Since(zero) },
@@ -81,15 +78,10 @@ func New(settings *Settings, broker link.Broker, counters *stats.Stats, log *slo
 	w.embedded, _ = broker.(link.Embedded)
 	w.remote, _ = broker.(link.Remote)
 	w.table = table.New(world{w}, settings.forTable())
-	if settings.DataDir == "" {
-		return w, nil, nil
+	if disk != nil {
+		w.store, w.now = disk, disk.Now
 	}
-	s, contents, err := store.Open(settings.DataDir, time.Now, log)
-	if err != nil {
-		return nil, nil, fmt.Errorf("data_dir: %w", err)
-	}
-	w.store, w.now, w.stored = s, s.Now, contents.Waits
-	return w, contents.Retained, nil
+	return w
 }
 
 func (s *Settings) forTable() table.Settings {
@@ -140,9 +132,8 @@ func (w *Waiter) Suspend() {
 	w.broker.Flush()
 }
 
-// Close stops the timer and closes the store. Nothing may be handed to the
-// waiter during or after the call.
-func (w *Waiter) Close() error {
+// Close stops the timer. Nothing may be handed to the waiter during or after the call.
+func (w *Waiter) Close() {
 	w.lock()
 	w.timerAt = -1 // earlier than any deadline, so that it is never set again
 	if w.timer != nil {
@@ -151,10 +142,6 @@ func (w *Waiter) Close() error {
 	w.sending.Lock() // a last expiry may still be sending
 	w.mu.Unlock()
 	w.sending.Unlock()
-	if w.store == nil {
-		return nil
-	}
-	return w.store.Close()
 }
 
 // Offer gives a plain publish to the waits. Its one class must be a message's.

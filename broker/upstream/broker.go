@@ -17,8 +17,9 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/throttle"
+	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 
@@ -30,10 +31,14 @@ const (
 
 // A Broker is a waiter, and its connection to the broker that it works for.
 type Broker struct {
-	remote  *remote
+	service *service.Service
+}
+
+// A mode runs a remote for the service.
+type mode struct {
+	*remote
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	close   func() error
 }
 
 // Start returns without waiting for the broker, and keeps connecting until Close.
@@ -43,50 +48,48 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	if cfg.Upstream == nil {
 		return nil, errors.New("the configuration has no upstream")
 	}
-	r := newRemote(cfg, throttle.Logger(log))
-	w, _, err := waiter.New(cfg.WaiterSettings(), r, r.stats, r.log)
-	if err != nil {
+	s := service.New(cfg, log)
+	r := newRemote(s)
+	if err := s.Start(&mode{remote: r}, r); err != nil {
 		return nil, err
 	}
-	r.waiter = w
-	w.Suspend()
-	if err := w.Start(); err != nil {
-		return nil, errors.Join(err, w.Close())
-	}
-	r.warnIfOpen()
+	return &Broker{s}, nil
+}
 
+func (m *mode) Restore(*store.Contents) error {
+	m.waiter = m.service.Waiter
+	m.waiter.Suspend()
+	return nil
+}
+
+func (m *mode) Serve() {
+	m.warnIfOpen()
 	ctx, stop := context.WithCancel(context.Background())
-	b := &Broker{remote: r, stop: stop}
-	b.close = sync.OnceValue(b.shutDown)
-	b.workers.Go(func() { r.stayConnected(ctx) })
-	b.workers.Go(func() { r.tellWaits(ctx) })
-	return b, nil
+	m.stop = stop
+	m.workers.Go(func() { m.stayConnected(ctx) })
+	m.workers.Go(func() { m.tellWaits(ctx) })
+}
+
+func (m *mode) Reloaded() { m.warnIfOpen() }
+
+func (m *mode) Stop() {
+	m.stop()
+	m.workers.Wait()
+	if unsent := m.outbox.discard(); unsent > 0 {
+		m.stats.Drops[stats.Unreachable].Add(int64(unsent))
+		m.log.Warn("stopped with replies that the upstream broker has not taken", "replies", unsent)
+	}
 }
 
 // Waiter returns the waiter, for this module's own use.
-func (b *Broker) Waiter() *waiter.Waiter { return b.remote.waiter }
+func (b *Broker) Waiter() *waiter.Waiter { return b.service.Waiter }
 
 // Reload applies a configuration for which [config.Config.NeedsRestart] names no key.
-func (b *Broker) Reload(cfg *config.Config) {
-	b.remote.waiter.Reload(cfg.WaiterSettings())
-	b.remote.warnIfOpen()
-}
+func (b *Broker) Reload(cfg *config.Config) { b.service.Reload(cfg) }
 
 // Close interrupts the waits that are not durable, gives the broker a few seconds
 // to take the replies, and says offline. It may be called again.
-func (b *Broker) Close() error { return b.close() }
-
-func (b *Broker) shutDown() error {
-	r := b.remote
-	b.stop()
-	b.workers.Wait()
-	err := r.waiter.Close()
-	if unsent := r.outbox.discard(); unsent > 0 {
-		r.stats.Drops[stats.Unreachable].Add(int64(unsent))
-		r.log.Warn("stopped with replies that the upstream broker has not taken", "replies", unsent)
-	}
-	return err
-}
+func (b *Broker) Close() error { return b.service.Close() }
 
 func (r *remote) warnIfOpen() {
 	if r.waiter.Settings().Access.Open() {

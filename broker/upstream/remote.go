@@ -10,6 +10,7 @@ import (
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -19,6 +20,7 @@ import (
 
 // A remote is the broker as the waiter sees it. It outlasts every connection.
 type remote struct {
+	service  *service.Service
 	upstream *config.Upstream
 	prefix   wire.Prefix
 	name     string // of this process; every instance starts with it
@@ -39,9 +41,10 @@ type remote struct {
 
 var _ link.Remote = (*remote)(nil)
 
-func newRemote(cfg *config.Config, log *slog.Logger) *remote {
+func newRemote(s *service.Service) *remote {
+	cfg := s.Config()
 	r := &remote{
-		upstream: cfg.Upstream, prefix: cfg.Waiter.Prefix, name: newName(), log: log, stats: &stats.Stats{},
+		upstream: cfg.Upstream, prefix: cfg.Waiter.Prefix, name: newName(), log: s.Log, stats: s.Stats, service: s,
 		crowds: map[string]*table.Client{}, tell: newSignal(),
 	}
 	r.outbox = &outbox{wake: newSignal(), total: &r.stats.QueuedBytes}

@@ -12,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/broker"
 	"github.com/attesa-mqtt/attesa/broker/upstream"
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/throttle"
 	"github.com/attesa-mqtt/attesa/internal/web"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
@@ -19,10 +20,11 @@ import (
 
 // A service is what serve runs: a waiter on either kind of broker, and HTTP.
 type service struct {
-	config *config.Config
-	log    *slog.Logger
-	level  slog.LevelVar
-	broker interface {
+	config   *config.Config
+	log      *slog.Logger
+	level    slog.LevelVar
+	drainLog func()
+	broker   interface {
 		Waiter() *waiter.Waiter
 		Reload(*config.Config)
 		Close() error
@@ -38,6 +40,9 @@ func startService(cfg *config.Config, stderr io.Writer) (*service, error) {
 	} else {
 		s.log = slog.New(slog.NewTextHandler(stderr, options))
 	}
+
+	s.log, s.drainLog = throttle.Detach(s.log)
+	defer s.drainLog()
 
 	urls, err := s.startBroker()
 	if err != nil {
@@ -132,6 +137,7 @@ func (s *service) reload(next *config.Config, err error) {
 }
 
 func (s *service) stop() (err error) {
+	defer s.drainLog()
 	w := s.broker.Waiter()
 	s.log.Info("stopping", "pending", w.Size().Pending)
 	if s.http != nil {

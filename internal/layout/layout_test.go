@@ -12,21 +12,24 @@ const module = "github.com/attesa-mqtt/attesa/"
 
 // layers go from the bottom up. A package may import only from layers below its own.
 var layers = [][]string{
-	{"waiter/class", "internal/dense", "internal/headroom", "internal/jsontext", "internal/limits", "internal/spelling", "internal/parallel", "internal/throttle"},
+	{"internal/duration", "internal/spelling"},
+	{"waiter/class", "internal/dense", "internal/headroom", "internal/jsontext", "internal/limits", "internal/parallel", "internal/throttle"},
 	{"internal/index", "internal/where"},
 	{"internal/wire"},
+	{"internal/match"},
 	{"internal/access", "internal/stats", "internal/store", "internal/table", "waiter/client"},
 	{"internal/link"},
 	{"waiter"},
 	{"config"},
-	{"broker", "broker/upstream", "internal/web"},
+	{"internal/service", "broker/internal/codec", "broker/internal/transport", "broker/internal/bridge"},
+	{"broker", "broker/upstream", "broker/mochihook", "internal/web"},
 	{"cmd/attesa", "cmd/attesa-bench"},
 }
 
 // libraries lists the only packages that may import each of these.
 var libraries = map[string][]string{
-	"github.com/mochi-mqtt/":              {"broker"},
-	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "waiter/client"},
+	"github.com/mochi-mqtt/":              {"broker", "broker/internal/codec", "broker/mochihook"},
+	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "broker/internal/bridge", "waiter/client"},
 	"gopkg.in/yaml":                       {"config"},
 	"go.etcd.io/bbolt":                    {"internal/store"},
 }

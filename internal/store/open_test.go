@@ -30,7 +30,7 @@ func filledDir(t *testing.T) string {
 func requireRefused(t *testing.T, dir string, want error) {
 	t.Helper()
 	before := readFile(t, dir)
-	if _, _, err := Open(dir, time.Now, quiet); !errors.Is(err, want) || !strings.Contains(err.Error(), filepath.Join(dir, fileName)) {
+	if _, _, err := Open(dir, Options{Wall: time.Now, Log: quiet}); !errors.Is(err, want) || !strings.Contains(err.Error(), filepath.Join(dir, fileName)) {
 		t.Errorf("got %v, want the path and %q", err, want)
 	}
 	if !bytes.Equal(before, readFile(t, dir)) {

@@ -70,13 +70,19 @@ func (c *Commit) Wait() error {
 	return c.err
 }
 
-// Open reads or creates the store in dir. wall is the wall clock.
-func Open(dir string, wall func() time.Time, log *slog.Logger) (*Store, Contents, error) {
+// Options say how a store is kept.
+type Options struct {
+	Wall func() time.Time // the wall clock
+	Log  *slog.Logger
+}
+
+// Open reads or creates the store in dir.
+func Open(dir string, o Options) (*Store, Contents, error) {
 	db, contents, unwritable, err := openFile(dir)
 	if err != nil {
 		return nil, Contents{}, err
 	}
-	return start(db, unwritable, &contents, wall, log), contents, nil
+	return start(db, unwritable, &contents, o.Wall, o.Log), contents, nil
 }
 
 func start(db *bolt.DB, unwritable error, contents *Contents, wall func() time.Time, log *slog.Logger) *Store {

@@ -30,7 +30,7 @@ func check(t testing.TB, err error) {
 
 func open(t testing.TB, dir string, wall func() time.Time) (*Store, Contents) {
 	t.Helper()
-	s, contents, err := Open(dir, wall, quiet)
+	s, contents, err := Open(dir, Options{Wall: wall, Log: quiet})
 	check(t, err)
 	return s, contents
 }

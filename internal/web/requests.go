@@ -15,7 +15,7 @@ import (
 
 // call hands the waiter a request that has one answer, and responds with that.
 func (s *Server) call(x *exchange, request link.Request) {
-	client := s.waiter.NewClient(x.user)
+	client := s.waiter.NewClient(x.user, "")
 	defer s.waiter.SetPresence(client, table.Gone)
 	answer, err := s.waiter.Call(client, request)
 	if err != nil {

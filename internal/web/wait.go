@@ -37,7 +37,7 @@ func (s *Server) wait(x *exchange) {
 
 	in := newInbox(claim, &s.backlog, &x.config.Limits)
 	defer in.discard()
-	client := s.waiter.NewClient(x.user)
+	client := s.waiter.NewClient(x.user, "")
 	defer s.waiter.Listen(topic, in.hear)()
 	defer s.waiter.SetPresence(client, table.Gone)
 

@@ -1,0 +1,107 @@
+// Package service is what both kinds of broker share: the settings, the store,
+// the waiter, and the order in which they start, reload and stop.
+package service
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/throttle"
+	"github.com/attesa-mqtt/attesa/waiter"
+)
+
+// A Mode is a kind of broker. The service calls its methods in this order.
+type Mode interface {
+	// Restore takes what data_dir had. The waiter exists, and has not resumed its waits.
+	Restore(*store.Contents) error
+	// Serve starts taking clients, and returns.
+	Serve()
+	// Reloaded says that the configuration and the waiter's settings have changed.
+	Reloaded()
+	// Stop returns once the mode hands nothing more to the waiter or the store.
+	Stop()
+}
+
+// A Service is safe for concurrent use once it has started.
+type Service struct {
+	Log    *slog.Logger // throttled, and never waits for its reader
+	Stats  *stats.Stats
+	Store  *store.Store // nil without data_dir
+	Waiter *waiter.Waiter
+
+	config   atomic.Pointer[config.Config]
+	mode     Mode
+	drainLog func()
+	close    func() error
+}
+
+// New returns a service that has yet to start.
+func New(cfg *config.Config, log *slog.Logger) *Service {
+	detached, drain := throttle.Detach(log)
+	s := &Service{Log: throttle.Logger(detached), Stats: &stats.Stats{}, drainLog: drain}
+	s.config.Store(cfg)
+	s.close = sync.OnceValue(s.stop)
+	return s
+}
+
+// Config returns the configuration in force.
+func (s *Service) Config() *config.Config { return s.config.Load() }
+
+// Start opens data_dir, resumes what it holds, and has mode serve. The waiter
+// sends through broker.
+func (s *Service) Start(mode Mode, broker link.Broker) error {
+	defer s.drainLog()
+	contents, err := s.openStore()
+	if err != nil {
+		return fmt.Errorf("data_dir: %w", err)
+	}
+	s.mode = mode
+	s.Waiter = waiter.New(s.Config().WaiterSettings(), broker, s.Store, s.Stats, s.Log)
+	if err = mode.Restore(&contents); err == nil {
+		err = s.Waiter.Start(contents.Waits)
+	}
+	if err != nil {
+		return errors.Join(err, s.closeWaiterAndStore())
+	}
+	mode.Serve()
+	return nil
+}
+
+func (s *Service) openStore() (contents store.Contents, err error) {
+	if cfg := s.Config(); cfg.DataDir != "" {
+		s.Store, contents, err = store.Open(cfg.DataDir, store.Options{Wall: time.Now, Log: s.Log})
+	}
+	return contents, err
+}
+
+// Reload applies a configuration for which [config.Config.NeedsRestart] names nothing.
+func (s *Service) Reload(cfg *config.Config) {
+	s.config.Store(cfg)
+	s.Waiter.Reload(cfg.WaiterSettings())
+	s.mode.Reloaded()
+}
+
+// Close stops the mode, the waiter and the store. It may be called again.
+func (s *Service) Close() error { return s.close() }
+
+func (s *Service) stop() error {
+	defer s.drainLog()
+	s.mode.Stop()
+	return s.closeWaiterAndStore()
+}
+
+func (s *Service) closeWaiterAndStore() error {
+	s.Waiter.Close()
+	if s.Store == nil {
+		return nil
+	}
+	return s.Store.Close()
+}

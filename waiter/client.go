@@ -24,6 +24,13 @@ func (w *Waiter) NewCrowd(user string) *table.Client {
 	return w.table.NewCrowd(user)
 }
 
+// KeepLedger has l told of the ordinary waits that c arms from now on.
+func (w *Waiter) KeepLedger(c *table.Client, l link.Ledger) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c.KeepLedger(l)
+}
+
 // SetPresence says that a requester has gone offline, come back, or gone for good.
 func (w *Waiter) SetPresence(c *table.Client, p table.Presence) {
 	w.table.SetPresence(w.lock(), c, p)

@@ -147,8 +147,10 @@ func (w *Waiter) Close() {
 // Offer gives a plain publish to the waits. Its one class must be a message's.
 // Nothing of m is kept.
 func (w *Waiter) Offer(m wire.Message) link.Receipt {
-	_, commit := w.offer(m)
-	return receiptFor(commit)
+	matched, commit := w.offer(m)
+	receipt := receiptFor(commit)
+	receipt.Matched = matched
+	return receipt
 }
 
 func (w *Waiter) offer(m wire.Message) (matched int, commit *store.Commit) {

@@ -52,6 +52,10 @@ type Remote interface {
 	Subscribe(user string, conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
 }
 
+// A Ledger is told of one client's ordinary waits, so that a broker can answer
+// for them after a crash.
+type Ledger = table.Ledger
+
 // A Request is a publish on one of the request topics.
 type Request struct {
 	Op            wire.Op
@@ -64,6 +68,8 @@ type Request struct {
 type Receipt struct {
 	// Refusal is set if the request was rejected and had no usable reply topic.
 	Refusal *wire.Error
+	// Matched counts the waits that took the message of an Offer.
+	Matched int
 	// Stored is set if the publish changed a durable wait. It blocks until the
 	// change is on disk, or has failed to get there.
 	Stored func() error

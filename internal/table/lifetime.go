@@ -23,6 +23,7 @@ type Client struct {
 	user     string
 	presence Presence
 	crowd    bool
+	ledger   Ledger
 	waits    *int           // shared by all clients of one user
 	inboxes  map[*inbox]int // how many of its waits each has
 }
@@ -45,6 +46,17 @@ func (t *Table) NewCrowd(user string) *Client {
 	c.crowd = user == ""
 	return c
 }
+
+// A Ledger is told of one client's ordinary waits. Armed comes before any reply
+// of the wait, and Ended after its last. n is unique in the process. Neither may
+// block or call the waiter.
+type Ledger interface {
+	Armed(n uint64, to Address, id string)
+	Ended(n uint64)
+}
+
+// KeepLedger has l told of the waits that c arms from now on.
+func (c *Client) KeepLedger(l Ledger) { c.ledger = l }
 
 // User returns the client's name.
 func (c *Client) User() string { return c.user }

@@ -64,7 +64,7 @@ func (o *offer) match(raw bool) *wire.Match {
 func (t *Table) Offer(now time.Duration, m wire.Message) (matched int) {
 	t.Expire(now)
 	o := &t.offer
-	o.reset(m, false)
+	o.reset(m, m.Replayed)
 	for _, c := range m.Classes {
 		t.watches.find(c, &o.payload, func(w *Wait) {
 			if !w.candidate {

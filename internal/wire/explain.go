@@ -108,9 +108,10 @@ type Finding struct {
 
 // The effects of a match.
 const (
-	Ends     = "ends"
-	Advances = "advances" // an all_of that has other conditions left
-	Feeds    = "feeds"    // a follow
+	Ends      = "ends"
+	Advances  = "advances"  // it meets part of an all_of, passes from, or starts or keeps up a for
+	Feeds     = "feeds"     // a follow
+	Postpones = "postpones" // it is heard by a silent
 )
 
 // Shows reports whether a finding at this distance, 0 for a match, has a place.

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/duration"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -63,17 +64,19 @@ func Cursor(next int) string {
 
 // A Listing is the answer to a [List].
 type Listing struct {
-	Waits   []Pending `json:"waits"`
-	Next    string    `json:"next,omitempty"`
-	Service Service   `json:"service"`
+	Waits    []Pending `json:"waits"`
+	Outcomes []Pending `json:"outcomes,omitempty"` // of durable waits, until they are cancelled or expire
+	Next     string    `json:"next,omitempty"`
+	Service  Service   `json:"service"`
 }
 
 // Service is the state of the waiter as a whole.
 type Service struct {
-	Mode    string `json:"mode"` // Embedded or Upstream
-	Ready   bool   `json:"ready"`
-	Store   string `json:"store"`
-	Pending *int   `json:"pending,omitempty"` // for admins
+	Mode     string `json:"mode"` // Embedded or Upstream
+	Ready    bool   `json:"ready"`
+	Store    string `json:"store"`
+	Pending  *int   `json:"pending,omitempty"`   // for admins
+	SetAside bool   `json:"set_aside,omitempty"` // this start found the store damaged, and began empty
 }
 
 // The states of a [Service]'s store.
@@ -95,8 +98,14 @@ type Pending struct {
 	Arrived    int                `json:"arrived,omitempty"`
 	Follow     bool               `json:"follow,omitempty"`
 	Durable    bool               `json:"durable,omitempty"`
-	Age        Seconds            `json:"age"`
-	Left       *Seconds           `json:"left,omitempty"` // nil without a timeout
+	InOrder    bool               `json:"in_order,omitempty"`
+	Together   bool               `json:"together,omitempty"`
+	Need       int                `json:"need,omitempty"`
+	Select     []string           `json:"select,omitempty"`
+	Age        Seconds            `json:"age"`              // since it was armed
+	Left       *Seconds           `json:"left,omitempty"`   // nil without a timeout; of an outcome, until it expires
+	Reason     string             `json:"reason,omitempty"` // why it has not ended, or timed out
+	Status     Status             `json:"status,omitempty"` // of an outcome
 }
 
 // A PendingCondition is a condition as a request would spell it.
@@ -104,8 +113,12 @@ type PendingCondition struct {
 	Name     string          `json:"name,omitempty"`
 	Filters  []string        `json:"message_class"`
 	Where    json.RawMessage `json:"where,omitempty"`
+	From     json.RawMessage `json:"from,omitempty"`
+	For      string          `json:"for,omitempty"`
+	Silent   string          `json:"silent,omitempty"`
 	Retained bool            `json:"retained,omitempty"`
-	Met      bool            `json:"met,omitempty"` // of an all_of
+	Met      bool            `json:"met,omitempty"`      // of an all_of
+	Progress string          `json:"progress,omitempty"` // how far for, from or silent has got
 }
 
 // Describe spells the condition for an answer.
@@ -116,6 +129,15 @@ func (c *Condition) Describe() PendingCondition {
 	}
 	if len(c.Where) > 0 {
 		p.Where, _ = c.Where.MarshalJSON() // it never fails
+	}
+	if len(c.From) > 0 {
+		p.From, _ = c.From.MarshalJSON()
+	}
+	if c.For > 0 {
+		p.For = duration.Format(c.For)
+	}
+	if c.Silent > 0 {
+		p.Silent = duration.Format(c.Silent)
 	}
 	return p
 }

@@ -19,6 +19,7 @@ type Message struct {
 	SourceGUID string
 	SourceDes  string
 	Plain      bool // published on the topic of its one class
+	Replayed   bool // a retained message that a bridge gets again; only retained conditions see it
 }
 
 // A Publish is a request on the publish topic.

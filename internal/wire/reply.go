@@ -3,6 +3,7 @@ package wire
 import (
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -27,8 +28,8 @@ const (
 
 // A Match is a message as one wait gets it. It is immutable, so replies share it.
 type Match struct {
-	Value      Value // without JSON if there was no room to keep it
-	Classes    []class.Class
+	Value      Value         // without JSON if there was no room to keep it
+	Classes    []class.Class // none for a silence in which nothing was ever heard
 	SourceGUID string
 	SourceDes  string
 	Plain      bool
@@ -47,10 +48,13 @@ type Reply struct {
 	Status    Status
 	Condition string     // any_of: the one that was met
 	Match     *Match     // the one message, or a barrier's members
-	AllOf     []Progress // matches when matched, missing on a timeout
+	AllOf     []Progress // its conditions, met or not
 	Error     *Error
-	Body      []byte // a JSON object whose fields the reply has too
-	Seq       uint64 // follow: from 1
+	Body      []byte        // a JSON object whose fields the reply has too
+	Reason    string        // on a timeout: why the wait was not met
+	Left      time.Duration // on armed: until the deadline, if there is one
+	Seq       uint64        // follow: from 1
+	Explain   bool          // the requester asked for Reason, and for the matches of a timeout
 	Resumed   bool
 	Gap       bool
 }

@@ -111,10 +111,14 @@ func (p Prefix) ReplyOwner(topic string) (owner string, ok bool) {
 
 // Presence is the payload of the status topic.
 type Presence struct {
-	Status   string `json:"status"`         // Online or Offline
-	Instance string `json:"instance"`       // changes whenever pending waits may have been lost
-	Mode     string `json:"mode,omitempty"` // Embedded or Upstream
+	Status   string `json:"status"`             // Online or Offline
+	Instance string `json:"instance"`           // changes whenever pending waits may have been lost
+	Mode     string `json:"mode,omitempty"`     // Embedded or Upstream
+	Revision int    `json:"revision,omitempty"` // see [Revision]; absent before 2
 }
+
+// Revision numbers what requests may say. 2 added explain, select and conditions over time.
+const Revision = 2
 
 // The words of a [Presence].
 const (

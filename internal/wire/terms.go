@@ -1,0 +1,74 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// A Mode says how a wait's conditions combine.
+type Mode uint8
+
+// The modes. A Barrier has no conditions.
+const (
+	Single Mode = iota
+	AnyOf
+	AllOf
+	Barrier
+)
+
+// A Condition is met by a message that matches every filter and passes Where,
+// or by what such messages do over time. Package match says when.
+type Condition struct {
+	Name     string // in any_of and all_of: as given, or else the index
+	Filters  []class.Filter
+	Where    where.Tests
+	From     where.Tests   // what an earlier message of the class must have passed
+	For      time.Duration // how long the class must keep passing Where
+	Silent   time.Duration // how long the class must send nothing that passes Where
+	Retained bool
+	Together bool // of an all_of whose conditions must hold at one moment
+}
+
+// Terms are what a wait waits for. A request sent again must repeat them.
+type Terms struct {
+	Conditions []Condition
+	Select     []where.Path // the fields that make the value; nil for the message's own
+	Barrier    class.Class
+	Parties    int
+	Need       int // how many of an all_of must be met; 0 for all
+	Mode       Mode
+	Raw        bool
+	Follow     bool
+	Durable    bool
+	InOrder    bool
+	Together   bool
+}
+
+// Equal reports whether both wait for the same.
+func (t *Terms) Equal(u *Terms) bool {
+	return t.Mode == u.Mode && t.Barrier == u.Barrier && t.Parties == u.Parties && t.Need == u.Need &&
+		t.Raw == u.Raw && t.Follow == u.Follow && t.Durable == u.Durable && t.InOrder == u.InOrder && t.Together == u.Together &&
+		slices.Equal(t.Select, u.Select) &&
+		slices.EqualFunc(t.Conditions, u.Conditions, func(a, b Condition) bool {
+			return a.Name == b.Name && a.Retained == b.Retained && a.For == b.For && a.Silent == b.Silent &&
+				slices.Equal(a.Filters, b.Filters) && a.Where.Equal(b.Where) && a.From.Equal(b.From)
+		})
+}
+
+// WantsRetained reports whether a stored retained message can meet a condition.
+func (t *Terms) WantsRetained() bool {
+	return slices.ContainsFunc(t.Conditions, func(c Condition) bool { return c.Retained })
+}
+
+// MetBy reports whether a message of these classes and this payload meets c.
+func (c *Condition) MetBy(classes []class.Class, payload *where.Payload) bool {
+	for _, f := range c.Filters {
+		if !slices.ContainsFunc(classes, f.Matches) {
+			return false
+		}
+	}
+	return c.Where.Hold(payload)
+}

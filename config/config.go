@@ -21,10 +21,18 @@ type Config struct {
 	AllowAnonymous bool
 	Users          []access.User
 	Waiter         Waiter
+	Bridges        []Bridge
 	DataDir        string
 	HTTP           *HTTP // nil when HTTP is off
 	Log            Log
 	Limits         limits.Limits
+
+	DataSync            time.Duration // the longest that what was acknowledged stays unsynced; 0 is always
+	SetAsideDamagedData bool          // start empty beside a damaged store, instead of not at all
+	DropDeniedPublish   bool          // acknowledge a denied MQTT 3.1.1 publish, instead of disconnecting
+
+	// Warnings name what is legal but probably not meant, each with its file, line and key.
+	Warnings []string
 }
 
 // A Listener is one address of the embedded broker.
@@ -32,6 +40,10 @@ type Listener struct {
 	Address   string
 	TLS       *tls.Config // with ClientCAs, a certificate's common name is the user
 	WebSocket *WebSocket
+
+	// AnonymousUser is the listed user of a client that gives no name. If it is
+	// empty and there are users, such a client is refused.
+	AnonymousUser string
 }
 
 // WebSocket makes a listener speak MQTT over WebSocket.

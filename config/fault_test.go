@@ -33,7 +33,7 @@ var faulty = map[string]string{
 	"data_dir: !env HOME":                          `1: data_dir: "!" starts a YAML tag`,
 	"allow_anonymous: maybe":                       "1: allow_anonymous: expected true or false",
 	"waiter: {result_ttl: 30}":                     "1: waiter.result_ttl: a duration needs a unit, as in 30s",
-	"waiter: {result_ttl: 7d}":                     "1: waiter.result_ttl: expected a duration",
+	"waiter: {result_ttl: soon}":                   "1: waiter.result_ttl: expected a duration",
 	"waiter: {result_ttl: -1s}":                    "1: waiter.result_ttl: a duration must be above zero",
 	"waiter: {prefix: a/b}":                        "1: waiter.prefix: it must be one topic level",
 	"limits: {max_packet_size: 1GiB}":              "1: limits.max_packet_size: expected a size from 64B to 256MiB",

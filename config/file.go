@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,42 +28,22 @@ const (
 	maxValues = 1_000_000
 )
 
-// A file is one configuration being read, and the faults found in it so far.
+// A file is one configuration being read, and what was found wrong with it so far.
 type file struct {
-	name   string
-	faults map[fault]int // the order in which each was found
-	values int
-}
-
-// A fault's line is 0 if it lies in a flag.
-type fault struct {
-	line    int
-	message string
+	name             string
+	faults, warnings remarks
+	values           int
 }
 
 func (f *file) fail(line int, format string, args ...any) {
-	if f.faults == nil {
-		f.faults = map[fault]int{}
-	}
-	found := fault{line, fmt.Sprintf(format, args...)}
-	if _, known := f.faults[found]; !known {
-		f.faults[found] = len(f.faults)
-	}
+	f.faults.add(line, fmt.Sprintf(format, args...))
 }
 
-// err joins the faults in the order of their lines.
+// err joins the faults.
 func (f *file) err() error {
-	faults := make([]fault, len(f.faults))
-	for found, i := range f.faults {
-		faults[i] = found
-	}
-	slices.SortStableFunc(faults, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
 	var errs []error
-	for _, found := range faults {
-		if found.line > 0 {
-			found.message = fmt.Sprintf("%s:%d: %s", f.name, found.line, found.message)
-		}
-		errs = append(errs, errors.New(found.message))
+	for _, fault := range f.faults.sorted(f.name) {
+		errs = append(errs, errors.New(fault))
 	}
 	return errors.Join(errs...)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheManualListsEveryLimitWithItsDefault(t *testing.T) {
-	page, err := os.ReadFile("../docs/guarantees.md")
+	page, err := os.ReadFile("../docs/limits.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,11 +20,12 @@ func TestTheManualListsEveryLimitWithItsDefault(t *testing.T) {
 	for _, row := range rows {
 		yaml += "  " + row[1] + ": " + row[2] + "\n"
 	}
-	cfg, err := config.Parse("guarantees.md", []byte(yaml), config.Overrides{})
+	cfg, err := config.Parse("limits.md", []byte(yaml), config.Overrides{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if all := reflect.TypeFor[limits.Limits]().NumField(); cfg.Limits != limits.Default() || len(rows) != all {
+	// memory has no default, and a section of its own.
+	if all := reflect.TypeFor[limits.Limits]().NumField() - 1; cfg.Limits != limits.Default() || len(rows) != all {
 		t.Errorf("the page has %d of %d limits, as %+v", len(rows), all, cfg.Limits)
 	}
 }

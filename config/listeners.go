@@ -20,10 +20,11 @@ const (
 
 // doors are the ways in, as far as the rules of access need to know them.
 type doors struct {
-	taken     map[string]value // by address
-	exposed   []value          // addresses beyond loopback
-	clientCAs []value
-	http      value
+	taken          map[string]value // by address
+	exposed        []value          // addresses beyond loopback
+	clientCAs      []value
+	anonymousUsers []value
+	http           value
 }
 
 func (d *doors) readListeners(entries []value, f *file, flags []string) []Listener {
@@ -31,22 +32,42 @@ func (d *doors) readListeners(entries []value, f *file, flags []string) []Listen
 	for _, address := range flags {
 		listeners = append(listeners, Listener{Address: d.address(f.flag("--listen", address), "")})
 	}
+	if listeners != nil {
+		return listeners
+	}
 	for _, entry := range entries {
-		s := entry.section("address", "tls", "websocket")
-		tls := s.get("tls").section("cert", "key", "client_ca")
-		if ca := tls.get("client_ca"); ca.given() {
-			d.clientCAs = append(d.clientCAs, ca)
-		}
-		listeners = append(listeners, Listener{
-			Address:   d.address(s.get("address"), defaultListener),
-			TLS:       serverTLS(tls),
-			WebSocket: readWebSocket(s.get("websocket")),
-		})
+		listeners = append(listeners, d.readListener(entry))
 	}
 	if listeners == nil {
 		return []Listener{{Address: d.address(value{file: f, key: "the default listener"}, defaultListener)}}
 	}
 	return listeners
+}
+
+func (d *doors) readListener(v value) Listener {
+	s := v.section("address", "tls", "websocket", "anonymous_user")
+	tls := s.get("tls").section("cert", "key", "client_ca")
+	ca, anonymous := tls.get("client_ca"), s.get("anonymous_user")
+	l := Listener{
+		Address:       d.address(s.get("address"), defaultListener),
+		TLS:           serverTLS(tls),
+		WebSocket:     readWebSocket(s.get("websocket")),
+		AnonymousUser: anonymous.text(),
+	}
+	if ca.given() {
+		d.clientCAs = append(d.clientCAs, ca)
+	}
+	if !anonymous.given() {
+		return l
+	}
+	d.anonymousUsers = append(d.anonymousUsers, anonymous)
+	if ca.given() {
+		anonymous.fail("with client_ca every client is the user that its certificate names; remove one of the two")
+	}
+	if host, _, _ := net.SplitHostPort(l.Address); !isLoopback(host) {
+		anonymous.warn("anyone who can reach %s has the grants of %q, with no password", l.Address, l.AnonymousUser)
+	}
+	return l
 }
 
 // readWebSocket takes the bare key, or true, for WebSocket without origins.
@@ -93,11 +114,17 @@ func (d *doors) address(v value, fallback string) string {
 		d.taken = map[string]value{}
 	}
 	d.taken[address] = v
-	// Any other name may resolve to anything by the time it is used.
-	if ip, _ := netip.ParseAddr(host); !ip.IsLoopback() && !strings.EqualFold(host, "localhost") {
+	if !isLoopback(host) {
 		d.exposed = append(d.exposed, v)
 	}
 	return address
+}
+
+// isLoopback trusts no name but localhost: any other may resolve to anything by
+// the time it is used.
+func isLoopback(host string) bool {
+	ip, _ := netip.ParseAddr(host)
+	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
 }
 
 // readOrigins spells each origin as a browser would send it.
@@ -117,9 +144,14 @@ func readOrigins(v value) []string {
 
 // checkAccess refuses whatever would let strangers in by accident, or nobody in at all.
 func (d *doors) checkAccess(c *Config, users, anonymous value) {
+	for _, name := range d.anonymousUsers {
+		if !slices.ContainsFunc(c.Users, func(u access.User) bool { return u.Name == name.text() }) {
+			name.fail("expected the name of a listed user, whose grants a client with no name then has")
+		}
+	}
 	if len(c.Users) > 0 {
 		if c.AllowAnonymous {
-			anonymous.fail("with users everyone must log in; remove either this or users")
+			anonymous.fail("with users everyone must log in; remove this, and give a listener an anonymous_user if some clients cannot")
 		}
 		if c.HTTP != nil && !slices.ContainsFunc(c.Users, func(u access.User) bool { return u.PasswordHash != "" }) {
 			d.http.fail("HTTP logs users in by password, and no user has a password_hash")

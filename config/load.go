@@ -53,51 +53,65 @@ func Parse(name string, yaml []byte, o Overrides) (*Config, error) {
 	if err := f.err(); err != nil {
 		return nil, err
 	}
+	c.Warnings = f.warnings.sorted(name)
 	return c, nil
 }
 
 func (f *file) config(root value, o Overrides) *Config {
-	top := root.section("listeners", "upstream", "allow_anonymous", "users", "waiter", "data_dir", "http", "log", "limits")
+	top := root.section("listeners", "upstream", "bridges", "allow_anonymous", "users", "everyone", "on_denied_publish",
+		"waiter", "data_dir", "data_sync", "on_damaged_data", "http", "log", "limits")
 	c := &Config{
-		DataDir: top.get("data_dir").or("--data-dir", o.DataDir).path(),
-		Log:     readLog(top.get("log")),
-		Limits:  readLimits(top.get("limits")),
+		DataDir:             top.get("data_dir").or("--data-dir", o.DataDir).path(),
+		DataSync:            readDataSync(top.get("data_sync")),
+		SetAsideDamagedData: top.get("on_damaged_data").oneOf("stop", "set_aside") == "set_aside",
+		DropDeniedPublish:   top.get("on_denied_publish").oneOf("disconnect", "drop") == "drop",
+		Log:                 readLog(top.get("log")),
 	}
 
-	listeners, upstream := top.get("listeners").list(), top.get("upstream")
-	switch {
-	case len(o.Listen) > 0:
-		if o.Upstream != "" {
-			f.flag("--listen", "").fail("with --upstream no broker is embedded, so nothing listens; give only one of the two")
-		}
-		listeners = nil
-	case o.Upstream != "" || upstream.given():
-		if o.Upstream == "" && len(listeners) > 0 {
-			upstream.fail("with upstream no broker is embedded, so nothing listens; remove either upstream or listeners")
-		}
-		c.Upstream = &Upstream{}
-	}
-
-	c.Waiter = readWaiter(top.get("waiter"), o, c.Upstream != nil)
 	var doors doors
-	if c.Upstream != nil {
-		c.Upstream = readUpstream(upstream, o, c)
-	} else {
+	listeners, upstream := top.get("listeners").list(), top.get("upstream")
+	embedded := isEmbedded(len(listeners) > 0, upstream, o)
+	if embedded {
 		c.Listeners = doors.readListeners(listeners, f, o.Listen)
 	}
 	c.HTTP = doors.readHTTP(top.get("http"), o.HTTP)
+	c.Limits = readLimits(top.get("limits"), c.servesTLS())
+	c.Waiter = readWaiter(top.get("waiter"), o, !embedded)
+	if !embedded {
+		c.Upstream = readUpstream(upstream, o, c)
+	}
+	c.Bridges = readBridges(top.get("bridges"), c)
 
 	anonymous := top.get("allow_anonymous")
 	if o.AllowAnonymous != nil {
 		anonymous = f.flag("--allow-anonymous", fmt.Sprint(*o.AllowAnonymous))
 	}
 	c.AllowAnonymous = anonymous.boolean()
-	c.Users = readUsers(top.get("users"), c, c.Upstream == nil && len(doors.clientCAs) == 0)
+	c.Users = readUsers(top.get("users"), top.get("everyone"), c, &doors)
 	doors.checkAccess(c, top.get("users"), anonymous)
 	return c
 }
 
+// isEmbedded chooses between listeners and upstream. A flag beats the file's choice.
+func isEmbedded(hasListeners bool, upstream value, o Overrides) bool {
+	switch {
+	case len(o.Listen) > 0 && o.Upstream != "":
+		upstream.file.flag("--listen", "").fail("with --upstream no broker is embedded, so nothing listens; give only one of the two")
+	case len(o.Listen) == 0 && o.Upstream == "" && hasListeners && upstream.given():
+		upstream.fail("with upstream no broker is embedded, so nothing listens; remove either upstream or listeners")
+	}
+	return len(o.Listen) > 0 || o.Upstream == "" && !upstream.given()
+}
+
+func readDataSync(v value) time.Duration {
+	if v.is("always") {
+		return 0
+	}
+	return cmp.Or(v.durationOr("always"), defaultDataSync)
+}
+
 const (
+	defaultDataSync  = time.Second
 	defaultResultTTL = 24 * time.Hour
 	// Upstream the waiter cannot see a requester leave, so waits must end by themselves.
 	defaultUpstreamTimeout = 24 * time.Hour
@@ -114,7 +128,7 @@ func readWaiter(v value, o Overrides, upstream bool) Waiter {
 	case !timeout.given() && upstream:
 		w.DefaultTimeout = defaultUpstreamTimeout
 	case !timeout.is("none"):
-		w.DefaultTimeout = timeout.duration()
+		w.DefaultTimeout = timeout.durationOr("none")
 	}
 	return w
 }

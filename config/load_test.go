@@ -58,6 +58,7 @@ func TestNothingSetMeansAnOpenBrokerOnLoopback(t *testing.T) {
 		Listeners: []config.Listener{{Address: "127.0.0.1:1883"}},
 		Waiter:    config.Waiter{Prefix: "attesa", ResultTTL: 24 * time.Hour},
 		Limits:    limits.Default(),
+		DataSync:  time.Second,
 	}
 	c, err := config.Load("", config.Overrides{})
 	equal(t, "error", err, nil)
@@ -88,6 +89,9 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 func TestEveryLimitHasItsOwnKey(t *testing.T) {
 	for field := range reflect.TypeFor[limits.Limits]().Fields() {
 		key := strings.ToLower(regexp.MustCompile(`\B[A-Z]`).ReplaceAllString(field.Name, "_$0"))
+		if key == "memory" {
+			continue // it moves the others
+		}
 		text := "777"
 		if field.Type == reflect.TypeFor[time.Duration]() {
 			text += "ns"

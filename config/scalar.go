@@ -10,6 +10,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/attesa-mqtt/attesa/internal/duration"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -36,7 +37,8 @@ func (v value) is(word string) bool { return v.given() && strings.EqualFold(v.no
 
 func (v value) oneOf(words ...string) string {
 	text, ok := v.scalar()
-	if text = strings.ToLower(text); ok && !slices.Contains(words, text) {
+	text = strings.ToLower(text)
+	if ok && !slices.Contains(words, text) {
 		v.fail("expected one of %s", strings.Join(words, ", "))
 	}
 	return text
@@ -63,20 +65,25 @@ func (v value) integer(least, most int) (int, bool) {
 	return n, ok
 }
 
-var bareNumber = regexp.MustCompile(`^\d{1,15}(\.\d{1,9})?$`)
+var bareNumber = regexp.MustCompile(`^\+?[\d.]{1,25}$`)
 
 // duration is above zero unless v is absent or faulty.
-func (v value) duration() time.Duration {
+func (v value) duration() time.Duration { return v.durationOr("") }
+
+// durationOr names, in its fault, the word that the key takes beside durations.
+func (v value) durationOr(word string) time.Duration {
 	text, ok := v.scalar()
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	d, err := duration.Parse(text)
 	switch {
 	case !ok:
-	case err == nil && (d <= 0 || d > wire.MaxTimeout):
-		v.fail("a duration must be above zero, and at most 100 years")
+	case err != nil && word != "":
+		v.fail("%v; or write %s", err, word)
+	case err != nil:
+		v.fail("%v", err)
 	case bareNumber.MatchString(text):
 		v.fail("a duration needs a unit, as in %ss, %[1]sm or %[1]sh", text)
-	case err != nil:
-		v.fail("expected a duration such as 500ms, 30s, 10m or 1h30m; hours are the largest unit, so a week is 168h")
+	case d > wire.MaxTimeout:
+		v.fail("a duration can be at most 100 years")
 	default:
 		return d
 	}
@@ -103,7 +110,8 @@ func (v value) size(least, most limits.Bytes) limits.Bytes {
 		return 0
 	}
 	n, _ := strconv.ParseFloat(strings.ReplaceAll(parts[1], "_", "")+parts[2], 64) // infinite if too large
-	if n *= float64(sizeUnits[parts[3]]); n < float64(least) || n > float64(most) {
+	n *= float64(sizeUnits[parts[3]])
+	if n < float64(least) || n > float64(most) {
 		v.fail("expected a size from %s to %s", least, most)
 		return 0
 	}

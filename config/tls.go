@@ -17,7 +17,8 @@ func serverTLS(s section) *tls.Config {
 		s.fail("TLS needs a cert and its key, as in {cert: server.pem, key: server.key}")
 	}
 	c := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: readKeyPair(cert, key)}
-	if c.ClientCAs = readPool(s.get("client_ca")); c.ClientCAs != nil {
+	c.ClientCAs = readPool(s.get("client_ca"))
+	if c.ClientCAs != nil {
 		c.ClientAuth = tls.RequireAndVerifyClientCert
 	}
 	return c

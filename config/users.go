@@ -1,73 +1,74 @@
 package config
 
 import (
-	"regexp"
-
-	"gopkg.in/yaml.v3"
+	"slices"
+	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-var bcryptHash = regexp.MustCompile(`^\$2[aby]\$(0[4-9]|[12]\d|3[01])\$[./A-Za-z0-9]{53}$`)
+// readUsers adds everyone's grants to each user's own.
+func readUsers(v, everyone value, c *Config, d *doors) []access.User {
+	shared := everyone.section("publish", "receive", "deny")
+	publish, receive, deny := readGrants(shared.get("publish"), c), readGrants(shared.get("receive"), c), readGrants(shared.get("deny"), c)
+	if everyone.given() && !v.given() {
+		everyone.fail("these grants are added to each user's, and with no users nothing is checked; add users")
+	}
 
-func readUsers(v value, c *Config, needPasswords bool) []access.User {
 	var users []access.User
 	lines := map[string]int{}
 	for _, entry := range v.list() {
-		s := entry.section("name", "password_hash", "publish", "receive", "admin")
-		name, hash := s.get("name"), s.get("password_hash")
+		s := entry.section("name", "password_hash", "publish", "receive", "deny", "admin", "publish_by_get")
 		u := access.User{
-			Name:         name.text(),
-			PasswordHash: hash.text(),
-			Publish:      readFilters(s.get("publish"), c),
-			Receive:      readFilters(s.get("receive"), c),
+			Name:         s.get("name").text(),
+			PasswordHash: s.get("password_hash").text(),
+			Publish:      append(readGrants(s.get("publish"), c), publish...),
+			Receive:      append(readGrants(s.get("receive"), c), receive...),
+			Deny:         append(readGrants(s.get("deny"), c), deny...),
 			Admin:        s.get("admin").boolean(),
+			PublishByGet: s.get("publish_by_get").boolean(),
 		}
+		u.Anonymous = u.Name != "" && slices.ContainsFunc(c.Listeners, func(l Listener) bool { return l.AnonymousUser == u.Name })
 		users = append(users, u)
-		if entry.given() && entry.node.Kind != yaml.MappingNode {
+		if entry.given() && !entry.isSection() {
 			continue // a fault already
 		}
-		switch {
-		case !name.given():
-			name.fail("every user needs a name")
-		case !name.check(wire.CheckLevel(u.Name)):
-		case lines[u.Name] > 0:
-			name.fail("the user on line %d has the same name", lines[u.Name])
-		default:
-			lines[u.Name] = name.line
-		}
-		switch {
-		case hash.given() && !bcryptHash.MatchString(u.PasswordHash):
-			hash.fail(`expected a bcrypt hash of 60 characters that starts with "$2"; make one with "attesa hash-password"`)
-		case !hash.given() && needPasswords:
-			hash.fail(`this user could never log in; add a hash from "attesa hash-password", or a listener with client_ca`)
-		}
+		checkName(s.get("name"), lines, "user")
+		checkLogin(s, u, c.Upstream == nil && len(d.clientCAs) == 0)
 	}
 	return users
 }
 
-func readFilters(v value, c *Config) []class.Filter {
-	var filters []class.Filter
-	for _, entry := range v.oneOrMore() {
-		if f, ok := readFilter(entry, c); ok {
-			filters = append(filters, f)
-		}
+// checkName notes the line of a name that is one topic level and is new.
+func checkName(name value, lines map[string]int, kind string) {
+	switch text := name.text(); {
+	case !name.given():
+		name.fail("every %s needs a name", kind)
+	case !name.check(wire.CheckLevel(text)):
+	case lines[text] > 0:
+		name.fail("the %s on line %d has the same name", kind, lines[text])
+	default:
+		lines[text] = name.line
 	}
-	return filters
 }
 
-// readFilter admits a filter that can select messages.
-func readFilter(v value, c *Config) (class.Filter, bool) {
-	text, ok := v.scalar()
-	if !ok && v.given() || !v.check(c.Limits.CheckTopic(text)) {
-		return class.Filter{}, false
+func checkLogin(s section, u access.User, needsPassword bool) {
+	hash := s.get("password_hash")
+	switch err := access.CheckHash(u.PasswordHash); {
+	case hash.given() && err != nil:
+		hash.fail(`%v; make one with "attesa hash-password"`, err)
+	case !hash.given() && needsPassword && !u.Anonymous:
+		hash.fail(`this user could never log in; add a hash from "attesa hash-password", or a listener with client_ca or anonymous_user`)
+	case !hash.given() && u.PublishByGet:
+		s.get("publish_by_get").fail("HTTP logs users in by password; add a password_hash")
+	case hash.given() && strings.Contains(u.Name, ":"):
+		s.get("name").warn(`a name with ":" cannot log in over HTTP, where the colon starts the password`)
 	}
-	f, err := class.ParseFilter(text)
-	if v.check(err) && c.Waiter.Prefix.Reserves(f.TopicFilter()) {
-		v.fail("topics under %q are the service's own, and are never messages; remove this (every user may already send requests and read its own replies)", string(c.Waiter.Prefix))
-		return f, false
+	if u.Admin && u.Anonymous {
+		s.get("admin").fail("this user is a listener's anonymous_user, so anyone would be an admin; give admin to a user who logs in")
 	}
-	return f, err == nil
+	if u.Admin && u.PublishByGet {
+		s.get("publish_by_get").fail("any web page can make an admin's browser send a GET; give this to the device's own user")
+	}
 }

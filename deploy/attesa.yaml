@@ -9,9 +9,16 @@ listeners:
 # Is port 1883 Mosquitto's? Take another, or replace listeners with this and wait on that broker:
 #upstream: {url: "tcp://127.0.0.1:1883"}
 
-# Keeps durable waits and retained messages. The systemd unit and the container
-# set /var/lib/attesa, which beats this key.
+# Keeps sessions, retained messages and durable waits. The systemd unit and the
+# container set /var/lib/attesa, which beats this key.
 #data_dir: data
+
+# If the stored data is ever damaged, rename it and start empty, so that a
+# machine that nobody attends comes back. "stop" refuses to start instead.
+on_damaged_data: set_aside
+
+# On a small machine: all other limits shrink to fit. "attesa validate" prints them.
+#limits: {memory: 128MiB}
 
 # The console, /metrics, and waiting by curl.
 #http: {address: 127.0.0.1:8080}

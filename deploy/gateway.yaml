@@ -34,9 +34,8 @@ users:
 
 waiter: {default_timeout: 1h}
 
-# Sized for a small machine.
-limits:
-  max_connections: 1000
-  max_packet_size: 256KiB
-  max_waits: 100000
-  max_waits_per_client: 10000
+# Nobody attends a gateway: damaged data is renamed, and the service starts empty.
+on_damaged_data: set_aside
+
+# The other limits shrink to fit this; "attesa validate" prints them.
+limits: {memory: 128MiB}

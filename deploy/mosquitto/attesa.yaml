@@ -12,3 +12,6 @@ users:
   - {name: line1, publish: [plant.line1], receive: [plant.line1]}
   - {name: line2, publish: [plant.line2], receive: [plant.line2]}
   - {name: operator, publish: [plant], receive: [plant], admin: true}
+
+# With a data directory: rename damaged data and start empty, rather than stay down.
+on_damaged_data: set_aside

@@ -7,3 +7,6 @@ upstream:
   qos: 0
   # A SUBACK does not prove that the other nodes know, so hold the tree for good.
   subscribe: [south]
+
+# With a data directory: rename damaged data and start empty, rather than stay down.
+on_damaged_data: set_aside

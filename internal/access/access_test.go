@@ -83,13 +83,13 @@ func TestAPasswordAdmitsItsOwnUserOnly(t *testing.T) {
 			name, password string
 			want           error
 		}{{"gw1", "pw", nil}, {"gw1", "PW", ErrBadLogin}, {"gw1", "", ErrBadLogin}, {"stranger", "pw", ErrBadLogin}, {"wide", "pw", ErrBadLogin}, {"wide", "", ErrBadLogin}} {
-			if err := p.Authenticate(t.Context(), c.name, []byte(c.password)); !errors.Is(err, c.want) {
+			if err := p.Login(t.Context(), address(1), c.name, []byte(c.password)); !errors.Is(err, c.want) {
 				t.Errorf("%s with %q: got %v, want %v", c.name, c.password, err, c.want)
 			}
 		}
 	}
 	for name, p := range map[string]*Policy{"changed": policy(t, "new"), "removed": NewPolicy("attesa", []User{{Name: "gw1"}})} {
-		if p.Authenticate(t.Context(), "gw1", []byte("pw")) == nil {
+		if p.Login(t.Context(), address(1), "gw1", []byte("pw")) == nil {
 			t.Errorf("a %s password still works", name)
 		}
 	}
@@ -97,7 +97,7 @@ func TestAPasswordAdmitsItsOwnUserOnly(t *testing.T) {
 
 func TestInACrowdOnlyARememberedPasswordSkipsTheQueue(t *testing.T) {
 	p := policy(t, "pw")
-	if err := p.Authenticate(t.Context(), "gw1", []byte("pw")); err != nil {
+	if err := p.Login(t.Context(), address(1), "gw1", []byte("pw")); err != nil {
 		t.Fatal(err)
 	}
 	for range cap(hashing) {
@@ -106,8 +106,8 @@ func TestInACrowdOnlyARememberedPasswordSkipsTheQueue(t *testing.T) {
 	}
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
-	for login, want := range map[[2]string]error{{"gw1", "pw"}: nil, {"gw1", "no"}: context.Canceled, {"stranger", "pw"}: context.Canceled} {
-		if err := p.Authenticate(impatient, login[0], []byte(login[1])); !errors.Is(err, want) {
+	for login, want := range map[[2]string]error{{"gw1", "pw"}: nil, {"gw1", "no"}: context.Canceled, {"newcomer", "pw"}: context.Canceled} {
+		if err := p.Login(impatient, address(1), login[0], []byte(login[1])); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", login, err, want)
 		}
 	}

@@ -33,6 +33,8 @@ func (b Bytes) String() string {
 // Limits are the values under the configuration's limits key. Each field's key
 // is its name in snake case.
 type Limits struct {
+	Memory Bytes // of the whole process; 0 if it is not set. See Within
+
 	MaxPacketSize  Bytes         // one incoming MQTT packet, or HTTP body
 	MaxConnectSize Bytes         // the first packet, before anyone has logged in
 	ConnectTimeout time.Duration // from accepting a connection to its login
@@ -49,6 +51,8 @@ type Limits struct {
 	MaxRetainedBytes          Bytes
 	MaxQueuedBytesPerClient   Bytes
 	MaxQueuedBytes            Bytes
+	MaxStoredBytesPerClient   Bytes // a session's queue on disk
+	MaxStoredBytes            Bytes
 
 	MaxRequestSize    Bytes
 	MaxFilters        int // in one condition; also the classes of one message
@@ -67,7 +71,7 @@ func Default() Limits {
 		ConnectTimeout: 10 * time.Second,
 		MaxConnections: 20_000,
 		MaxSessions:    100_000,
-		SessionExpiry:  24 * time.Hour,
+		SessionExpiry:  14 * 24 * time.Hour,
 		StallTimeout:   30 * time.Second,
 
 		MaxTopicLength:            1024,
@@ -78,6 +82,8 @@ func Default() Limits {
 		MaxRetainedBytes:          32 * MiB, // so that all fit in one subscriber's queue
 		MaxQueuedBytesPerClient:   64 * MiB,
 		MaxQueuedBytes:            256 * MiB,
+		MaxStoredBytesPerClient:   256 * MiB,
+		MaxStoredBytes:            1 * GiB,
 
 		MaxRequestSize:    64 * KiB,
 		MaxFilters:        32,

@@ -1,0 +1,191 @@
+package mochihook
+
+// The waiter sends under its lock, and a publish through mochi can block or come
+// back to the waiter. So what it sends is queued, and published by a goroutine
+// that lasts while its queue has anything.
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	mqtt "github.com/mochi-mqtt/server/v2"
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+const (
+	// packetOverhead is the most that mochi adds to a topic, Correlation Data and
+	// payload: the headers, and an expiry, an alias and a subscription's identifier.
+	packetOverhead = 32
+	queuedOverhead = 256
+	copies         = "" // names the one queue of all copies; each reply topic has its own
+	pollInterval   = 2 * time.Millisecond
+)
+
+// connection is the host as a [link.Embedded].
+type connection struct{ *host }
+
+type outbox struct {
+	mu     sync.Mutex
+	queues map[string]*queue
+	bytes  limits.Bytes
+}
+
+type queue struct {
+	messages []outgoing
+	bytes    limits.Bytes
+}
+
+type outgoing struct {
+	topic       string
+	payload     wire.Payload
+	correlation []byte
+}
+
+func (m *outgoing) cost() limits.Bytes {
+	return limits.Bytes(queuedOverhead + len(m.topic) + len(m.correlation) + m.payload.Len())
+}
+
+// Send queues a reply, cut down to what its readers take.
+func (c connection) Send(to table.Address, reply *wire.Reply) link.Fate {
+	readers := c.readersOf(to.Topic)
+	most := to.MaxReply
+	for _, cl := range readers {
+		if size := int(min(cl.Properties.Props.MaximumPacketSize, 1<<28)); size > 0 {
+			room := max(1, size-packetOverhead-len(to.Topic)-len(to.Correlation))
+			if most == 0 || room < most {
+				most = room
+			}
+		}
+	}
+	behind := c.enqueue(to.Topic, outgoing{to.Topic, reply.Encode(nil, most), to.Correlation})
+	switch {
+	case len(readers) == 0:
+		return link.Unheard
+	case behind || !slices.ContainsFunc(readers, func(cl *mqtt.Client) bool { return !cl.Closed() || c.hasRoom(cl) }):
+		return link.Behind
+	}
+	return link.Queued
+}
+
+// Publish queues the copy of a message that came through the publish topic.
+func (c connection) Publish(to class.Class, payload wire.Payload) {
+	payload.Before, payload.After = slices.Clone(payload.Before), slices.Clone(payload.After)
+	c.enqueue(copies, outgoing{topic: to.Topic(), payload: payload})
+}
+
+// Flush has nothing to do, since a queue never waits for it.
+func (connection) Flush() {}
+
+// enqueue reports whether the queue is now so long that a follow must end.
+func (h *host) enqueue(name string, m outgoing) (behind bool) {
+	o, l := &h.outbox, &h.service.Config().Limits
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	q := o.queues[name]
+	if o.bytes+m.cost() > l.MaxQueuedBytes || q != nil && q.bytes+m.cost() > l.MaxQueuedBytesPerClient {
+		h.service.Log.Warn("dropped a reply or copy at limits.max_queued_bytes or max_queued_bytes_per_client", "topic", m.topic)
+		for _, cl := range h.exactReaders(m.topic) {
+			go cl.Stop(packets.ErrQuotaExceeded) // so that it does not wait for what was lost; closing TLS can block
+		}
+		return true
+	}
+	if q == nil {
+		q = &queue{}
+		o.queues[name] = q
+		go h.publishAll(name, q)
+	}
+	q.messages = append(q.messages, m)
+	q.bytes += m.cost()
+	o.bytes += m.cost()
+	return q.bytes > l.MaxQueuedBytesPerClient/2
+}
+
+// take removes a queue's oldest message, or the queue itself if it is empty.
+func (o *outbox) take(name string, q *queue) (m outgoing, ok bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if len(q.messages) == 0 {
+		delete(o.queues, name)
+		return m, false
+	}
+	m, q.messages[0] = q.messages[0], outgoing{}
+	q.messages = q.messages[1:]
+	q.bytes -= m.cost()
+	o.bytes -= m.cost()
+	return m, true
+}
+
+func (h *host) publishAll(name string, q *queue) {
+	for m, ok := h.outbox.take(name, q); ok; m, ok = h.outbox.take(name, q) {
+		if name != copies {
+			for _, cl := range h.readersOf(m.topic) {
+				h.awaitRoom(cl)
+			}
+		}
+		err := h.server.InjectPacket(h.self, packets.Packet{
+			FixedHeader: packets.FixedHeader{Type: packets.Publish, Qos: 1}, PacketID: 1,
+			TopicName: m.topic, Payload: m.payload.Bytes(),
+			Properties: packets.Properties{CorrelationData: m.correlation},
+		})
+		if err != nil {
+			h.service.Log.Warn("mochi refused a reply or copy", "topic", m.topic, "reason", err)
+		}
+	}
+}
+
+// hasRoom reports whether a client is well short of the limits at which mochi drops messages.
+func (h *host) hasRoom(cl *mqtt.Client) bool {
+	c := h.server.Options.Capabilities
+	return cl.State.Inflight.Len() <= min(int(c.MaximumInflight), int(c.MaximumClientWritesPending))/2
+}
+
+// awaitRoom returns once a client has room or its connection has ended, which
+// it does after limits.stall_timeout. mochi has no event to wait for.
+func (h *host) awaitRoom(cl *mqtt.Client) {
+	for start := time.Now(); !cl.Closed() && !h.hasRoom(cl); time.Sleep(pollInterval) {
+		if time.Since(start) > h.service.Config().Limits.StallTimeout {
+			h.service.Log.Warn("disconnected a client that does not take its replies", "client", cl.ID)
+			cl.Stop(packets.ErrQuotaExceeded)
+		}
+	}
+}
+
+// OnPublishDropped disconnects a client for which mochi has dropped a reply, so
+// that it does not wait for it.
+func (h *Hook) OnPublishDropped(cl *mqtt.Client, pk packets.Packet) {
+	if _, isReply := h.prefix.ReplyOwner(pk.TopicName); isReply && slices.Contains(h.readersOf(pk.TopicName), cl) {
+		h.service.Log.Warn("disconnected a client whose reply mochi dropped at MaximumClientWritesPending", "client", cl.ID)
+		cl.Stop(packets.ErrQuotaExceeded)
+	}
+}
+
+// drain gives connected clients up to five seconds to acknowledge what is queued.
+// It leaves the queues that mochi has blocked by then, until the server closes.
+func (h *host) drain() {
+	deadline := time.Now().Add(5 * time.Second)
+	for h.owesReplies() && time.Now().Before(deadline) {
+		time.Sleep(pollInterval)
+	}
+}
+
+func (h *host) owesReplies() bool {
+	h.outbox.mu.Lock()
+	queued := len(h.outbox.queues) > 0
+	h.outbox.mu.Unlock()
+	if queued {
+		return true
+	}
+	for _, cl := range h.server.Clients.GetAll() {
+		if !cl.Closed() && slices.ContainsFunc(cl.State.Inflight.GetAll(false), func(pk packets.Packet) bool { return pk.Origin == h.self.ID }) {
+			return true
+		}
+	}
+	return false
+}

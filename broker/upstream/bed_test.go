@@ -17,8 +17,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	// paho may take half a minute to give up a packet whose connection has ended.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/attesa-mqtt/attesa/broker/upstream.(*conn).send.func1"))
+	goleak.VerifyTestMain(m)
 }
 
 // A service is a waiter in the test's own process.

@@ -67,7 +67,7 @@ func (m *mode) Serve() {
 	ctx, stop := context.WithCancel(context.Background())
 	m.stop = stop
 	m.workers.Go(func() { m.stayConnected(ctx) })
-	m.workers.Go(func() { m.tellWaits(ctx) })
+	m.workers.Go(func() { m.notifyWaits(ctx) })
 }
 
 func (m *mode) Reloaded() { m.warnIfOpen() }
@@ -103,7 +103,7 @@ func (r *remote) stayConnected(ctx context.Context) {
 	reported := map[string]string{} // so that a long outage is a few lines of log
 	for attempt, backoff := 0, minBackoff; ; attempt++ {
 		url := urls[attempt%len(urls)]
-		online, err := r.attend(ctx, url)
+		online, err := r.runSession(ctx, url)
 		switch {
 		case ctx.Err() != nil:
 			return

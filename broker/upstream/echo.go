@@ -14,12 +14,7 @@ var echoSeed = maphash.MakeSeed()
 // while n overlap, one in n equal messages is new. Only at the edges of an
 // overlap, where a message comes once, can an equal one be taken for its echo.
 func (ts *trees) isEcho(topic string, payload []byte) bool {
-	overlap := make([]*tree, 0, 4)
-	ts.over(topic, func(t *tree) {
-		if t.live > 0 {
-			overlap = append(overlap, t)
-		}
-	})
+	overlap := ts.appendLive(make([]*tree, 0, 4), topic)
 	if len(overlap) < 2 {
 		return false
 	}
@@ -42,6 +37,16 @@ func (ts *trees) isEcho(topic string, payload []byte) bool {
 	return isEcho
 }
 
+// appendLive adds the trees by which a topic may arrive, widest first.
+func (ts *trees) appendLive(live []*tree, topic string) []*tree {
+	ts.over(topic, func(t *tree) {
+		if t.live > 0 {
+			live = append(live, t)
+		}
+	})
+	return live
+}
+
 func (t *tree) expect(key uint64, echoes int) {
 	switch {
 	case echoes <= 0:
@@ -55,7 +60,7 @@ func (t *tree) expect(key uint64, echoes int) {
 
 // forgetEchoes lets go of the counts of a tree that overlaps no other.
 func (t *tree) forgetEchoes() {
-	if t.live == 0 || t.liveBelow == 0 && !t.parent.within(func(above *tree) bool { return above.live > 0 }) {
+	if t.live == 0 || !t.overlaps() {
 		t.echoes = nil
 	}
 }

@@ -33,6 +33,7 @@ type lookup struct {
 	heard   map[finding]struct{}
 	found   map[string]wire.Message // by topic
 	failure *wire.Error
+	partial bool // the broker may have dropped some of its messages
 }
 
 // A seeker is one condition that asks for retained messages.
@@ -77,7 +78,8 @@ func (l *lookup) start() {
 func (l *lookup) end() {
 	for _, condition := range retainedConditions(l.need) {
 		f := narrowest(condition)
-		if delete(l.seekers.Get(f), seeker{l, condition}); len(l.seekers.Get(f)) == 0 {
+		delete(l.seekers.Get(f), seeker{l, condition})
+		if len(l.seekers.Get(f)) == 0 {
 			l.seekers.Delete(f)
 		}
 	}

@@ -27,7 +27,7 @@ func (r *remote) queue(topic string, payload wire.Payload) link.Fate {
 		r.stats.Drops[stats.Unreachable].Add(1)
 		r.log.Warn("dropped a reply or copy, because limits.max_queued_bytes is reached", "topic", topic)
 		if s := r.online.Load(); s != nil {
-			s.fail(errOverflow) // the new instance tells its requester not to wait for it
+			s.Fail(errOverflow) // the new instance tells its requester not to wait for it
 		}
 		return link.Behind
 	case queued > min(l.MaxQueuedBytesPerClient, l.MaxQueuedBytes/2):
@@ -100,7 +100,8 @@ func (o *outbox) settle() {
 func (o *outbox) pop() {
 	o.total.Add(-o.letters[0].cost)
 	o.letters[0] = letter{}
-	if o.letters = o.letters[1:]; len(o.letters) == 0 {
+	o.letters = o.letters[1:]
+	if len(o.letters) == 0 {
 		o.letters = nil // a burst's array goes with it
 	}
 }

@@ -2,11 +2,11 @@ package upstream
 
 import (
 	"slices"
-	"strings"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/tidwall/gjson"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/table"
@@ -21,6 +21,8 @@ const maxUnacknowledged = 8192
 // receive is paho's handler. Acknowledgements follow in order, on another
 // goroutine, each once what its message changed is on disk.
 func (s *session) receive(m mqtt.Message) {
+	s.checkForLoss(m)
+	s.noteMark(m)
 	receipt := s.dispatch(m)
 	if m.Qos() == 0 {
 		return
@@ -36,11 +38,11 @@ func (s *session) receive(m mqtt.Message) {
 }
 
 func (s *session) dispatch(m mqtt.Message) link.Receipt {
-	topic, skipped := strings.CutPrefix(m.Topic(), oversize)
+	topic, skipped := uplink.Topic(m)
 	switch {
 	case m.Retained(): // stored before the subscription, since a live one never has the flag
 	case s.prefix.IsMessage(topic) && skipped:
-		s.missed(topic)
+		s.rejectForOversize(topic)
 	case s.prefix.IsMessage(topic):
 		return s.offer(topic, m.Payload())
 	case topic == s.prefix.StatusTopic():
@@ -77,8 +79,8 @@ func (r *remote) errOversize(topic string) *wire.Error {
 	return wire.Errorf(wire.Limit, "a publish on %q is over limits.max_packet_size (%s), and was not read", topic, r.limits().MaxPacketSize)
 }
 
-// missed ends the waits that a skipped message might have matched.
-func (s *session) missed(topic string) {
+// rejectForOversize ends the waits that a skipped message might have matched.
+func (s *session) rejectForOversize(topic string) {
 	s.stats.Refusals[stats.Packet].Add(1)
 	s.log.Warn("skipped a message that is over limits.max_packet_size", "topic", topic)
 	c, err := class.FromTopic(topic)
@@ -117,7 +119,7 @@ func (s *session) request(topic string, payload []byte, skipped bool) link.Recei
 	var refusal *wire.Error
 	switch replyTo := gjson.GetBytes(payload, "reply_to").Str; {
 	case s.refuses(replyTo):
-		in.Payload, refusal = nil, errTopic("reply topic", replyTo)
+		in.Payload, refusal = nil, s.errTopic("reply topic", replyTo)
 	case !ok:
 		refusal = wire.Errorf(wire.BadRequest, "%q is no request topic", topic)
 	case skipped:

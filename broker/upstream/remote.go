@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -32,20 +33,24 @@ type remote struct {
 	crowds   map[string]*table.Client // by user; only the handler of messages touches it
 	standby  atomic.Bool              // it has heard another waiter serve, and has not served since
 	rivals   rivals
+	faithful bool // a probe has found nothing amiss with dots or retained messages; only runSession touches it
 
-	mu    sync.Mutex // taken after the waiter's locks, never before
-	trees trees
-	news  []func() // calls of ready, which must wait until no lock is held
-	tell  signal
+	mu      sync.Mutex // taken after the waiter's locks, never before
+	trees   trees
+	notices []func() // calls of ready, which must wait until no lock is held
+	noticed signal
 }
 
-var _ link.Remote = (*remote)(nil)
+var (
+	_ link.Remote = (*remote)(nil)
+	_ link.Plain  = (*remote)(nil)
+)
 
 func newRemote(s *service.Service) *remote {
 	cfg := s.Config()
 	r := &remote{
 		upstream: cfg.Upstream, prefix: cfg.Waiter.Prefix, name: newName(), log: s.Log, stats: s.Stats, service: s,
-		crowds: map[string]*table.Client{}, tell: newSignal(),
+		crowds: map[string]*table.Client{}, noticed: newSignal(),
 	}
 	r.outbox = &outbox{wake: newSignal(), total: &r.stats.QueuedBytes}
 	for _, f := range cfg.Upstream.Subscribe {
@@ -68,6 +73,7 @@ type need struct {
 	ready      func([]wire.Message, *wire.Error)
 	trees      []*tree // nil once it is released
 	served     bool    // its messages have begun to arrive
+	servedAt   uint64  // trees.joins at that time
 	lookup     *lookup // while its retained messages are being read
 }
 
@@ -84,6 +90,12 @@ func (r *remote) Subscribe(user string, conditions []wire.Condition, ready func(
 	n := &need{user: user, conditions: conditions, ready: ready}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	s := r.online.Load()
+	if s != nil {
+		if err := s.wouldMiss(conditions); err != nil {
+			return nil, err
+		}
+	}
 	for _, path := range paths {
 		t := r.trees.at(path)
 		if err := r.admit(user, t); err != nil {
@@ -96,7 +108,7 @@ func (r *remote) Subscribe(user string, conditions []wire.Condition, ready func(
 			r.trees.add(t, n)
 		}
 	}
-	if s := r.online.Load(); s != nil {
+	if s != nil {
 		s.lookups.watch(n)
 	}
 	r.serve(n)
@@ -120,7 +132,7 @@ func (r *remote) serve(n *need) {
 	default:
 		r.post(n, nil)
 	}
-	n.served = true
+	n.served, n.servedAt = true, r.trees.joins
 }
 
 // refuse ends a need's wait, whether it is armed or not.
@@ -133,76 +145,43 @@ func (r *remote) drop(n *need) {
 	for _, t := range n.trees {
 		r.trees.remove(t, n)
 	}
-	if n.trees = nil; n.lookup != nil {
+	n.trees = nil
+	if n.lookup != nil {
 		n.lookup.end()
 	}
 }
 
 func (r *remote) post(n *need, err *wire.Error) {
-	r.news = append(r.news, func() { n.ready(nil, err) })
-	r.tell.raise()
+	r.notices = append(r.notices, func() { n.ready(nil, err) })
+	r.noticed.raise()
 }
 
-// tellWaits passes on the news until ctx ends.
-func (r *remote) tellWaits(ctx context.Context) {
-	for r.tell.await(ctx) {
+// notifyWaits passes on the notices until ctx ends.
+func (r *remote) notifyWaits(ctx context.Context) {
+	for r.noticed.await(ctx) {
 		r.mu.Lock()
-		news := r.news
-		r.news = nil
+		notices := r.notices
+		r.notices = nil
 		r.mu.Unlock()
-		for _, tell := range news {
-			tell()
+		for _, notify := range notices {
+			notify()
 		}
 	}
 }
 
-// A signal wakes one goroutine. Raising it twice is raising it once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
+// CatchUp has done called once all that the broker has for the waiter now has been
+// offered or reported lost. Without a connection it never is.
+func (r *remote) CatchUp(done func()) {
+	if s := r.online.Load(); s != nil {
+		s.markBacklog(s.Arrived(), done)
 	}
 }
 
-// await reports false once ctx has ended.
-func (s signal) await(ctx context.Context) bool {
-	select {
-	case <-s:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
+// maxLag is how long the broker may take to answer a waiter that counts as ready.
+const maxLag = 5 * time.Second
+
+// Lagging reports whether the link is so far behind that a request would wait long.
+func (r *remote) Lagging() bool {
+	s := r.online.Load()
+	return s != nil && s.Lag() > maxLag
 }
-
-// packetOverhead is room for MQTT's header, and for what NATS counts beside it.
-const packetOverhead = 64
-
-// room returns how much payload fits in a packet. A broker hangs up on more than
-// it allows, and counts the topic up to twice.
-func (r *remote) room(topic string) int {
-	return max(1, int(r.limits().MaxPacketSize)-2*len(topic)-packetOverhead)
-}
-
-func (r *remote) Send(to table.Address, reply *wire.Reply) link.Fate {
-	room := r.room(to.Topic)
-	if to.MaxReply > 0 {
-		room = min(room, to.MaxReply)
-	}
-	return r.queue(to.Topic, reply.Encode(nil, room))
-}
-
-func (r *remote) Publish(c class.Class, payload wire.Payload) {
-	if payload.Len() > r.room(c.Topic()) {
-		r.stats.Drops[stats.TooLarge].Add(1)
-		r.log.Warn("dropped a message's copy that is over limits.max_packet_size", "topic", c.Topic())
-		return
-	}
-	r.queue(c.Topic(), payload)
-}
-
-// Flush has nothing to do: whatever is queued is on its way.
-func (r *remote) Flush() {}

@@ -1,12 +1,13 @@
 package upstream
 
 import (
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -15,13 +16,15 @@ import (
 // maxBatch is how many lookups share one round trip.
 const maxBatch = 64
 
-// maxLeftovers is how many subscriptions a broker that clings may keep a part of,
+// maxLeftovers is how many subscriptions a broker may keep a part of,
 // before a new connection clears them.
 const maxLeftovers = 1000
 
 // settling is how long a cluster has to spread a retained message before it is
 // looked for. NATS acknowledges one, and delivers it live, before its nodes have it.
 const settling = 100 * time.Millisecond
+
+var errPartialReplay = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker queues, so some may be missing; narrow it, or raise the broker's max_queued_messages")
 
 // A reader gets retained messages on a connection of its own. On the session's,
 // asking again for a tree that is held would overlap it, and hold up live messages.
@@ -35,22 +38,22 @@ type reader struct {
 // run reads for the lookups, a batch at a time, until the session ends.
 func (ls *lookups) run() {
 	r := reader{session: ls.session}
-	for ls.wake.await(r.ctx) {
-		for batch := r.nextBatch(); len(batch) > 0 && r.ctx.Err() == nil; batch = r.nextBatch() {
+	for ls.wake.await(r.Context()) {
+		for batch := r.nextBatch(); len(batch) > 0 && r.Err() == nil; batch = r.nextBatch() {
 			r.settle(batch[len(batch)-1])
 			err := r.read(batch)
 			if err != nil { // a connection that has lain idle may be dead
 				err = r.read(batch)
 			}
-			if r.ctx.Err() != nil {
+			if r.Err() != nil {
 				break
 			}
 			// Once this mark is back, so is the live copy of whatever was read.
-			r.mark(r.markTopic(), func() { r.finish(batch, err) })
+			r.mark(func() { r.finish(batch, err) })
 		}
 	}
 	if r.side != nil {
-		r.side.close()
+		r.side.Close()
 	}
 }
 
@@ -79,7 +82,7 @@ func (r *reader) settle(latest *lookup) {
 	if len(r.upstream.URLs) > 1 {
 		select {
 		case <-time.After(settling - time.Since(latest.since)):
-		case <-r.ctx.Done():
+		case <-r.Context().Done():
 		}
 	}
 }
@@ -88,61 +91,67 @@ func (r *reader) settle(latest *lookup) {
 // subscription's retained messages before it reads the next packet.
 func (r *reader) read(batch []*lookup) error {
 	filters := map[string][]*lookup{}
-	var all []string
 	for _, l := range batch {
 		for _, condition := range retainedConditions(l.need) {
 			// What the broker refuses in a filter it has not stored either.
-			if f := narrowest(condition).TopicFilter(); !r.refuses(f) {
-				filters[f], all = append(filters[f], l), append(all, f)
+			if wanted := narrowest(condition).TopicFilter(); !r.refuses(wanted) {
+				for _, f := range r.spelledOut(wanted) {
+					filters[f] = append(filters[f], l)
+				}
 			}
 		}
 	}
-	if slices.Sort(all); len(all) == 0 {
+	if len(filters) == 0 {
 		return nil
 	}
-	all = slices.Compact(all)
-	if r.side == nil || r.side.ctx.Err() != nil {
+	all := slices.Sorted(maps.Keys(filters))
+	if r.side == nil || r.side.Err() != nil {
 		if err := r.dial(); err != nil {
 			return err
 		}
 	}
-	suback := r.side.startSubscribe(all...)
-	if err := r.side.await(suback); err != nil {
+	before := r.side.Arrived()
+	suback := r.side.Subscribe(0, all...)
+	if err := r.side.Await(suback); err != nil {
 		return err
 	}
 	if err := r.side.roundTrip(r.side.markTopic()); err != nil {
 		return err
 	}
+	partial := r.mayHaveOverflowed(r.side.Handled().Since(before))
 	r.remote.mu.Lock()
 	for f, lookups := range filters {
 		for _, l := range lookups {
-			if l.reading = false; !granted(suback, f) {
+			l.reading, l.partial = false, partial
+			l.crowded = l.crowded || partial && l.shares
+			if !uplink.Granted(suback, f) {
 				l.failure = wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", f)
 			}
 		}
 	}
 	r.remote.mu.Unlock()
-	r.side.startUnsubscribe(all...)
-	if r.asked += len(all); r.clings && r.asked > maxLeftovers {
-		r.side.disconnect()
+	r.side.Unsubscribe(all...)
+	r.asked += len(all)
+	if r.leavesPartly && r.asked > maxLeftovers {
+		r.side.Disconnect()
 	}
 	return nil
 }
 
 func (r *reader) dial() error {
 	if r.side != nil {
-		r.side.close()
+		r.side.Close()
 	}
-	r.side, r.asked = r.newConn(r.ctx, newName(), 0), 0
-	err := r.side.connect(r.sideOptions(r.url), r.hearStored)
+	r.side, r.asked = r.newConn(r.Context(), newName(), 0), 0
+	err := r.side.connectAside(r.url, r.hearStored)
 	if err != nil {
-		r.side.close()
+		r.side.Close()
 	}
 	return err
 }
 
 func (r *reader) hearStored(in mqtt.Message) {
-	topic, skipped := strings.CutPrefix(in.Topic(), oversize)
+	topic, skipped := uplink.Topic(in)
 	c, err := class.FromTopic(topic)
 	if err != nil || !in.Retained() {
 		return
@@ -191,8 +200,12 @@ func (r *reader) finish(batch []*lookup, err error) {
 		if err != nil {
 			failure = wire.Errorf(wire.Unsupported, "the waiter could not read retained messages on a second connection to the upstream broker; its log says why")
 		}
-		if !ended && !again {
-			l.need.ready(stored, failure)
+		if ended || again {
+			continue
+		}
+		l.need.ready(stored, failure)
+		if failure == nil && l.partial { // unless what was read has ended the wait
+			l.need.ready(nil, errPartialReplay)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -17,17 +18,21 @@ const (
 	farewell = 5 * time.Second
 )
 
-// A session is the waiter's time on one connection, and one instance in its status.
+// A session is the waiter's time on one connection.
 type session struct {
 	*remote
 	*conn
 	quirks
-	url      string
-	instance string
-	calls    string // the topic on which a standby asks for it
-	workers  sync.WaitGroup
+	url       string
+	id        string // its first instance
+	calls     string // the topic on which a standby asks for it
+	workers   sync.WaitGroup
+	announcer announcer
+	losses    losses
+	depth     queueDepth
 
-	orders    []func() // under the remote's lock, like lookups
+	orders    []func()       // under the remote's lock, like the next two
+	holders   map[string]int // see holdAll
 	lookups   lookups
 	allJoined signal
 	restate   signal // the status must be published again
@@ -38,28 +43,29 @@ type session struct {
 	acks       chan func()   // wait for the disk
 }
 
-// attend runs a session until it fails or stop ends. It returns how long that
+// runSession runs a session until it fails or stop ends. It returns how long that
 // was online, if at all.
-func (r *remote) attend(stop context.Context, url string) (online time.Duration, err error) {
-	q, err := r.scout(stop, url)
+func (r *remote) runSession(stop context.Context, url string) (online time.Duration, err error) {
+	q, err := r.probe(stop, url)
 	if err != nil {
 		return 0, err
 	}
 	s := &session{
-		remote: r, quirks: q, url: url, instance: r.name + "-" + newName(), calls: loopTopic(r.prefix, callLevel),
-		allJoined: newSignal(), restate: newSignal(), called: newSignal(),
+		remote: r, quirks: q, url: url, id: r.name + "-" + newName(), calls: loopTopic(r.prefix, callLevel),
+		holders: map[string]int{}, allJoined: newSignal(), restate: newSignal(), called: newSignal(),
 		unanswered: make(chan struct{}, maxOrdersInFlight), pubacks: make(chan func(), maxInFlight), acks: make(chan func(), maxUnacknowledged),
 	}
 	s.lookups = lookups{session: s, wake: newSignal()}
-	s.conn = r.newConn(context.Background(), s.instance, r.upstream.QoS)
+	s.conn = r.newConn(context.Background(), s.id, r.upstream.QoS)
+	s.OnArrival = s.noteArrival
 	defer s.end()
 
-	hurry := context.AfterFunc(stop, func() { s.fail(stop.Err()) })
+	hurry := context.AfterFunc(stop, func() { s.Fail(stop.Err()) })
 	if err := s.begin(); !hurry() || err != nil {
 		return 0, err
 	}
 	r.standby.Store(false)
-	r.log.Info("online", "upstream", url, "prefix", r.prefix, "instance", s.instance)
+	r.log.Info("online", "upstream", url, "prefix", r.prefix, "instance", s.id)
 	since := time.Now()
 	err = s.keepOnline(stop)
 	return max(1, time.Since(since)), err
@@ -81,18 +87,17 @@ func (s *session) begin() error {
 	s.workers.Go(s.lookups.run)
 
 	s.remote.mu.Lock()
-	s.trees.connect(s, s.clings)
+	s.trees.connect(s, s.leavesPartly)
 	joining := s.trees.root.joiningBelow > 0
 	s.remote.mu.Unlock()
-	if joining && !s.allJoined.await(s.ctx) {
-		return context.Cause(s.ctx)
+	if joining && !s.allJoined.await(s.Context()) {
+		return s.Err()
 	}
-	s.online.Store(s)
-	s.waiter.Resume()
+	s.goOnline()
 
 	topics := []string{s.prefix.StatusTopic(), s.calls}
 	for _, op := range wire.Ops {
-		topics = append(topics, s.prefix.RequestTopic(op, "#"))
+		topics = append(topics, s.spelledOut(s.prefix.RequestTopic(op, "#"))...)
 	}
 	if err := s.subscribe(topics...); err != nil {
 		return err
@@ -103,19 +108,34 @@ func (s *session) begin() error {
 	return s.announce(wire.Online)
 }
 
+// goOnline resumes the stored waits, but for those that this broker would fail.
+func (s *session) goOnline() {
+	s.remote.mu.Lock()
+	s.online.Store(s)
+	s.trees.root.each(func(t *tree) {
+		for n := range t.needs {
+			if err := s.wouldMiss(n.conditions); err != nil {
+				s.refuse(n, err)
+			}
+		}
+	})
+	s.remote.mu.Unlock()
+	s.setServing(true)
+}
+
 func (s *session) keepOnline(stop context.Context) error {
 	beat := time.NewTicker(heartbeat)
 	defer beat.Stop()
 	for {
 		select {
 		case <-beat.C:
-			s.mark(s.markTopic(), func() {})
+			s.markBacklog(s.Arrived(), func() {})
 		case <-s.restate:
-			s.startPublish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(wire.Online))
+			s.repeatOnline()
 		case <-s.called:
-			s.startPublish(loopTopic(s.prefix, answerLevel), 0, false, s.status(wire.Online))
-		case <-s.ctx.Done():
-			return context.Cause(s.ctx)
+			s.conn.Publish(loopTopic(s.prefix, answerLevel), 0, false, s.status(wire.Online))
+		case <-s.Context().Done():
+			return s.Err()
 		case <-stop.Done():
 			s.signOff()
 			return nil
@@ -126,20 +146,20 @@ func (s *session) keepOnline(stop context.Context) error {
 // signOff sends the last replies, and then says offline. If the broker is too
 // slow for that, the will says it.
 func (s *session) signOff() {
-	s.waiter.Suspend()
-	defer time.AfterFunc(farewell, func() { s.fail(errSilent) }).Stop()
-	for tick := time.Tick(time.Millisecond); s.outbox.len() > 0 && s.ctx.Err() == nil; {
+	s.setServing(false)
+	defer time.AfterFunc(farewell, func() { s.Fail(uplink.ErrUnanswered) }).Stop()
+	for tick := time.Tick(time.Millisecond); s.outbox.len() > 0 && s.Err() == nil; {
 		<-tick
 	}
 	// At QoS 0 only a round trip shows that the broker has read it all.
 	if s.announce(wire.Offline) == nil && s.roundTrip(s.markTopic()) == nil {
-		s.disconnect()
+		s.Disconnect()
 	}
 }
 
 // end leaves the remote as it was before the session.
 func (s *session) end() {
-	s.close()
+	s.Close()
 	s.workers.Wait()
 	s.remote.mu.Lock()
 	s.online.Store(nil)

@@ -20,8 +20,8 @@ func (ts *trees) shareOf(user string) *share {
 	return ts.shares[user]
 }
 
-// sponsorOf returns the share of a user who needs t. A permanent tree is nobody's.
-func (ts *trees) sponsorOf(t *tree) *share {
+// shareNeeding returns the share of a user who needs t. A permanent tree is nobody's.
+func (ts *trees) shareNeeding(t *tree) *share {
 	if !t.permanent {
 		for n := range t.needs {
 			return ts.shareOf(n.user)

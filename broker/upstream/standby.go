@@ -1,7 +1,6 @@
 package upstream
 
 import (
-	"context"
 	"slices"
 	"strings"
 	"sync"
@@ -9,6 +8,8 @@ import (
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 )
 
 // A takeover strands the other waiter's durable waits, so these err on its side.
@@ -18,7 +19,7 @@ const (
 	// said offline, or this process has never heard from it.
 	rollCall = 2 * time.Second
 	// longestPause is longer than the broker takes to send a silent waiter's will.
-	longestPause = keepAlive*3/2 + rollCall
+	longestPause = uplink.KeepAlive*3/2 + rollCall
 )
 
 // comeback is how long a waiter may need to find a broker that has returned.
@@ -26,8 +27,8 @@ func (r *remote) comeback() time.Duration {
 	return time.Duration(len(r.upstream.URLs)+1) * maxBackoff
 }
 
-// A lookout follows the other waiters of the prefix, on a scout's connection.
-type lookout struct {
+// A rivalWatch follows the other waiters of the prefix, on the probe's connection.
+type rivalWatch struct {
 	*remote
 	occupied atomic.Bool // the last word was another process's "online"
 	news     atomic.Bool // there has been a word since the last look
@@ -35,29 +36,31 @@ type lookout struct {
 }
 
 // hear takes a status, or the answer to a call.
-func (l *lookout) hear(m mqtt.Message) {
-	if m.Retained() && l.live { // a cluster can hand out an old status late
+func (w *rivalWatch) hear(m mqtt.Message) {
+	if m.Retained() && w.live { // a cluster can hand out an old status late
 		return
 	}
-	p, rival := l.readStatus(m.Payload())
-	if l.occupied.Store(rival); m.Retained() {
+	p, rival := w.readStatus(m.Payload())
+	w.occupied.Store(rival)
+	if m.Retained() {
 		return
 	}
-	l.live = true
-	if l.news.Store(true); rival {
-		l.meet(p.Instance)
-		if !l.standby.Swap(true) {
-			l.log.Error(errRival.Error(), "prefix", l.prefix, "instance", p.Instance)
+	w.live = true
+	w.news.Store(true)
+	if rival {
+		w.meet(p.Instance)
+		if !w.standby.Swap(true) {
+			w.log.Error(errRival.Error(), "prefix", w.prefix, "instance", p.Instance)
 		}
 	}
 }
 
 // hearsRival reports whether another waiter has said online since the last look.
-func (l *lookout) hearsRival() bool { return l.news.Load() && l.occupied.Load() }
+func (w *rivalWatch) hearsRival() bool { return w.news.Load() && w.occupied.Load() }
 
 // patience returns how much silence shows that the prefix is free.
-func (l *lookout) patience() time.Duration {
-	switch occupied, standby := l.occupied.Load(), l.standby.Load(); {
+func (w *rivalWatch) patience() time.Duration {
+	switch occupied, standby := w.occupied.Load(), w.standby.Load(); {
 	case occupied && standby:
 		return longestPause
 	case occupied || standby: // a status outlives a waiter that went down with its broker
@@ -70,26 +73,27 @@ func (l *lookout) patience() time.Duration {
 // awaitVacancy stands by for as long as another waiter serves the prefix. It
 // counts the calls that the broker has carried rather than read the clock, so
 // that a pause of the broker, or of this process, is nobody's silence.
-func (l *lookout) awaitVacancy(c *conn) error {
+func (w *rivalWatch) awaitVacancy(c *conn) error {
 	var grace, silence time.Duration
-	if l.standby.Load() { // it has lost the broker, and so may the other have
-		grace = l.comeback()
+	if w.standby.Load() { // it has lost the broker, and so may the other have
+		grace = w.comeback()
 	}
-	for ; grace > 0 || silence < l.patience(); grace -= callInterval {
-		c.startPublish(loopTopic(l.prefix, callLevel), 0, false, []byte(l.name))
+	for ; grace > 0 || silence < w.patience(); grace -= callInterval {
+		c.Publish(loopTopic(w.prefix, callLevel), 0, false, []byte(w.name))
 		select {
 		case <-time.After(callInterval):
-		case <-c.ctx.Done():
-			return context.Cause(c.ctx)
+		case <-c.Context().Done():
+			return c.Err()
 		}
 		if err := c.roundTrip(c.markTopic()); err != nil {
 			return err
 		}
-		if silence += callInterval; l.news.Swap(false) {
+		silence += callInterval
+		if w.news.Swap(false) {
 			silence = 0
 		}
 	}
-	return context.Cause(c.ctx)
+	return c.Err()
 }
 
 // hearCall has the session answer a waiter that asks whether the prefix is free.
@@ -117,7 +121,8 @@ func (r *remote) meet(instance string) bool {
 	if name == r.name || slices.Contains(r.rivals.names, name) {
 		return false
 	}
-	if r.rivals.names = append(r.rivals.names, name); len(r.rivals.names) > maxRivals {
+	r.rivals.names = append(r.rivals.names, name)
+	if len(r.rivals.names) > maxRivals {
 		r.rivals.names = r.rivals.names[1:]
 	}
 	r.stats.Rivals.Add(1)

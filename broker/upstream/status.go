@@ -3,20 +3,67 @@ package upstream
 import (
 	"encoding/json"
 	"errors"
+	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 var errRival = errors.New("another waiter serves this prefix; this one stands by until that one stops, unless you give it a waiter.prefix of its own")
 
+// An announcer keeps what a session says on the status topic.
+type announcer struct {
+	renewals atomic.Int64 // of the instance
+
+	mu   sync.Mutex // held while a status is sent
+	said string
+}
+
+// instance is new for each session, and whenever requests may have been lost.
+func (s *session) instance() string {
+	if n := s.announcer.renewals.Load(); n > 0 {
+		return s.id + "-" + strconv.FormatInt(n, 10)
+	}
+	return s.id
+}
+
 func (s *session) status(status string) []byte {
-	payload, _ := json.Marshal(wire.Presence{Status: status, Instance: s.instance, Mode: wire.Upstream}) // strings cannot fail
+	payload, _ := json.Marshal(wire.Presence{Status: status, Instance: s.instance(), Mode: wire.Upstream}) // strings cannot fail
 	return payload
 }
 
+func (s *session) publishStatus() mqtt.Token {
+	return s.conn.Publish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(s.announcer.said))
+}
+
+// announce changes the status, and waits for the broker to have it.
 func (s *session) announce(status string) error {
-	return s.await(s.startPublish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(status)))
+	s.announcer.mu.Lock()
+	s.announcer.said = status
+	token := s.publishStatus()
+	s.announcer.mu.Unlock()
+	return s.Await(token)
+}
+
+// repeatOnline says online again, if that is the status.
+func (s *session) repeatOnline() {
+	s.announcer.mu.Lock()
+	defer s.announcer.mu.Unlock()
+	if s.announcer.said == wire.Online {
+		s.publishStatus()
+	}
+}
+
+// renewInstance tells every requester that its request may be lost, ahead of any later reply.
+func (s *session) renewInstance() {
+	s.announcer.renewals.Add(1)
+	s.remote.mu.Lock()
+	defer s.remote.mu.Unlock()
+	s.order(s.repeatOnline)
 }
 
 // readStatus also reports whether the status is that of another process, online.
@@ -34,9 +81,9 @@ func (s *session) hearStatus(payload []byte) {
 		s.meet(p.Instance)
 		s.log.Error("another waiter went online on this prefix; one of the two will stand by", "prefix", s.prefix, "instance", p.Instance)
 	}
-	if rival && p.Instance < s.instance {
-		s.fail(errRival)
-	} else if p.Instance != s.instance {
+	if rival && p.Instance < s.id {
+		s.Fail(errRival)
+	} else if !strings.HasPrefix(p.Instance, s.id) {
 		s.restate.raise()
 	}
 }

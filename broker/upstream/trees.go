@@ -1,10 +1,6 @@
 package upstream
 
-import (
-	"maps"
-	"slices"
-	"strings"
-)
+import "strings"
 
 // trees decides which subscriptions to hold: the widest of those that are needed,
 // which are disjoint. It does no I/O, and is not safe for concurrent use.
@@ -13,16 +9,17 @@ import (
 // only after the broker has granted the new, so nothing is missed. The copies
 // that the overlap may bring are for [trees.isEcho].
 //
-// A broker that clings keeps a part of each tree that is left, which would grow
+// Some brokers keep a part of each tree that is left, which would grow
 // without bound and deliver twice. There a tree is never left, and so that they
 // stay few, the whole tree of its first level is pinned in its place.
 type trees struct {
-	root   tree
-	needed int        // trees that have a need, except below a permanent one
-	orders subscriber // nil while there is no connection
-	clings bool
-	pinned int
-	shares map[string]*share // by user
+	root         tree
+	needed       int        // trees that have a need, except below a permanent one
+	orders       subscriber // nil while there is no connection
+	leavesPartly bool
+	pinned       int
+	joins        uint64            // ordered so far, on any connection
+	shares       map[string]*share // by user
 }
 
 // A subscriber carries out orders later, in sequence.
@@ -31,69 +28,6 @@ type subscriber interface {
 	join(*tree)
 	// leave unsubscribes, and calls [trees.left] once nothing more can come of it.
 	leave(*tree)
-}
-
-type treeState uint8
-
-const (
-	absent treeState = iota
-	joining
-	held
-)
-
-// A tree is a topic with all below it or, at the level [exactly], a topic alone.
-type tree struct {
-	parent    *tree
-	level     string
-	children  map[string]*tree
-	needs     map[*need]struct{}
-	permanent bool
-	counted   bool // in trees.needed
-	subscription
-}
-
-// A subscription is what a tree has of one connection.
-type subscription struct {
-	state        treeState
-	pinned       bool   // needed for as long as the connection lasts
-	sponsor      *share // which it counts towards while it is joining or pinned
-	joiningBelow int
-	live         int // joins that have not ended in left or a refusal
-	liveBelow    int
-	echoes       map[uint64]int // copies that may yet come, by hash
-}
-
-func (t *tree) filter() string {
-	var levels []string
-	for at := t; at.parent != nil; at = at.parent {
-		levels = append(levels, at.level)
-	}
-	if slices.Reverse(levels); t.level == exactly {
-		return strings.Join(levels[:len(levels)-1], "/")
-	}
-	return strings.Join(levels, "/") + "/#"
-}
-
-func (t *tree) isNeeded() bool    { return t.permanent || t.pinned || len(t.needs) > 0 }
-func (t *tree) isHeld() bool      { return t.state == held }
-func (t *tree) isPermanent() bool { return t.permanent }
-
-// within reports whether the test holds for t or any tree above it.
-func (t *tree) within(test func(*tree) bool) bool {
-	for ; t != nil; t = t.parent {
-		if test(t) {
-			return true
-		}
-	}
-	return false
-}
-
-// each visits t and all below it, children first. visit may prune its tree.
-func (t *tree) each(visit func(*tree)) {
-	for _, child := range t.children {
-		child.each(visit)
-	}
-	visit(t)
 }
 
 // at returns the tree of a path, making it if need be.
@@ -121,10 +55,12 @@ func (ts *trees) add(t *tree, n *need) {
 	if counts {
 		ts.shareOf(n.user).needs[t]++
 	}
-	if t.needs[n] = struct{}{}; !first {
+	t.needs[n] = struct{}{}
+	if !first {
 		return
 	}
-	if t.counted = counts; t.counted {
+	t.counted = counts
+	if counts {
 		ts.needed++
 	}
 	if t.isHeld() { // it was about to give way to narrower ones
@@ -140,7 +76,8 @@ func (ts *trees) remove(t *tree, n *need) {
 	} else {
 		delete(own, t)
 	}
-	if delete(t.needs, n); len(t.needs) > 0 {
+	delete(t.needs, n)
+	if len(t.needs) > 0 {
 		return
 	}
 	if t.counted {
@@ -162,58 +99,38 @@ func (ts *trees) cover(t *tree) {
 			ts.cover(child)
 		}
 	case t.state != absent:
-	case ts.clings && t.level != exactly && !t.permanent && !t.pinned:
-		sponsor := ts.sponsorOf(t)
+	case ts.leavesPartly && t.level != exactly && !t.permanent && !t.pinned:
+		share := ts.shareNeeding(t)
 		for t.parent != &ts.root {
 			t = t.parent
 		}
 		if !t.pinned {
-			t.pinned, t.sponsor = true, sponsor
-			sponsor.pinned++
-			ts.pinned++
+			ts.pin(t, share)
 		}
 		ts.cover(t)
 	default:
 		if !t.pinned {
-			t.sponsor = ts.sponsorOf(t)
+			t.chargedTo = ts.shareNeeding(t)
 		}
-		t.sponsor.joining++
-		t.state = joining
+		t.chargedTo.joining++
+		ts.joins++
+		t.state, t.joinNumber = joining, ts.joins
 		t.count(+1, +1)
 		ts.orders.join(t)
 	}
 }
 
-func (t *tree) count(joining, live int) {
-	t.live += live
-	for above := t.parent; above != nil; above = above.parent {
-		above.joiningBelow += joining
-		above.liveBelow += live
-	}
-	if live < 0 {
-		t.each((*tree).forgetEchoes)
-		for above := t.parent; above != nil; above = above.parent {
-			above.forgetEchoes()
-		}
-	}
-}
-
-// stranded returns the needs that cannot be met if the broker refuses t.
-func (t *tree) stranded() (needs []*need) {
-	if !t.pinned {
-		return slices.Collect(maps.Keys(t.needs))
-	}
-	t.each(func(below *tree) {
-		if !below.within(func(at *tree) bool { return at.permanent || at != t && at.state != absent }) {
-			needs = slices.AppendSeq(needs, maps.Keys(below.needs))
-		}
-	})
-	return needs
+// pin makes t needed for as long as the connection lasts.
+func (ts *trees) pin(t *tree, s *share) {
+	t.pinned, t.chargedTo = true, s
+	s.pinned++
+	ts.pinned++
 }
 
 // joined takes the broker's answer. Before a refusal, the stranded needs must be removed.
 func (ts *trees) joined(t *tree, granted bool) {
-	if t.sponsor.joining--; granted {
+	t.chargedTo.joining--
+	if granted {
 		t.state = held
 		t.count(-1, 0)
 	} else {
@@ -221,7 +138,7 @@ func (ts *trees) joined(t *tree, granted bool) {
 		t.count(-1, -1)
 		if t.pinned {
 			t.pinned = false
-			t.sponsor.pinned--
+			t.chargedTo.pinned--
 			ts.pinned--
 			ts.cover(t)
 		}
@@ -237,7 +154,7 @@ func (ts *trees) left(t *tree) {
 
 // tidy leaves t if others now bring all that is needed of it, and forgets it if it is idle.
 func (ts *trees) tidy(t *tree) {
-	if t.isHeld() && (!ts.clings || t.level == exactly) {
+	if t.isHeld() && (!ts.leavesPartly || t.level == exactly) {
 		replaced := t.parent.within(func(above *tree) bool { return above.isNeeded() && above.isHeld() })
 		unused := len(t.children) == 0 && !t.isNeeded() || t.joiningBelow == 0 && !t.within((*tree).isNeeded)
 		if replaced || unused {
@@ -257,7 +174,7 @@ func (ts *trees) tidyUpwards(t *tree) {
 }
 
 // connect starts afresh on a new connection or, with nil, on none.
-func (ts *trees) connect(orders subscriber, clings bool) {
+func (ts *trees) connect(orders subscriber, leavesPartly bool) {
 	ts.root.each(func(t *tree) {
 		t.subscription = subscription{}
 		ts.tidy(t)
@@ -265,7 +182,7 @@ func (ts *trees) connect(orders subscriber, clings bool) {
 	for _, s := range ts.shares {
 		s.pinned, s.joining = 0, 0
 	}
-	ts.orders, ts.clings, ts.pinned = orders, clings, 0
+	ts.orders, ts.leavesPartly, ts.pinned = orders, leavesPartly, 0
 	ts.cover(&ts.root)
 }
 

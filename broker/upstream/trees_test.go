@@ -47,8 +47,8 @@ func (m *model) join(t *tree) {
 
 func (m *model) leave(t *tree) {
 	filter := t.filter()
-	if m.clings && t.level != exactly {
-		m.Fatalf("left %s on a broker that clings", filter)
+	if m.leavesPartly && t.level != exactly {
+		m.Fatalf("left %s on a broker that leaves trees only partly", filter)
 	}
 	m.orders = append(m.orders, func() {
 		delete(m.held, filter)

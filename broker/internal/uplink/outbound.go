@@ -1,0 +1,123 @@
+package uplink
+
+import (
+	"sync"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/eclipse/paho.mqtt.golang/packets"
+)
+
+// maxUnwritten is how much may wait for the network before senders wait too.
+const maxUnwritten = 256 << 10
+
+// outbound gathers paho's packets while the network is busy, and writes them together.
+type outbound struct {
+	socket *socket
+
+	mu      sync.Mutex
+	filled  *sync.Cond // for run
+	freed   *sync.Cond // for senders, and for whoever waits them out
+	packets []byte
+	senders int // who are inside paho
+	stopped bool
+	closed  bool
+}
+
+func newOutbound(s *socket) *outbound {
+	out := &outbound{socket: s}
+	out.filled, out.freed = sync.NewCond(&out.mu), sync.NewCond(&out.mu)
+	return out
+}
+
+// admit calls send once there is room. It returns nil if the connection is ending.
+func (out *outbound) admit(send func() mqtt.Token) mqtt.Token {
+	out.mu.Lock()
+	for len(out.packets) > maxUnwritten && !out.stopped {
+		out.freed.Wait()
+	}
+	if out.stopped || out.socket.owner.ctx.Err() != nil {
+		out.mu.Unlock()
+		return nil
+	}
+	out.senders++
+	out.mu.Unlock()
+
+	token := send()
+
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.senders--
+	if out.stopped {
+		out.freed.Broadcast()
+	}
+	return token
+}
+
+// stopAdmitting returns once no sender is inside paho.
+func (out *outbound) stopAdmitting() {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.stopped = true
+	out.freed.Broadcast()
+	for out.senders > 0 {
+		out.freed.Wait()
+	}
+}
+
+// add queues one whole packet. A ping follows a large one, to show when it has arrived.
+func (out *outbound) add(packet []byte) {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	if out.closed {
+		return
+	}
+	out.packets = append(out.packets, packet...)
+	switch {
+	case packet[0]>>4 == packets.Pingreq:
+		out.socket.pings.sent(0)
+	case packet[0]>>4 == packets.Publish && len(packet) > largePacket:
+		out.packets = append(out.packets, pingreq...)
+		out.socket.pings.sent(len(packet))
+	}
+	out.filled.Signal()
+}
+
+// close has run end after what is queued.
+func (out *outbound) close() {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.stopped, out.closed = true, true
+	out.filled.Signal()
+	out.freed.Broadcast()
+}
+
+func (out *outbound) run() {
+	defer close(out.socket.flushed)
+	defer out.close()
+	var batch []byte
+	for {
+		batch = out.swap(batch)
+		if len(batch) == 0 {
+			return
+		}
+		if _, err := out.socket.Conn.Write(batch); err != nil {
+			return // reading fails too, after what has arrived
+		}
+	}
+}
+
+// swap waits for packets, and takes a written batch's memory in return.
+func (out *outbound) swap(written []byte) []byte {
+	if cap(written) > bufferSize {
+		written = nil
+	}
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	for len(out.packets) == 0 && !out.closed {
+		out.filled.Wait()
+	}
+	batch := out.packets
+	out.packets = written[:0]
+	out.freed.Broadcast()
+	return batch
+}

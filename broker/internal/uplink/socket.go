@@ -1,0 +1,87 @@
+package uplink
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+)
+
+// A socket is what paho takes for the network. Goroutines of its own read ahead
+// and write behind, so it sees the link as it is, however busy paho may be.
+type socket struct {
+	net.Conn
+	owner   *Conn
+	opened  atomic.Bool
+	local   bool
+	in      *inbound
+	out     *outbound
+	pings   pings
+	flushed chan struct{} // closed once nothing more will be written
+}
+
+func newSocket(c *Conn) *socket {
+	s := &socket{owner: c, flushed: make(chan struct{})}
+	s.in, s.out = newInbound(s), newOutbound(s)
+	return s
+}
+
+func (s *socket) open(u *url.URL, secure *tls.Config, timeout time.Duration) (err error) {
+	ctx, dialer := s.owner.ctx, &net.Dialer{Timeout: timeout}
+	switch {
+	case strings.HasPrefix(u.Scheme, "ws"):
+		s.Conn, err = mqtt.NewWebsocket(u.String(), secure, timeout, nil, nil)
+	case secure != nil:
+		s.Conn, err = (&tls.Dialer{NetDialer: dialer, Config: secure}).DialContext(ctx, "tcp", u.Host)
+	default:
+		s.Conn, err = dialer.DialContext(ctx, "tcp", u.Host)
+	}
+	if err != nil {
+		return err
+	}
+	peer, isTCP := s.RemoteAddr().(*net.TCPAddr)
+	s.local = isTCP && peer.IP.IsLoopback()
+	s.opened.Store(true)
+	go s.in.run()
+	go s.out.run()
+	go s.keepAlive()
+	context.AfterFunc(ctx, s.abort)
+	return nil
+}
+
+// abort ends the socket's goroutines, and through a failing Read those of paho.
+func (s *socket) abort() {
+	s.out.close()
+	s.in.discard()
+	_ = s.Conn.Close()
+}
+
+// Read tells paho of the end only once nobody is handing it a packet, since
+// paho would then keep that caller waiting for half a minute.
+func (s *socket) Read(p []byte) (int, error) {
+	n, err := s.in.take(p)
+	if err != nil {
+		s.out.stopAdmitting()
+	}
+	return n, err
+}
+
+// Write never blocks and never fails: Read reports a broken link.
+func (s *socket) Write(packet []byte) (int, error) {
+	s.out.add(packet)
+	return len(packet), nil
+}
+
+// Close hangs up after what has been written.
+func (s *socket) Close() error {
+	s.out.close()
+	return nil
+}
+
+// SetDeadline does nothing, as the connection keeps its own time.
+func (s *socket) SetDeadline(time.Time) error { return nil }

@@ -1,0 +1,105 @@
+package upstream
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+)
+
+// storeAttempts is how often a retained message is looked for, each after settling.
+const storeAttempts = 30
+
+// probeFidelity finds out whether the broker gives back what it was given:
+// retained messages, and the dots in a topic.
+func (r *remote) probeFidelity(ctx context.Context, url string) (got replay, losesDots bool, err error) {
+	t := r.newTrial(ctx)
+	defer t.Disconnect()
+	stored, dotted := t.loop+"/stored/message", t.loop+"/1.0"
+	options := r.sideOptions(url).SetBinaryWill(stored, nil, 0, true) // so that nothing is left behind
+	err = t.connect(options, func(m mqtt.Message) {
+		t.hear(m)
+		t.noteMark(m)
+	})
+	if err != nil {
+		return got, false, err
+	}
+	t.Publish(stored, 0, true, []byte("probe"))
+	if got, err = t.tryReplay(stored); err != nil {
+		return got, false, err
+	}
+	t.Publish(stored, 0, true, nil)
+	if err := t.sync(); err != nil {
+		return got, false, err
+	}
+
+	t.Publish(dotted, 0, false, nil)
+	losesDots = t.sync() != nil || len(t.take(dotted)) == 0 // some hang up on it
+	if ctx.Err() != nil {
+		return got, false, ctx.Err()
+	}
+	if losesDots {
+		r.log.Warn("the upstream broker does not keep the dots in a topic; filters that have one within a level are refused as unsupported", "url", url)
+	}
+	switch got {
+	case replaysExact:
+		r.log.Warn("the upstream broker replays no retained message to a wildcard; retained waits are refused as unsupported, unless they name one topic", "url", url)
+	case replaysNone:
+		r.log.Warn("the upstream broker replays retained messages late or never; retained waits are refused as unsupported", "url", url)
+	}
+	return got, losesDots, nil
+}
+
+// tryReplay looks for a message that was just retained, the way a lookup would.
+func (t *trial) tryReplay(stored string) (replay, error) {
+	for range storeAttempts { // a cluster may take a while to store it
+		exact, err := t.replaysTo(stored, stored)
+		if err != nil {
+			return replaysNone, err
+		}
+		if exact {
+			return t.tryWildcards(stored)
+		}
+		if late, err := t.replaysLate(stored); late || err != nil {
+			return replaysNone, err
+		}
+	}
+	return replaysNone, nil
+}
+
+func (t *trial) tryWildcards(stored string) (replay, error) {
+	for _, filter := range []string{t.loop + "/stored/#", t.loop + "/+/message"} {
+		found, err := t.replaysTo(filter, stored)
+		if err != nil {
+			return replaysNone, err
+		}
+		if found {
+			continue
+		}
+		late, err := t.replaysLate(stored)
+		if late || err != nil {
+			return replaysNone, err
+		}
+		return replaysExact, nil
+	}
+	return replaysAll, nil
+}
+
+// replaysTo subscribes, and reports whether stored is replayed before a mark.
+func (t *trial) replaysTo(filter, stored string) (bool, error) {
+	if err := t.Await(t.Subscribe(0, filter)); err != nil {
+		return false, err
+	}
+	err := t.sync()
+	return slices.ContainsFunc(t.take(stored), mqtt.Message.Retained), err
+}
+
+// replaysLate reports whether stored still comes, after the mark that it should have preceded.
+func (t *trial) replaysLate(stored string) (bool, error) {
+	select {
+	case <-time.After(settling):
+	case <-t.Context().Done():
+	}
+	return slices.ContainsFunc(t.take(stored), mqtt.Message.Retained), t.Err()
+}

@@ -1,0 +1,192 @@
+package upstream
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+)
+
+// A loss shows only in what comes after it, so marks are sent among a burst's
+// messages and after its end.
+const (
+	markEvery  = 128 // messages
+	burstSize  = 16  // messages between two marks; Mosquitto has 20 in flight
+	burstPause = 50 * time.Millisecond
+)
+
+// losses is how a session learns of the messages that Mosquitto drops from a full
+// queue without a word. Above QoS 0 they leave a gap in the packet ids. At QoS 0
+// they leave no trace, and a backlog that could have filled the queue counts as a loss.
+type losses struct {
+	markedAt atomic.Int64 // how many messages had arrived at the latest mark
+	trailing atomic.Bool  // a mark will follow the present burst
+
+	// Only the handler of messages touches these.
+	numbered  sighting // the latest message that had a packet id
+	replayed  sighting // the latest retained one that a subscription brought
+	lastID    uint16
+	lastPlain int64 // the position of the latest at QoS 0
+	reusesIDs bool  // so its gaps mean nothing after all
+
+	mu       sync.Mutex // held while the waiter is suspended or resumed
+	serving  bool
+	dropping bool // the waiter is suspended until a mark is back
+	again    bool // more was lost since that began
+}
+
+type sighting struct {
+	topic    string
+	position int64
+}
+
+// noteArrival runs as each message comes off the network.
+func (s *session) noteArrival(at uplink.Position) {
+	switch unmarked := at.Messages - s.losses.markedAt.Load(); {
+	case unmarked >= markEvery:
+		s.markBacklog(at, func() {})
+	case unmarked >= burstSize:
+		s.markAfterBurst()
+	}
+}
+
+// markAfterBurst sends marks until nothing but the last of them has come.
+func (s *session) markAfterBurst() {
+	if s.losses.trailing.Swap(true) {
+		return
+	}
+	time.AfterFunc(burstPause, func() {
+		s.losses.trailing.Store(false)
+		from := s.Arrived()
+		s.markBacklog(from, func() {
+			if s.Handled().Messages > from.Messages {
+				s.markAfterBurst()
+			}
+		})
+	})
+}
+
+// markBacklog is mark, and first judges what came between from and the mark:
+// the broker had no more than that waiting.
+func (s *session) markBacklog(from uplink.Position, then func()) {
+	s.losses.markedAt.Store(from.Messages)
+	s.mark(func() {
+		if l := &s.losses; l.lastPlain > from.Messages && s.mayHaveOverflowed(s.Handled().Since(from)) {
+			s.lose("a backlog of QoS 0 messages was as long as its queue", l.replayed.position > from.Messages)
+		}
+		then()
+	})
+}
+
+// checkForLoss looks at each message before anything else does.
+func (s *session) checkForLoss(m mqtt.Message) {
+	if !s.countsMatches {
+		return
+	}
+	l, this := &s.losses, sighting{m.Topic(), s.Handled().Messages + 1}
+	switch {
+	case m.Qos() > 0 && !m.Duplicate():
+		if s.followsGap(m.MessageID()) {
+			s.lose("its packet ids have a gap", l.numbered.position > 0 && l.numbered == l.replayed)
+		}
+		l.numbered, l.lastID = this, m.MessageID()
+	case m.Qos() == 0 && !isMark(this.topic):
+		l.lastPlain = this.position
+	}
+	if m.Retained() {
+		l.replayed = this
+	}
+}
+
+func (s *session) followsGap(id uint16) bool {
+	l := &s.losses
+	skipped := (int(id) - int(l.lastID) - 1 + math.MaxUint16) % math.MaxUint16 // 1 follows 65535
+	switch {
+	case skipped == 0 || l.reusesIDs:
+		return false
+	case s.echoes: // which another broker could share with Mosquitto
+		l.reusesIDs = id == 1
+		return !l.reusesIDs
+	default: // the message before took an id for each subscription that it matched
+		s.remote.mu.Lock()
+		defer s.remote.mu.Unlock()
+		return skipped >= len(s.trees.appendLive(nil, l.numbered.topic))
+	}
+}
+
+// lose interrupts every wait, since nothing says whose messages or requests were
+// dropped. The waiter stays suspended until the backlog has passed.
+func (s *session) lose(sign string, inReplay bool) {
+	if inReplay && !s.replayEndangeredWaits() {
+		return
+	}
+	l := &s.losses
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.again = l.dropping
+	if l.serving && !l.dropping {
+		l.dropping = true
+		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, and durable ones will report a gap. On Mosquitto, raise max_queued_messages", "sign", sign)
+		s.mark(s.recover)
+		s.renewInstance()
+	}
+	s.waiter.Suspend()
+}
+
+func (s *session) recover() {
+	l := &s.losses
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.dropping = false
+	if l.again {
+		s.renewInstance()
+	}
+	if l.serving {
+		s.waiter.Resume()
+	}
+}
+
+// replayEndangeredWaits deals with a tree whose retained messages, which the
+// session does not need, overflowed the queue as it was joined. It keeps the tree,
+// so that this does not happen for each wait, and reports whether any wait was
+// armed early enough to have lost a live message among them.
+func (s *session) replayEndangeredWaits() (endangered bool) {
+	s.remote.mu.Lock()
+	defer s.remote.mu.Unlock()
+	var joined *tree
+	for _, t := range s.trees.appendLive(nil, s.losses.replayed.topic) {
+		if joined == nil || t.joinNumber > joined.joinNumber {
+			joined = t
+		}
+	}
+	if joined == nil {
+		return true
+	}
+	if joined.isHeld() && !joined.permanent && !joined.pinned {
+		s.log.Warn("a tree has more retained messages than the upstream broker queues; name it in upstream.subscribe, or raise Mosquitto's max_queued_messages", "filter", joined.filter())
+		s.trees.pin(joined, joined.chargedTo)
+		joined.each(s.trees.tidy)
+	}
+	s.trees.root.each(func(t *tree) {
+		for n := range t.needs {
+			endangered = endangered || n.served && n.servedAt < joined.joinNumber
+		}
+	})
+	return endangered
+}
+
+// setServing resumes the waiter or suspends it. Only in between may a loss do so.
+func (s *session) setServing(serving bool) {
+	s.losses.mu.Lock()
+	defer s.losses.mu.Unlock()
+	s.losses.serving = serving
+	if serving {
+		s.waiter.Resume()
+	} else {
+		s.waiter.Suspend()
+	}
+}

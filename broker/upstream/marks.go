@@ -1,0 +1,137 @@
+package upstream
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+)
+
+const (
+	// markRepeat is how soon a mark is sent again, since a full queue drops marks too.
+	markRepeat = time.Second
+	// maxMarks is how many may be awaited before the connection is given up.
+	maxMarks = 1 << 16
+)
+
+var errDeaf = errors.New("a loop-back message did not come back; the broker must let the waiter read and write everything under its prefix")
+
+// marks are the loop-back messages that a connection awaits, oldest first. One
+// comes back after all that the broker had queued when it was asked for, and so
+// it also answers for every earlier one on its topic.
+type marks struct {
+	unsent, added signal
+
+	mu      sync.Mutex
+	awaited []*mark
+	last    uint64
+}
+
+type mark struct {
+	topic  string
+	number uint64
+	then   func()
+	back   chan struct{}
+}
+
+func (c *conn) markTopic() string { return c.loop + "/" + markLevel }
+
+// mark has the handler's goroutine call then, after all that the broker has queued
+// for this connection. It never blocks. If no mark comes back, the connection ends.
+func (c *conn) mark(then func()) { c.markOn(c.markTopic(), then) }
+
+func (c *conn) markOn(topic string, then func()) *mark {
+	ms := &c.marks
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	if len(ms.awaited) >= maxMarks {
+		c.Fail(errDeaf)
+	}
+	ms.last++
+	m := &mark{topic: topic, number: ms.last, then: then, back: make(chan struct{})}
+	ms.awaited = append(ms.awaited, m)
+	ms.unsent.raise()
+	ms.added.raise()
+	return m
+}
+
+// roundTrip sends a mark, and waits for it.
+func (c *conn) roundTrip(topic string) error {
+	return c.Until(c.markOn(topic, func() {}).back, errDeaf)
+}
+
+// sendMarks publishes the newest number on each topic that is awaited.
+func (c *conn) sendMarks() {
+	repeat := time.AfterFunc(markRepeat, c.marks.unsent.raise)
+	defer repeat.Stop()
+	for c.marks.unsent.await(c.Context()) {
+		topics, number := c.marks.newest()
+		for _, topic := range topics {
+			c.Publish(topic, c.qos, false, []byte(c.loop+" "+strconv.FormatUint(number, 10)))
+			repeat.Reset(markRepeat)
+		}
+	}
+}
+
+func (ms *marks) newest() (topics []string, number uint64) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	for _, m := range ms.awaited {
+		if !slices.Contains(topics, m.topic) {
+			topics = append(topics, m.topic)
+		}
+	}
+	return topics, ms.last
+}
+
+// superviseMarks ends the connection if one stays out for too long.
+func (c *conn) superviseMarks() {
+	for c.marks.added.await(c.Context()) {
+		for m := c.marks.oldest(); m != nil; m = c.marks.oldest() {
+			if c.Until(m.back, errDeaf) != nil {
+				return
+			}
+		}
+	}
+}
+
+func (ms *marks) oldest() *mark {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	if len(ms.awaited) == 0 {
+		return nil
+	}
+	return ms.awaited[0]
+}
+
+func (c *conn) noteMark(m mqtt.Message) {
+	if !isMark(m.Topic()) {
+		return
+	}
+	digits, ours := strings.CutPrefix(string(m.Payload()), c.loop+" ")
+	number, err := strconv.ParseUint(digits, 10, 64)
+	if !ours || err != nil {
+		return
+	}
+	for _, answered := range c.marks.remove(m.Topic(), number) {
+		close(answered.back)
+		answered.then()
+	}
+}
+
+func (ms *marks) remove(topic string, upTo uint64) (removed []*mark) {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	ms.awaited = slices.DeleteFunc(ms.awaited, func(m *mark) bool {
+		answered := m.topic == topic && m.number <= upTo
+		if answered {
+			removed = append(removed, m)
+		}
+		return answered
+	})
+	return removed
+}

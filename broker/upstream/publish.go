@@ -1,0 +1,65 @@
+package upstream
+
+import (
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// packetOverhead is room for MQTT's header, and for what NATS counts beside it.
+const packetOverhead = 64
+
+// room returns how much payload fits in a packet. A broker hangs up on more than
+// it allows, and counts the topic up to twice.
+func (r *remote) room(topic string) int {
+	return max(1, int(r.limits().MaxPacketSize)-2*len(topic)-packetOverhead)
+}
+
+func (r *remote) Send(to table.Address, reply *wire.Reply) link.Fate {
+	room := r.room(to.Topic)
+	if to.MaxReply > 0 {
+		room = min(room, to.MaxReply)
+	}
+	return r.queue(to.Topic, reply.Encode(nil, room))
+}
+
+func (r *remote) Publish(c class.Class, payload wire.Payload) {
+	if payload.Len() > r.room(c.Topic()) {
+		r.stats.Drops[stats.TooLarge].Add(1)
+		r.log.Warn("dropped a message's copy that is over limits.max_packet_size", "topic", c.Topic())
+		return
+	}
+	r.queue(c.Topic(), payload)
+}
+
+// Flush has nothing to do: whatever is queued is on its way.
+func (r *remote) Flush() {}
+
+var errUnreachable = wire.Errorf(wire.Limit, "the upstream broker has not acknowledged the publish, as the waiter has no connection to it; try again")
+
+// PublishPlain returns at the broker's PUBACK. Waits see the message when it
+// comes back, as they do a device's.
+func (r *remote) PublishPlain(user, topic string, payload []byte, retain bool) *wire.Error {
+	c, err := class.FromTopic(topic)
+	s := r.online.Load()
+	switch {
+	case err != nil:
+		return wire.Errorf(wire.BadRequest, "%v", err)
+	case !r.prefix.IsMessage(topic):
+		return wire.Errorf(wire.BadRequest, `topic %q: what is under "%s" or "$" is no message`, topic, r.prefix)
+	case !r.waiter.Settings().Access.Rights(user).MayPublish(c):
+		return wire.Errorf(wire.NotAuthorized, "this user may not publish on %q", topic)
+	case len(payload) > r.room(topic):
+		return wire.Errorf(wire.Limit, "the publish is over limits.max_packet_size (%s)", r.limits().MaxPacketSize)
+	case s == nil:
+		return errUnreachable
+	case s.refuses(topic):
+		return s.errTopic("topic", topic)
+	case s.Await(s.conn.Publish(topic, 1, retain, payload)) != nil:
+		return errUnreachable
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,136 @@
+package upstream
+
+import (
+	"fmt"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// maxOrdersInFlight keeps subscriptions well within MQTT's packet identifiers.
+const maxOrdersInFlight = 4096
+
+// order has write do something next. The caller holds the remote's lock.
+func (s *session) order(do func()) {
+	s.orders = append(s.orders, do)
+	s.outbox.wake.raise()
+}
+
+// followUp awaits an order's answer apart from the others', since a broker may
+// take its time over one tree.
+func (s *session) followUp(await func()) {
+	select {
+	case s.unanswered <- struct{}{}:
+		s.workers.Go(func() { await(); <-s.unanswered })
+	case <-s.Context().Done():
+	}
+}
+
+func (s *session) join(t *tree) {
+	filter := t.filter()
+	s.order(func() {
+		if s.refuses(filter) {
+			s.joined(t, s.errTopic("subscription", filter))
+			return
+		}
+		filters := s.spelledOut(filter)
+		token := s.conn.Subscribe(s.qos, filters...)
+		s.holdAll(filters)
+		s.followUp(func() { s.awaitJoin(t, filters, token) })
+	})
+}
+
+func (s *session) awaitJoin(t *tree, filters []string, token mqtt.Token) {
+	filter := filters[0]
+	switch {
+	case s.Await(token) != nil:
+	case refused(token, filters) == "":
+		s.log.Debug("subscribed upstream", "filter", filter)
+		s.joined(t, nil)
+	default:
+		s.release(filters)
+		s.stats.Refusals[stats.Subscription].Add(1)
+		s.log.Warn("the upstream broker refused a subscription", "filter", filter)
+		s.joined(t, wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", filter))
+	}
+}
+
+func (s *session) joined(t *tree, refusal *wire.Error) {
+	s.remote.mu.Lock()
+	defer s.remote.mu.Unlock()
+	if refusal != nil && t.permanent {
+		s.Fail(fmt.Errorf("upstream.subscribe: %s", refusal.Message))
+		return
+	}
+	if refusal != nil {
+		for _, n := range t.stranded() {
+			s.refuse(n, refusal)
+		}
+	}
+	s.trees.joined(t, refusal == nil)
+	t.each(func(below *tree) {
+		for n := range below.needs {
+			s.serve(n)
+		}
+	})
+	if s.trees.root.joiningBelow == 0 {
+		s.allJoined.raise()
+	}
+}
+
+func (s *session) leave(t *tree) {
+	filter, overlaps := t.filter(), t.overlaps()
+	left := func() {
+		s.remote.mu.Lock()
+		defer s.remote.mu.Unlock()
+		s.trees.left(t)
+	}
+	s.order(func() {
+		unheld := s.release(s.spelledOut(filter))
+		if len(unheld) == 0 {
+			left()
+			return
+		}
+		token := s.Unsubscribe(unheld...)
+		s.followUp(func() {
+			if s.Await(token) != nil {
+				return
+			}
+			s.log.Debug("unsubscribed upstream", "filter", filter)
+			if s.echoes || overlaps {
+				s.mark(left) // what came by both subscriptions may still be on its way
+			} else {
+				left()
+			}
+		})
+	})
+}
+
+// holdAll counts the trees that use each filter. Two share one only where a
+// tree's own topic has to be spelled out.
+func (s *session) holdAll(filters []string) {
+	if !s.skipsParent {
+		return
+	}
+	s.remote.mu.Lock()
+	defer s.remote.mu.Unlock()
+	for _, filter := range filters {
+		s.holders[filter]++
+	}
+}
+
+// release undoes holdAll, and returns the filters that no tree uses any more.
+func (s *session) release(filters []string) (unheld []string) {
+	s.remote.mu.Lock()
+	defer s.remote.mu.Unlock()
+	for _, filter := range filters {
+		s.holders[filter]--
+		if s.holders[filter] <= 0 {
+			delete(s.holders, filter)
+			unheld = append(unheld, filter)
+		}
+	}
+	return unheld
+}

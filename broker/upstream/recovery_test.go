@@ -23,7 +23,7 @@ func watchStatus(t *testing.T, address string) func(status string) string {
 		t.Helper()
 		var p wire.Presence
 		check(t, json.Unmarshal([]byte(c.Next().Payload), &p))
-		equal(t, "status", p, wire.Presence{Status: status, Instance: p.Instance, Mode: "upstream"})
+		equal(t, "status", p, wire.Presence{Status: status, Instance: p.Instance, Mode: "upstream", Revision: wire.Revision})
 		return p.Instance
 	}
 }

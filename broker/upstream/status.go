@@ -32,7 +32,7 @@ func (s *session) instance() string {
 }
 
 func (s *session) status(status string) []byte {
-	payload, _ := json.Marshal(wire.Presence{Status: status, Instance: s.instance(), Mode: wire.Upstream}) // strings cannot fail
+	payload, _ := json.Marshal(wire.Presence{Status: status, Instance: s.instance(), Mode: wire.Upstream, Revision: wire.Revision}) // strings cannot fail
 	return payload
 }
 

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -14,19 +12,13 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	textunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 
-	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/textfile"
 )
 
-const (
-	// maxFileSize bounds the configuration and each file that it names.
-	maxFileSize = 16 * limits.MiB
-	// maxValues bounds what aliases can multiply a file into.
-	maxValues = 1_000_000
-)
+// maxValues bounds what aliases can multiply a file into.
+const maxValues = 1_000_000
 
 // A file is one configuration being read, and what was found wrong with it so far.
 type file struct {
@@ -48,36 +40,10 @@ func (f *file) err() error {
 	return errors.Join(errs...)
 }
 
-// readFile leaves the path out of its errors: what was typed for a path may be
-// the secret itself.
-func readFile(path string) (content []byte, err error) {
-	defer func() {
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
-	}()
-	in, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer in.Close()
-	content, err = io.ReadAll(io.LimitReader(in, int64(maxFileSize)+1))
-	if limits.Bytes(len(content)) > maxFileSize {
-		return nil, fmt.Errorf("the file is larger than %s", maxFileSize)
-	}
-	return content, err
-}
-
-// decode follows a byte-order mark, and leaves text without one as it is.
-func decode(content []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), content)
-	return text, err
-}
-
 // root parses the file's one document. It is absent if there is none.
 func (f *file) root(content []byte) value {
 	root := value{file: f}
-	text, err := decode(content)
+	text, err := textfile.Decode(content)
 	if err != nil {
 		f.fail(1, "%v; save the file as UTF-8", err)
 		return root

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/textfile"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -33,7 +34,7 @@ func Load(path string, o Overrides) (*Config, error) {
 	if path == "" {
 		return Parse("", nil, o)
 	}
-	yaml, err := readFile(path)
+	yaml, err := textfile.Read(path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

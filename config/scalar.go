@@ -12,6 +12,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/duration"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/textfile"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -132,10 +133,7 @@ func (v value) content() (text []byte, ok bool) {
 	if _, ok := v.scalar(); !ok {
 		return nil, false
 	}
-	text, err := readFile(v.path())
-	if err == nil {
-		text, err = decode(text)
-	}
+	text, err := textfile.Read(v.path())
 	if err != nil {
 		v.fail("cannot read the file: %v%s", err, v.lookedIn())
 	}

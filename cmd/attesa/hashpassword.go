@@ -12,19 +12,27 @@ import (
 	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/attesa-mqtt/attesa/internal/access"
 )
 
 // maxPasswordLength is all that bcrypt reads, in bytes.
 const maxPasswordLength = 72
 
+// maxPasswordInput leaves room for blank lines, and for seeing that a password is too long.
+const maxPasswordInput = 4096
+
 func newHashPasswordCommand() *cobra.Command {
-	return &cobra.Command{
+	var generate bool
+	cmd := &cobra.Command{
 		Use:   "hash-password",
 		Short: "Make a user's password_hash",
 		Long: `Print the bcrypt hash of a password, for a user's password_hash.
-On a terminal it asks twice and shows nothing. Otherwise it reads one line from standard input.`,
+On a terminal it asks twice and shows nothing. Otherwise it reads one line from standard input.
+With --generate it makes the password too, and prints it on the line above its hash.`,
 		Example: `  attesa hash-password
-  attesa hash-password < gw1.password`,
+  attesa hash-password < gw1.password
+  attesa hash-password --generate`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 { // cobra's own message would quote the password
 				return usageError("a password on the command line can be seen by others; type it at the prompt, or pipe it in")
@@ -32,24 +40,36 @@ On a terminal it asks twice and shows nothing. Otherwise it reads one line from 
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			password, err := askPassword(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr())
-			switch {
-			case err != nil:
+			if generate {
+				password, hash := access.Generate()
+				_, err := fmt.Fprintf(cmd.OutOrStdout(), "%s\n%s\n", password, hash)
 				return err
-			case len(password) == 0:
-				return usageError("the password is empty")
-			case bytes.ContainsAny(password, "\r\n"):
-				return usageError("the input has several lines; give one, the password")
-			case len(password) > maxPasswordLength:
-				return usageError("the password is longer than the %d bytes that bcrypt can take", maxPasswordLength)
 			}
-			hash, err := bcrypt.GenerateFromPassword(password, bcrypt.DefaultCost)
-			if err == nil {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s\n", hash)
+			password, err := askPassword(cmd.Context(), cmd.InOrStdin(), cmd.ErrOrStderr())
+			if err != nil {
+				return err
 			}
-			return err
+			return printHash(cmd.OutOrStdout(), password)
 		},
 	}
+	cmd.Flags().BoolVar(&generate, "generate", false, "print a random password, and then a hash that is quick to check")
+	return cmd
+}
+
+func printHash(stdout io.Writer, password []byte) error {
+	switch {
+	case len(password) == 0:
+		return usageError("the password is empty")
+	case bytes.ContainsAny(password, "\r\n"):
+		return usageError("the input has several lines; give one, the password")
+	case len(password) > maxPasswordLength:
+		return usageError("the password is longer than the %d bytes that bcrypt can take", maxPasswordLength)
+	}
+	hash, err := bcrypt.GenerateFromPassword(password, bcrypt.DefaultCost)
+	if err == nil {
+		_, err = fmt.Fprintf(stdout, "%s\n", hash)
+	}
+	return err
 }
 
 func askPassword(ctx context.Context, stdin io.Reader, stderr io.Writer) ([]byte, error) {
@@ -57,11 +77,8 @@ func askPassword(ctx context.Context, stdin io.Reader, stderr io.Writer) ([]byte
 		return promptTwice(ctx, int(file.Fd()), stderr)
 	}
 	text := transform.NewReader(stdin, unicode.BOMOverride(transform.Nop))
-	line, err := readUnlessCancelled(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(text, 2*maxPasswordLength)) })
-	if line, ok := bytes.CutSuffix(line, []byte("\n")); ok {
-		return bytes.TrimSuffix(line, []byte("\r")), err
-	}
-	return line, err
+	line, err := readUnlessCancelled(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(text, maxPasswordInput)) })
+	return bytes.TrimRight(line, "\r\n"), err
 }
 
 func promptTwice(ctx context.Context, terminal int, stderr io.Writer) ([]byte, error) {

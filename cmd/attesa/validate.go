@@ -14,7 +14,8 @@ func newValidateCommand() *cobra.Command {
 		Use:   "validate FILE",
 		Short: "Check a configuration file, and the files that it names",
 		Long: `Check a configuration file, and the files that it names, as serve would read them.
-Every fault is listed with its line, and the exit status is then 2. Nothing is started.`,
+Every fault is listed with its line, and the exit status is then 2. Nothing is started.
+It warns of what is legal but probably not meant, and prints the limits that limits.memory lowers.`,
 		Example: `  attesa validate attesa.yaml
   attesa validate /etc/attesa/attesa.yaml && systemctl reload attesa`,
 		Args: cobra.ExactArgs(1),
@@ -22,13 +23,25 @@ Every fault is listed with its line, and the exit status is then 2. Nothing is s
 			if args[0] == "" {
 				return usageError("the file's name is empty; name one, as in: attesa validate attesa.yaml")
 			}
-			if _, err := config.Load(args[0], config.Overrides{}); err != nil {
+			cfg, err := config.Load(args[0], config.Overrides{})
+			if err != nil {
 				return configurationError(err)
 			}
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), harmless(args[0]), "is valid")
+			for _, warning := range cfg.Warnings {
+				note(cmd.ErrOrStderr(), "warning: %s", warning)
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n%s", harmless(args[0]), describeFittedLimits(cfg))
 			return err
 		},
 	}
+}
+
+func describeFittedLimits(cfg *config.Config) string {
+	fitted := cfg.FittedLimits()
+	if fitted == nil {
+		return ""
+	}
+	return fmt.Sprintf("With limits.memory at %s, these limits apply:\n  %s\n", cfg.Limits.Memory, strings.Join(fitted, "\n  "))
 }
 
 // configurationError starts each of several faults on a line of its own, where

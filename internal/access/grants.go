@@ -63,12 +63,12 @@ func newDenials(filters []class.Filter, name string) (d denials) {
 	for _, f := range filters {
 		topics := f.TopicFilter()
 		if name == "" {
-			topics = widen(topics, "%u", "+")
+			topics = Widen(topics, "%u", "+")
 		}
 		p := newPattern(topics, name)
 		d.add(p)
-		d.anyLevel = append(d.anyLevel, validFilter(widen(string(p), idMark, "+")))
-		d.anyDepth = append(d.anyDepth, validFilter(widen(string(p), idMark, "#")))
+		d.anyLevel = append(d.anyLevel, validFilter(Widen(string(p), idMark, "+")))
+		d.anyDepth = append(d.anyDepth, validFilter(Widen(string(p), idMark, "#")))
 	}
 	return d
 }

@@ -68,8 +68,8 @@ func validFilter(topics string) class.Filter {
 	return f
 }
 
-// widen puts a wildcard in place of each level that holds mark.
-func widen(topics, mark, wildcard string) string {
+// Widen puts a wildcard in place of each level that holds mark.
+func Widen(topics, mark, wildcard string) string {
 	levels := strings.Split(topics, "/")
 	for i, level := range levels {
 		if !strings.Contains(level, mark) {
@@ -83,8 +83,8 @@ func widen(topics, mark, wildcard string) string {
 	return strings.Join(levels, "/")
 }
 
-// intersection returns the topic filter for what two overlapping filters share.
-func intersection(f, g class.Filter) string {
+// Intersection returns the topic filter for what two overlapping filters share.
+func Intersection(f, g class.Filter) string {
 	a, b := strings.Split(f.TopicFilter(), "/"), strings.Split(g.TopicFilter(), "/")
 	var shared []string
 	for i := range min(len(a), len(b)) {
@@ -102,8 +102,8 @@ func intersection(f, g class.Filter) string {
 	return strings.Join(shared, "/")
 }
 
-// covers reports whether the topic filter outer selects all that inner does.
-func covers(outer, inner string) bool {
+// Covers reports whether the topic filter outer selects all that inner does.
+func Covers(outer, inner string) bool {
 	if outer == "" || strings.HasPrefix(outer, "$") != strings.HasPrefix(inner, "$") {
 		return false
 	}

@@ -69,7 +69,7 @@ func (r *Rights) PublishByGet() bool { return r.user.PublishByGet }
 func (r *Rights) PasswordHash() string { return r.user.PasswordHash }
 
 // MayPublish reports whether the user may send messages of class c. No grant
-// covers the service's own topics.
+// Covers the service's own topics.
 func (r *Rights) MayPublish(c class.Class) bool {
 	return !r.policy.prefix.Reserves(c.Topic()) && (r.open || r.allows(&r.publish, c))
 }
@@ -95,7 +95,7 @@ func (r *Rights) MayListen(f class.Filter) bool {
 	switch {
 	case r.open || slices.ContainsFunc(r.service, f.Overlaps):
 		return true
-	case r.user.Anonymous && f.Overlaps(r.policy.replies) && r.OwnsReplyTopic(intersection(f, r.policy.replies)):
+	case r.user.Anonymous && f.Overlaps(r.policy.replies) && r.OwnsReplyTopic(Intersection(f, r.policy.replies)):
 		return true
 	}
 	return !r.policy.prefix.Reserves(f.TopicFilter()) && r.MayWait(f)
@@ -109,7 +109,7 @@ func (r *Rights) MayWait(f class.Filter) bool {
 	denied := r.deny.filters(r.clientID)
 	return slices.ContainsFunc(r.receive.filters(r.clientID), func(grant class.Filter) bool {
 		return grant.Overlaps(f) && !slices.ContainsFunc(denied, func(d class.Filter) bool {
-			return covers(d.TopicFilter(), intersection(grant, f))
+			return Covers(d.TopicFilter(), Intersection(grant, f))
 		})
 	})
 }

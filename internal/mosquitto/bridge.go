@@ -1,0 +1,173 @@
+package mosquitto
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// systemCAs is where Linux distributions keep the CAs that Go finds by itself.
+const systemCAs = "/etc/ssl/certs"
+
+// A bridge is one that is carried over.
+type bridge struct {
+	name, url          string
+	clientID, username string
+	ca, cert, key      string
+	send, receive      []string
+	remotePrefix       string
+}
+
+func (c *conf) carryBridges() (bridges []*bridge) {
+	for _, source := range c.bridges {
+		o := source.options
+		b := &bridge{
+			name:     source.start.word(),
+			clientID: cmp.Or(o["remote_clientid"], o["clientid"]).text(),
+			username: cmp.Or(o["remote_username"], o["username"]).text(),
+		}
+		b.carryTopics(source.topics)
+		switch err := wire.CheckLevel(b.name); {
+		case err != nil:
+			source.start.note("left out, because of its name: %v", err)
+		case slices.ContainsFunc(bridges, func(other *bridge) bool { return other.name == b.name }):
+			source.start.fail("an earlier bridge has the same name")
+		case o["bridge_psk"] != nil:
+			source.start.note("left out; Attesa has no TLS-PSK")
+		case len(b.send)+len(b.receive) == 0:
+			source.start.note("left out, since it has no topic line that can be carried over")
+		default:
+			b.url = c.bridgeURL(source, b)
+			bridges = append(bridges, b)
+		}
+	}
+	return bridges
+}
+
+// bridgeURL holds the password, since an import writes no file to keep it in.
+func (c *conf) bridgeURL(source *block, b *bridge) string {
+	o := source.options
+	u := url.URL{Scheme: "tcp", Host: bridgeAddress(source)}
+	if c.carryBridgeTLS(o, b) {
+		u.Scheme = "tls"
+	}
+	switch password := cmp.Or(o["remote_password"], o["password"]); {
+	case password == nil:
+	case b.username == "":
+		password.note("left out; MQTT sends a password only with a user name")
+	default:
+		u.User, b.username = url.UserPassword(b.username, password.value), ""
+		password.note("this is now in the bridge's url; keep the YAML as private as the source, or move it to a password_file")
+	}
+	return u.String()
+}
+
+func bridgeAddress(source *block) string {
+	l := cmp.Or(source.options["address"], source.options["addresses"])
+	addresses := l.words()
+	if len(addresses) == 0 {
+		source.start.fail("it has no address")
+		return ""
+	}
+	if len(addresses) > 1 {
+		l.note("only the first address is carried over")
+	}
+	host, port := addresses[0], "1883"
+	if i := strings.LastIndexByte(host, ':'); i >= 0 {
+		host, port = host[:i], host[i+1:]
+	}
+	host = strings.Trim(host, "[]")
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.ContainsAny(host, "/@?#") {
+		l.fail("expected HOST or HOST:PORT")
+	}
+	return net.JoinHostPort(host, port)
+}
+
+func (c *conf) carryBridgeTLS(o map[string]*line, b *bridge) (secure bool) {
+	cafile, capath, cert, key := o["bridge_cafile"], o["bridge_capath"], o["bridge_certfile"], o["bridge_keyfile"]
+	switch {
+	case cafile != nil:
+		capath.note("not carried over; add its certificates to bridge_cafile")
+	case capath != nil && strings.TrimSuffix(capath.value, "/") != systemCAs:
+		capath.fail("Attesa would trust all the system's CAs instead; put these in one PEM file, and name it as bridge_cafile")
+	case capath == nil && !o["bridge_tls_use_os_certs"].isTrue():
+		cert.note("this does nothing without bridge_cafile")
+		key.note("this does nothing without bridge_cafile")
+		return false
+	}
+	if (cert == nil) != (key == nil) {
+		cmp.Or(cert, key).fail("a client certificate needs both bridge_certfile and bridge_keyfile")
+	}
+	b.ca, b.cert, b.key = cafile.path(c.home), cert.path(c.home), key.path(c.home)
+	return true
+}
+
+// carryTopics keeps the lines that fit the remote prefix of the first.
+func (b *bridge) carryTopics(lines []*line) {
+	var first *line
+	for _, l := range lines {
+		m, ok := readMapping(l)
+		if !ok {
+			continue
+		}
+		if first == nil {
+			first, b.remotePrefix = l, m.remotePrefix
+		}
+		if m.remotePrefix != b.remotePrefix {
+			l.note("left out, since a bridge has one remote_prefix and line %d has another; add a second bridge for it", first.number)
+			continue
+		}
+		if m.direction != "in" {
+			b.send = appendNew(b.send, m.topics)
+		}
+		if m.direction != "out" {
+			b.receive = appendNew(b.receive, m.topics)
+		}
+		if m.qos == "2" {
+			l.note("a bridge uses QoS 1 at most")
+		}
+	}
+}
+
+// A mapping is a bridge's "topic" line.
+type mapping struct{ topics, remotePrefix, direction, qos string }
+
+// readMapping reads PATTERN [DIRECTION [QOS [LOCAL_PREFIX [REMOTE_PREFIX]]]].
+func readMapping(l *line) (m mapping, ok bool) {
+	pattern, rest := cutWord(l.value) // which may well start with "#"
+	words := append([]string{pattern}, (&line{value: rest}).words()...)
+	words = append(words, "", "", "", "")
+	for i, word := range words {
+		if word == `""` {
+			words[i] = ""
+		}
+	}
+	m = mapping{topics: words[3] + words[0], direction: cmp.Or(strings.ToLower(words[1]), "out"), qos: cmp.Or(words[2], "0")}
+	remote := words[4] + words[0]
+	_, localErr := class.FromTopicFilter(m.topics)
+	_, remoteErr := class.FromTopicFilter(remote)
+	prefix, prefixed := strings.CutSuffix(remote, "/"+m.topics)
+
+	switch {
+	case !slices.Contains([]string{"in", "out", "both"}, m.direction) || !slices.Contains([]string{"0", "1", "2"}, m.qos):
+		l.fail("expected a pattern, then in, out or both, then a QoS, then the local and the remote prefix")
+	case localErr != nil || remoteErr != nil:
+		l.fail("%v", cmp.Or(localErr, remoteErr))
+	case !wire.DefaultPrefix.IsMessage(m.topics):
+		l.note(`left out; topics under "$" and %s never cross a bridge`, wire.DefaultPrefix)
+	case remote == m.topics:
+		return m, true
+	case prefixed && prefix != "" && !strings.HasSuffix(prefix, "/") && !strings.ContainsAny(prefix, "+#"):
+		m.remotePrefix = prefix
+		return m, true
+	default:
+		l.note("left out; a bridge can put levels before a local topic, but cannot turn %q into %q", m.topics, remote)
+	}
+	return m, false
+}

@@ -1,0 +1,183 @@
+package mosquitto
+
+import (
+	"cmp"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A listener is one that is carried over.
+type listener struct {
+	*block
+	address       string
+	webSocket     bool
+	cert, key     string
+	clientCA      string // if a certificate's common name is the user
+	anonymous     bool   // whether a client needs no login
+	anonymousUser string
+	passwords     *line // nil if none are asked for
+	acl           *line // nil if all is allowed
+}
+
+func (l *listener) hasLogins() bool { return l.clientCA != "" || l.passwords != nil }
+
+func (c *conf) carryListeners() []*listener {
+	var carried []*listener
+	for _, b := range c.allListeners() {
+		l := c.carryListener(b)
+		switch {
+		case l == nil:
+		case slices.ContainsFunc(carried, func(other *listener) bool { return other.address == l.address }):
+			b.start.note("left out, since an earlier listener takes this port for IPv4 and IPv6")
+		default:
+			carried = append(carried, l)
+		}
+	}
+	if len(carried) == 0 && len(c.whole.report.faults) == 0 {
+		c.whole.fail(`no listener can be carried over: one needs a TCP port, and "allow_anonymous true", a password_file or client certificates`)
+	}
+	return carried
+}
+
+// allListeners includes the one that Mosquitto opens with no "listener" line.
+func (c *conf) allListeners() []*block {
+	if start := cmp.Or(c.fallback.options["port"], c.fallback.options["bind_address"]); start != nil {
+		c.fallback.start = start
+		return append([]*block{c.fallback}, c.listeners...)
+	}
+	if len(c.listeners) == 0 {
+		return []*block{c.fallback}
+	}
+	for l := range maps.Values(c.fallback.options) {
+		l.note(`this stands above every "listener" line, so it applies to none of them`)
+	}
+	return c.listeners
+}
+
+// isImplicit reports whether b is the listener of a file that names none, which
+// is on loopback and by default needs no login.
+func (c *conf) isImplicit(b *block) bool { return b.start == c.whole }
+
+func (c *conf) carryListener(b *block) *listener {
+	security := c.global
+	if c.perListener() {
+		security = b
+	}
+	allowAnonymous := cmp.Or(b.options["listener_allow_anonymous"], security.options["allow_anonymous"])
+	l := &listener{
+		block:     b,
+		anonymous: allowAnonymous.isTrue() || allowAnonymous == nil && c.isImplicit(b),
+		passwords: security.options["password_file"],
+		acl:       security.options["acl_file"],
+	}
+	if b.options["use_username_as_clientid"].isTrue() {
+		l.anonymous = false // Mosquitto has no id for a client with no name
+	}
+	if !c.carryAddress(l) || !c.carryTLS(l) {
+		return nil
+	}
+	if !l.anonymous && !l.hasLogins() {
+		b.start.note(`left out, since it has neither "allow_anonymous true" nor a password_file`)
+		return nil
+	}
+
+	b.options["mount_point"].fail("Attesa has one topic tree, so these clients would reach everyone's topics; put the prefix in the clients' topics and the ACL, and remove this")
+	if host, _, _ := net.SplitHostPort(l.address); host == "0.0.0.0" {
+		b.options["bind_interface"].fail("Attesa would listen on every interface; put this one's address in the listener line")
+	} else {
+		b.options["bind_interface"].note("not carried over; the listener's address chooses the interface")
+	}
+	switch protocol := b.options["protocol"]; protocol.word() {
+	case "", "mqtt":
+	case "websockets":
+		l.webSocket = true
+		protocol.note("Mosquitto lets any web page connect; list the pages that may under websocket.origins")
+	default:
+		protocol.fail("expected mqtt or websockets")
+	}
+	return l
+}
+
+func (c *conf) carryAddress(l *listener) bool {
+	port, host := cmp.Or(l.options["port"].word(), "1883"), l.options["bind_address"].word()
+	switch {
+	case c.isImplicit(l.block):
+		host = "127.0.0.1"
+	case l.block != c.fallback:
+		words := append(l.start.words(), "", "")
+		port, host = words[0], words[1]
+	}
+	switch n, err := strconv.ParseUint(port, 10, 16); {
+	case err != nil || n == 0 && host == "" || n != 0 && strings.ContainsAny(host, "/@*[]"):
+		l.start.fail("expected a port, and then an address or nothing")
+		return false
+	case n == 0:
+		l.start.note("left out; Attesa has no Unix sockets, so use a listener on 127.0.0.1")
+		return false
+	case host == "" || host == "::":
+		host = "0.0.0.0"
+	}
+	l.address = net.JoinHostPort(host, port)
+	return true
+}
+
+func (c *conf) carryTLS(l *listener) bool {
+	o := l.options
+	cert, key := o["certfile"], o["keyfile"]
+	switch {
+	case cert == nil && key == nil && o["psk_hint"] != nil:
+		l.start.note("left out; Attesa has no TLS-PSK")
+		o["psk_hint"].note("Attesa has no TLS-PSK; give these clients passwords or certificates")
+		return false
+	case cert == nil && key == nil:
+		for _, key := range []string{"cafile", "capath", "crlfile", "require_certificate", "use_identity_as_username", "use_subject_as_username"} {
+			o[key].note("this does nothing without certfile and keyfile")
+		}
+		return true
+	case cert == nil || key == nil:
+		cmp.Or(cert, key).fail("TLS needs both certfile and keyfile")
+		return false
+	}
+	l.cert, l.key = cert.path(c.home), key.path(c.home)
+	o["psk_hint"].note("Attesa has no TLS-PSK; give these clients passwords or certificates")
+
+	if o["require_certificate"].isTrue() {
+		return c.carryClientCertificates(l)
+	}
+	if o["use_identity_as_username"].isTrue() || o["use_subject_as_username"].isTrue() {
+		l.start.note("left out, since it takes names from certificates without require_certificate, and so admits nobody")
+		return false
+	}
+	for _, key := range []string{"cafile", "capath", "crlfile"} {
+		o[key].note("not needed, since clients show no certificate; certfile must hold any intermediate CAs itself")
+	}
+	return true
+}
+
+func (c *conf) carryClientCertificates(l *listener) bool {
+	o := l.options
+	required := o["require_certificate"]
+	switch {
+	case o["use_identity_as_username"].isTrue():
+		required.note("a certificate's common name must now be listed under users; add those that no ACL or password file names")
+	case o["use_subject_as_username"].isTrue():
+		o["use_subject_as_username"].fail("Attesa names a user by the common name alone, which two subjects can share; change to use_identity_as_username")
+	case l.passwords != nil:
+		required.fail("Attesa would admit these clients by certificate, and ask for no password; if that will do, add use_identity_as_username true")
+	case l.anonymous:
+		required.note("each client is now the user that its certificate's common name gives, which must be listed under users")
+	default:
+		return true // it admits nobody, which the caller says
+	}
+	o["crlfile"].fail("Attesa reads no revocation list, so revoked certificates would log in; remove their users from the ACL and password files, and then this line")
+	if o["cafile"] == nil {
+		required.fail("Attesa needs the clients' CAs in one PEM file; name it as cafile")
+		return false
+	}
+	o["capath"].note("not carried over; add its certificates to cafile")
+	l.clientCA, l.anonymous, l.passwords = o["cafile"].path(c.home), false, nil
+	return true
+}

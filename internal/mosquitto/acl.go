@@ -89,8 +89,8 @@ func readRule(l *line) (r rule, carried bool) {
 		l.note("left out: %v", err)
 	case wire.DefaultPrefix.Reserves(topics):
 		l.note("left out; topics under %s are the service's own, and each user may send requests and read its replies there", wire.DefaultPrefix)
-	case strings.HasPrefix(topics, "$") && !strings.HasPrefix(topics+"/", "$SYS/"):
-		l.note(`left out; Attesa carries no messages under "$"`)
+	case strings.HasPrefix(topics+"/", "$share/"):
+		l.note("left out; a shared subscription is judged by its topics, without $share and the group")
 	case l.key == "pattern" || !hasPlaceholder(topics):
 		return r, true
 	case r.denies():

@@ -21,7 +21,7 @@ func (g *grants) add(r rule) {
 	}
 	switch f := filter(r.topics); {
 	case !r.write:
-	case !strings.HasPrefix(r.topics, "$"):
+	case !strings.HasPrefix(r.topics+"/", "$SYS/"):
 		g.publish = appendNew(g.publish, r.topics)
 	case f.Overlaps(filter(bridgeState)):
 		g.publish = appendNew(g.publish, access.Intersection(f, filter(bridgeState)))

@@ -2,62 +2,110 @@ package waiter
 
 import (
 	"cmp"
-	"strings"
-	"time"
+	"iter"
+	"slices"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
+// Each user has its own recent outcomes, so that a busy one cannot push out
+// another's. With many users, each has fewer.
 const (
 	recentOutcomes = 128
-	valueStart     = 120 // bytes of each one's value
+	fewestRecent   = 2
+	recentForAll   = 4096
 )
 
 // A history is what the waiter remembers of the waits that have ended.
 type history struct {
 	totals stats.Outcomes
 	noted  uint64
-	recent [recentOutcomes]ending // a ring
+	users  map[string]*userHistory
+	halved int // how often the room of each user has been
 }
 
-// An ending copies what it has of a message, whose strings share the memory of
-// the whole packet. Its buffers are used again, so noting one allocates nothing.
-type ending struct {
-	status       wire.Status
-	id, user     string
-	filter       class.Filter
-	barrier      class.Class
-	hasOthers    bool
-	at, waited   time.Duration
-	topic, value []byte
+type userHistory struct {
+	totals   [len(stats.Endings)]uint64
+	recent   []ending // a ring
+	next     int      // in recent
+	unstored int      // of the events being noted
+}
+
+func (h *history) room() int { return recentOutcomes >> h.halved }
+
+func (h *history) of(user string) *userHistory {
+	if u := h.users[user]; u != nil {
+		return u
+	}
+	if h.users == nil {
+		h.users = map[string]*userHistory{}
+	}
+	h.users[user] = &userHistory{}
+	if len(h.users)*h.room() > recentForAll && h.room() > fewestRecent {
+		h.halved++
+		for _, u := range h.users {
+			u.shrink(h.room())
+		}
+	}
+	return h.users[user]
+}
+
+func (u *userHistory) shrink(room int) {
+	oldestFirst := slices.Concat(u.recent[u.next:], u.recent[:u.next])
+	u.recent = slices.Clone(oldestFirst[max(0, len(oldestFirst)-room):])
+	u.next = len(u.recent) % room
+}
+
+// place returns where the next ending goes, which is that of the oldest once there is no more room.
+func (u *userHistory) place(room int) *ending {
+	if u.next == len(u.recent) {
+		u.recent = append(u.recent, ending{})
+	}
+	e := &u.recent[u.next]
+	u.next = (u.next + 1) % room
+	return e
 }
 
 // note remembers the waits that ended among the latest events. The caller holds
-// the table too, which is why a large batch gets no more work than a small one.
+// the table too, so what a large batch would overwrite at once is only counted.
 func (h *history) note(events []table.Event) {
-	for i := max(0, len(events)-recentOutcomes); i < len(events); i++ {
-		e := &events[i]
-		if !e.Ended {
-			continue
-		}
-		r := &h.recent[h.noted%recentOutcomes]
+	for e, u := range h.endings(events) {
+		u.unstored++
+		status := slices.Index(stats.Endings[:], cmp.Or(e.Reply.Status, stats.Dropped))
+		u.totals[status]++
+	}
+	for e, u := range h.endings(events) {
 		h.noted++
-		*r = ending{
-			status: e.Reply.Status, id: e.Reply.ID, user: e.Wait.User(),
-			at: e.Wait.Since() + e.Waited, waited: e.Waited, topic: r.topic[:0], value: r.value[:0],
+		u.unstored--
+		if u.unstored < h.room() {
+			r := u.place(h.room())
+			r.set(e.Wait, &e.Reply)
+			r.number, r.at, r.waited = h.noted, e.Wait.Since()+e.Waited, e.Waited
 		}
-		// Asking for the terms twice keeps a plain wait's off the heap.
-		if c := e.Wait.Terms().Conditions; len(c) > 0 {
-			r.filter, r.hasOthers = c[0].Filters[0], len(c) > 1 || len(c[0].Filters) > 1
-		} else {
-			r.barrier = e.Wait.Terms().Barrier
-		}
-		if m := e.Reply.Match; m != nil {
-			r.topic = append(r.topic, m.Classes[0].Topic()...)
-			r.value = append(r.value, m.Value.JSON[:min(len(m.Value.JSON), valueStart+1)]...)
+	}
+}
+
+// endings yields the events that end a wait, each with the history of its user.
+func (h *history) endings(events []table.Event) iter.Seq2[*table.Event, *userHistory] {
+	return func(yield func(*table.Event, *userHistory) bool) {
+		var (
+			user string
+			u    *userHistory
+		)
+		for i := range events {
+			e := &events[i]
+			if !e.Ended {
+				continue
+			}
+			if u == nil || e.Wait.User() != user {
+				user = e.Wait.User()
+				u = h.of(user)
+			}
+			if !yield(e, u) {
+				return
+			}
 		}
 	}
 }
@@ -69,29 +117,42 @@ func (w *Waiter) Outcomes() stats.Outcomes {
 	return w.history.totals
 }
 
-// Recent returns the latest outcomes that user may see, the newest first. Even
-// an admin sees a message's class and value only with a grant to receive it.
-func (w *Waiter) Recent(user string) []wire.Outcome {
-	rights, outcomes := w.Settings().Access.Rights(user), []wire.Outcome{}
+// Recent returns the latest outcomes that user may see, the newest first, and
+// counts all such since the start.
+func (w *Waiter) Recent(user string) (latest []Outcome, totals map[wire.Status]uint64) {
+	rights := w.Settings().Access.Rights(user)
+	endings, counts := w.copyRecent(user, rights.Admin())
+	latest, totals = []Outcome{}, map[wire.Status]uint64{}
+	for i, status := range stats.Endings {
+		totals[status] = counts[i]
+	}
+	now := w.now()
+	for _, e := range endings {
+		o := e.describe(user, rights)
+		o.Number, o.Waited, o.Ago = e.number, wire.InSeconds(e.waited), wire.InSeconds(now-e.at)
+		latest = append(latest, o)
+	}
+	return latest, totals
+}
+
+func (w *Waiter) copyRecent(user string, everyones bool) (latest []ending, counts [len(stats.Endings)]uint64) {
 	w.sending.Lock()
 	defer w.sending.Unlock()
-	now, h := w.now(), &w.history
-	for n := h.noted; n > 0 && h.noted-n < recentOutcomes; n-- {
-		r := &h.recent[(n-1)%recentOutcomes]
-		if !rights.Admin() && r.user != user {
+	var all []*ending
+	for name, u := range w.history.users {
+		if !everyones && name != user {
 			continue
 		}
-		o := wire.Outcome{
-			Number: n, Status: cmp.Or(r.status, stats.Dropped), ID: r.id, User: r.user,
-			WaitedFor: cmp.Or(r.filter.String(), r.barrier.String()), HasOthers: r.hasOthers,
-			Waited: wire.InSeconds(r.waited), Ago: wire.InSeconds(now - r.at),
+		for i, n := range u.totals {
+			counts[i] += n
 		}
-		if c, err := class.FromTopic(string(r.topic)); err == nil && rights.MayReceive(c) {
-			if o.Class, o.ValueStart = c.String(), string(r.value); len(r.value) > valueStart {
-				o.ValueStart = strings.ToValidUTF8(o.ValueStart[:valueStart], "") + "…"
-			}
+		for i := range u.recent {
+			all = append(all, &u.recent[i])
 		}
-		outcomes = append(outcomes, o)
 	}
-	return outcomes
+	slices.SortFunc(all, func(a, b *ending) int { return cmp.Compare(b.number, a.number) })
+	for _, e := range all[:min(len(all), recentOutcomes)] {
+		latest = append(latest, e.clone())
+	}
+	return latest, counts
 }

@@ -1,6 +1,8 @@
 package waiter
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -32,23 +34,53 @@ func TestRecentOutcomesAreFewAndKeepOnlyTheStartOfAValue(t *testing.T) {
 	w, events := endedWaits(t, recentOutcomes-1, "x"+strings.Repeat("é", 1<<19))
 	w.history.note(events)
 	w.history.note(events)
-	recent := w.Recent("")
+	recent, _ := w.Recent("")
 	if len(recent) != recentOutcomes || recent[0].Number != 2*uint64(len(events)) {
 		t.Fatalf("%d outcomes, the first being number %d", len(recent), recent[0].Number)
 	}
-	o := recent[0]
-	if o.Status != wire.Matched || o.WaitedFor != "a" || o.Class != "a.b" || o.Waited != 2 ||
-		!strings.HasSuffix(o.ValueStart, "é…") || !utf8.ValidString(o.ValueStart) {
+	o, s := recent[0], recent[0].Subjects[0]
+	if o.Status != wire.Matched || s.Filter != "a" || s.Class != "a.b" || o.Waited != 2 ||
+		!s.Cut || !strings.HasSuffix(s.Value[0], "é") || !utf8.ValidString(s.Value[0]) {
 		t.Errorf("got %+v", o)
 	}
-	if held := cap(w.history.recent[0].value); held > 2*valueStart {
+	if held := cap(w.history.users[""].recent[0].subjects[0].value); held > 2*valueStart {
 		t.Errorf("an outcome holds %d bytes of its value", held)
 	}
 }
 
 func TestNotingOutcomesAllocatesNothing(t *testing.T) {
 	w, events := endedWaits(t, recentOutcomes, "ok")
+	w.history.note(events)
 	if n := testing.AllocsPerRun(10, func() { w.history.note(events) }); n != 0 {
 		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestAValueThatIsCutAnywhereReadsAsItsStart(t *testing.T) {
+	const whole = `<é "a">|\|b`
+	value := wire.ValueOf(wire.JSON(strings.Split(whole, "|")), false).JSON
+	for n := range value {
+		elements, cut := readValueStart(value[:n])
+		if got := strings.Join(elements, "|"); !cut || !strings.HasPrefix(whole, got) || n == len(value)-1 && got != whole {
+			t.Errorf("%s reads as %q", value[:n], got)
+		}
+	}
+}
+
+func TestManyUsersShareTheRoomAndEachKeepsItsLatest(t *testing.T) {
+	var h history
+	for number := range uint64(recentOutcomes + 5) {
+		h.of("first").place(h.room()).number = number
+	}
+	for n := range recentForAll / 4 {
+		h.of(fmt.Sprint(n))
+	}
+	h.of("first").place(h.room()).number = 1000
+	var got []uint64
+	for _, e := range h.of("first").recent {
+		got = append(got, e.number)
+	}
+	if slices.Sort(got); !slices.Equal(got, []uint64{recentOutcomes + 4, 1000}) {
+		t.Errorf("the first user keeps %v", got)
 	}
 }

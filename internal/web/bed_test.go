@@ -20,7 +20,15 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(suite{m}) }
+
+// A suite ends the browser that its tests share before leaks are looked for.
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	defer func() { chromium.quit() }()
+	return s.M.Run()
+}
 
 // A site is a server on a free port, as one user sees it.
 type site struct {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,26 +18,67 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
+const phone, desktop, height = 360, 1280, 800
+
 var screenshots = flag.String("screenshots", "", "write pictures of the console into this `directory`")
 
-// A browser is Chromium with one tab. It can reach loopback only.
+// chromium is started once, since that is the slow part. It can reach loopback only.
+var chromium = struct {
+	start sync.Once
+	ctx   context.Context
+	err   error
+	quit  func()
+}{quit: func() {}}
+
+func startChromium(path string) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(mqtt.Patience),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	chromium.ctx, chromium.err, chromium.quit = ctx, chromedp.Do(ctx), func() { closeTab(); quit() }
+}
+
+// A browser is one window of Chromium.
 type browser struct {
 	t   *testing.T
 	ctx context.Context
 }
 
+// openBrowser runs the test beside others, since a page mostly waits for its next refresh.
 func openBrowser(t *testing.T) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testbed.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(mqtt.Patience),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, stop := context.WithTimeout(context.WithoutCancel(t.Context()), 4*mqtt.Patience)
-	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() { closeTab(); quit(); stop() })
+	path := testbed.Program(t, "chromium")
+	t.Parallel()
+	chromium.start.Do(func() { startChromium(path) })
+	must(t, chromium.err)
+	ctx, stop := context.WithTimeout(chromium.ctx, 4*mqtt.Patience)
+	ctx, closeWindow := chromedp.NewContext(ctx, chromedp.WithNewWindow(true))
+	t.Cleanup(func() { closeWindow(); stop() })
 	b := browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1200, 760))
+	b.do(chromedp.EmulateViewport(desktop, height))
 	return b
+}
+
+// visit opens the console of a new service without users.
+func visit(t *testing.T, yaml string) (browser, site) {
+	b := openBrowser(t)
+	s := start(t, yaml)
+	b.open(s)
+	b.shows("#health", "Live")
+	return b, s
+}
+
+func (b browser) open(s site) {
+	b.failOnComplaints()
+	b.do(chromedp.Navigate(s.url))
+}
+
+// signIn fills the form as a person does.
+func (b browser) signIn(user, password string) {
+	b.t.Helper()
+	b.shows("#sign-in", "Sign in")
+	b.typeIn("name", user+"\t"+password+"\r")
 }
 
 // failOnComplaints fails the test for any error or warning of the page's,
@@ -101,18 +143,51 @@ func (b browser) typeIn(id, keys string) {
 	b.do(chromedp.KeyEvent("\b" + keys))
 }
 
-// look requires that the page fits a desktop and a phone, and may take its pictures.
+// click presses what shows first of all that selector finds, with the mouse.
+func (b browser) click(selector string) {
+	b.t.Helper()
+	x, y := b.centre(selector)
+	b.do(chromedp.MouseClickXY(x, y))
+}
+
+func (b browser) centre(selector string) (x, y float64) {
+	b.t.Helper()
+	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).slice(0, 1).map((e) => {
+		e.scrollIntoView({block: "center"});
+		const box = e.getBoundingClientRect();
+		return (box.x + box.width / 2) + " " + (box.y + box.height / 2);
+	})`, selector)
+	testbed.Eventually(b.t, selector+" shows", func() bool {
+		_, err := fmt.Sscan(b.eval(script), &x, &y)
+		return err == nil
+	})
+	return x, y
+}
+
+// press clicks the button of a row.
+func (b browser) press(label string) { b.click(`[aria-label="` + label + `"]`) }
+
+// try fills the form, and clicks "explain" or "publish".
+func (b browser) try(to, payload, action string) {
+	b.t.Helper()
+	b.typeIn("subject", to)
+	b.typeIn("content", payload)
+	b.click("#" + action)
+}
+
+// look requires that the page fits a phone and a desktop, and may take its pictures.
 func (b browser) look(name string) {
 	b.t.Helper()
-	for _, width := range []int64{360, 1200} {
-		b.do(chromedp.EmulateViewport(width, 760))
-		b.expect(`[...document.querySelectorAll("html, .card, #tree, #outcomes")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.id || e.tagName)`, "")
+	for _, width := range []int64{phone, desktop} {
+		b.do(chromedp.EmulateViewport(width, height))
+		b.expect(`[...document.querySelectorAll("html, .card, #rows, #outcomes, .about")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.id || e.className || e.tagName)`, "")
 		for scheme, background := range map[string]string{"light": "rgb(244, 245, 243)", "dark": "rgb(15, 20, 19)"} {
 			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 			})
 			must(b.t, err)
-			if b.expect(`getComputedStyle(document.body).backgroundColor`, background); *screenshots != "" {
+			b.expect(`getComputedStyle(document.body).backgroundColor`, background)
+			if *screenshots != "" {
 				picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 				must(b.t, err)
 				must(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600))

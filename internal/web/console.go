@@ -3,13 +3,16 @@ package web
 import (
 	"cmp"
 	"embed"
+	"encoding/json"
 	"net/http"
-	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter"
 )
 
+// consoleFiles say nothing of the service, so they need no login: one of them
+// is the form that asks for it. What the page then asks is no part of the protocol.
+//
 //go:embed console
 var consoleFiles embed.FS
 
@@ -17,29 +20,34 @@ func consoleFile(x *exchange) {
 	http.ServeFileFS(x.response, x.Request, consoleFiles, "console/"+cmp.Or(x.PathValue("file"), "page.html"))
 }
 
-// state is what the console draws. It is no part of the protocol.
+// decode reads a request of the page's, or else answers why not.
+func (x *exchange) decode(request any) bool {
+	body, ok := x.body(x.config.Limits.MaxRequestSize, "max_request_size")
+	if !ok {
+		return false
+	}
+	err := json.Unmarshal(body, request)
+	if err != nil {
+		x.reject(wire.Errorf(wire.BadRequest, "the request cannot be read (%v); load the page again", err))
+	}
+	return err == nil
+}
+
+// A state is quick to find, however much the service holds. The page asks for
+// it every second, and so notices a service that has stopped answering.
 type state struct {
-	wire.Listing
+	Service  wire.Service           `json:"service"`
 	User     string                 `json:"user"`
-	Messages int64                  `json:"messages"`
-	Outcomes map[wire.Status]uint64 `json:"outcomes"`
-	Recent   []wire.Outcome         `json:"recent"`
-	Took     wire.Seconds           `json:"took"` // to find the waits
+	Admin    bool                   `json:"admin"`
+	Messages int64                  `json:"messages"` // of the whole service
+	Outcomes map[wire.Status]uint64 `json:"outcomes"` // that the user may see
+	Recent   []waiter.Outcome       `json:"recent"`
 }
 
 func (s *Server) consoleState(x *exchange) {
-	l, ok := x.list()
-	if !ok {
-		return
-	}
-	outcomes := map[wire.Status]uint64{}
-	for i, h := range s.waiter.Outcomes() {
-		outcomes[stats.Endings[i]] = h.Count
-	}
-	began := time.Now()
-	listing := s.waiter.List(x.Context(), x.user, l)
+	recent, totals := s.waiter.Recent(x.user)
 	x.done("", state{
-		Listing: listing, Took: wire.InSeconds(time.Since(began)),
-		User: x.user, Messages: x.stats.Messages.Load(), Outcomes: outcomes, Recent: s.waiter.Recent(x.user),
+		Service: s.waiter.Service(x.user), User: x.user, Admin: s.waiter.Settings().Access.Rights(x.user).Admin(),
+		Messages: x.stats.Messages.Load(), Outcomes: totals, Recent: recent,
 	})
 }

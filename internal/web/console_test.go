@@ -9,38 +9,12 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp"
-
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
-func TestConsole(t *testing.T) {
-	shared := openBrowser(t) // starting it is the slow part
-	for name, test := range map[string]func(browser){
-		"guides a newcomer to a first match":     consoleGuides,
-		"shows waits as a tree":                  consoleShowsATree,
-		"keeps markup as text":                   consoleKeepsText,
-		"copes with many waits":                  consoleCopes,
-		"works for a user":                       consoleWorksForAUser,
-		"is closed to pages of unlisted origins": consoleIsClosed,
-	} {
-		t.Run(name, func(t *testing.T) {
-			b := browser{t, shared.ctx}
-			test(b)
-			b.do(chromedp.Navigate("about:blank"))
-		})
-	}
-}
+func withDataDir(t *testing.T) string { return fmt.Sprintf("data_dir: %q\n", t.TempDir()) }
 
-func (b browser) visit(yaml string) site {
-	s := start(b.t, yaml)
-	b.failOnComplaints()
-	b.do(chromedp.Navigate(s.url))
-	b.shows("#health", "Live")
-	return s
-}
-
-func consoleGuides(b browser) {
-	s := b.visit("")
+func TestConsoleGuidesANewcomerToAFirstMatch(t *testing.T) {
+	b, s := visit(t, "")
 	b.shows("#no-waits", "Nobody is waiting", "curl "+s.url+"/v1/wait")
 	b.look("empty")
 	wait := s.post("/v1/wait", strings.Split(b.eval(`document.getElementById("curl").textContent`), "'")[1])
@@ -48,9 +22,9 @@ func consoleGuides(b browser) {
 
 	b.typeIn("subject", "wkflow.order\r")
 	b.shows("#answer", "It would match 0 of 1 pending wait", `"wkflow" is not "wkf"`)
-	b.typeIn("subject", "wkf/order\r")
-	b.shows("#answer", "classes are written with dots")
-	b.typeIn("subject", "wkf.order.approved, site.milan\t42\rok\t\r")
+	b.typeIn("subject", "wkf.*\r")
+	b.shows("#answer", "a class has no wildcards")
+	b.typeIn("subject", "wkf.order.approved, site.milan\t"+`["42","ok"]`+"\t\r")
 	b.shows("#answer", "would end")
 	s.awaitPending(1)
 	b.do(chromedp.KeyEvent("\t\r"))
@@ -65,8 +39,8 @@ func consoleGuides(b browser) {
 	b.shows("#health", "Unreachable")
 }
 
-func consoleShowsATree(b browser) {
-	s := b.visit(fmt.Sprintf("data_dir: %q", b.t.TempDir()))
+func TestConsoleShowsWaitsAsATree(t *testing.T) {
+	b, s := visit(t, withDataDir(t))
 	s.armed(`"id":"pallet-17","message_class":"plant.line2.pallet","timeout":"20ms"`).has(`{"status":"timeout"}`)
 	for _, fields := range []string{
 		`"id":"order-41","message_class":"wkf.order"`,
@@ -82,8 +56,7 @@ func consoleShowsATree(b browser) {
 	b.shows("#tree", "plant 2 .line1.oven 1 cool-down temp < 60", ".line2.ready 1 roll-call 1 of 2 met",
 		"shift.start 1 press-3 barrier: 1 of 3 arrived", "wkf.order.approved 1 order-42 durable and site.milan", "1d 23h left")
 	b.shows("#outcomes", "matched order-41", "timeout pallet-17")
-	b.do(chromedp.Click("#by-topic"))
-	b.typeIn("subject", "plant/line1/oven\t"+`{"temp":182}`+"\t\r")
+	b.try("plant/line1/oven", `{"temp":182}`, "explain")
 	b.shows("#answer", "temp is 182, wanted less than 60")
 	b.look("busy")
 
@@ -92,63 +65,78 @@ func consoleShowsATree(b browser) {
 	b.shows("#tree", "alarm 1", "plant 2 next in 4m")
 	b.expect(`document.activeElement.querySelector("code").textContent`, "plant")
 	b.expect(`document.getElementById("line-messages").points.length > 0`, "true")
-
-	b.typeIn("filter", "site")
-	b.shows("#tree > li:only-child", "order-42")
-	b.typeIn("filter", "site.#")
-	b.shows("#filter-note", `drop ".#"`)
-	b.typeIn("filter", "nothing")
-	b.shows("#filter-note", "No pending wait")
 }
 
-func consoleKeepsText(b browser) {
+func TestConsoleSearchesByAnyPartOfAClassAnIDOrATest(t *testing.T) {
+	b, s := visit(t, "")
+	s.armed(`"id":"front","message_class":"zigbee2mqtt.door"`)
+	s.armed(`"id":"order-42","message_class":["wkf.order","site.milan"]`)
+	s.armed(`"id":"cool-down","message_class":"oven","where":{"temp":{"lt":60}}`)
+	for search, id := range map[string]string{"door": "front", "er-42": "order-42", "temp<60": "cool-down"} {
+		b.typeIn("filter", search)
+		b.shows("#tree > li:only-child", id)
+		b.shows("#filter-note", "Found 1 of 3")
+	}
+	b.typeIn("filter", "nothing")
+	b.shows("#filter-note", "No pending wait")
+	b.shows("#totals", "Pending waits 3")
+}
+
+func TestConsoleCountsAndPagesVeryManyWaits(t *testing.T) {
+	b := openBrowser(t)
+	s := start(t, "limits: {max_waits_per_client: 200000}\n"+users("secret"))
+	s.fill("boss", 10, func(int) string { return `"message_class":"plant.line0"` })
+	s.fill("gw1", 100_000, func(i int) string {
+		return fmt.Sprintf(`"id":"job-%d","message_class":"plant.line%d.%[1]d","timeout":"10h"`, i, i%5)
+	})
+	s.fill("gw1", 1, func(int) string { return `"id":"urgent","message_class":"plant.line3","timeout":"59m"` })
+	b.open(s)
+	b.signIn("gw1", "secret")
+	b.shows("#totals", "Pending waits yours 100,001")
+	b.shows("#tree", "plant 100,001 .line0 20,000 next in 9h", ".line3 20,001 next in 5", ".line4 20,000")
+
+	b.click("#tree ul summary")
+	b.shows("#tree", ".0 1 job-0", ".245 1 job-245", "1–50 of 20,000")
+	b.press("Next page")
+	b.shows("#tree", ".250 1 job-250", "51–100 of 20,000")
+	b.press("Last page")
+	b.shows("#tree", "job-99995", "19,951–20,000 of 20,000")
+	b.look("many")
+	b.typeIn("filter", "job-4711")
+	b.shows("#filter-note", "Found 11 of 100,001")
+	b.shows("#tree", "job-47119")
+	b.shows("#totals", "Pending waits yours 100,001")
+}
+
+func TestConsoleKeepsMarkupAsText(t *testing.T) {
 	const markup = `<img src=x onerror=alert(1)><i>`
-	s, quoted := b.visit(""), `"`+markup+`"`
+	const quoted = `"` + markup + `"`
+	b, s := visit(t, "")
 	s.armed(`"id":` + quoted + `,"message_class":` + quoted)
 	s.armed(`"any_of":[{"message_class":` + quoted + `,"where":{` + quoted + `:` + quoted + `,"n":12345678901234567891}}]`)
 	s.armed(`"id":"` + strings.Repeat("W", 256) + `","message_class":"/` + strings.Repeat("W", 900) + `/+"`)
 	s.armed(`"id":"__proto__","message_class":"__proto__.v1\\.0"`)
 	b.shows("#tree", markup+" 2 "+markup, markup+" = "+quoted, "n = 12345678901234567891", `__proto__.v1\.0 1`, "W/+ 1")
-	b.typeIn("subject", markup+"\t"+markup+"\t\r")
-	b.shows("#answer", "Class "+markup, "Value ["+quoted+"]", markup+" is missing")
-	b.do(chromedp.KeyEvent("\t\r"))
-	b.shows("#outcomes", markup+" "+markup+" ["+quoted+"]")
+	b.press("Cancel " + markup)
+	b.shows("#confirm", "Cancel "+markup+"?")
+	b.click("#confirm-no")
+	b.try(markup, markup, "explain")
+	b.shows("#answer", "Class "+markup, "Value "+markup, markup+" is unreadable")
+	b.click("#publish")
+	b.shows("#outcomes", markup+" "+markup+" "+markup)
 	b.expect(`document.querySelectorAll("img[src=x], i").length`, "0")
 	b.look("markup")
 }
 
-func consoleCopes(b browser) {
-	s := b.visit("")
-	device := s.broker.Dial(mqtt.Options{})
-	for n := range 1200 {
-		device.Publish("attesa/wait", fmt.Sprintf(`{"id":"job-%d","message_class":"job.%[1]d","reply_to":"attesa/reply/d"}`, n))
-	}
-	b.shows("#totals", "Pending waits 1,200")
-	b.shows("#filter-note", "the first 1,000 waits")
-	b.expect(`document.getElementById("tree").innerText.split(/\s+/).join(" ").trim()`, "job 1,000")
-	b.typeIn("filter", "job.1199")
-	b.shows("#tree", "job-1199")
-}
-
-func consoleWorksForAUser(b browser) {
-	s := start(b.t, users("secret"))
-	s.as("gw1").armed(`"id":"mine","message_class":"plant"`)
-	s.as("boss").armed(`"id":"theirs","message_class":"plant"`)
-	b.failOnComplaints()
-	b.do(chromedp.Navigate("http://gw1:secret@" + s.Addr().String()))
-	b.shows("#tree", "plant 1 mine gw1")
-	b.typeIn("subject", "office\t\t\t\r")
-	b.shows("#answer", `this user may not publish class "office"`)
-}
-
-func consoleIsClosed(b browser) {
+func TestConsoleIsClosedToPagesOfUnlistedOrigins(t *testing.T) {
+	b := openBrowser(t)
 	page := func() string {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<!doctype html>") }))
-		b.t.Cleanup(server.Close)
+		t.Cleanup(server.Close)
 		return server.URL
 	}
 	listed, other := page(), page()
-	s := start(b.t, "http: {address: 127.0.0.1:0, origins: ["+listed+"]}")
+	s := start(t, "http: {address: 127.0.0.1:0, origins: ["+listed+"]}")
 	publish := `fetch("` + s.url + `/v1/publish", {method: "POST", body: '{"message_class":"a"}', %s}).then((r) => r.status, () => "refused")`
 	const asJSON = `headers: {"Content-Type": "application/json"}`
 	b.do(chromedp.Navigate(other))
@@ -157,6 +145,6 @@ func consoleIsClosed(b browser) {
 	b.do(chromedp.Navigate(listed))
 	b.expect(fmt.Sprintf(publish, asJSON), "200")
 	if n := s.waiter.Stats().Messages.Load(); n != 1 {
-		b.t.Errorf("%d messages were published, want only the listed page's", n)
+		t.Errorf("%d messages were published, want only the listed page's", n)
 	}
 }

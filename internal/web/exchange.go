@@ -24,8 +24,7 @@ type exchange struct {
 	control  *http.ResponseController
 	config   *settings
 	stats    *stats.Stats
-
-	user, passwordHash string
+	login
 }
 
 func (s *Server) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
@@ -51,7 +50,7 @@ func (x *exchange) allowWriting() {
 
 // body reads the request's body, or else answers why not. key names the limit.
 func (x *exchange) body(limit limits.Bytes, key string) ([]byte, bool) {
-	body, err := io.ReadAll(http.MaxBytesReader(x.response, x.Body, int64(limit)))
+	body, err := x.readAtMost(int64(limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		x.stats.Refusals[stats.Packet].Add(1)
 		x.fail(http.StatusRequestEntityTooLarge, wire.Errorf(wire.Limit, "the body is over limits.%s (%s)", key, limit))
@@ -61,37 +60,57 @@ func (x *exchange) body(limit limits.Bytes, key string) ([]byte, bool) {
 	return body, err == nil
 }
 
+// readAtMost gives a large body of known length no more memory than it needs,
+// and one that is too large none.
+func (x *exchange) readAtMost(limit int64) ([]byte, error) {
+	switch {
+	case x.ContentLength > limit:
+		return nil, &http.MaxBytesError{Limit: limit}
+	case x.ContentLength > smallBody:
+		body := make([]byte, x.ContentLength)
+		_, err := io.ReadFull(x.Body, body)
+		return body, err
+	}
+	return io.ReadAll(http.MaxBytesReader(x.response, x.Body, limit))
+}
+
 // request reads a body that is a request like example, but not a message.
 func (x *exchange) request(example string) ([]byte, bool) {
 	body, ok := x.body(x.config.Limits.MaxRequestSize, "max_request_size")
-	return body, ok && x.isJSON(body, example)
+	return body, ok && x.accepts(wire.Envelope{}, checkJSON(body, example))
 }
 
-// isJSON says where a body goes wrong, and spares HTTP's users the parser's own
-// example, which has a reply_to.
-func (x *exchange) isJSON(body []byte, example string) bool {
+// checkJSON says where a body goes wrong, and spares HTTP's users the parser's
+// own example, which has a reply_to.
+func checkJSON(body []byte, example string) *wire.Error {
 	_, err := jsontext.Parse(string(body))
 	if err == nil {
-		return true
+		return nil
 	}
 	detail := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), new(json.RawMessage))
 	if syntax, ok := errors.AsType[*json.SyntaxError](detail); ok {
 		err = fmt.Errorf("%w (byte %d: %w)", err, syntax.Offset, syntax)
 	}
-	x.reject(wire.Errorf(wire.BadRequest, "the body is %v; send one object, as in %s", err, example))
-	return false
+	return wire.Errorf(wire.BadRequest, "the body is %v; send one object, as in %s", err, example)
 }
+
+var errReplyTo = wire.Errorf(wire.BadRequest, "over HTTP the response is the reply; leave out reply_to")
 
 // accepts rejects a request that has a fault, or a reply_to.
 func (x *exchange) accepts(e wire.Envelope, err *wire.Error) bool {
 	if err == nil && e.ReplyTo != "" {
-		err = wire.Errorf(wire.BadRequest, "over HTTP the response is the reply; leave out reply_to")
+		err = errReplyTo
 	}
 	if err != nil {
-		x.stats.Refusals[stats.Request].Add(1)
-		x.reply(wire.Reply{ID: e.ID, Status: wire.Rejected, Error: err})
+		x.reply(x.rejection(e.ID, err))
 	}
 	return err == nil
+}
+
+// rejection counts a request as refused, and returns its answer.
+func (x *exchange) rejection(id string, err *wire.Error) wire.Reply {
+	x.stats.Refusals[stats.Request].Add(1)
+	return wire.Reply{ID: id, Status: wire.Rejected, Error: err}
 }
 
 func (x *exchange) reject(err *wire.Error) { x.accepts(wire.Envelope{}, err) }
@@ -133,7 +152,7 @@ func (x *exchange) respond(code int, payload wire.Payload) {
 
 func (x *exchange) begin(code int, contentType string) {
 	if code == http.StatusUnauthorized {
-		x.response.Header().Set("WWW-Authenticate", `Basic realm="attesa", charset="UTF-8"`)
+		x.response.Header().Set("WWW-Authenticate", x.challenge())
 	}
 	x.response.Header().Set("Content-Type", contentType)
 	x.response.WriteHeader(code)

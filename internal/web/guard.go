@@ -1,8 +1,6 @@
 package web
 
 import (
-	"context"
-	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -11,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/attesa-mqtt/attesa/config"
-	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -89,42 +86,17 @@ func hostname(origin string) string {
 	return strings.ToLower(u.Hostname())
 }
 
-// loggedIn finds out who is asking. Without users that is nobody in particular.
-func (s *Server) loggedIn(handle func(*exchange)) http.Handler {
+// atOwnHost keeps strangers' names from a service that has no passwords to keep
+// their pages out. With TLS, such a name would not fit the certificate.
+func (s *Server) atOwnHost(handle func(*exchange)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		x, policy := s.newExchange(w, r), s.waiter.Settings().Access
-		switch {
-		case !policy.Open():
-			if s.logIn(x, policy) {
-				handle(x)
-			}
-		case r.TLS != nil || ownHost(r, x.config.HTTP): // a stranger's name would not fit the certificate
-			handle(x)
-		default:
+		x := s.newExchange(w, r)
+		if s.waiter.Settings().Access.Open() && r.TLS == nil && !ownHost(r, x.config.HTTP) {
 			s.refuse(x, stats.Connection, http.StatusForbidden, "without users, this service answers only to its address; to use this host name, list its origin in http.origins")
+			return
 		}
+		handle(x)
 	})
-}
-
-func (s *Server) logIn(x *exchange, policy *access.Policy) bool {
-	name, password, given := x.BasicAuth()
-	if !given { // which is how every browser starts
-		x.fail(http.StatusUnauthorized, wire.Errorf(wire.NotAuthorized, "log in by Basic authentication, as with curl --user NAME"))
-		return false
-	}
-	ctx, cancel := context.WithTimeout(x.Context(), x.config.Limits.ConnectTimeout)
-	defer cancel()
-	switch err := policy.Authenticate(ctx, name, []byte(password)); {
-	case err == nil:
-		x.user, x.passwordHash = name, policy.Rights(name).PasswordHash()
-		return true
-	case errors.Is(err, access.ErrBadLogin):
-		s.refuse(x, stats.Login, http.StatusUnauthorized, err.Error())
-	default:
-		s.waiter.Stats().Refusals[stats.Login].Add(1)
-		x.reject(wire.Errorf(wire.Limit, "too many logins are being checked; try again"))
-	}
-	return false
 }
 
 func (s *Server) refuse(x *exchange, kind stats.Refusal, code int, reason string) {

@@ -13,22 +13,40 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
-func TestWithUsersAllButHealthNeedsALogin(t *testing.T) {
+// privateRoutes are all that say or change anything.
+var privateRoutes = []string{
+	"GET /metrics", "GET /v1/waits", "GET /v1/clients", "GET /v1/publish",
+	"POST /v1/wait", "POST /v1/publish", "POST /v1/cancel", "POST /v1/explain", "POST /v1/disconnect",
+	"GET /console/state", "POST /console/view", "POST /console/cancel", "POST /console/explain", "POST /console/publish",
+}
+
+func TestWithUsersAllButHealthAndThePageNeedsALogin(t *testing.T) {
 	s := start(t, users("secret"))
 	wrong := s.as("gw1")
 	wrong.password = "guess"
-	for _, route := range []string{
-		"GET /", "GET /console/main.js", "GET /console/state", "GET /metrics", "GET /v1/waits",
-		"POST /v1/wait", "POST /v1/publish", "POST /v1/cancel", "POST /v1/explain",
-	} {
+	var guesses []*response // each takes a while
+	for _, route := range privateRoutes {
 		method, path, _ := strings.Cut(route, " ")
 		s.send(method, path, "").header("WWW-Authenticate", `Basic realm="attesa", charset="UTF-8"`).rejected(401, "not_authorized", "log in")
-		wrong.send(method, path, "").rejected(401, "not_authorized", "wrong user name or password")
+		guesses = append(guesses, wrong.send(method, path, ""))
+	}
+	for _, guess := range guesses {
+		guess.rejected(401, "not_authorized", "wrong user name or password")
 	}
 	s.as("nobody").get("/metrics").code(401)
 	s.as("guest").get("/metrics").code(200)
 	s.get("/healthz").code(200).has(`{"pending":null}`)
 	s.get("/readyz").code(200)
+	s.get("/").code(200)
+}
+
+func TestEveryRouteFollowsTheRulesOnOrigins(t *testing.T) {
+	s := start(t, "")
+	for _, route := range append([]string{"POST /console/sign-in", "POST /console/sign-out", "GET /console/main.js"}, privateRoutes...) {
+		method, path, _ := strings.Cut(route, " ")
+		s.send(method, path, "{}", "Origin", "https://other.example").rejected(403, "not_authorized", "another origin")
+		s.send(method, path, "{}", "Host", "rebound.example").rejected(403, "not_authorized", "host name")
+	}
 }
 
 func TestGrantsApply(t *testing.T) {
@@ -50,8 +68,8 @@ func TestGrantsApply(t *testing.T) {
 
 	gw1.armed(`"id":"b","message_class":"plant"`)
 	gw1.post("/v1/publish?message_class=plant.recipe", "saffron").has(`{"matched":1}`)
-	gw1.get("/console/state").has(`{"recent.#.id":["b","a"],"recent.0.class":"plant.recipe","recent.0.value_start":"[\"saffron\"]"}`)
-	boss.get("/console/state").has(`{"recent.#.id":["b","a"],"recent.0.class":null,"recent.0.value_start":null}`)
+	gw1.get("/console/state").has(`{"recent.#.id":["b","a"],"recent.0.subjects.0.class":"plant.recipe","recent.0.subjects.0.value":["saffron"]}`)
+	boss.get("/console/state").has(`{"recent.#.id":["b","a"],"recent.0.subjects.0.class":null,"recent.0.subjects.0.value":null}`)
 	guest.get("/console/state").has(`{"recent":[]}`)
 }
 

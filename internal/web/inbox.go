@@ -27,7 +27,7 @@ func (r *reply) size() int64 {
 
 // An inbox holds a wait's replies until its request has written them.
 type inbox struct {
-	claim  *claim
+	wait   *openWait
 	limits *limits.Limits
 	shared *atomic.Int64 // the bytes in all inboxes
 	wake   chan struct{}
@@ -38,8 +38,8 @@ type inbox struct {
 	ended   bool // what follows is a later wait's, of the same id
 }
 
-func newInbox(c *claim, shared *atomic.Int64, l *limits.Limits) *inbox {
-	return &inbox{claim: c, limits: l, shared: shared, wake: make(chan struct{}, 1)}
+func newInbox(wait *openWait, shared *atomic.Int64, l *limits.Limits) *inbox {
+	return &inbox{wait: wait, limits: l, shared: shared, wake: make(chan struct{}, 1)}
 }
 
 // hear never drops a reply. Past a limit it has the waiter end a follow instead.
@@ -50,8 +50,9 @@ func (in *inbox) hear(payload wire.Payload, said wire.Reply) link.Fate {
 		return link.Queued
 	}
 	r, lagging := newReply(payload, &said), len(in.replies) > 0
-	if in.replies, in.ended = append(in.replies, r), r.last; in.ended {
-		in.claim.ended.Store(true)
+	in.replies, in.ended = append(in.replies, r), r.last
+	if in.ended {
+		in.wait.ended.Store(true)
 	}
 	in.charge(r.size())
 	select {

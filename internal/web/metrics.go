@@ -1,6 +1,7 @@
 package web
 
 import (
+	"maps"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -27,49 +28,70 @@ type collector struct{ *Server }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	out, counters, size, service := scrape(metrics), c.waiter.Stats(), c.waiter.Size(), c.waiter.Service("")
+	out, counters, size, service := scrape{metrics: metrics}, c.waiter.Stats(), c.waiter.Size(), c.waiter.Service("")
 
 	out.flag("ready", "Whether a wait can be armed.", service.Ready)
 	out.gauge("waits_pending", "Waits that have no outcome yet.", int64(size.Pending))
 	out.gauge("outcomes_stored", "Outcomes of durable waits that can still be collected.", int64(size.Kept))
 	out.gauge("wait_bytes", "Bytes that count towards limits.max_wait_bytes.", int64(size.Bytes))
 	out.gauge("filters", "Distinct filters that pending waits are indexed by.", int64(size.Filters))
-	out.counter("messages_total", "Messages offered to the waits.", counters.Messages.Load(), nil)
+	out.counter("messages_total", "Messages offered to the waits.", counters.Messages.Load())
 	for i, h := range c.waiter.Outcomes() {
-		status := prometheus.Labels{"status": string(stats.Endings[i])}
-		out.counter("outcomes_total", "Waits that have ended.", int64(h.Count), status)
-		out.histogram("wait_duration_seconds", "Time from arming to the outcome.", h, status)
+		out := out.with("status", string(stats.Endings[i]))
+		out.counter("outcomes_total", "Waits that have ended.", int64(h.Count))
+		out.histogram("wait_duration_seconds", "Time from arming to the outcome.", h)
 	}
 	for i := range counters.Drops {
-		out.counter("drops_total", "Times that something did not reach a client.", counters.Drops[i].Load(), prometheus.Labels{"reason": stats.Drop(i).String()})
+		out.with("reason", stats.Drop(i).String()).counter("drops_total", "Times that something did not reach a client.", counters.Drops[i].Load())
 	}
 	for i := range counters.Refusals {
-		out.counter("refusals_total", "Things that clients were not allowed to do.", counters.Refusals[i].Load(), prometheus.Labels{"kind": stats.Refusal(i).String()})
+		out.with("kind", stats.Refusal(i).String()).counter("refusals_total", "Things that clients were not allowed to do.", counters.Refusals[i].Load())
 	}
 	out.gauge("http_connections", "Open HTTP connections.", c.connections.Load())
 	out.gauge("queued_bytes", "Bytes that wait for MQTT clients, or the upstream broker, to take them.", counters.QueuedBytes.Load())
 	if service.Store != wire.NoStore {
 		out.flag("store_healthy", "Whether the last write to data_dir succeeded.", service.Store == wire.StoreOK)
+		out.flag("store_set_aside", "Whether a damaged store was set aside at this start.", service.SetAside)
 	}
 	if service.Mode == wire.Upstream {
 		out.flag("upstream_connected", "Whether the upstream broker's messages arrive.", service.Ready)
-		out.counter("upstream_losses_total", "Times that the upstream connection was lost.", counters.UpstreamLosses.Load(), nil)
-		out.counter("upstream_rivals_total", "Other waiter processes seen on the same prefix.", counters.Rivals.Load(), nil)
+		out.counter("upstream_losses_total", "Times that the upstream connection was lost.", counters.UpstreamLosses.Load())
+		out.counter("upstream_rivals_total", "Other waiter processes seen on the same prefix.", counters.Rivals.Load())
 		return
 	}
 	out.gauge("connections", "Open MQTT connections.", counters.Connections.Load())
 	out.gauge("sessions", "MQTT sessions, connected or offline.", counters.Sessions.Load())
 	out.gauge("retained_messages", "Retained messages.", counters.Retained.Load())
+	out.gauge("subscriptions", "Subscriptions of all sessions.", counters.Subscriptions.Load())
+	out.traffic("publishes_total", "PUBLISH packets from and to MQTT clients.", counters.PublishesIn.Load(), counters.PublishesOut.Load())
+	out.traffic("network_bytes_total", "Bytes from and to MQTT clients.", counters.BytesIn.Load(), counters.BytesOut.Load())
+	for _, b := range c.waiter.Bridges() {
+		out := out.with("bridge", b.Name)
+		out.flag("bridge_connected", "Whether a bridge's link is up.", b.Connected)
+		out.gauge("bridge_queued_messages", "Messages that a bridge has yet to send.", int64(b.Queued))
+		out.counter("bridge_drops_total", "Messages that did not fit a bridge's queue.", b.Dropped)
+		out.traffic("bridge_messages_total", "Messages that a bridge has received and sent.", b.Received, b.Sent)
+	}
 }
 
-type scrape chan<- prometheus.Metric
+// A scrape takes samples, and gives each the same labels.
+type scrape struct {
+	metrics chan<- prometheus.Metric
+	labels  prometheus.Labels
+}
 
-func describe(name, help string, labels prometheus.Labels) *prometheus.Desc {
-	return prometheus.NewDesc("attesa_"+name, help, nil, labels)
+func (s scrape) with(label, value string) scrape {
+	labels := prometheus.Labels{label: value}
+	maps.Copy(labels, s.labels)
+	return scrape{s.metrics, labels}
+}
+
+func (s scrape) describe(name, help string) *prometheus.Desc {
+	return prometheus.NewDesc("attesa_"+name, help, nil, s.labels)
 }
 
 func (s scrape) gauge(name, help string, n int64) {
-	s <- prometheus.MustNewConstMetric(describe(name, help, nil), prometheus.GaugeValue, float64(n))
+	s.metrics <- prometheus.MustNewConstMetric(s.describe(name, help), prometheus.GaugeValue, float64(n))
 }
 
 func (s scrape) flag(name, help string, set bool) {
@@ -80,15 +102,20 @@ func (s scrape) flag(name, help string, set bool) {
 	}
 }
 
-func (s scrape) counter(name, help string, n int64, labels prometheus.Labels) {
-	s <- prometheus.MustNewConstMetric(describe(name, help, labels), prometheus.CounterValue, float64(n))
+func (s scrape) counter(name, help string, n int64) {
+	s.metrics <- prometheus.MustNewConstMetric(s.describe(name, help), prometheus.CounterValue, float64(n))
 }
 
-func (s scrape) histogram(name, help string, h stats.Histogram, labels prometheus.Labels) {
+func (s scrape) traffic(name, help string, in, out int64) {
+	s.with("direction", "in").counter(name, help, in)
+	s.with("direction", "out").counter(name, help, out)
+}
+
+func (s scrape) histogram(name, help string, h stats.Histogram) {
 	buckets, below := map[float64]uint64{}, uint64(0)
 	for i, bound := range stats.Bounds {
 		below += h.Buckets[i]
 		buckets[bound.Seconds()] = below
 	}
-	s <- prometheus.MustNewConstHistogram(describe(name, help, labels), h.Count, h.Sum/float64(time.Second), buckets)
+	s.metrics <- prometheus.MustNewConstHistogram(s.describe(name, help), h.Count, h.Sum/float64(time.Second), buckets)
 }

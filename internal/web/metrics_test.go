@@ -45,7 +45,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	durable.has(`{"status":"matched"}`)
 	s.post("/v1/wait", "{}").code(400)
 	s.measures(
-		"ready 1", "store_healthy 1", "waits_pending 1", "outcomes_stored 1", "messages_total 1", "connections 1",
+		"ready 1", "store_healthy 1", "store_set_aside 0", "waits_pending 1", "outcomes_stored 1", "messages_total 1", "connections 1",
 		`outcomes_total{status="matched"} 2`, `outcomes_total{status="timeout"} 1`,
 		`outcomes_total{status="dropped"} 1`, `outcomes_total{status="cancelled"} 0`,
 		`wait_duration_seconds_bucket{status="timeout",le="0.01"} 0`, `wait_duration_seconds_bucket{status="timeout",le="600"} 1`,
@@ -73,6 +73,16 @@ func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 		t.Errorf("the subscriber got %+v", m)
 	}
 
+	wait = s.armed(`"message_class":"plant.bell","follow":true`)
+	s.post("/v1/publish?topic=plant/bell&retain=true", "\xff").code(200)
+	expectPublish(t, device, "plant/bell", "\xff")
+	s.post("/v1/publish?topic=plant/bell", "again").code(200)
+	wait.has(`{"seq":1,"value":["/w=="]}`).has(`{"seq":2,"value":["again"]}`)
+	s.post("/v1/wait", `{"message_class":"plant.bell","retained":true}`).has(`{"value":["/w=="],"retained":true}`)
+	s.post("/v1/publish?topic=office", "").rejected(403, "not_authorized", "office")
+	s.get("/v1/clients").rejected(422, "unsupported", "only the embedded broker")
+	s.view(`"tab":"clients"`).has(`{"pending":1,"clients":null,"found":0}`)
+
 	testbed.Eventually(t, "the broker has taken the copy", func() bool { return b.Waiter().Stats().QueuedBytes.Load() == 0 })
 	s.measures("queued_bytes 0")
 
@@ -83,5 +93,6 @@ func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 	s.get("/healthz").code(200)
 	s.post("/v1/wait", `{"message_class":"plant.door","ack":true}`).code(503).has(`{"status":"interrupted"}`)
 	s.post("/v1/publish?message_class=plant.bell", "ring").code(503).has(`{"status":"interrupted"}`)
+	s.post("/v1/publish?topic=plant/bell", "ring").code(503).has(`{"status":"interrupted"}`)
 	s.measures("ready 0", "upstream_connected 0")
 }

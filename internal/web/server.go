@@ -27,8 +27,8 @@ const (
 	// sendBuffer is fixed because Linux wakes a writer only when a third of it is
 	// free. With megabytes there, a slow reader would look like a stalled one.
 	sendBuffer = 128 << 10
-	// farewell is how long Close lets responses finish.
-	farewell = 2 * time.Second
+	// closeGrace is how long Close lets responses finish.
+	closeGrace = 2 * time.Second
 )
 
 // A Server serves HTTP on one address.
@@ -44,9 +44,11 @@ type Server struct {
 	running     sync.WaitGroup // the accepting goroutine, and each connection's
 	connections atomic.Int64
 
-	backlog  atomic.Int64 // bytes of replies that wait for their readers
-	arriving atomic.Int64 // bytes set aside for large messages that are being read
-	claims   claims
+	backlog   atomic.Int64 // bytes of replies that wait for their readers
+	uploads   uploads
+	openWaits openWaits
+	signIns   signIns
+	surveying sync.Mutex // lets in one at a time, since a survey has an entry for each wait
 }
 
 // settings are the configuration until a reload replaces it.
@@ -61,7 +63,10 @@ func Start(cfg *config.Config, w *waiter.Waiter, log *slog.Logger) (*Server, err
 	if err != nil {
 		return nil, fmt.Errorf("http.address: %w", err)
 	}
-	s := &Server{waiter: w, log: throttle.Logger(log), listener: smallBuffers{listener}, claims: claims{byTopic: map[string]*claim{}}}
+	s := &Server{
+		waiter: w, log: throttle.Logger(log), listener: smallBuffers{listener},
+		openWaits: openWaits{byTopic: map[string]*openWait{}}, signIns: signIns{byToken: map[tokenDigest]*signIn{}},
+	}
 	s.settings.Store(&settings{cfg, make(chan struct{})})
 	s.closing, s.beginClose = context.WithCancel(context.Background())
 	if cfg.HTTP.TLS != nil {
@@ -102,17 +107,31 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", s.healthz)
 	mux.HandleFunc("GET /readyz", s.readyz)
 	for pattern, handle := range map[string]func(*exchange){
+		"GET /{$}":               consoleFile,
+		"GET /console/{file}":    consoleFile,
+		"POST /console/sign-in":  s.signIn,
+		"POST /console/sign-out": s.signOut,
+	} {
+		mux.Handle(pattern, s.atOwnHost(handle))
+	}
+	for pattern, handle := range map[string]func(*exchange){
 		"POST /v1/wait":       s.wait,
 		"POST /v1/publish":    s.publish,
+		"GET /v1/publish":     s.publishByGet,
 		"POST /v1/cancel":     s.cancel,
 		"POST /v1/explain":    s.explain,
 		"GET /v1/waits":       s.waits,
+		"GET /v1/clients":     s.clients,
+		"POST /v1/disconnect": s.disconnect,
 		"GET /metrics":        s.metrics(),
-		"GET /{$}":            consoleFile,
-		"GET /console/{file}": consoleFile,
-		"GET /console/state":  s.consoleState,
+
+		"GET /console/state":    s.consoleState,
+		"POST /console/view":    s.consoleView,
+		"POST /console/cancel":  s.consoleCancel,
+		"POST /console/explain": s.consoleExplain,
+		"POST /console/publish": s.consolePublish,
 	} {
-		mux.Handle(pattern, s.loggedIn(handle))
+		mux.Handle(pattern, s.atOwnHost(s.loggedIn(handle)))
 	}
 	return mux
 }
@@ -121,7 +140,8 @@ func (s *Server) count(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.running.Add(1)
-		if limit := s.settings.Load().Limits.MaxConnections; s.connections.Add(1) > int64(limit) {
+		open := s.connections.Add(1)
+		if limit := s.settings.Load().Limits.MaxConnections; open > int64(limit) {
 			s.waiter.Stats().Refusals[stats.Connection].Add(1)
 			s.log.Warn("refused an HTTP connection over limits.max_connections", "from", conn.RemoteAddr().String(), "limit", limit)
 			_ = conn.Close() // its goroutine then ends at once
@@ -146,7 +166,7 @@ func (s *Server) Reload(cfg *config.Config) {
 // Once it returns, nothing more is handed to the waiter.
 func (s *Server) Close() error {
 	s.beginClose()
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), closeGrace)
 	defer cancel()
 	err := s.http.Shutdown(ctx)
 	if ctx.Err() != nil {

@@ -1,13 +1,16 @@
 package web
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"net/http"
 	"os"
 	"slices"
 
-	"github.com/attesa-mqtt/attesa/internal/access"
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/table"
@@ -25,17 +28,20 @@ func (s *Server) wait(x *exchange) {
 	if !x.accepts(wait.Envelope, fault) {
 		return
 	}
+	if !wait.Explain {
+		body = withExplain(body, x.config.Limits.MaxRequestSize)
+	}
 	topic := x.config.Waiter.Prefix.ReplyTopic(x.user, "http", rand.Text())
 	if wait.ID != "" {
 		topic = x.config.Waiter.Prefix.ReplyTopicForID(x.user, wait.ID)
 	}
-	claim, fault := s.claims.add(topic, &wait)
+	open, fault := s.openWaits.join(topic, &wait)
 	if !x.accepts(wait.Envelope, fault) {
 		return
 	}
-	defer s.claims.remove(topic, claim)
+	defer s.openWaits.leave(topic, open)
 
-	in := newInbox(claim, &s.backlog, &x.config.Limits)
+	in := newInbox(open, &s.backlog, &x.config.Limits)
 	defer in.discard()
 	client := s.waiter.NewClient(x.user, "")
 	defer s.waiter.Listen(topic, in.hear)()
@@ -50,6 +56,17 @@ func (s *Server) wait(x *exchange) {
 	}
 }
 
+// withExplain has a valid request ask for a timeout's reason, unless it declines
+// that or has no room left. No HTTP client has a small device's buffer.
+func withExplain(request []byte, limit limits.Bytes) []byte {
+	const field = `"explain":true,`
+	start := bytes.IndexByte(request, '{') + 1
+	if gjson.GetBytes(request[start-1:], "explain").Exists() || limits.Bytes(len(request)+len(field)) > limit {
+		return request
+	}
+	return slices.Concat(request[:start], []byte(field), request[start:])
+}
+
 // relay writes a wait's replies until the last, or until the client hangs up.
 func (s *Server) relay(x *exchange, wait *wire.Wait, in *inbox) error {
 	owesArmed, streams, begun := wait.Ack, wait.Ack || wait.Follow, false
@@ -57,7 +74,8 @@ func (s *Server) relay(x *exchange, wait *wire.Wait, in *inbox) error {
 		if begun {
 			return
 		}
-		if begun = true; streams && code == http.StatusOK {
+		begun = true
+		if streams && code == http.StatusOK {
 			x.response.Header().Set("X-Accel-Buffering", "no") // or nginx holds the lines back
 			x.begin(code, "application/x-ndjson")
 		} else {
@@ -96,7 +114,7 @@ func (s *Server) relay(x *exchange, wait *wire.Wait, in *inbox) error {
 func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
 	for {
 		now := s.settings.Load()
-		if now != x.config && len(now.Users) > 0 && !slices.ContainsFunc(now.Users, x.loggedInAs) {
+		if !x.holds(s.waiter.Settings().Access) {
 			r := wire.Reply{ID: wait.ID, Status: wire.Rejected, Error: wire.Errorf(wire.NotAuthorized, "the user's password has changed, or the user is no longer listed")}
 			return newReply(r.Encode(nil, wait.MaxReply), &r), true
 		}
@@ -112,14 +130,10 @@ func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
 			if in.empty() {
 				r := wire.Reply{ID: wait.ID, Status: wire.Interrupted}
 				if wait.Durable {
-					r.Body = reason("the service is stopping; the wait goes on, so send the request again")
+					r = interruption(wait.ID, "the service is stopping; the wait goes on, so send the request again")
 				}
 				return newReply(r.Encode(nil, wait.MaxReply), &r), true
 			}
 		}
 	}
-}
-
-func (x *exchange) loggedInAs(u access.User) bool {
-	return u.Name == x.user && u.PasswordHash == x.passwordHash
 }

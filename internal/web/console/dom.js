@@ -33,3 +33,29 @@ export function reconcile(parent, items, make) {
     view.update(item);
   }
 }
+
+export const badge = (text, tone = "") => element("span", `badge ${tone}`, text);
+
+export const faint = (text) => text && element("span", "faint", text);
+
+// button makes a row's small one. Its label tells it from those of other rows.
+export function button(text, label, press) {
+  const made = element("button", "small", text);
+  made.type = "button";
+  made.ariaLabel = label;
+  made.addEventListener("click", press);
+  return made;
+}
+
+// showText hides an element that has nothing to say.
+export function showText(target, text) {
+  setText(target, text);
+  target.hidden = !text;
+}
+
+// redraw replaces parent's children only when what they are made from has changed.
+export function redraw(parent, source, make) {
+  const text = JSON.stringify(source);
+  if (parent.drawn !== text) parent.replaceChildren(...make().filter(Boolean));
+  parent.drawn = text;
+}

@@ -1,7 +1,7 @@
 // The waits that ended last.
 
-import { byID, element, reconcile, setText } from "./dom.js";
-import { span } from "./words.js";
+import { badge, byID, element, faint, reconcile, setText } from "./dom.js";
+import { span, value } from "./words.js";
 
 export function drawOutcomes(outcomes, elapsed) {
   // A restart counts from 1 again, so the number alone is no key.
@@ -11,18 +11,32 @@ export function drawOutcomes(outcomes, elapsed) {
   byID("no-outcomes").hidden = outcomes.length > 0;
 }
 
-function makeOutcome({ outcome: o }) {
+function makeOutcome({ outcome }) {
   const when = element("span", "when");
-  const waited = o.waited < 1 ? `${Math.round(o.waited * 1000) || "<1"}ms` : span(o.waited);
-  const subject = element("code", "", o.class ?? o.waited_for + (o.has_others ? " …" : ""));
-  subject.title = `waited for ${o.waited_for}${o.has_others ? " and more" : ""}`;
-  const terms = element("div", "terms",
-    o.id && element("b", "", o.id),
-    o.user && element("span", "faint", o.user),
-    subject,
-    o.value_start && element("code", "condition", o.value_start));
+  const waited = outcome.waited < 1 ? `${Math.round(outcome.waited * 1000) || "<1"}ms` : span(outcome.waited);
   return {
-    node: element("li", "", element("span", `badge ${o.status}`, o.status), terms, when),
+    node: element("li", "outcome", ...describeOutcome(outcome), when),
     update: ({ ago }) => setText(when, `after ${waited} · ${span(ago)} ago`),
   };
+}
+
+// describeOutcome returns the first two cells of a row.
+export function describeOutcome(o) {
+  const status = o.failure ? "failed" : o.status;
+  const terms = element("div", "terms",
+    o.id && element("b", "", o.id),
+    o.user && element("span", "owner", o.user),
+    ...o.subjects.flatMap(describeSubject),
+    o.more && faint(`and ${o.more} more`));
+  return [badge(status, status), element("div", "about", terms, o.reason && element("p", "reason", o.reason))];
+}
+
+function describeSubject(s) {
+  const name = element("code", "", s.class ?? s.filter);
+  name.title = `waited for ${s.filter}`;
+  return [name, ...describeValue(s.value ?? [], s), s.hidden && faint("(not yours to receive)")];
+}
+
+export function describeValue(elements, { cut, base64 }) {
+  return elements.length === 0 ? [] : [base64 && badge("base64"), element("code", "condition value", value(elements, cut))];
 }

@@ -8,6 +8,12 @@ const patience = 30_000;
 // A Rejection is the service's own word, unlike a failure to reach it.
 export class Rejection extends Error {}
 
+// A sign-in's token lasts as long as the tab. The password is never kept.
+export const token = {
+  get: () => sessionStorage.getItem(base),
+  set: (text) => sessionStorage.setItem(base, text),
+};
+
 // exact keeps a number that JavaScript would round, such as a long id in a where.
 function exact(_, value, context) {
   return typeof value === "number" && context && JSON.rawJSON && Math.abs(value) > Number.MAX_SAFE_INTEGER
@@ -15,9 +21,11 @@ function exact(_, value, context) {
 }
 
 export async function ask(path, request) {
-  const post = request && { method: "POST", body: JSON.stringify(request), headers: { "Content-Type": "application/json" } };
-  const response = await fetch(base + path, { ...post, signal: AbortSignal.timeout(patience) });
+  const headers = { "X-Requested-With": "console", ...(token.get() && { Authorization: `Console ${token.get()}` }) };
+  const post = request && { method: "POST", body: JSON.stringify(request) };
+  const response = await fetch(base + path, { ...post, headers, signal: AbortSignal.timeout(patience) });
   const answer = JSON.parse(await response.text(), exact);
   if (response.ok) return answer;
+  if (!answer.status) throw new Error(response.statusText); // a proxy's, which cannot know what became of the request
   throw Object.assign(new Rejection(answer.error?.message ?? answer.reason), { status: response.status });
 }

@@ -16,12 +16,21 @@ export function span(seconds) {
 
 const signs = { eq: "=", ne: "≠", lt: "<", le: "≤", gt: ">", ge: "≥" };
 
-// tests spells what a condition asks beyond its filters.
-export function tests(condition) {
-  const spelt = Object.entries(condition.where ?? {}).flatMap(([path, operators]) =>
+function spell(where = {}) {
+  return Object.entries(where).flatMap(([path, operators]) =>
     Object.entries(operators).map(([operator, operand]) =>
       `${path === "." ? "payload" : path} ${signs[operator] ?? operator} ${JSON.stringify(operand)}`));
-  return condition.retained ? [...spelt, "or retained"] : spelt;
+}
+
+// tests spells what a condition asks beyond its filters.
+export function tests(c) {
+  return [
+    ...spell(c.from).map((test) => `from ${test}`),
+    ...spell(c.where),
+    c.for && `for ${c.for}`,
+    c.silent && `silent for ${c.silent}`,
+    c.retained && "or retained",
+  ].filter(Boolean);
 }
 
 export function condition(c) {
@@ -31,3 +40,15 @@ export function condition(c) {
 
 // name is a wait's id or, for want of one, where its reply goes.
 export const name = (wait) => wait.id || wait.reply_to;
+
+// isFailure goes by the name that the command line gives to a condition of --fail-on.
+export const isFailure = (condition) => condition.name?.startsWith("failure: ");
+
+// value is one element as it was sent, or else the list.
+export function value(elements, cut) {
+  const text = elements.length === 1 && elements[0] !== "" ? elements[0] : JSON.stringify(elements);
+  return cut ? `${elements.length === 1 ? text : text.slice(0, -'"]'.length)}…` : text;
+}
+
+// sentence makes one of the service's messages.
+export const sentence = (text) => `${text.replace(/^\p{Ll}(?=\p{Ll}* )/u, (first) => first.toUpperCase())}${/[.?]$/.test(text) ? "" : "."}`;

@@ -1,0 +1,63 @@
+// Whatever changes something: asked about first, and reported truthfully after.
+
+import { byID, setText, showText } from "./dom.js";
+import { Rejection } from "./service.js";
+import { sentence } from "./words.js";
+
+const doubtAfter = 3000;
+const goodNewsLasts = 15_000;
+
+let changed;
+let fading;
+
+export function afterEachAction(listener) {
+  changed = listener;
+}
+
+// attempt reports work through show(tone, text). work returns what it did. A
+// request without an answer may still take effect, which is what doubt says.
+export async function attempt(show, { doing, doubt }, work) {
+  show("faint", doing);
+  const slow = setTimeout(() => show("warn", `No answer yet. ${doubt}`), doubtAfter);
+  try {
+    show("good", await work());
+  } catch (error) {
+    if (error instanceof Rejection) show("bad", sentence(error.message));
+    else show("warn", `The service did not answer. ${doubt}`);
+  }
+  clearTimeout(slow);
+  changed();
+}
+
+// confirmThen names what a row's button would do, since rows move under the
+// pointer. work is told whether the option, if there is one, was ticked.
+export function confirmThen({ question, detail, option = "", verb, doing }, work) {
+  const dialog = byID("confirm");
+  setText(byID("confirm-question"), question);
+  setText(byID("confirm-detail"), detail);
+  setText(byID("confirm-yes"), verb);
+  showText(byID("confirm-option-text"), option);
+  byID("confirm-option").checked = false;
+  byID("confirm-option").parentNode.hidden = !option;
+  byID("confirm-yes").onclick = (event) => {
+    if (!dialog.open || event.detail > 1) return; // the second half of a double click on the row
+    dialog.close();
+    attempt(notify, { doing, doubt: "The request may have been sent, and can still take effect." }, () => work(byID("confirm-option").checked));
+  };
+  dialog.showModal();
+}
+
+function notify(tone, text) {
+  clearTimeout(fading);
+  byID("notice").hidden = false;
+  byID("notice-text").className = tone;
+  setText(byID("notice-text"), text);
+  if (tone === "good") fading = setTimeout(dismiss, goodNewsLasts);
+}
+
+function dismiss() {
+  byID("notice").hidden = true;
+}
+
+byID("confirm-no").addEventListener("click", (event) => event.detail > 1 || byID("confirm").close());
+byID("notice-close").addEventListener("click", dismiss);

@@ -1,0 +1,58 @@
+// Whether what the page shows can be believed.
+
+import { byID, setText, showText } from "./dom.js";
+import { Rejection } from "./service.js";
+
+const staleAfter = 3000;
+
+let watchdog;
+let heardAt;
+
+export const isLive = () => !document.body.classList.contains("stale");
+
+export function heard(service) {
+  heardAt = new Date();
+  if (!service.ready) {
+    show("bad", "Not ready", "The service is stopping or has lost its broker. Only durable waits go on.");
+  } else if (service.store === "failing") {
+    show("warn", "Store failing", "data_dir cannot be written, so what must be stored is refused. The log says why.");
+  } else if (service.set_aside) {
+    show("warn", "Store set aside", "The store was damaged, so the service started empty. The log says where the old one is.");
+  } else {
+    show("good", "Live", "");
+  }
+  document.body.classList.remove("stale");
+  expectAnswer();
+}
+
+export function lost(error) {
+  distrust("bad", "Unreachable", error instanceof Rejection ? `The service refuses this page: ${error.message}.` : "The service cannot be reached.");
+}
+
+export function restartHealth() {
+  show("", "Connecting", "");
+  expectAnswer();
+}
+
+export function stopHealth(word) {
+  clearTimeout(watchdog);
+  show("", word, "");
+}
+
+function expectAnswer() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => distrust("warn", "Stale", "The page has had no answer from the service."), staleAfter);
+}
+
+function distrust(tone, word, cause) {
+  clearTimeout(watchdog);
+  show(tone, word, `${cause} ${heardAt ? `This is what it said at ${heardAt.toLocaleTimeString()}. ` : ""}The page keeps trying.`);
+  document.body.classList.add("stale");
+}
+
+function show(tone, word, alarm) {
+  byID("health").className = `badge ${tone}`;
+  setText(byID("health"), word);
+  byID("alarm").className = `alarm ${tone}`;
+  showText(byID("alarm"), alarm);
+}

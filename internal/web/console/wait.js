@@ -1,0 +1,78 @@
+// One pending wait: what it needs, how far it has got, and what can be done about it.
+
+import { confirmThen } from "./action.js";
+import { badge, button, element, faint, redraw, setText, showText } from "./dom.js";
+import { draft } from "./message.js";
+import { ask } from "./service.js";
+import * as words from "./words.js";
+
+const mostConditions = 8;
+const dueSeconds = 10;
+
+export function makeWait({ ref, place, wait: first }) {
+  let latest;
+  const [terms, progress, reason] = [element("div", "terms"), element("p", "progress"), element("p", "reason")];
+  const [age, left, bar] = [element("span", "faint"), element("span"), element("div")];
+  const gauge = element("div", "gauge", bar);
+  const clock = element("div", "clock", left, gauge, age);
+  const name = words.name(first);
+  const actions = element("div", "row-actions",
+    !first.barrier && button("Try", `Try a message for ${name}`, () => draft(latest.conditions.find((c) => c.message_class[0] === place && !c.met && !words.isFailure(c)) ?? latest.conditions[0])),
+    button("Cancel", `Cancel ${name}`, () => cancel(ref, first, place)));
+  return {
+    node: element("li", "wait", element("div", "about", terms, progress, reason), clock, actions),
+    update({ wait, elapsed }) {
+      latest = wait;
+      redraw(terms, [wait.arrived, wait.conditions?.map((c) => c.met)], () => describe(wait));
+      showText(progress, progressOf(wait));
+      showText(reason, wait.reason === progress.textContent ? "" : wait.reason ?? "");
+      const remaining = (wait.left ?? Infinity) - elapsed;
+      gauge.hidden = remaining === Infinity;
+      setText(age, `${words.span(wait.age + elapsed)} old`);
+      setText(left, gauge.hidden ? "no timeout" : `${words.span(Math.ceil(remaining))} left`);
+      clock.classList.toggle("faint", gauge.hidden);
+      clock.classList.toggle("due", remaining <= dueSeconds);
+      if (!gauge.hidden) bar.style.scale = `${Math.max(0, remaining) / (wait.age + wait.left)} 1`;
+    },
+  };
+}
+
+function progressOf({ conditions = [] }) {
+  const label = (c) => (conditions.length > 1 ? `${c.message_class[0]}: ` : "");
+  return conditions.filter((c) => c.progress).slice(0, mostConditions).map((c) => label(c) + c.progress).join("; ");
+}
+
+// describe says what the wait's place in the tree does not.
+function describe(wait) {
+  const name = element("b", "", words.name(wait));
+  name.title = `replies to ${wait.reply_to}`;
+  const flags = ["follow", "durable", "in_order", "together"].filter((flag) => wait[flag]).map((flag) => badge(flag.replace("_", " ")));
+  return [name, wait.user && element("span", "owner", wait.user), ...flags, ...describeTerms(wait)];
+}
+
+function describeTerms({ mode, conditions: all, arrived = 0, parties, need }) {
+  const chip = (text, kind = "") => element("code", `condition ${kind}`, text);
+  if (mode === "barrier") return [badge(`barrier: ${arrived} of ${parties} arrived`)];
+  if (mode === "single") return [...all[0].message_class.slice(1).map((f) => `and ${f}`), ...words.tests(all[0])].map((text) => chip(text));
+  const rank = (c) => (c.met || words.isFailure(c) ? 1 : 0);
+  const shown = all.toSorted((a, b) => rank(a) - rank(b)).slice(0, mostConditions);
+  const [met, successes] = [all.filter((c) => c.met).length, all.filter((c) => !words.isFailure(c)).length];
+  return [
+    mode === "all_of" ? badge(`${met} of ${all.length} met${need ? `, needs ${need}` : ""}`) : successes > 1 && badge(`any of ${successes}`),
+    ...shown.map((c) => (words.isFailure(c) ? chip(`fails on ${words.condition(c)}`, "failure") : chip(words.condition(c), c.met && "met"))),
+    all.length > shown.length && faint(`and ${all.length - shown.length} more`),
+  ];
+}
+
+function cancel(ref, wait, place) {
+  const name = words.name(wait);
+  confirmThen({
+    question: `Cancel ${name}?`,
+    detail: `It waits for ${place}${wait.user ? `, and belongs to ${wait.user}` : ""}. Whoever is waiting is told "cancelled".`,
+    verb: "Cancel the wait",
+    doing: `Cancelling ${name}…`,
+  }, async () => {
+    const { cancelled } = await ask("console/cancel", { ref });
+    return cancelled ? `Cancelled ${name}.` : `${name} had already ended, so nothing was cancelled.`;
+  });
+}

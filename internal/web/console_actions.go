@@ -1,0 +1,80 @@
+package web
+
+import (
+	"net/url"
+	"strings"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter"
+)
+
+func (s *Server) consoleCancel(x *exchange) {
+	var r struct {
+		Ref  waiter.Ref
+		Kept bool
+	}
+	if !x.decode(&r) {
+		return
+	}
+	if cancelled, err := s.waiter.CancelOne(x.user, r.Ref, r.Kept); err != nil {
+		x.reply(notStored("", err))
+	} else {
+		x.done("", map[string]bool{"cancelled": cancelled})
+	}
+}
+
+// A draft is a message as the page's form has it.
+type draft struct {
+	To      string // a topic, a class, or several classes with commas between
+	Payload string
+	Retain  bool
+}
+
+// readDraft gives one class and its topic the same meaning, a plain publish.
+// It returns the message as explain takes it, or else answers why not.
+func (x *exchange) readDraft() (d draft, e wire.Explain, ok bool) {
+	if !x.decode(&d) {
+		return d, e, false
+	}
+	request := wire.JSON(map[string]string{"topic": strings.TrimSpace(d.To)})
+	if !strings.Contains(d.To, "/") {
+		request = requestFor(d.classes(), []byte(d.Payload))
+	}
+	e, err := x.parser().Explain(request)
+	switch {
+	case err != nil:
+	case len(e.Classes) == 1:
+		e.Payload, e.Plain = []byte(d.Payload), true
+	case d.Retain:
+		err = wire.Errorf(wire.BadRequest, "a message of several classes cannot be retained; name one")
+	}
+	return d, e, x.accepts(wire.Envelope{}, err)
+}
+
+func (d draft) classes() url.Values {
+	fields := url.Values{}
+	for name := range strings.SplitSeq(d.To, ",") {
+		if name := strings.TrimSpace(name); name != "" {
+			fields.Add("message_class", name)
+		}
+	}
+	return fields
+}
+
+func (s *Server) consoleExplain(x *exchange) {
+	if _, e, ok := x.readDraft(); ok {
+		x.done("", s.waiter.Explain(x.Context(), x.user, e))
+	}
+}
+
+func (s *Server) consolePublish(x *exchange) {
+	d, e, ok := x.readDraft()
+	if !ok {
+		return
+	}
+	to := destination{fields: d.classes()}
+	if e.Plain {
+		to = destination{topic: e.Classes[0].Topic(), retain: d.Retain}
+	}
+	x.reply(s.publishTo(x, to, []byte(d.Payload)))
+}

@@ -1,0 +1,126 @@
+package web
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter"
+)
+
+// pageLength is how many rows a list, or one branch of the tree, shows at a time.
+const pageLength = 50
+
+// A viewRequest says what the page has open.
+type viewRequest struct {
+	Tab    string
+	Search string
+	Page   int             // from 0
+	Folds  map[string]fold // of the tree's branches, by path
+}
+
+// A view has the counts of every tab, and the rows of one.
+type view struct {
+	Pending int           `json:"pending"`
+	Kept    int           `json:"kept"`
+	Clients *int          `json:"clients,omitempty"` // nil upstream
+	Bridges []wire.Bridge `json:"bridges,omitempty"`
+
+	Found      int           `json:"found"` // by the search, in the open tab
+	Paging     paging        `json:"paging"`
+	Entries    []entry       `json:"entries,omitempty"`
+	KeptRows   []keptRow     `json:"kept_rows,omitempty"`
+	ClientRows []wire.Client `json:"client_rows,omitempty"`
+
+	Now  time.Time    `json:"now"`  // since the browser's clock may differ
+	Took wire.Seconds `json:"took"` // by which the page paces itself
+}
+
+// A paging says which rows are shown: From and up, but not To.
+type paging struct {
+	Page  int `json:"page"`
+	From  int `json:"from"`
+	To    int `json:"to"`
+	Total int `json:"total"`
+}
+
+// pagingOf takes a page that no longer exists for the last.
+func pagingOf(page, total int) paging {
+	page = max(0, min(page, (total-1)/pageLength))
+	return paging{page, page * pageLength, min(total, (page+1)*pageLength), total}
+}
+
+type keptRow struct {
+	waiter.Outcome
+	Ref  waiter.Ref   `json:"ref"`
+	Left wire.Seconds `json:"left"` // until it expires
+}
+
+func (s *Server) consoleView(x *exchange) {
+	var r viewRequest
+	if x.decode(&r) {
+		began := time.Now()
+		v := s.view(x, &r)
+		v.Now, v.Took = time.Now(), wire.InSeconds(time.Since(began))
+		x.done("", v)
+	}
+}
+
+func (s *Server) view(x *exchange, r *viewRequest) view {
+	s.surveying.Lock()
+	defer s.surveying.Unlock()
+	search := waiter.NewSearch(r.Search)
+	survey := s.waiter.Survey(x.Context(), x.user, search)
+	v := view{Pending: survey.Pending, Kept: survey.Kept}
+	if roster, unsupported := s.waiter.Clients(x.user, wire.Clients{Limit: 1}); unsupported == nil {
+		v.Clients, v.Bridges = &roster.Total, roster.Bridges
+	}
+	switch r.Tab {
+	case "waits":
+		t := tree{folds: r.Folds, describe: func(ref waiter.Ref) (wire.Pending, bool) { return s.waiter.DescribePending(x.user, ref) }}
+		v.Found = len(survey.FoundPending)
+		v.Entries, v.Paging = t.entries(survey.FoundPending, 0, r.Page)
+	case "uncollected":
+		v.KeptRows, v.Paging = s.keptRows(x, survey.FoundKept, r.Page)
+		v.Found = v.Paging.Total
+	case "clients":
+		v.ClientRows, v.Paging = s.clientRows(x, search, r.Page)
+		v.Found = v.Paging.Total
+	}
+	return v
+}
+
+func (s *Server) keptRows(x *exchange, found []waiter.Found, page int) (rows []keptRow, p paging) {
+	slices.SortFunc(found, func(a, b waiter.Found) int { return a.Compare(b.Ref) })
+	p = pagingOf(page, len(found))
+	for _, f := range found[p.From:p.To] {
+		if outcome, ok := s.waiter.DescribeKept(x.user, f.Ref); ok {
+			rows = append(rows, keptRow{outcome, f.Ref, wire.InSeconds(f.Left)})
+		}
+	}
+	return rows, p
+}
+
+// clientRows reads the whole roster, to count what the search finds.
+func (s *Server) clientRows(x *exchange, search *waiter.Search, page int) (rows []wire.Client, _ paging) {
+	found := 0
+	for request := (wire.Clients{Limit: wire.MaxPageLength}); x.Context().Err() == nil; {
+		roster, _ := s.waiter.Clients(x.user, request) // upstream it is empty
+		for _, c := range roster.Clients {
+			if !search.Finds(c.ID, c.User, c.Address) {
+				continue
+			}
+			if found/pageLength <= max(0, page) { // so the last page stands in for a later one
+				rows = append(rows[:found%pageLength], c)
+			}
+			found++
+		}
+		next, err := strconv.Atoi(roster.Next)
+		if err != nil {
+			break
+		}
+		request.Cursor = next
+	}
+	return rows, pagingOf(page, found)
+}

@@ -12,13 +12,13 @@ const module = "github.com/attesa-mqtt/attesa/"
 
 // layers go from the bottom up. A package may import only from layers below its own.
 var layers = [][]string{
-	{"internal/duration", "internal/spelling"},
+	{"internal/duration", "internal/spelling", "internal/textfile"},
 	{"waiter/class", "internal/dense", "internal/headroom", "internal/jsontext", "internal/limits", "internal/parallel", "internal/throttle"},
 	{"internal/index", "internal/where"},
 	{"internal/wire"},
 	{"internal/match"},
 	{"internal/access", "internal/stats", "internal/store", "internal/table", "waiter/client"},
-	{"internal/link"},
+	{"internal/link", "internal/mosquitto", "broker/internal/uplink"},
 	{"waiter"},
 	{"config"},
 	{"internal/service", "broker/internal/codec", "broker/internal/transport", "broker/internal/bridge"},
@@ -29,7 +29,7 @@ var layers = [][]string{
 // libraries lists the only packages that may import each of these.
 var libraries = map[string][]string{
 	"github.com/mochi-mqtt/":              {"broker", "broker/internal/codec", "broker/mochihook"},
-	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "broker/internal/bridge", "waiter/client"},
+	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "broker/internal/bridge", "broker/internal/uplink", "waiter/client"},
 	"gopkg.in/yaml":                       {"config"},
 	"go.etcd.io/bbolt":                    {"internal/store"},
 }

@@ -60,5 +60,6 @@ type Stats struct {
 	QueuedBytes   atomic.Int64
 
 	UpstreamLosses atomic.Int64 // of a connection that had been online
+	UpstreamGaps   atomic.Int64 // times that a connected broker dropped messages, or may have
 	Rivals         atomic.Int64 // signs of a second waiter on the same prefix
 }

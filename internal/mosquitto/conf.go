@@ -138,7 +138,7 @@ func (c *conf) include(l *line) {
 	}
 }
 
-var optionName = regexp.MustCompile(`^[A-Za-z][A-Za-z_0-9.]{0,40}$`)
+var optionName = regexp.MustCompile(`^[A-Za-z][A-Za-z_0-9.-]{0,40}$`)
 
 // failUnknown does not pass over a line, since it may be one that keeps somebody out.
 func failUnknown(l *line) {

@@ -73,6 +73,37 @@ var faulty = map[string]string{
 	"upstream: {url: tcp://me@a, password_file: empty}":                  "1: upstream.password_file: the file is empty",
 	"listeners: [{tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]": "1: listeners[0].tls.client_ca: a certificate's common name must be a listed user",
 
+	"data_sync: never":                   "1: data_sync: expected a duration such as 500ms, 30s, 10m, 1h30m or 2d; or write always",
+	"data_sync: 0":                       "1: data_sync: a duration must be above zero; or write always",
+	"on_damaged_data: delete":            "1: on_damaged_data: expected one of stop, set_aside",
+	"on_denied_publish: true":            "1: on_denied_publish: expected one of disconnect, drop",
+	"limits: {memory: 128}":              "1: limits.memory: expected a size from 48MiB",
+	"limits: {session_expiry: 1M}":       `1: limits.session_expiry: "M" could be minutes or months`,
+	"limits: {session_expiry: 9999w}":    "1: limits.session_expiry: a duration can be at most 100 years",
+	"everyone: {deny: [a]}":              "1: everyone: these grants are added to each user's",
+	"listeners: [{anonymous_user: a}]":   "1: listeners[0].anonymous_user: expected the name of a listed user",
+	anonymous("admin: true"):             "2: users[0].admin: this user is a listener's anonymous_user",
+	anonymous("publish_by_get: on"):      "2: users[0].publish_by_get: HTTP logs users in by password",
+	anonymous("deny: [{}]"):              `2: users[0].deny[0].topic: filter "": it is empty`,
+	anonymous("deny: {topik: a}"):        "2: users[0].deny.topik: unknown key; did you mean topic?",
+	anonymous("deny: [{topic: attesa}]"): `2: users[0].deny[0].topic: topics under "attesa"`,
+	anonymous("receive: [$SYS.#]"):       `2: users[0].receive[0]: after the "$", filter "SYS.#": dot notation already`,
+	"listeners: [{anonymous_user: a, tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]\n" + user: "1: listeners[0].anonymous_user: with client_ca",
+	upstreamUsers("{name: a, password_hash: " + hash + ", admin: true, publish_by_get: true}"):       "2: users[0].publish_by_get: any web page",
+
+	"bridges: [{url: tcp://a, send: a}]":                                               "1: bridges[0].name: every bridge needs a name",
+	"bridges: [{name: a, send: a}]":                                                    "1: bridges[0].url: expected a URL",
+	"bridges: [{name: a, url: [tcp://a, tcp://b], send: a}]":                           "1: bridges[0].url: a bridge has one URL",
+	oneBridge("send: []"):                                                              "1: bridges[0]: this bridge would carry nothing",
+	oneBridge("send: [$SYS/#]"):                                                        `1: bridges[0].send[0]: topics under "$"`,
+	oneBridge("receive: [attesa]"):                                                     `1: bridges[0].receive[0]: topics under "attesa"`,
+	oneBridge("send: a, remote_prefix: site/#"):                                        "1: bridges[0].remote_prefix: expected the first levels",
+	oneBridge("send: a, password: SECRET"):                                             "1: bridges[0].password: put the password in a file",
+	oneBridge("send: a, password_file: password"):                                      "1: bridges[0].password_file: MQTT sends a password only with a user name; add bridges[0].username",
+	oneBridge("send: a}, {name: a, url: tcp://b, send: a"):                             "1: bridges[1].name: the bridge on line 1 has the same name",
+	oneBridge("send: a, client_id: x}, {name: b, url: tcp://a, send: b, client_id: x"): "1: bridges[1].client_id: another bridge",
+	oneBridge("send: a") + "\nupstream: {url: tcp://b}":                                "1: bridges: bridges belong to the embedded broker",
+
 	upstreamUsers("{name: a}") + "http: {}":                "3: http: HTTP logs users in by password",
 	upstreamUsers("{name: a}, {name: a}"):                  "2: users[1].name: the user on line 2 has the same name",
 	upstreamUsers("{admin: true}"):                         "2: users[0].name: every user needs a name",
@@ -83,6 +114,12 @@ var faulty = map[string]string{
 	upstreamUsers("{name: a, receive: [attesa.reply]}"):    `2: users[0].receive[0]: topics under "attesa" are the service's own`,
 	upstreamUsers("{name: a, receive: [plant.#]}"):         `2: users[0].receive[0]: filter "plant.#": dot notation already`,
 }
+
+func anonymous(more string) string {
+	return "listeners: [{anonymous_user: a}]\nusers: [{name: a, " + more + "}]\n"
+}
+
+func oneBridge(more string) string { return "bridges: [{name: a, url: tcp://a, " + more + "}]" }
 
 func upstreamUsers(list string) string { return "upstream: {url: tcp://hub}\nusers: [" + list + "]\n" }
 

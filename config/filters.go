@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -90,7 +91,7 @@ func parseFilter(text string) (class.Filter, error) {
 	}
 	f, err := class.ParseFilter(rest)
 	if err != nil {
-		return f, err
+		return f, fmt.Errorf(`after the "$", %w`, err)
 	}
 	return class.FromTopicFilter("$" + f.TopicFilter())
 }

@@ -181,7 +181,10 @@ func TestOnlyWhatAReloadCannotApplyNeedsARestart(t *testing.T) {
 		{sample, "Hmi.Example", "other", ""},
 		{sample, "1h, result_ttl: 90m", "2h", ""},
 		{sample, "DEBUG", "warn", ""},
-		{sample, "1_000", "5", ""},
+		{sample, "1_000", "5, memory: 64MiB", ""},
+		{sample, "log:", "data_sync: always\non_damaged_data: set_aside\non_denied_publish: drop\nlog:", ""},
+		{sample, "log:", oneBridge("send: a") + "\nlog:", ""},
+		{anonymous("password_hash: " + hash), "anonymous_user: a", "", ""},
 	} {
 		next := parse(t, strings.Replace(c.yaml, c.old, c.new, 1), config.Overrides{})
 		if got := parse(t, c.yaml, config.Overrides{}).NeedsRestart(next); !slices.Equal(got, strings.Fields(c.keys)) {

@@ -7,11 +7,14 @@ import (
 	"testing"
 
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
 func TestHashPasswordHashesThePipedLineWithoutItsEnding(t *testing.T) {
 	longest := strings.Repeat("a", maxPasswordLength)
-	for input, password := range map[string]string{"\ufeff caffè \r\n": " caffè ", "caffè": "caffè", "pw\n": "pw", "\ufeff" + longest + "\r\n": longest} {
+	for input, password := range map[string]string{"\ufeff caffè \r\n": " caffè ", "caffè": "caffè", "pw\n": "pw", "pw\r\n\r\n": "pw", "\ufeff" + longest + "\r\n": longest} {
 		var stdout, stderr strings.Builder
 		status := run(t.Context(), []string{"hash-password"}, strings.NewReader(input), &stdout, &stderr)
 		hash := strings.TrimSuffix(stdout.String(), "\n")
@@ -44,5 +47,19 @@ func TestHashPasswordCanBeCancelledWhileItReads(t *testing.T) {
 	cancel()
 	if status := run(ctx, []string{"hash-password"}, silent, io.Discard, io.Discard); status != exitCancelled {
 		t.Errorf("status %d", status)
+	}
+}
+
+func TestAGeneratedPasswordLogsInWithTheHashBelowIt(t *testing.T) {
+	var stdout strings.Builder
+	status := run(t.Context(), []string{"hash-password", "--generate"}, nil, &stdout, io.Discard)
+	lines := strings.Split(stdout.String(), "\n")
+	if status != 0 || len(lines) != 3 {
+		t.Fatalf("status %d, printed %q", status, lines)
+	}
+	b := testbed.Start(t, "users:\n- name: plug\n  password_hash: "+lines[1])
+	b.Dial(mqtt.Options{Username: "plug", Password: lines[0]})
+	if _, err := mqtt.TryDial(t, b.Address, mqtt.Options{Username: "plug", Password: lines[1]}); err == nil {
+		t.Error("the hash serves as the password")
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -33,5 +34,20 @@ func TestValidateListsEveryFaultOrSaysValid(t *testing.T) {
 		if status != c.status || stdout.String() != c.stdout || stderr.String() != c.stderr {
 			t.Errorf("%s: status %d, printed %q, said %q", c.file, status, &stdout, &stderr)
 		}
+	}
+}
+
+func TestValidateWarnsAndPrintsTheLimitsThatTheManualShows(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.yaml")
+	writeConfiguration(t, path, "limits: {memory: 128MiB}\nbridges: [{name: a, url: tcp://a, send: [tele/*/LWT]}]")
+	var stdout, stderr strings.Builder
+	status := run(t.Context(), []string{"validate", path}, nil, &stdout, &stderr)
+	page, err := os.ReadFile("../../docs/limits.md")
+	fitted, valid := strings.CutPrefix(stdout.String(), path+" is valid\n")
+	if err != nil || status != 0 || !valid || !strings.Contains(string(page), "```text\n"+fitted+"```") {
+		t.Errorf("%v, status %d, printed %s", err, status, &stdout)
+	}
+	if !strings.HasPrefix(stderr.String(), "attesa: warning: "+path+":2: bridges[0].send[0]: ") {
+		t.Errorf("said %q", &stderr)
 	}
 }

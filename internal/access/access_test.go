@@ -31,7 +31,6 @@ func policy(t *testing.T, password string) *Policy {
 }
 
 func TestAllIsDeniedUnlessGranted(t *testing.T) {
-	classOf := func(topic string) class.Class { c, _ := class.FromTopic(topic); return c }
 	rights := map[string]func(*Rights, string) bool{
 		"publish": func(r *Rights, topic string) bool { return r.MayPublish(classOf(topic)) },
 		"receive": func(r *Rights, topic string) bool { return r.MayReceive(classOf(topic)) },

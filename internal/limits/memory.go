@@ -7,12 +7,12 @@ const MinMemory = 48 * MiB
 const programMemory = 24 * MiB
 
 // The rest of the memory is cut into parts, of 1 MiB each at 128 MiB. The limits
-// share 65 of them, and the others are room for garbage between collections.
+// share about two thirds of them, and the others are room for garbage between collections.
 const (
 	allParts = 104
 
-	queuedParts       = 10 // spent three times: on queues, on packets that are arriving, and on copies of those
-	retainedParts     = 4  // spent twice, while they are written out or replayed
+	queuedParts       = 9 // spent on queues, on arriving packets, on their copies, and by half on offline queues
+	retainedParts     = 4 // spent twice, while they are written out or replayed
 	waitBytesParts    = 6
 	connectionParts   = 8
 	waitParts         = 5
@@ -64,7 +64,7 @@ func Within(memory Bytes, tls bool) Limits {
 	count(&l.MaxSubscriptions, subscriptionParts, subscriptionSize)
 	count(&l.MaxWaits, waitParts, waitSize)
 	// No one client may take all there is.
-	l.MaxSubscriptionsPerClient = min(l.MaxSubscriptionsPerClient, l.MaxSubscriptions/2)
+	l.MaxSubscriptionsPerClient = min(l.MaxSubscriptionsPerClient, int(twoDigits(int64(l.MaxSubscriptions/2))))
 	l.MaxWaitsPerClient = min(l.MaxWaitsPerClient, l.MaxWaits/2)
 	return l
 }

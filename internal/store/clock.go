@@ -10,7 +10,7 @@ type clock struct {
 	started time.Time
 	offset  time.Duration // the service's time at started
 	wall    func() time.Time
-	last    clockRecord // as last written; the committing goroutine's own
+	last    clockRecord // as last written; the writer's own
 }
 
 func resumeClock(contents *Contents, wall func() time.Time) clock {

@@ -1,10 +1,12 @@
-package store
+package store_test
 
 import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/store"
 )
 
 const year = 365 * 24 * time.Hour
@@ -14,6 +16,12 @@ type wallClock struct{ offset atomic.Int64 }
 
 func (c *wallClock) now() time.Time       { return time.Now().Add(time.Duration(c.offset.Load())) }
 func (c *wallClock) step(d time.Duration) { c.offset.Add(int64(d)) }
+
+func (c *wallClock) open(t *testing.T, dir string) *store.Store {
+	s, _, err := store.Open(dir, store.Options{Wall: c.now})
+	check(t, err)
+	return s
+}
 
 func TestTheServiceClock(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -26,15 +34,15 @@ func TestTheServiceClock(t *testing.T) {
 		"ignores a step forward":              {year, 0, true, 70 * time.Minute, 70 * time.Minute},
 		"ignores a step back":                 {-year, 0, true, 70 * time.Minute, 70 * time.Minute},
 		"does not go back over a restart":     {0, -30 * year, false, 10 * time.Minute, 10 * time.Minute},
-		"goes back a minute at most in crash": {0, -30 * year, true, 9*time.Minute - writeBehind, 10 * time.Minute},
+		"goes back a minute at most in crash": {0, -30 * year, true, 9*time.Minute - time.Second/2, 10 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var wall wallClock
 				dir := t.TempDir()
-				s, _ := open(t, dir, wall.now)
+				s := wall.open(t, dir)
 				start := s.Now()
-				check(t, s.Queue(Write{Save: pendingWait(1)}).Wait())
+				check(t, s.Queue(store.Write{Save: pendingWait(1)}).Wait())
 				pass(10*time.Minute - time.Second)
 				wall.step(c.stepWhileRunning)
 				pass(time.Second)
@@ -42,12 +50,12 @@ func TestTheServiceClock(t *testing.T) {
 					t.Errorf("ten minutes of running counted as %v", ran)
 				}
 				if c.crash {
-					dir = dirWith(t, readFile(t, dir))
+					dir = dirWith(t, filesIn(t, dir))
 				}
 				check(t, s.Close())
 				pass(time.Hour)
 				wall.step(c.stepWhileStopped)
-				s, _ = open(t, dir, wall.now)
+				s = wall.open(t, dir)
 				defer s.Close()
 				if counted := s.Now() - start; counted < c.least || counted > c.most {
 					t.Errorf("counted %v, want %v to %v", counted, c.least, c.most)
@@ -61,7 +69,7 @@ func TestAWallClockThatKeepsLosingDecadesPassesDeadlinesAndOverflowsNothing(t *t
 	var wall wallClock
 	dir, deadline := t.TempDir(), time.Duration(0)
 	for range 10 {
-		s, _ := open(t, dir, wall.now)
+		s := wall.open(t, dir)
 		if s.Now() <= deadline {
 			t.Fatalf("the clock is at %v, before the deadline %v", s.Now(), deadline)
 		}
@@ -69,7 +77,7 @@ func TestAWallClockThatKeepsLosingDecadesPassesDeadlinesAndOverflowsNothing(t *t
 		deadline = s.Now() + 2*year
 		w.Deadline = deadline
 		wall.step(-55 * year)
-		s.Queue(Write{Save: w})
+		s.Queue(store.Write{Save: w})
 		check(t, s.Close())
 		wall.step(55 * year)
 	}

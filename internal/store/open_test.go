@@ -1,134 +1,185 @@
-package store
+package store_test
 
 import (
-	"bytes"
 	"errors"
-	"math/rand/v2"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
-	"reflect"
-	"slices"
+	"runtime"
 	"strings"
 	"testing"
-	"time"
+	"testing/synctest"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
 )
 
-// filledDir returns a closed store whose records need several pages.
-func filledDir(t *testing.T) string {
-	dir := t.TempDir()
-	s, _ := open(t, dir, time.Now)
-	for n := range 60 {
-		s.Queue(Write{Save: pendingWait(n)})
-	}
-	s.Retain("camera", &Retained{Topic: "camera", Payload: make([]byte, 6000)})
-	check(t, s.Close())
-	return dir
-}
+func segment(n int) string { return fmt.Sprintf("attesa.segment.%08d", n) }
 
-func requireRefused(t *testing.T, dir string, want error) {
+func requireRefused(t *testing.T, dir string, o store.Options, want error, file string) {
 	t.Helper()
-	before := readFile(t, dir)
-	if _, _, err := Open(dir, Options{Wall: time.Now, Log: quiet}); !errors.Is(err, want) || !strings.Contains(err.Error(), filepath.Join(dir, fileName)) {
-		t.Errorf("got %v, want the path and %q", err, want)
+	before := filesIn(t, dir)
+	if _, _, err := store.Open(dir, o); !errors.Is(err, want) || !strings.Contains(err.Error(), filepath.Join(dir, file)) {
+		t.Errorf("got %v, want the path of %s and %q", err, file, want)
 	}
-	if !bytes.Equal(before, readFile(t, dir)) {
-		t.Error("the file was changed")
+	if !maps.Equal(before, filesIn(t, dir)) {
+		t.Error("the files were changed")
 	}
 }
 
-func edited(t *testing.T, file []byte, edit func(*bolt.Tx) error) string {
-	dir := dirWith(t, file)
-	db, err := bolt.Open(filepath.Join(dir, fileName), 0o600, nil)
+// requireDamaged requires a start to fail, and one that may set the files aside to keep all of them.
+func requireDamaged(t *testing.T, dir, file string) {
+	t.Helper()
+	requireRefused(t, dir, store.Options{}, store.ErrDamaged, file)
+	before := filesIn(t, dir)
+	disk.Under(t, dir)
+	s, contents, err := store.Open(dir, store.Options{SetAside: true})
 	check(t, err)
-	check(t, errors.Join(db.Update(edit), db.Close()))
-	return dir
-}
-
-func TestADamagedFileIsRefusedAndLeftAlone(t *testing.T) {
-	good := readFile(t, filledDir(t))
-	for name, dir := range map[string]string{
-		"empty":             dirWith(t, nil),
-		"text":              dirWith(t, []byte("listeners: []\n")),
-		"zeros":             dirWith(t, make([]byte, len(good))),
-		"cut short":         dirWith(t, good[:3*os.Getpagesize()]),
-		"only its headers":  dirWith(t, slices.Concat(good[:2*os.Getpagesize()], make([]byte, len(good)))),
-		"a changed letter":  dirWith(t, bytes.ReplaceAll(good, []byte("job-17"), []byte("job-71"))),
-		"a record missing":  edited(t, good, func(tx *bolt.Tx) error { return tx.Bucket(waitsBucket).Delete(waitKey(pendingWait(3).Key)) }),
-		"another program's": edited(t, good, func(tx *bolt.Tx) error { return tx.DeleteBucket(metaBucket) }),
-	} {
-		t.Run(name, func(t *testing.T) { requireRefused(t, dir, ErrDamaged) })
+	if len(contents.Waits)+len(contents.Retained)+len(contents.Records)+len(contents.Queues) > 0 || !maps.Equal(before, filesIn(t, s.SetAside())) {
+		t.Errorf("it must start empty, with the old files in %s", s.SetAside())
+	}
+	check(t, errors.Join(put(s, "fresh", "").Wait(), s.Close()))
+	if got := contentsOf(t, dir).Records; len(got) != 1 {
+		t.Errorf("the new store has %d records", len(got))
 	}
 }
 
-func TestANewerFileIsRefusedAndLeftAlone(t *testing.T) {
-	requireRefused(t, edited(t, readFile(t, filledDir(t)), func(tx *bolt.Tx) error {
-		return errors.Join(tx.Bucket(metaBucket).Put(versionKey, []byte("2")), tx.DeleteBucket(waitsBucket))
-	}), ErrNewer)
-}
-
-func TestALockedFileIsRefusedAndLeftAlone(t *testing.T) {
-	dir := filledDir(t)
-	db, err := bolt.Open(filepath.Join(dir, fileName), 0o600, nil)
-	check(t, err)
-	defer db.Close()
-	requireRefused(t, dir, ErrLocked)
-}
-
-func TestHalfACreatedFileIsNoDamage(t *testing.T) {
-	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, fileName+".new"), []byte("half"), 0o600))
-	s, _ := open(t, dir, time.Now)
+func TestDamageInWhatWasSyncedStopsTheStartOrIsSetAside(t *testing.T) {
+	d := disk.New(t)
+	s, _ := open(t, d.Dir, always)
+	q := s.NewQueue(1)
+	for _, size := range []int{4 << 20, 4 << 20, 100} {
+		check(t, enqueue(s, strings.Repeat("x", size), q).Wait())
+	}
 	check(t, s.Close())
-	if entries, _ := os.ReadDir(dir); len(entries) != 1 {
+	good, last := filesIn(t, d.Dir), segment(3)
+	zeros := func(text string) string { return strings.Repeat("\x00", len(text)) }
+	for name, c := range map[string]struct {
+		file   string
+		spoil  func(string) string // nil removes the file
+		blamed string
+	}{
+		"an empty marker":         {marker, func(string) string { return "" }, marker},
+		"a zeroed marker":         {marker, zeros, marker},
+		"a zeroed first segment":  {segment(1), zeros, segment(1)},
+		"an empty last segment":   {last, func(string) string { return "" }, segment(2)},
+		"a zeroed last segment":   {last, zeros, segment(2)},
+		"a last segment cut off":  {last, func(s string) string { return s[:len(s)-1] }, last},
+		"a changed letter":        {segment(2), func(s string) string { return strings.Replace(s, "xxxx", "xyxx", 1) }, segment(2)},
+		"a missing first segment": {segment(1), nil, segment(2)},
+		"a missing middle one":    {segment(2), nil, segment(1)},
+		"a missing last one":      {last, nil, segment(2)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			files := maps.Clone(good)
+			if delete(files, c.file); c.spoil != nil {
+				files[c.file] = c.spoil(good[c.file])
+			}
+			requireDamaged(t, dirWith(t, files), c.blamed)
+		})
+	}
+	t.Run("a backup of the marker alone", func(t *testing.T) {
+		requireDamaged(t, dirWith(t, map[string]string{marker: good[marker]}), marker)
+	})
+}
+
+func TestAfterAKillAFlippedBitIsDamageUpToTheLastSyncAndTornAfterIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, eachSecond)
+		defer s.Close()
+		put(s, "synced", "value")
+		check(t, s.Queue(store.Write{Save: pendingWait(1)}).Wait())
+		synctest.Wait()
+		const noteOfTheSync = 33
+		synced := len(filesIn(t, d.Dir)[segment(1)]) - noteOfTheSync
+		check(t, put(s, "unsynced", "value").Wait())
+		good := filesIn(t, d.Dir)
+		for at := 0; at < len(good[segment(1)]); at += 3 {
+			files, spoiled := maps.Clone(good), []byte(good[segment(1)])
+			spoiled[at] ^= 1 << (at % 8)
+			files[segment(1)] = string(spoiled)
+			dir := dirWith(t, files)
+			if disk.Under(t, dir); at < synced {
+				requireRefused(t, dir, store.Options{}, store.ErrDamaged, segment(1))
+			} else if got := contentsOf(t, dir); len(got.Records) != 1 || len(got.Waits) != 1 {
+				t.Fatalf("with byte %d changed: %q and %d waits", at, got.Records, len(got.Waits))
+			}
+		}
+	})
+}
+
+func TestWhatIsNoDamageIsNeverSetAside(t *testing.T) {
+	lenient := store.Options{SetAside: true}
+	t.Run("a newer format", func(t *testing.T) {
+		dir, _ := format1Dir(t, 1)
+		editBolt(t, dir, func(tx *bolt.Tx) error {
+			return errors.Join(tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("3")), tx.DeleteBucket([]byte("waits")))
+		})
+		requireRefused(t, dir, lenient, store.ErrNewer, marker)
+	})
+	t.Run("another process", func(t *testing.T) {
+		t.Parallel()
+		dir := t.TempDir()
+		s, _ := open(t, dir, always)
+		defer s.Close()
+		requireRefused(t, dir, lenient, store.ErrLocked, marker)
+	})
+	t.Run("a process of an older release", func(t *testing.T) {
+		t.Parallel()
+		dir, _ := format1Dir(t, 1)
+		db, err := bolt.Open(filepath.Join(dir, marker), 0o600, nil)
+		check(t, err)
+		defer db.Close()
+		requireRefused(t, dir, lenient, store.ErrLocked, marker)
+	})
+	t.Run("a file that the system cannot read", func(t *testing.T) {
+		dir := t.TempDir()
+		check(t, os.Mkdir(filepath.Join(dir, marker), 0o700))
+		if _, _, err := store.Open(dir, lenient); err == nil || errors.Is(err, store.ErrDamaged) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestHalfACreatedStoreIsNoDamage(t *testing.T) {
+	dir := dirWith(t, map[string]string{marker + ".new": "half", segment(1): "half"})
+	contentsOf(t, dir)
+	if entries, _ := os.ReadDir(dir); len(entries) != 3 {
 		t.Errorf("data_dir holds %v", entries)
 	}
 }
 
-func TestAFlippedBitIsRefusedOrChangesNoRecord(t *testing.T) {
-	dir := filledDir(t)
-	good, want := readFile(t, dir), contentsOf(t, dir)
-	path, pageSize := filepath.Join(dir, fileName), os.Getpagesize()
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	check(t, err)
-	defer file.Close()
-	random, refused := rand.New(rand.NewPCG(5, 1)), 0
-	for range 600 {
-		// Most flips go to the start of a page, where its structure is. The first two
-		// pages are spared: bbolt takes damage there for a commit that was cut off.
-		page := 2 + random.IntN(len(good)/pageSize-2)
-		at := page*pageSize + random.IntN([]int{16, 128, pageSize}[random.IntN(3)])
-		_, err := file.WriteAt([]byte{good[at] ^ 1<<random.IntN(8)}, int64(at))
-		check(t, err)
-		switch got, err := read(path); {
-		case errors.Is(err, ErrDamaged) || errors.Is(err, ErrNewer):
-			refused++
-		case err != nil || !reflect.DeepEqual(got.Waits, want.Waits) || !reflect.DeepEqual(got.Retained, want.Retained):
-			t.Fatalf("with byte %d changed: %d waits, %d retained messages, error %v", at, len(got.Waits), len(got.Retained), err)
-		}
-		_, err = file.WriteAt(good[at:at+1], int64(at))
-		check(t, err)
-	}
-	if refused == 0 {
-		t.Error("no flip was noticed")
+func TestMovingTheMarkerAwayStartsEmptyAndKeepsTheLog(t *testing.T) {
+	dir := t.TempDir()
+	s, _ := open(t, dir, always)
+	put(s, "old", "")
+	check(t, errors.Join(s.Close(), os.Remove(filepath.Join(dir, marker))))
+	before := filesIn(t, dir)
+	got := contentsOf(t, dir)
+	if aside, _ := filepath.Glob(filepath.Join(dir, "orphaned-*")); len(got.Records) > 0 || len(aside) != 1 || !maps.Equal(before, filesIn(t, aside[0])) {
+		t.Errorf("got %q, and beside it %v", got.Records, aside)
 	}
 }
 
-func TestAFileThatHasGrownAndShrunkIsNotTakenForDamaged(t *testing.T) {
-	dir, random := t.TempDir(), rand.New(rand.NewPCG(6, 1))
-	for _, waits := range []int{5000, 30, 0, 2000, 1} {
-		s, before := open(t, dir, time.Now)
-		for _, w := range before.Waits {
-			s.Queue(Write{Forget: &w.Key})
-		}
-		for range waits {
-			s.Queue(Write{Save: pendingWait(random.Int())})
-		}
-		s.Retain("camera", &Retained{Topic: "camera", Payload: make([]byte, waits*1000)})
-		check(t, s.Close())
-		if got := contentsOf(t, dir); len(got.Waits) != waits || len(got.Retained[0].Payload) != waits*1000 {
-			t.Fatalf("%d waits came back, want %d and the retained message", len(got.Waits), waits)
+func TestFilesArePrivate(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no file modes")
+	}
+	dir := filepath.Join(t.TempDir(), "new", "data")
+	for range 2 {
+		contentsOf(t, dir)
+		for name, want := range map[string]os.FileMode{".": 0o700, marker: 0o600, segment(1): 0o600, "attesa.checkpoint": 0o600} {
+			info, err := os.Stat(filepath.Join(dir, name))
+			if check(t, err); info.Mode().Perm() != want {
+				t.Errorf("%s has mode %v, want %v", name, info.Mode().Perm(), want)
+			}
+			if name != "." {
+				check(t, os.Chmod(filepath.Join(dir, name), 0o644)) // as if restored from a backup
+			}
 		}
 	}
 }

@@ -1,111 +1,183 @@
 package store
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"runtime/debug"
-	"strconv"
-
-	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/attesa-mqtt/attesa/internal/parallel"
-	"github.com/attesa-mqtt/attesa/internal/wire"
+	"math/bits"
+	"slices"
 )
 
-// read checks the whole file, and returns what it holds. It never writes.
-func read(path string) (contents Contents, err error) {
-	// bbolt trusts its pages: a damaged one panics, or faults in the mapping.
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("%s %w (%v)", path, ErrDamaged, cause)
+// An Item is an entry that was read. Its slices are the caller's.
+type Item struct {
+	Index         uint64
+	Note, Message []byte
+}
+
+// A cursor is where a queue was last read, so that the next read goes on from there.
+type cursor struct {
+	segment uint64
+	start   int64 // of the run
+	index   uint64
+	offset  int64
+}
+
+// A reading is the result of a Read, as it gathers.
+type reading struct {
+	items      []Item
+	next       uint64
+	countLeft  int
+	bytesLeft  int64
+	overflowed bool
+}
+
+func (r *reading) full() bool { return r.overflowed || len(r.items) > 0 && r.countLeft <= 0 }
+
+// admit counts a message in, if it fits. The first always does.
+func (r *reading) admit(index uint64, m *Message) bool {
+	if len(r.items) > 0 && m.size() > r.bytesLeft {
+		r.overflowed = true
+		return false
+	}
+	r.next = index + 1
+	r.countLeft--
+	r.bytesLeft -= m.size()
+	return true
+}
+
+func newItem(e *entry, m *Message) Item {
+	whole := slices.Concat(e.note, m.Head, m.Shared, m.Tail)
+	return Item{e.index, whole[:len(e.note):len(e.note)], whole[len(e.note):]}
+}
+
+// Read returns the entries from this index on, in order: as many as both limits
+// allow, but at least one if there is one. It may wait for the disk.
+func (q *Queue) Read(from uint64, maxCount, maxBytes int) ([]Item, error) {
+	for {
+		r := reading{next: from, countLeft: maxCount, bytesLeft: int64(maxBytes)}
+		for more := true; more && !r.full(); {
+			var err error
+			if more, err = q.readSome(&r); err != nil {
+				return nil, fmt.Errorf("reading a queue from data_dir: %w", err)
+			}
 		}
-	}()
-	file, err := os.Open(path)
-	if err != nil {
-		return contents, err
-	}
-	defer file.Close()
-	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: lockTimeout})
-	if err == nil {
-		defer db.Close()
-		err = db.View(func(tx *bolt.Tx) error {
-			pages, err := walkPages(tx, file)
-			if err == nil {
-				err = contents.load(tx)
-			}
-			if err == nil {
-				err = pages.checkRest()
-			}
-			return err
-		})
-	}
-	switch {
-	case err == nil, errors.Is(err, bolterrors.ErrTimeout), errors.Is(err, fs.ErrPermission):
-		return contents, err
-	case errors.Is(err, ErrNewer):
-		return contents, fmt.Errorf("%s %w", path, err)
-	default:
-		return contents, fmt.Errorf("%s %w (%w)", path, ErrDamaged, err)
+		found := len(r.items)
+		if items := q.keepLive(r.items); len(items) > 0 || found == 0 {
+			return items, nil
+		}
 	}
 }
 
-func (c *Contents) load(tx *bolt.Tx) error {
-	meta, waits, retained := tx.Bucket(metaBucket), tx.Bucket(waitsBucket), tx.Bucket(retainedBucket)
-	if meta == nil {
-		return errors.New("it has no format version")
+// keepLive leaves out what was removed while it was being read, and notes the sizes of the rest.
+func (q *Queue) keepLive(items []Item) []Item {
+	q.store.mu.Lock()
+	defer q.store.mu.Unlock()
+	items = slices.DeleteFunc(items, func(item Item) bool { return q.live.holding(item.Index) == nil })
+	for _, item := range items {
+		q.sizes.set(item.Index, int64(len(item.Message)))
 	}
-	version, err := strconv.Atoi(string(meta.Get(versionKey)))
-	switch {
-	case err == nil && version > formatVersion:
-		return fmt.Errorf("%w (its format is %d; this version reads %d)", ErrNewer, version, formatVersion)
-	case version != formatVersion || waits == nil || retained == nil:
-		return errors.New("it lacks its format version or a bucket")
-	}
-	if value := meta.Get(clockKey); value != nil {
-		text, err := verified(value)
-		if err := cmp.Or(err, json.Unmarshal(text, &c.clock)); err != nil {
-			return err
-		}
-	}
-	records, err := decodeAll(waits, func(r *waitRecord) []byte { return waitKey(wire.Key{ReplyTo: r.ReplyTo, ID: r.ID}) })
-	if err != nil {
-		return err
-	}
-	for _, r := range records {
-		c.Waits = append(c.Waits, r.wait())
-	}
-	c.Retained, err = decodeAll(retained, func(r *Retained) []byte { return keyOf(r.Topic) })
-	return err
+	return items
 }
 
-// decodeAll returns a bucket's records. keyFor gives the key that each should have.
-func decodeAll[R record](bucket *bolt.Bucket, keyFor func(*R) []byte) ([]*R, error) {
-	var keys, texts [][]byte
-	err := bucket.ForEach(func(key, _ []byte) error {
-		// Looking it up proves the branches. All of it is read here, where a fault is caught.
-		text, err := verified(bucket.Get(key))
-		keys, texts = append(keys, key), append(texts, text)
-		return err
-	})
-	if err != nil {
-		return nil, err
+// readSome reads from one place, and reports whether there may be more.
+func (q *Queue) readSome(r *reading) (more bool, err error) {
+	s := q.store
+	s.mu.Lock()
+	i := q.live.from(r.next)
+	if i == len(q.live) {
+		s.mu.Unlock()
+		return false, nil
 	}
-	if uint64(len(keys)) != bucket.Sequence() {
-		return nil, fmt.Errorf("it has %d records where there should be %d", len(keys), bucket.Sequence())
+	r.next = max(r.next, q.live[i].first)
+	if r.next >= q.unwritten {
+		q.readUnwrittenAndUnlock(r)
+		return false, nil
 	}
-	records := make([]*R, len(keys))
-	return records, parallel.Each(len(keys), func(i int) error {
-		err := json.Unmarshal(texts[i], &records[i])
-		if err == nil && (records[i] == nil || !bytes.Equal(keyFor(records[i]), keys[i])) {
-			return errors.New("a record stands under the wrong key")
+	end, at := min(q.live[i].end, q.unwritten), q.cursor
+	s.mu.Unlock()
+
+	index := r.next
+	found, size, ok := s.index.locate(q.id, index)
+	if !ok {
+		return true, q.explainMissing(index)
+	}
+	found.end = min(found.end, end)
+	if at.segment != found.segment.number || at.start != found.start || at.index > index {
+		at = cursor{segment: found.segment.number, start: found.start, offset: found.start}
+	}
+	err = q.readRun(r, found, size, &at)
+	if errors.Is(err, fs.ErrNotExist) {
+		if now, _, _ := s.index.locate(q.id, index); now.segment != found.segment {
+			return true, nil // compaction has moved it
 		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	q.cursor = at
+	return true, err
+}
+
+// explainMissing returns nil if an entry is not in the index because it has just been removed.
+func (q *Queue) explainMissing(index uint64) error {
+	q.store.mu.Lock()
+	defer q.store.mu.Unlock()
+	if q.live.holding(index) != nil {
+		return fmt.Errorf("two queues have the id %d", q.id)
+	}
+	return nil
+}
+
+// readUnwrittenAndUnlock finds entries under the store's lock, and copies them after it.
+func (q *Queue) readUnwrittenAndUnlock(r *reading) {
+	var entries []entry
+	var messages []Message
+	first := len(r.items)
+	for _, ops := range [][]op{q.store.writing, q.store.next.ops} {
+		for i := 0; i < len(ops) && !r.full(); i++ {
+			o := &ops[i]
+			for _, e := range o.entries {
+				if e.queue == q && e.index >= r.next && !r.full() && q.live.holding(e.index) != nil && r.admit(e.index, &o.value) {
+					entries, messages, r.items = append(entries, e), append(messages, o.value), append(r.items, Item{})
+				}
+			}
+		}
+	}
+	q.store.mu.Unlock()
+	for i := range entries {
+		r.items[first+i] = newItem(&entries[i], &messages[i])
+	}
+}
+
+// readRun reads a run's entries from r.next on, and skips the blocks that have none.
+func (q *Queue) readRun(r *reading, from run, size int64, at *cursor) error {
+	in, err := openScanner(q.store.dir, from.segment.number, size)
+	if err != nil {
 		return err
-	})
+	}
+	defer in.close()
+	in.offset = at.offset
+	for r.next < from.end && !r.full() {
+		block := blockOf(in.offset)
+		if skip := bits.TrailingZeros64(from.blocks >> block); skip > 0 && block+skip < blocksPerSegment {
+			in.offset = q.store.index.blockStart(from.segment, block+skip)
+		}
+		o, err := in.next()
+		if err != nil {
+			return in.blame(err)
+		}
+		for i := range o.entries {
+			e := &o.entries[i]
+			if e.id != q.id || e.index != r.next || r.next == from.end || r.full() {
+				continue
+			}
+			if err := in.fillShared(o); err != nil {
+				return in.blame(err)
+			}
+			if r.admit(e.index, &o.value) {
+				r.items = append(r.items, newItem(e, &o.value))
+			}
+			at.index, at.offset = e.index, o.at
+		}
+	}
+	return nil
 }

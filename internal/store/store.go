@@ -1,8 +1,3 @@
-// Package store keeps durable waits and retained messages in one bbolt file.
-//
-// Callers never wait for the disk unless they ask to. One goroutine commits all
-// that was queued during its last commit together, so concurrent clients share
-// a sync, and then calls each write's function, in the order they were queued.
 package store
 
 import (
@@ -10,147 +5,249 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// ErrClosed is the result of a write that comes after Close.
+// ErrClosed is the result of a change that comes after Close.
 var ErrClosed = errors.New("the service is stopping")
+
+// maxUnwritten is how much may wait for the writer before the store is behind.
+const maxUnwritten = 4 << 20
 
 // A Store is safe for concurrent use.
 type Store struct {
-	db         *bolt.DB
-	unwritable error // why db is nil
-	log        *slog.Logger
 	clock
-	hasWaits bool  // the committing goroutine's own
-	lost     error // why writes were still undone at Close
+	dir       *directory
+	log       *slog.Logger
+	index     *index
+	setAside  string
+	syncDelay atomic.Int64 // a time.Duration; 0 syncs before every commit
+	wake      chan struct{}
+	running   sync.WaitGroup
+	lost      error // why changes were still undone at Close
 
-	wake    chan struct{}
-	stopped chan struct{}
+	unwritten atomic.Int64 // roughly, the memory that next and writing hold
+	failure   atomic.Pointer[error]
 
-	mu       sync.Mutex
-	next     *Commit              // nil when nothing is queued
-	retained map[string]*Retained // to be written; nil for a deletion
-	failure  error                // of the last transaction
-	closed   bool
+	mu           sync.Mutex // never held across I/O
+	next         round
+	writing      []op    // what the writer has taken and not yet written; it comes before next
+	lastApplied  *Commit // covers every batch so far
+	lastShared   []byte  // of the last message in next
+	sumOfQueues  int64   // of their Bytes
+	queuedOnDisk int64
+	queuedInRAM  int64
+	writeFailure error
+	syncFailure  error
+	closed       bool
 }
 
-// A Write changes one wait. With neither Save nor Forget it only takes its turn.
+// A round is what the writer takes at one time.
+type round struct {
+	ops     []op
+	turns   []*turn
+	saves   map[wire.Key]int // the place in ops of each wait's last
+	applied *Commit          // for the batches, if there are any
+	queued  *Commit          // for the turns, if there are any
+}
+
+// A Write changes one wait, and is always synced. With neither Save nor Forget
+// it only takes its turn.
 type Write struct {
 	Save   *wire.DurableWait
 	Forget *wire.Key
-	// Once makes a write that fails give up. Any other is tried until it succeeds,
-	// except that a failing disk may drop one that only takes its turn.
+	// Once makes a write that fails give up, and is for a wait that was not stored
+	// before. Any other write is tried until it succeeds, except that a failing
+	// disk may drop one that only takes its turn.
 	Once bool
-	// AfterRetained, for a write that is tried Once, puts the retained messages on
-	// disk as they are now before it. If they cannot be, the write gives up.
+	// AfterRetained, for a write that is tried Once, makes it give up if earlier
+	// retained messages cannot be written. Otherwise it may pass them.
 	AfterRetained bool
-	// Then, if set, is called when the write has succeeded or given up. It must
-	// not wait for another commit.
+	// Then, if set, is called when the write has succeeded or given up, in the
+	// order of the writes. It must not wait for another commit.
 	Then func(error)
+}
+
+// A turn is a Write on its way.
+type turn struct {
+	Write
+	replaces *turn // an earlier one, which is written when this is
+	refusal  error // why the writer gave it up
+	written  bool  // the syncer's own
 }
 
 func (w Write) changes() bool { return w.Save != nil || w.Forget != nil }
 
-// A Commit is a group of writes that go to disk together.
+// A Commit is a group of changes that go to disk together.
 type Commit struct {
-	writes []Write
-	done   chan struct{}
-	err    error
+	done chan struct{}
+	err  error
 }
 
-// Wait blocks until the writes have been tried and their functions called. It
-// fails if any that must succeed has not yet done so.
+func newCommit() *Commit { return &Commit{done: make(chan struct{})} }
+
+func finishedCommit(err error) *Commit {
+	c := newCommit()
+	c.finish(err)
+	return c
+}
+
+func (c *Commit) finish(err error) {
+	if c != nil {
+		c.err = err
+		close(c.done)
+	}
+}
+
+// Wait blocks until the changes have been tried and their functions called. It
+// fails if any that must succeed has not yet done so; those are tried again.
 func (c *Commit) Wait() error {
 	<-c.done
 	return c.err
 }
 
-// Options say how a store is kept.
-type Options struct {
-	Wall func() time.Time // the wall clock
-	Log  *slog.Logger
+// Done reports whether Wait would return at once.
+func (c *Commit) Done() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
 }
 
-// Open reads or creates the store in dir.
-func Open(dir string, o Options) (*Store, Contents, error) {
-	db, contents, unwritable, err := openFile(dir)
-	if err != nil {
-		return nil, Contents{}, err
-	}
-	return start(db, unwritable, &contents, o.Wall, o.Log), contents, nil
-}
-
-func start(db *bolt.DB, unwritable error, contents *Contents, wall func() time.Time, log *slog.Logger) *Store {
-	if unwritable != nil {
-		log.Error("data_dir cannot be written; durable waits are refused until a restart finds it mended", "error", unwritable)
-	}
-	s := &Store{
-		db: db, unwritable: unwritable, failure: unwritable, log: log,
-		clock: resumeClock(contents, wall), hasWaits: len(contents.Waits) > 0,
-		wake: make(chan struct{}, 1), stopped: make(chan struct{}),
-	}
-	go s.run()
-	return s
-}
-
-// Queue adds a write to the next commit, and returns that commit.
+// Queue adds a write to the next commit of waits, and returns that commit.
 func (s *Store) Queue(w Write) *Commit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return &Commit{done: s.stopped, err: ErrClosed}
+		return finishedCommit(ErrClosed)
 	}
-	if s.next == nil {
-		s.next = &Commit{done: make(chan struct{})}
-		s.signal()
+	t := &turn{Write: w}
+	switch {
+	case w.Save != nil:
+		s.pushSave(t)
+	case w.Forget != nil:
+		delete(s.next.saves, *w.Forget)
+		s.push(op{kind: opDelete, key: waitKey(*w.Forget), turn: t})
 	}
-	s.next.writes = append(s.next.writes, w)
-	return s.next
+	s.next.turns = append(s.next.turns, t)
+	if s.next.queued == nil {
+		s.next.queued = newCommit()
+		signal(s.wake)
+	}
+	return s.next.queued
 }
 
-func (s *Store) signal() {
+// pushSave lets a wait's later state take the place of an earlier one in the same
+// round, since a wait that remembers much is saved often.
+func (s *Store) pushSave(t *turn) {
+	i, replaces := s.next.saves[t.Save.Key]
+	switch {
+	case t.Once:
+		delete(s.next.saves, t.Save.Key)
+	case replaces:
+		t.replaces, s.next.ops[i].turn = s.next.ops[i].turn, t
+		return
+	case s.next.saves == nil:
+		s.next.saves = map[wire.Key]int{t.Save.Key: len(s.next.ops)}
+	default:
+		s.next.saves[t.Save.Key] = len(s.next.ops)
+	}
+	s.push(op{kind: opPut, key: waitKey(t.Save.Key), turn: t})
+}
+
+// push adds an op to the next round. The caller holds the lock.
+func (s *Store) push(o op) {
+	o.weight = o.ownBytes()
+	if !sameSlice(o.value.Shared, s.lastShared) || o.kind != opAppend {
+		o.weight += int64(len(o.value.Shared))
+	}
+	if o.kind == opAppend {
+		s.lastShared = o.value.Shared
+		s.queuedInRAM += o.weight
+	}
+	s.unwritten.Add(o.weight + opMemory)
+	s.next.ops = append(s.next.ops, o)
+}
+
+// release undoes push's accounting. The caller holds the lock.
+func (s *Store) release(o *op) {
+	if o.kind == opAppend {
+		s.queuedInRAM -= o.weight
+	}
+	s.unwritten.Add(-o.weight - opMemory)
+}
+
+func signal(wake chan<- struct{}) {
 	select {
-	case s.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }
 
-// Retain records topic's retained message, or with nil that it has none. This
-// is written behind: within a second, before a later write that is
-// AfterRetained, and before Close returns.
+// Retain applies a batch that only sets or clears topic's retained message.
 func (s *Store) Retain(topic string, message *Retained) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.unwritable != nil {
-		return
-	}
-	if s.retained == nil {
-		s.retained = map[string]*Retained{}
-	}
-	s.retained[topic] = message
+	var b Batch
+	b.Retain(topic, message)
+	s.Apply(&b)
 }
 
-// Err returns why the last write failed, or nil if it did not.
+// SetSync changes [Options.Sync].
+func (s *Store) SetSync(delay time.Duration) {
+	s.syncDelay.Store(int64(delay))
+	signal(s.wake)
+}
+
+// SetAside returns where a damaged store was moved at this start, or "".
+func (s *Store) SetAside() string { return s.setAside }
+
+// Behind reports whether so much is unwritten that publishers should wait for their commits.
+func (s *Store) Behind() bool { return s.unwritten.Load() > maxUnwritten }
+
+// QueuedBytes returns a close upper bound on what all queues hold, counting a shared message once.
+func (s *Store) QueuedBytes() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return min(s.sumOfQueues, s.queuedOnDisk+s.queuedInRAM)
+}
+
+// Err returns why the disk takes no changes, or nil while it does. It names no
+// path, so clients may be told of it.
 func (s *Store) Err() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.failure
+	if err := s.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
-// Close writes what is queued and closes the file. Call it once.
+// report sets writeFailure or syncFailure, and logs when the disk fails or mends.
+func (s *Store) report(failure *error, err error) {
+	s.mu.Lock()
+	*failure = err
+	var now *error
+	if cause := cmp.Or(s.writeFailure, s.syncFailure); cause != nil {
+		now = new(withoutPath(cause))
+	}
+	before := s.failure.Swap(now)
+	s.mu.Unlock()
+	switch {
+	case now != nil && before == nil:
+		s.log.Error("data_dir cannot be written; new durable waits and messages for stored sessions are refused, and other changes are held until it can", "error", err)
+	case now == nil && before != nil:
+		s.log.Info("data_dir can be written again")
+	}
+}
+
+// Close writes and syncs what is left, and fails if it cannot. Call it once.
 func (s *Store) Close() error {
 	s.mu.Lock()
 	s.closed = true
-	s.signal()
 	s.mu.Unlock()
-	<-s.stopped
-	if s.db == nil {
-		return s.lost
-	}
-	return errors.Join(cmp.Or(s.lost, s.Err()), s.db.Close())
+	signal(s.wake)
+	s.running.Wait()
+	return errors.Join(s.lost, s.dir.unlock())
 }

@@ -1,26 +1,26 @@
-package store
+package store_test
 
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-var quiet = slog.New(slog.DiscardHandler)
+const (
+	always     = time.Duration(0)
+	eachSecond = time.Second
+)
 
 func check(t testing.TB, err error) {
 	if t.Helper(); err != nil {
@@ -28,105 +28,77 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func open(t testing.TB, dir string, wall func() time.Time) (*Store, Contents) {
+func open(t testing.TB, dir string, sync time.Duration) (*store.Store, store.Contents) {
 	t.Helper()
-	s, contents, err := Open(dir, Options{Wall: wall, Log: quiet})
+	s, contents, err := store.Open(dir, store.Options{Sync: sync})
 	check(t, err)
 	return s, contents
+}
+
+// contentsOf opens a store for its waits, retained messages and records.
+func contentsOf(t testing.TB, dir string) store.Contents {
+	t.Helper()
+	s, contents := open(t, dir, always)
+	check(t, s.Close())
+	return contents
+}
+
+// apply makes one batch.
+func apply(s *store.Store, fill func(*store.Batch)) *store.Commit {
+	var b store.Batch
+	fill(&b)
+	return s.Apply(&b)
+}
+
+func put(s *store.Store, name, value string) *store.Commit {
+	return apply(s, func(b *store.Batch) { b.Put(name, []byte(value)) })
+}
+
+func retain(s *store.Store, topic, payload string) *store.Commit {
+	return apply(s, func(b *store.Batch) { b.Retain(topic, &store.Retained{Topic: topic, Payload: []byte(payload)}) })
 }
 
 func pendingWait(n int) *wire.DurableWait {
 	id := fmt.Sprint("job-", n)
 	return &wire.DurableWait{
 		Key:     wire.Key{ReplyTo: "attesa/reply/gw", ID: id},
-		Request: fmt.Appendf(nil, `{"id":%q,"message_class":"job.done","durable":true}`, id), Since: time.Second,
+		Request: fmt.Appendf(nil, `{"id":%q,"message_class":"job.done","durable":true}`, id), Since: time.Duration(n+1) * time.Second,
 	}
 }
 
-func readFile(t testing.TB, dir string) []byte {
+// filesIn returns each file's content, by name.
+func filesIn(t testing.TB, dir string) map[string]string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(dir, fileName))
+	entries, err := os.ReadDir(dir)
 	check(t, err)
-	return data
+	files := map[string]string{}
+	for _, entry := range entries {
+		if !entry.IsDir() {
+			content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+			check(t, err)
+			files[entry.Name()] = string(content)
+		}
+	}
+	return files
 }
 
-// dirWith returns a new data_dir whose file has these bytes. A copy of an open
-// store's file is what a crash would leave.
-func dirWith(t testing.TB, file []byte) string {
+func dirWith(t testing.TB, files map[string]string) string {
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, fileName), file, 0o600))
+	for name, content := range files {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+	}
 	return dir
 }
 
-func contentsOf(t testing.TB, dir string) Contents {
-	t.Helper()
-	contents, err := read(filepath.Join(dir, fileName))
+func sizeOf(t testing.TB, dir string) (size int64) {
+	entries, err := os.ReadDir(dir)
 	check(t, err)
-	return contents
-}
-
-func transactions(t testing.TB, s *Store) (n int) {
-	check(t, s.db.View(func(tx *bolt.Tx) error { n = tx.ID(); return nil }))
-	return n
-}
-
-func TestAWriteIsInTheFileBeforeItsFunctionIsCalled(t *testing.T) {
-	dir := t.TempDir()
-	s, _ := open(t, dir, time.Now)
-	defer s.Close()
-	var file []byte
-	check(t, s.Queue(Write{Save: pendingWait(1), Then: func(error) { file, _ = os.ReadFile(filepath.Join(dir, fileName)) }}).Wait())
-	if got := contentsOf(t, dirWith(t, file)).Waits; !reflect.DeepEqual(got, []*wire.DurableWait{pendingWait(1)}) {
-		t.Errorf("the file had %+v", got)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			size += info.Size()
+		}
 	}
-}
-
-func TestWritesQueuedDuringACommitShareTheNextInOrder(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		s, _ := open(t, dir, time.Now)
-		busy := make(chan struct{})
-		s.Queue(Write{Then: func(error) { <-busy }})
-		synctest.Wait()
-		before := transactions(t, s)
-		var order []int
-		for n := range 64 {
-			s.Queue(Write{Save: pendingWait(n), Then: func(error) { order = append(order, n) }})
-		}
-		last := s.Queue(Write{Forget: &pendingWait(7).Key})
-		close(busy)
-		check(t, last.Wait())
-		if n := transactions(t, s) - before; n != 1 || len(order) != 64 || !slices.IsSorted(order) {
-			t.Errorf("%d transactions, and functions called in the order %v", n, order)
-		}
-		check(t, s.Close())
-		if n := len(contentsOf(t, dir).Waits); n != 63 {
-			t.Errorf("the file has %d waits, want 63", n)
-		}
-		if err := s.Queue(Write{Save: pendingWait(1)}).Wait(); !errors.Is(err, ErrClosed) {
-			t.Errorf("a write after Close: %v", err)
-		}
-	})
-}
-
-func TestRetainedMessagesAreWrittenWithinASecondAndAtClose(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		s, _ := open(t, dir, time.Now)
-		door, lamp := &Retained{Topic: "door", Payload: []byte("open")}, &Retained{Topic: "lamp", Payload: []byte{0xff}, QoS: 1}
-		s.Retain("door", &Retained{Topic: "door", Payload: []byte("shut")})
-		s.Retain("door", door)
-		pass(time.Second)
-		if got := contentsOf(t, dirWith(t, readFile(t, dir))).Retained; !reflect.DeepEqual(got, []*Retained{door}) {
-			t.Errorf("after a second the file had %+v", got)
-		}
-		s.Retain("door", nil)
-		s.Retain("lamp", lamp)
-		check(t, s.Close())
-		if got := contentsOf(t, dir).Retained; !reflect.DeepEqual(got, []*Retained{lamp}) {
-			t.Errorf("after Close the file had %+v", got)
-		}
-	})
+	return size
 }
 
 // pass lets time pass in a synctest bubble.
@@ -135,70 +107,172 @@ func pass(d time.Duration) {
 	synctest.Wait()
 }
 
-func TestAnEmptyIdleStoreSparesTheDisk(t *testing.T) {
+func TestEverythingComesBackAsItWasGiven(t *testing.T) {
+	dir := t.TempDir()
+	s, _ := open(t, dir, eachSecond)
+	ended := pendingWait(1)
+	ended.Memory = []byte{0, 0xff}
+	ended.Outcome = &wire.Reply{ID: ended.ID, Status: "timeout", Reason: "nothing came", AllOf: []wire.Progress{
+		{Condition: "silent", Match: &wire.Match{Value: wire.Value{JSON: []byte(`["<&>"]`)}}}, {Condition: "unmet"},
+	}}
+	s.Queue(store.Write{Save: pendingWait(1)})
+	s.Queue(store.Write{Save: ended})
+	lamp := &store.Retained{Topic: "lamp", Payload: []byte{0xff}, QoS: 2, Properties: []byte{1, 1}, Expires: time.Unix(4e9, 5).UTC(), StopWill: true}
+	long := strings.Repeat("\x00\xff", 64<<10)
+	retain(s, "door", "open")
+	apply(s, func(b *store.Batch) {
+		b.Retain("lamp", lamp)
+		b.Retain("door", nil)
+		b.Put("lamp", []byte("a record, not a topic"))
+		b.Put(long, nil)
+		b.Put("gone", []byte("soon"))
+		b.Delete("gone")
+	})
+	check(t, s.Close())
+	got := contentsOf(t, dir)
+	if !reflect.DeepEqual(got.Waits, []*wire.DurableWait{ended}) || !reflect.DeepEqual(got.Retained, []*store.Retained{lamp}) {
+		t.Errorf("got %+v and %+v", got.Waits, got.Retained)
+	}
+	if want := map[string][]byte{"lamp": []byte("a record, not a topic"), long: {}}; !reflect.DeepEqual(got.Records, want) {
+		t.Errorf("got the records %.40q", got.Records)
+	}
+}
+
+func TestAWriteIsSyncedBeforeItsFunctionIsCalled(t *testing.T) {
+	d := disk.New(t)
+	s, _ := open(t, d.Dir, time.Hour)
+	defer s.Close()
+	var cuts []string
+	check(t, s.Queue(store.Write{Save: pendingWait(1), Then: func(error) {
+		for seed := range 10 {
+			cuts = append(cuts, d.CutPower(t, seeded(seed)))
+		}
+	}}).Wait())
+	for _, dir := range cuts {
+		if got := contentsOf(t, dir).Waits; !reflect.DeepEqual(got, []*wire.DurableWait{pendingWait(1)}) {
+			t.Errorf("the disk had %+v", got)
+		}
+	}
+}
+
+func TestWritesQueuedDuringASyncShareTheNextInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, _ := open(t, t.TempDir(), time.Now)
-		defer s.Close()
-		pass(time.Second)
-		before := transactions(t, s)
-		pass(time.Hour)
-		if n := transactions(t, s) - before; n != 0 {
-			t.Errorf("%d transactions in an idle hour", n)
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, always)
+		d.SetSyncTime(2 * time.Millisecond)
+		_, before := d.Counts()
+		put(s, "first", "")
+		synctest.Wait()
+		var order []int
+		for n := range 64 {
+			s.Queue(store.Write{Save: pendingWait(n), Then: func(error) { order = append(order, n) }})
+			put(s, fmt.Sprint(n), "")
+		}
+		check(t, s.Queue(store.Write{Forget: &pendingWait(7).Key}).Wait())
+		if _, after := d.Counts(); after-before != 2 || len(order) != 64 || !slices.IsSorted(order) {
+			t.Errorf("%d syncs, and functions called in the order %v", after-before, order)
+		}
+		check(t, s.Close())
+		if n := len(contentsOf(t, d.Dir).Waits); n != 63 {
+			t.Errorf("the store has %d waits, want 63", n)
+		}
+		for _, c := range []*store.Commit{s.Queue(store.Write{Save: pendingWait(1)}), put(s, "late", "")} {
+			if !c.Done() || !errors.Is(c.Wait(), store.ErrClosed) {
+				t.Errorf("a change after Close: %v", c.Wait())
+			}
 		}
 	})
 }
 
-func TestTheFileStopsGrowingUnderSteadyUse(t *testing.T) {
-	dir := t.TempDir()
-	s, _ := open(t, dir, time.Now)
-	defer s.Close()
-	const batch, alive, rounds = 100, 10, 200
-	var settled int
-	for round := range rounds {
-		for n := round * batch; n < (round+1)*batch; n++ {
-			s.Queue(Write{Save: pendingWait(n)})
-			s.Queue(Write{Forget: &pendingWait(n - alive*batch).Key})
+func TestASyncHoldsUpOnlyThoseWhoNeedOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, eachSecond)
+		defer s.Close()
+		d.SetSyncTime(time.Minute)
+		wait := s.Queue(store.Write{Save: pendingWait(1)})
+		start := time.Now()
+		for range 12 { // through several segments, and their compaction
+			check(t, retain(s, "camera", strings.Repeat("x", 1<<20)).Wait())
 		}
-		s.Retain("meter", &Retained{Topic: "meter", Payload: []byte(strings.Repeat("9", round))})
-		check(t, s.Queue(Write{}).Wait())
-		if round == 3*alive {
-			settled = len(readFile(t, dir))
+		if waited := time.Since(start); waited > 0 || wait.Done() {
+			t.Errorf("batches waited %v, and the wait is done: %t", waited, wait.Done())
 		}
-	}
-	if size := len(readFile(t, dir)); size > 2*settled { // bbolt grows a file by doubling
-		t.Errorf("the file grew from %d to %d bytes", settled, size)
-	}
+		s.SetSync(always)
+		batch := put(s, "session", "")
+		empty := s.Apply(&store.Batch{})
+		pass(time.Second)
+		if batch.Done() || empty.Done() {
+			t.Error("with always, a commit ended before the sync")
+		}
+		check(t, empty.Wait())
+		if !batch.Done() || !s.Apply(&store.Batch{}).Done() {
+			t.Error("an empty batch must cover those before it, and nothing else")
+		}
+	})
 }
 
-func TestADiskThatIsReadOnlyFromTheStartAcknowledgesNothing(t *testing.T) {
-	s := start(nil, &os.PathError{Op: "open", Path: "/private/attesa.db", Err: syscall.EROFS}, &Contents{}, time.Now, quiet)
-	s.Retain("lamp", &Retained{Topic: "lamp"})
-	var refusal error
-	check(t, s.Queue(Write{Save: pendingWait(1), Once: true, Then: func(err error) { refusal = err }}).Wait())
-	if refusal == nil || refusal.Error() != syscall.EROFS.Error() {
-		t.Errorf("a new wait got %v, want the reason without the path", refusal)
-	}
-	outcome := s.Queue(Write{Save: pendingWait(2), Then: func(error) { t.Error("an outcome was let go") }})
-	if outcome.Wait() == nil || s.Queue(Write{Once: true}).Wait() == nil || s.Err() == nil || s.Close() == nil {
-		t.Error("the outcome, what follows it, Err and Close must all fail")
-	}
-}
-
-func TestFilesArePrivate(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no file modes")
-	}
-	dir := filepath.Join(t.TempDir(), "new", "data")
-	path := filepath.Join(dir, fileName)
-	for range 2 {
-		s, _ := open(t, dir, time.Now)
-		check(t, s.Close())
-		for name, want := range map[string]os.FileMode{dir: 0o700, path: 0o600} {
-			info, err := os.Stat(name)
-			if check(t, err); info.Mode().Perm() != want {
-				t.Errorf("%s has mode %v, want %v", name, info.Mode().Perm(), want)
+func TestABatchIsWrittenAtItsCommitAndSyncedWithinTheDelay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, time.Hour)
+		defer s.Close()
+		d.SetSyncTime(20 * time.Millisecond)
+		check(t, retain(s, "door", "open").Wait())
+		if got := contentsOf(t, d.Copy(t)).Retained; len(got) != 1 {
+			t.Errorf("a kill left %+v", got)
+		}
+		s.SetSync(eachSecond)
+		pass(time.Second)
+		for seed := range 10 {
+			if got := contentsOf(t, d.CutPower(t, seeded(seed))).Retained; len(got) != 1 {
+				t.Errorf("a power cut left %+v", got)
 			}
 		}
-		check(t, os.Chmod(path, 0o644)) // as if restored from a backup
-	}
+	})
+}
+
+func TestAnIdleStoreWritesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, eachSecond)
+		defer s.Close()
+		retain(s, "door", "open")
+		enqueue(s, "for later", s.NewQueue(1), s.NewQueue(2))
+		pass(2 * time.Second)
+		d.SetHook(func(call disk.Call) error {
+			t.Errorf("an idle store made the call %q", call)
+			return nil
+		})
+		pass(time.Hour)
+		d.SetHook(nil)
+	})
+}
+
+func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, eachSecond)
+		stale := s.NewQueue(1)
+		var want []string
+		for round := range 600 {
+			want = append(want, fmt.Sprint("message ", round))
+			enqueue(s, want[round], stale)
+			s.Queue(store.Write{Save: pendingWait(round)})
+			s.Queue(store.Write{Forget: &pendingWait(round - 10).Key})
+			check(t, retain(s, fmt.Sprint("camera", round%10), strings.Repeat("9", 100<<10)).Wait())
+			if pass(time.Millisecond); sizeOf(t, d.Dir) > 12<<20 {
+				t.Fatalf("after %d rounds, 1 MB takes %d bytes", round, sizeOf(t, d.Dir))
+			}
+		}
+		check(t, s.Close())
+		if written, _ := d.Counts(); written > 600*(100<<10)*5/4 {
+			t.Errorf("60 MB took %d bytes of writes", written)
+		}
+		s, contents := open(t, d.Dir, always)
+		defer s.Close()
+		if got := messagesIn(t, contents.Queues[1]); !slices.Equal(got, want) || len(contents.Waits) != 10 || len(contents.Retained) != 10 {
+			t.Errorf("%d waits, %d retained messages and the queue %q", len(contents.Waits), len(contents.Retained), got)
+		}
+	})
 }

@@ -1,33 +1,15 @@
 package store
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"encoding/json"
-	"errors"
-	"hash/crc32"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-// The file's format. Whatever a released version wrote must open in every later
-// one, so the types here are the format's own, and change only with a migration.
-const formatVersion = 1
-
-// The buckets, and the keys of the first. Waits and retained messages stand
-// under the SHA-256 of their name, and their bucket's sequence counts them.
-// Each record is a CRC-32 and then JSON.
-var (
-	metaBucket     = []byte("meta")
-	waitsBucket    = []byte("waits")
-	retainedBucket = []byte("retained")
-
-	versionKey = []byte("version") // decimal text, in this format and all later ones
-	clockKey   = []byte("clock")
-)
+// The values of the log's keys. Whatever a released version wrote must open in
+// every later one, so the types here are the format's own.
 
 // A clockRecord ties the service's clock to the wall clock.
 type clockRecord struct {
@@ -44,6 +26,7 @@ type waitRecord struct {
 	Since       time.Duration    `json:"since_ns"`
 	Deadline    time.Duration    `json:"deadline_ns,omitempty"`
 	Progress    []progressRecord `json:"progress,omitempty"`
+	Memory      []byte           `json:"memory,omitempty"`
 	Outcome     *outcomeRecord   `json:"outcome,omitempty"`
 }
 
@@ -53,6 +36,7 @@ type outcomeRecord struct {
 	Match     *matchRecord     `json:"match,omitempty"`
 	AllOf     []progressRecord `json:"all_of,omitempty"`
 	Error     *wire.Error      `json:"error,omitempty"`
+	Reason    string           `json:"reason,omitempty"`
 	Gap       bool             `json:"gap,omitempty"`
 }
 
@@ -82,48 +66,10 @@ func (t *topic) UnmarshalText(text []byte) error {
 	return err
 }
 
-// A Retained is a retained message, and its record.
-type Retained struct {
-	Topic      string    `json:"topic"`
-	Payload    []byte    `json:"payload"`
-	QoS        byte      `json:"qos,omitempty"`
-	Properties []byte    `json:"properties,omitempty"` // as in an MQTT 5 PUBLISH, less the expiry
-	Expires    time.Time `json:"expires,omitzero"`
-}
-
-type record interface {
-	clockRecord | waitRecord | Retained
-}
-
-func encode[R record](r *R) ([]byte, error) {
-	out := bytes.NewBuffer(make([]byte, crc32.Size, 512))
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false) // a value comes back byte for byte
-	err := encoder.Encode(r)
-	value := out.Bytes()
-	binary.BigEndian.PutUint32(value, crc32.ChecksumIEEE(value[crc32.Size:]))
-	return value, err
-}
-
-// verified returns the JSON of a record.
-func verified(value []byte) ([]byte, error) {
-	if len(value) < crc32.Size || binary.BigEndian.Uint32(value) != crc32.ChecksumIEEE(value[crc32.Size:]) {
-		return nil, errors.New("a record fails its checksum")
-	}
-	return value[crc32.Size:], nil
-}
-
-func keyOf(name string) []byte {
-	sum := sha256.Sum256([]byte(name))
-	return sum[:]
-}
-
-func waitKey(key wire.Key) []byte { return keyOf(key.ReplyTo + "\x00" + key.ID) }
-
 func recordWait(w *wire.DurableWait) *waitRecord {
-	r := &waitRecord{w.ReplyTo, w.ID, w.User, w.Request, w.Correlation, w.Since, w.Deadline, recordProgress(w.Progress), nil}
+	r := &waitRecord{w.ReplyTo, w.ID, w.User, w.Request, w.Correlation, w.Since, w.Deadline, recordProgress(w.Progress), w.Memory, nil}
 	if o := w.Outcome; o != nil {
-		r.Outcome = &outcomeRecord{o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Gap}
+		r.Outcome = &outcomeRecord{o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Reason, o.Gap}
 	}
 	return r
 }
@@ -131,11 +77,12 @@ func recordWait(w *wire.DurableWait) *waitRecord {
 func (r *waitRecord) wait() *wire.DurableWait {
 	w := &wire.DurableWait{
 		Key: wire.Key{ReplyTo: r.ReplyTo, ID: r.ID}, User: r.User, Request: r.Request, Correlation: r.Correlation,
-		Since: r.Since, Deadline: r.Deadline, Progress: progress(r.Progress),
+		Since: r.Since, Deadline: r.Deadline, Progress: progress(r.Progress), Memory: r.Memory,
 	}
 	if o := r.Outcome; o != nil {
 		w.Outcome = &wire.Reply{
-			ID: r.ID, Status: o.Status, Condition: o.Condition, Match: o.Match.match(), AllOf: progress(o.AllOf), Error: o.Error, Gap: o.Gap,
+			ID: r.ID, Status: o.Status, Condition: o.Condition, Match: o.Match.match(), AllOf: progress(o.AllOf), Error: o.Error,
+			Reason: o.Reason, Gap: o.Gap,
 		}
 	}
 	return w

@@ -1,0 +1,213 @@
+package store
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+)
+
+// compaction is the writer's state as it empties the oldest segment, a step at a time.
+type compaction struct {
+	source       *scanner         // of the oldest segment, while it is being copied
+	shared       map[int64][]byte // its shared parts that were copied, by their offset
+	through      uint64           // segments before this are compacted even if little is gained
+	paused       bool             // until the next tick, after an error
+	complained   bool
+	lastSurveyed uint64
+}
+
+// compact copies about budget bytes out of the oldest segment, and reports
+// whether there is more to do. It lets the log grow to twice what counts, so
+// that a byte is copied at most about once for each byte that is written.
+func (w *writer) compact(budget int64) (more bool) {
+	if w.paused || w.failed != nil && w.through == 0 || !w.compactionIsDue() {
+		w.endReclaiming()
+		return false
+	}
+	err := w.compactOldest(budget)
+	w.submit()
+	w.publishQueued()
+	if err != nil {
+		w.stopCompacting()
+		w.paused = true
+		if !w.complained {
+			w.log.Warn("data_dir cannot be compacted for now, so it may grow", "error", err)
+		}
+	}
+	w.complained = err != nil
+	return true
+}
+
+func (w *writer) compactionIsDue() bool {
+	oldest := w.index.segments[0]
+	if oldest == w.index.head() {
+		return false
+	}
+	if w.through != 0 {
+		return oldest.number < w.through && (oldest.liveBytes() == 0 || w.worthReclaiming(0, 2))
+	}
+	size, live, _ := w.index.totals()
+	return w.source != nil || oldest.liveBytes() < blockSize || size > 2*live+2*segmentSize
+}
+
+func (w *writer) compactOldest(budget int64) (err error) {
+	oldest := w.index.segments[0]
+	for copied := int64(0); oldest.keyBytes > 0 || oldest.entries > 0; copied += chunkSize {
+		if copied >= budget {
+			return nil
+		}
+		if w.source == nil {
+			if w.source, err = openScanner(w.dir, oldest.number, oldest.size); err != nil {
+				return err
+			}
+			w.shared = map[int64][]byte{}
+		}
+		moves, err := w.collectMoves(oldest)
+		if err != nil {
+			return w.source.blame(err)
+		}
+		if _, err := w.tail.appendAll(moves); err != nil {
+			return err
+		}
+	}
+	w.stopCompacting()
+	return w.retireOldest()
+}
+
+func (w *writer) stopCompacting() {
+	if w.source != nil {
+		w.source.close()
+		w.source, w.shared = nil, nil
+	}
+}
+
+// collectMoves reads on, and returns one batch of copies of what still counts.
+func (w *writer) collectMoves(from *segment) (moves []op, err error) {
+	queues := map[QueueID]bool{}
+	for start, size := w.source.offset, int64(0); size < chunkSize && w.source.offset-start < 4*chunkSize; {
+		if w.source.offset == from.size && w.source.offset > start {
+			break
+		}
+		o, err := w.source.next()
+		if err != nil {
+			return nil, err
+		}
+		move := op{kind: o.kind, key: o.key, more: true}
+		for _, e := range o.entries {
+			if w.index.holdsEntry(from, o.at, &e) {
+				move.entries, queues[e.id] = append(move.entries, entry{id: e.id, index: e.index, note: bytes.Clone(e.note)}), true
+			}
+		}
+		if len(move.entries) == 0 && (o.kind != opPut || !w.index.holdsKey(from, o)) {
+			continue
+		}
+		if move.value, err = w.copyValue(o); err != nil {
+			return nil, err
+		}
+		moves, size = append(moves, move), size+o.length+opMemory
+	}
+	// A queue's later entries may have been removed, and their segments be the next to go.
+	for _, id := range slices.Sorted(maps.Keys(queues)) {
+		moves = append(moves, op{kind: opNext, id: id, index: w.index.queues[id].next, more: true})
+	}
+	if len(moves) > 0 {
+		moves[len(moves)-1].more = false
+	}
+	return moves, nil
+}
+
+// copyValue gives ops that shared a part the very same slice, so that they share it again.
+func (w *writer) copyValue(o *op) (Message, error) {
+	m := Message{Head: bytes.Clone(o.value.Head), Tail: bytes.Clone(o.value.Tail)}
+	if o.sharedAt == 0 {
+		m.Shared = bytes.Clone(o.value.Shared)
+		if o.kind == opAppend && len(m.Shared) >= minShared {
+			w.shared[o.at] = m.Shared
+		}
+		return m, nil
+	}
+	if w.shared[o.sharedAt] == nil {
+		if err := w.source.fillShared(o); err != nil {
+			return m, err
+		}
+		w.shared[o.sharedAt] = o.value.Shared
+	}
+	m.Shared = w.shared[o.sharedAt]
+	return m, nil
+}
+
+// retireOldest has the syncer remove a segment that nothing needs any more.
+func (w *writer) retireOldest() error {
+	number := w.index.segments[0].number
+	if _, err := w.tail.appendChunk([]op{{kind: opOldest, index: number + 1}}); err != nil {
+		return err
+	}
+	w.index.mu.Lock()
+	w.index.segments = slices.Delete(w.index.segments, 0, 1)
+	w.index.mu.Unlock()
+	w.job.changed, w.job.retired = true, []uint64{number}
+	if w.through != 0 { // the next step needs the room
+		removed := newCommit()
+		w.job.applied = removed
+		w.submit()
+		_ = removed.Wait() // if that failed, so will the next step
+	}
+	return nil
+}
+
+// survey reads through one segment whose shared messages have lost entries, to
+// learn how much of it is still queued.
+func (w *writer) survey() {
+	unsure := func(g *segment) bool { return g.hasShared && g.needsSurvey && g.entries > 0 }
+	i := slices.IndexFunc(w.index.segments, func(g *segment) bool { return unsure(g) && g.number > w.lastSurveyed })
+	if i < 0 {
+		i = slices.IndexFunc(w.index.segments, unsure)
+	}
+	if i < 0 {
+		return
+	}
+	g := w.index.segments[i]
+	w.lastSurveyed, g.needsSurvey = g.number, false
+	if queued, err := w.countQueued(g); err == nil { // or else the old bound stands
+		g.surveyed = queued
+		w.publishQueued()
+	}
+}
+
+func (w *writer) countQueued(g *segment) (queued int64, err error) {
+	in, err := openScanner(w.dir, g.number, g.size)
+	if err != nil {
+		return 0, err
+	}
+	defer in.close()
+	counted := map[int64]bool{} // the shared parts
+	for in.offset < g.size {
+		o, err := in.next()
+		if err != nil {
+			return 0, err
+		}
+		o.entries = slices.DeleteFunc(o.entries, func(e entry) bool { return !w.index.holdsEntry(g, o.at, &e) })
+		if len(o.entries) == 0 {
+			continue
+		}
+		queued += o.ownBytes()
+		source := o.sharedAt
+		if source == 0 {
+			source = o.at
+		}
+		if !counted[source] {
+			queued += o.sharedSize()
+		}
+		if o.sharedSize() >= minShared {
+			counted[source] = true
+		}
+	}
+	return queued, nil
+}
+
+func (w *writer) publishQueued() {
+	_, _, queued := w.index.totals()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.queuedOnDisk = queued
+}

@@ -1,0 +1,171 @@
+package store_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+)
+
+func failCalls(d *disk.Disk, cause error, calls ...disk.Call) {
+	d.SetHook(func(call disk.Call) error {
+		if calls == nil || slices.Contains(calls, call) {
+			return &os.PathError{Op: string(call), Path: "/private/attesa.db", Err: cause}
+		}
+		return nil
+	})
+}
+
+func TestADiskThatIsReadOnlyFromTheStartAcknowledgesNothing(t *testing.T) {
+	d := disk.New(t)
+	failCalls(d, syscall.EROFS)
+	s, _ := open(t, d.Dir, always)
+	var refusal error
+	check(t, s.Queue(store.Write{Save: pendingWait(1), Once: true, Then: func(err error) { refusal = err }}).Wait())
+	if refusal == nil || refusal.Error() != syscall.EROFS.Error() {
+		t.Errorf("a new wait got %v, want the reason without the path", refusal)
+	}
+	outcome := s.Queue(store.Write{Save: pendingWait(2), Then: func(error) { t.Error("an outcome was let go") }})
+	if outcome.Wait() == nil || s.Queue(store.Write{Once: true}).Wait() == nil || retain(s, "lamp", "on").Wait() == nil ||
+		s.Apply(&store.Batch{}).Wait() == nil || s.Err() == nil || s.Close() == nil {
+		t.Error("the outcome, all that follows it, Err and Close must fail")
+	}
+}
+
+func TestWhatAFailingDiskDidNotTakeIsKeptAndWrittenLater(t *testing.T) {
+	for _, call := range []disk.Call{disk.Write, disk.Sync} {
+		t.Run(string(call), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := disk.New(t)
+				s, contents := open(t, d.Dir, always)
+				defer s.Close()
+				w := newWorkload(t, s, contents, seeded(3))
+				for range 10 {
+					for range 50 {
+						w.step()
+					}
+					check(t, put(s, "before", "").Wait())
+					failCalls(d, syscall.EIO, call)
+					var refusal error
+					told := false
+					s.Queue(store.Write{Save: pendingWait(8), Once: true, Then: func(err error) { refusal = err }})
+					s.Queue(store.Write{Forget: &pendingWait(9).Key, Then: func(error) { told = true }})
+					for range 100 {
+						w.step()
+					}
+					if err := apply(s, func(b *store.Batch) { b.Delete("before") }).Wait(); err == nil {
+						t.Fatal("a batch was acknowledged")
+					}
+					if pass(2 * time.Second); s.Err() == nil || refusal == nil || told {
+						t.Fatalf("Err is %v, a new wait got %v, and a held write was let go: %t", s.Err(), refusal, told)
+					}
+					d.SetHook(nil)
+					pass(time.Second)
+					check(t, errors.Join(s.Err(), s.Apply(&store.Batch{}).Wait()))
+					after, contents := open(t, d.CutPower(t, w.chance), always)
+					if !maps.Equal(modelOf(t, contents), w.now) || !told {
+						t.Fatalf("the disk does not have all, or its writer was not told (%t)", told)
+					}
+					check(t, after.Close())
+				}
+			})
+		})
+	}
+}
+
+func TestAFailingDiskHoldsOnlyTheLastOfEachKey(t *testing.T) {
+	d := disk.New(t)
+	s, _ := open(t, d.Dir, eachSecond)
+	q := s.NewQueue(1)
+	fill(t, s, q, 100_000, 1)
+	failCalls(d, syscall.EIO)
+	before := heapInUse()
+	for n := range 200 {
+		_ = retain(s, "camera", fmt.Sprint(n, strings.Repeat(" ", 100<<10))).Wait() // it fails
+	}
+	for n := range uint64(100_000) {
+		if commit := remove(s, q, n+1); n%1000 == 0 {
+			_ = commit.Wait()
+		}
+	}
+	if grown := heapInUse() - before; grown > 3<<20 || s.Behind() {
+		t.Errorf("%d bytes are held", grown)
+	}
+	d.SetHook(nil)
+	check(t, s.Close())
+	if got := contentsOf(t, d.Dir); len(got.Queues) > 0 || !strings.HasPrefix(string(got.Retained[0].Payload), "199 ") {
+		t.Errorf("%d queues, and the message %.9q", len(got.Queues), got.Retained[0].Payload)
+	}
+}
+
+// fillUp queues messages until one is refused, and returns how many were not.
+func fillUp(t *testing.T, s *store.Store, queues ...*store.Queue) (accepted int) {
+	for message := strings.Repeat("x", 20<<10); ; accepted++ {
+		if err := enqueue(s, message, queues[accepted%len(queues)]).Wait(); err != nil {
+			if err.Error() != syscall.ENOSPC.Error() {
+				t.Fatal(err)
+			}
+			return accepted
+		}
+		synctest.Wait()
+	}
+}
+
+func TestAFullDiskRecoversOnceAQueueIsDrained(t *testing.T) {
+	for _, capacity := range []int64{2 << 20, 30 << 20} {
+		t.Run(fmt.Sprint(capacity>>20, "MiB"), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := disk.New(t)
+				d.SetCapacity(capacity)
+				s, _ := open(t, d.Dir, eachSecond)
+				stale, busy := s.NewQueue(1), s.NewQueue(2)
+				first := fillUp(t, s, stale, busy) // no segment is free without copying
+				kept := stale.Len()
+				for range 3 {
+					pass(time.Second)
+					written, _ := d.Counts()
+					pass(time.Minute)
+					if after, _ := d.Counts(); s.Err() == nil || after-written > 4<<20 {
+						t.Fatalf("with nothing to free, Err is %v, and %d bytes were written", s.Err(), after-written)
+					}
+					drain(t, s, busy, func() {})
+					pass(5 * time.Second)
+					check(t, s.Err())
+					if again := fillUp(t, s, busy); again < first/4 {
+						t.Fatalf("%d messages fitted at first, and %d after half of them had gone", first, again)
+					}
+				}
+				check(t, s.Close())
+				s, contents := open(t, d.Dir, always)
+				if got := len(itemsIn(t, contents.Queues[1])); got != kept {
+					t.Errorf("the stale queue has %d of its %d messages", got, kept)
+				}
+				_ = s.Close() // the disk may be full again
+			})
+		})
+	}
+}
+
+func TestADiskThatOthersFillStillTakesSteadyUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, eachSecond)
+		defer s.Close()
+		d.SetCapacity(1 << 20)
+		for n := range 1000 {
+			if retain(s, "meter", fmt.Sprint(n, strings.Repeat(" ", 5000))).Wait() != nil {
+				pass(2 * time.Second)
+				check(t, s.Err())
+			}
+		}
+	})
+}

@@ -1,0 +1,261 @@
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"math"
+)
+
+// An op is the log's unit. Its numbers are part of the format, as are the spaces'.
+type opKind byte
+
+const (
+	opHeader opKind = 1 + iota // starts a segment
+	opSynced                   // says up to where the log was synced
+	opOldest                   // says that the segments before index are not needed
+	opPut                      // sets key to value
+	opDelete                   // removes key
+	opAppend                   // adds value to the queues of entries, or moves it there from an older segment
+	opRemove                   // takes count entries, of size bytes together, out of queue id from index on
+	opDrop                     // empties queue id
+	opNext                     // says that queue id has used the indexes before index
+
+	moreFlag = 0x80 // on the kind: the batch goes on
+)
+
+// A space is a kind of key.
+type space byte
+
+const (
+	clockSpace space = 1 + iota
+	waitSpace
+	retainedSpace
+	recordSpace
+)
+
+type key struct {
+	space space
+	name  string
+}
+
+// A position is a place in the log.
+type position struct {
+	segment uint64
+	offset  int64
+}
+
+func (p position) before(q position) bool {
+	return p.segment < q.segment || p.segment == q.segment && p.offset < q.offset
+}
+
+type op struct {
+	kind    opKind
+	more    bool
+	key     key
+	value   Message
+	entries []entry
+	id      QueueID
+	index   uint64
+	count   uint64
+	size    int64
+
+	// These are known once it is in the log.
+	at, length int64
+	sharedAt   int64 // the offset of the earlier op that has value.Shared, or 0
+
+	// These are only for one on its way there.
+	queue  *Queue
+	turn   *turn // if it has Save, that is the value
+	weight int64 // the bytes that it keeps in memory
+}
+
+type entry struct {
+	queue *Queue // only on its way to the log
+	id    QueueID
+	index uint64
+	note  []byte
+}
+
+// opMemory is about what an op takes in memory, without its data.
+const opMemory = 200
+
+func (o *op) ownBytes() int64 {
+	n := len(o.key.name) + len(o.value.Head) + len(o.value.Tail)
+	for i := range o.entries {
+		n += len(o.entries[i].note)
+	}
+	return int64(n)
+}
+
+func sameSlice(a, b []byte) bool { return len(a) == len(b) && len(a) > 0 && &a[0] == &b[0] }
+
+// An op on disk is a checksum of all the rest, the length of its body, and the body.
+const (
+	checksumSize = 4
+	frameSize    = checksumSize + 4
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// checksum starts from the segment's number, so that blocks which a power cut
+// leaves from a removed segment do not pass for new ones.
+func checksum(segment uint64, parts ...[]byte) uint32 {
+	sum := uint32(segment)
+	for _, part := range parts {
+		sum = crc32.Update(sum, castagnoli, part)
+	}
+	return sum
+}
+
+// encode returns o as it stands in a segment: fields, which is built in scratch, and then data.
+func (o *op) encode(scratch []byte, segment uint64, data Message) (fields []byte) {
+	out := append(append(scratch[:0], make([]byte, frameSize)...), byte(o.kind))
+	if o.more {
+		out[frameSize] |= moreFlag
+	}
+	switch o.kind {
+	case opPut, opDelete:
+		out = append(appendNumbers(append(out, byte(o.key.space)), uint64(len(o.key.name))), o.key.name...)
+	case opAppend:
+		out = appendNumbers(out, uint64(len(o.entries)))
+		for i := range o.entries {
+			e := &o.entries[i]
+			out = append(appendNumbers(out, uint64(e.id), e.index, uint64(len(e.note))), e.note...)
+		}
+		out = appendNumbers(out, uint64(o.sharedAt), uint64(len(o.value.Head)), uint64(len(o.value.Shared)))
+	case opRemove:
+		out = appendNumbers(out, uint64(o.id), o.index, o.count, uint64(o.size))
+	case opDrop:
+		out = appendNumbers(out, uint64(o.id))
+	case opNext:
+		out = appendNumbers(out, uint64(o.id), o.index)
+	case opOldest:
+		out = appendNumbers(out, o.index)
+	}
+	binary.LittleEndian.PutUint32(out[checksumSize:], uint32(int64(len(out)-frameSize)+data.size()))
+	binary.LittleEndian.PutUint32(out, checksum(segment, out[checksumSize:], data.Head, data.Shared, data.Tail))
+	return out
+}
+
+func appendNumbers(out []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		out = binary.AppendUvarint(out, n)
+	}
+	return out
+}
+
+// errBroken is for bytes that are not an op: torn, damaged or missing.
+var errBroken = errors.New("a record is cut short or fails its checksum")
+
+// decode reads an op's body. Its slices are then parts of body, and a shared
+// part that stands in another op is nil, with its length in size.
+func (o *op) decode(body []byte) error {
+	*o = op{kind: opKind(body[0] &^ moreFlag), more: body[0]&moreFlag != 0, entries: o.entries[:0]}
+	in := fieldReader{rest: body[1:]}
+	switch o.kind {
+	case opHeader, opSynced:
+		o.value.Shared = in.rest
+	case opPut, opDelete:
+		o.key = key{space(in.number()), string(in.bytes(in.number()))}
+		o.value.Shared = in.rest
+	case opAppend:
+		for n := in.number(); n > 0 && !in.short; n-- {
+			o.entries = append(o.entries, entry{id: QueueID(in.number()), index: in.number(), note: in.bytes(in.number())})
+		}
+		sharedAt, head, shared := in.size(), in.number(), in.size()
+		o.sharedAt, o.value.Head = sharedAt, in.bytes(head)
+		if sharedAt == 0 {
+			o.value.Shared = in.bytes(uint64(shared))
+		} else {
+			o.size = shared
+		}
+		o.value.Tail = in.rest
+	case opRemove:
+		o.id, o.index, o.count, o.size = QueueID(in.number()), in.number(), in.number(), in.size()
+	case opDrop:
+		o.id = QueueID(in.number())
+	case opNext:
+		o.id, o.index = QueueID(in.number()), in.number()
+	case opOldest:
+		o.index = in.number()
+	default:
+		return errBroken
+	}
+	if in.short {
+		return errBroken
+	}
+	return nil
+}
+
+// sharedSize returns the length of an append's shared part, wherever that is.
+func (o *op) sharedSize() int64 { return max(o.size, int64(len(o.value.Shared))) }
+
+// A fieldReader takes bytes apart, and notes if they ran out.
+type fieldReader struct {
+	rest  []byte
+	short bool
+}
+
+func (r *fieldReader) number() uint64 {
+	n, length := binary.Uvarint(r.rest)
+	if length <= 0 {
+		r.short = true
+		return 0
+	}
+	r.rest = r.rest[length:]
+	return n
+}
+
+func (r *fieldReader) size() int64 { return int64(min(r.number(), math.MaxInt64)) }
+
+func (r *fieldReader) bytes(n uint64) []byte {
+	if n > uint64(len(r.rest)) {
+		r.short = true
+		return nil
+	}
+	part := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return part
+}
+
+// A stamp is the value of a header, of opSynced and of the checkpoint. Its salt
+// is the same throughout one store and secret, so no payload can pass for one.
+type stamp struct {
+	salt salt
+	position
+}
+
+type salt [8]byte
+
+const stampSize = 24
+
+func (s stamp) encode() []byte {
+	order := binary.LittleEndian
+	return order.AppendUint64(order.AppendUint64(s.salt[:], s.segment), uint64(s.offset))
+}
+
+func decodeStamp(value []byte) (s stamp, ok bool) {
+	if len(value) != stampSize {
+		return s, false
+	}
+	order := binary.LittleEndian
+	return stamp{salt(value), position{order.Uint64(value[8:]), int64(order.Uint64(value[16:]))}}, true
+}
+
+// stampOpSize is the whole length of an op whose value is a stamp.
+const stampOpSize = frameSize + 1 + stampSize
+
+func stampOp(kind opKind, segment uint64, s stamp) []byte {
+	o := op{kind: kind, value: Message{Shared: s.encode()}}
+	return append(o.encode(nil, segment, o.value), o.value.Shared...)
+}
+
+// decodeStampOp undoes stampOp, for data that starts with one.
+func decodeStampOp(kind opKind, segment uint64, data []byte) (s stamp, ok bool) {
+	if len(data) < stampOpSize {
+		return s, false
+	}
+	s, _ = decodeStamp(data[frameSize+1 : stampOpSize])
+	return s, string(stampOp(kind, segment, s)) == string(data[:stampOpSize])
+}

@@ -1,0 +1,8 @@
+//go:build !linux
+
+package store
+
+import "errors"
+
+// Reserve implements [Disk]. Only Linux has a reserve.
+func (OS) Reserve(string, int64) error { return errors.ErrUnsupported }

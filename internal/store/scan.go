@@ -1,0 +1,123 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+)
+
+// A scanner reads a segment's ops, and checks each.
+type scanner struct {
+	file    *os.File
+	segment uint64
+	size    int64 // it reads no further
+	offset  int64 // of the next op
+
+	buffer   *[blockSize]byte
+	window   []byte // what was last read
+	windowAt int64
+	op       op
+
+	shared   []byte // the last shared part that was fetched
+	sharedAt int64
+}
+
+var scanBuffers = sync.Pool{New: func() any { return new([blockSize]byte) }}
+
+func openScanner(dir *directory, segment uint64, size int64) (*scanner, error) {
+	file, err := os.Open(dir.segmentPath(segment))
+	if err != nil {
+		return nil, err
+	}
+	return &scanner{file: file, segment: segment, size: size, buffer: scanBuffers.Get().(*[blockSize]byte)}, nil
+}
+
+func (s *scanner) close() {
+	scanBuffers.Put(s.buffer)
+	_ = s.file.Close() // it was only read
+}
+
+// blame says where an error was met.
+func (s *scanner) blame(err error) error {
+	return fmt.Errorf("%s, at byte %d: %w", s.file.Name(), s.offset, err)
+}
+
+// peek returns the next n bytes.
+func (s *scanner) peek(n int64) ([]byte, error) {
+	if n > s.size-s.offset {
+		return nil, errBroken
+	}
+	if s.offset < s.windowAt || s.offset+n > s.windowAt+int64(len(s.window)) {
+		switch {
+		case n <= blockSize:
+			s.window = s.buffer[:min(blockSize, s.size-s.offset)]
+		case n <= int64(cap(s.window)):
+			s.window = s.window[:n]
+		default:
+			s.window = make([]byte, n)
+		}
+		read, err := s.file.ReadAt(s.window, s.offset)
+		s.window, s.windowAt = s.window[:read], s.offset
+		if errors.Is(err, io.EOF) {
+			err = errBroken
+		}
+		if int64(read) < n {
+			return nil, err
+		}
+	}
+	return s.window[s.offset-s.windowAt:][:n], nil
+}
+
+// nextRaw returns the bytes of the next op, which last until the next call.
+func (s *scanner) nextRaw() ([]byte, error) {
+	frame, err := s.peek(frameSize)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := s.peek(frameSize + int64(binary.LittleEndian.Uint32(frame[checksumSize:])))
+	if err != nil {
+		return nil, err
+	}
+	if len(raw) == frameSize || binary.LittleEndian.Uint32(raw) != checksum(s.segment, raw[checksumSize:]) {
+		return nil, errBroken
+	}
+	s.offset += int64(len(raw))
+	return raw, nil
+}
+
+// next returns the next op, which lasts until the next call.
+func (s *scanner) next() (*op, error) {
+	at := s.offset
+	raw, err := s.nextRaw()
+	if err == nil {
+		err = s.op.decode(raw[frameSize:])
+	}
+	if err != nil {
+		s.offset = at
+		return nil, err
+	}
+	s.op.at, s.op.length = at, int64(len(raw))
+	return &s.op, nil
+}
+
+// fillShared fetches an append's shared part, if that stands in an earlier op.
+func (s *scanner) fillShared(o *op) error {
+	switch {
+	case o.sharedAt == 0:
+		return nil
+	case o.sharedAt != s.sharedAt:
+		other := scanner{file: s.file, segment: s.segment, size: s.size, offset: o.sharedAt, buffer: scanBuffers.Get().(*[blockSize]byte)}
+		defer scanBuffers.Put(other.buffer)
+		source, err := other.next()
+		if err != nil {
+			return err
+		}
+		s.shared, s.sharedAt = bytes.Clone(source.value.Shared), o.sharedAt
+	}
+	o.value.Shared = s.shared
+	return nil
+}

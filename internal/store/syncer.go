@@ -1,0 +1,278 @@
+package store
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+// maxHeldTurns is the number of failed writes past which those that only take
+// their turn are dropped. The others are bounded by the number of waits.
+const maxHeldTurns = 20_000
+
+// errUnwritten stands for the writer's error where only its presence matters.
+var errUnwritten = errors.New("it is not written yet")
+
+// A job is what the writer tells the syncer.
+type job struct {
+	end     position // of the log
+	changed bool     // something was written that is worth a sync
+	opened  []segmentFile
+	retired []uint64 // segments to remove once end is synced
+	written []*turn  // of this job or of earlier ones
+	err     error    // why something is still unwritten
+	mended  bool     // all that was held has been written
+
+	turns           []*turn
+	applied, queued *Commit
+	last            bool
+}
+
+func (j *job) needsSync() bool {
+	return j.applied != nil || j.last || j.mended || len(j.retired) > 0 || len(j.written) > 0 ||
+		slices.ContainsFunc(j.turns, func(t *turn) bool { return t.changes() })
+}
+
+// A syncer syncs the log, and ends the commits that wait for that.
+type syncer struct {
+	store *Store
+	wake  chan struct{}
+
+	mu         sync.Mutex
+	jobs       []job
+	end        position
+	opened     []segmentFile
+	dirtySince time.Time // zero while all is synced, or being synced
+	delay      time.Duration
+	synced     position
+	salt       salt // set before any file comes
+
+	// The rest is its goroutine's own.
+	files   []segmentFile // from the one that synced is in
+	retired []uint64
+	held    []*turn
+	failed  error
+}
+
+// resume says how far the log was synced when it became writable.
+func (y *syncer) resume(synced stamp) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.salt, y.synced = synced.salt, synced.position
+}
+
+func (y *syncer) position() position {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	return y.synced
+}
+
+func (y *syncer) submit(j *job) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	y.end, y.opened = j.end, append(y.opened, j.opened...)
+	if j.changed && y.dirtySince.IsZero() {
+		y.dirtySince = time.Now()
+		signal(y.wake)
+	}
+	if delay := time.Duration(y.store.syncDelay.Load()); delay != y.delay {
+		y.delay = delay
+		signal(y.wake)
+	}
+	if j.queued != nil || j.needsSync() {
+		y.jobs = append(y.jobs, *j)
+		signal(y.wake)
+	}
+}
+
+func (y *syncer) run() {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for last := false; !last; {
+		select {
+		case <-y.wake:
+		case <-timer.C:
+		}
+		jobs, end, due := y.take(timer)
+		if due {
+			y.sync(end)
+		}
+		for i := range jobs {
+			y.retired = append(y.retired, jobs[i].retired...)
+		}
+		if y.failed != nil {
+			timer.Reset(retryEvery)
+		} else {
+			y.removeRetired()
+		}
+		if len(jobs) == 0 && len(y.held) > 0 {
+			y.endTurns(&job{err: errUnwritten})
+		}
+		for i := range jobs {
+			y.finish(&jobs[i])
+			last = jobs[i].last
+		}
+		if due {
+			signal(y.store.wake) // to mark it in the log
+		}
+	}
+	if y.failed == nil && len(y.files) > 0 {
+		y.store.dir.saveCheckpoint(stamp{y.salt, y.synced})
+	}
+	y.closeFiles(len(y.files))
+}
+
+// take returns the jobs, and whether to sync up to end now. If that is for later, it sets the timer.
+func (y *syncer) take(timer *time.Timer) (jobs []job, end position, due bool) {
+	y.mu.Lock()
+	defer y.mu.Unlock()
+	jobs, y.jobs = y.jobs, nil
+	y.files, y.opened = append(y.files, y.opened...), nil
+	if y.dirtySince.IsZero() {
+		return jobs, y.end, y.failed != nil
+	}
+	// A tenth of the delay is left for the sync itself.
+	left := y.delay - y.delay/10 - time.Since(y.dirtySince)
+	if left > 0 && y.failed == nil && !slices.ContainsFunc(jobs, func(j job) bool { return j.needsSync() }) {
+		timer.Reset(left)
+		return jobs, y.end, false
+	}
+	y.dirtySince = time.Time{}
+	return jobs, y.end, true
+}
+
+func (y *syncer) sync(end position) {
+	from := y.position()
+	err := y.syncFiles(from, end)
+	if err != nil || y.failed != nil {
+		y.failed = err
+		y.store.report(&y.store.syncFailure, err)
+	}
+	if err != nil {
+		return
+	}
+	y.mu.Lock()
+	y.synced = end
+	y.mu.Unlock()
+	if end.segment != from.segment {
+		y.store.dir.saveCheckpoint(stamp{y.salt, end})
+		y.closeFiles(len(y.files) - 1)
+	}
+}
+
+func (y *syncer) syncFiles(from, end position) error {
+	for _, file := range y.files {
+		if y.failed != nil {
+			if err := y.rewrite(file, from, end); err != nil {
+				return err
+			}
+		}
+		if err := file.Sync(); err != nil {
+			return err
+		}
+	}
+	if end.segment == from.segment {
+		return nil
+	}
+	return y.store.dir.sync()
+}
+
+// rewrite writes a file's part of this range again. After a sync has failed the
+// system may count those pages as clean, and the next would succeed without them.
+func (y *syncer) rewrite(file segmentFile, from, end position) error {
+	size := end.offset
+	if file.number != end.segment {
+		info, err := os.Stat(y.store.dir.segmentPath(file.number))
+		if err != nil {
+			return err
+		}
+		size = info.Size()
+	}
+	in, err := openScanner(y.store.dir, file.number, size)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	if file.number == from.segment {
+		in.offset = from.offset
+	}
+	for in.offset < size {
+		at := in.offset
+		raw, err := in.nextRaw()
+		if err != nil {
+			return in.blame(err)
+		}
+		if _, err := file.WriteAt(raw, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (y *syncer) closeFiles(n int) {
+	for _, file := range y.files[:n] {
+		_ = file.Close() // the sync has said all that there is to say
+	}
+	y.files = slices.Delete(y.files, 0, n)
+}
+
+// removeRetired goes in order, so that a power cut leaves no gap in the log.
+// What it cannot remove is tried again after the next sync.
+func (y *syncer) removeRetired() {
+	dir := y.store.dir
+	for len(y.retired) > 0 {
+		err := dir.disk.Remove(dir.segmentPath(y.retired[0]))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) || dir.sync() != nil {
+			return
+		}
+		y.retired = y.retired[1:]
+	}
+}
+
+func (y *syncer) finish(j *job) {
+	err := cmp.Or(j.err, withoutPath(y.failed))
+	j.applied.finish(err)
+	y.endTurns(j)
+	if j.last {
+		y.store.lost = err
+	}
+	if len(y.held) == 0 {
+		err = nil
+	}
+	j.queued.finish(err)
+}
+
+// endTurns calls the functions of the writes that have succeeded or given up, and holds the others.
+func (y *syncer) endTurns(j *job) {
+	for _, t := range j.written {
+		t.written = true
+	}
+	turns := append(y.held, j.turns...)
+	y.held = nil
+	for _, t := range turns {
+		t.written = t.written || j.err == nil
+		var result error
+		switch {
+		case t.Once && t.changes() && t.refusal != nil:
+			result = t.refusal
+		case len(y.held) == 0 && !t.changes(), t.written && y.failed == nil:
+		case t.Once:
+			result = cmp.Or(j.err, withoutPath(y.failed))
+			if t.Save != nil { // it is in the log, and must not come back after a restart
+				y.store.Queue(Write{Forget: &t.Save.Key})
+			}
+		default:
+			if t.changes() || len(y.held) < maxHeldTurns {
+				y.held = append(y.held, t)
+			}
+			continue
+		}
+		if t.Then != nil {
+			t.Then(result)
+		}
+	}
+}

@@ -130,14 +130,15 @@ func (s *session) lose(sign string, inReplay bool) {
 	l.again = l.dropping
 	if l.serving && !l.dropping {
 		l.dropping = true
+		s.stats.UpstreamGaps.Add(1)
 		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, and durable ones will report a gap. On Mosquitto, raise max_queued_messages", "sign", sign)
-		s.mark(s.recover)
+		s.mark(s.resumeAfterLoss)
 		s.renewInstance()
 	}
 	s.waiter.Suspend()
 }
 
-func (s *session) recover() {
+func (s *session) resumeAfterLoss() {
 	l := &s.losses
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -11,8 +11,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
 )
 
-const lossLogged = "has dropped messages, or may have"
-
 // A linked is a waiter that reaches a Mosquitto over a link that the test controls.
 type linked struct {
 	service
@@ -55,7 +53,8 @@ func (l linked) expectNoLoss(t *testing.T) {
 	t.Helper()
 	l.me.arm(`"id":"last","message_class":"last"`)
 	l.me.cancel("last")
-	equal(t, "losses", l.Waiter().Stats().UpstreamGaps.Load()+l.Waiter().Stats().UpstreamLosses.Load(), 0)
+	equal(t, "connections lost", l.Waiter().Stats().UpstreamLosses.Load(), 0)
+	equal(t, "gaps", l.Waiter().Stats().UpstreamGaps.Load(), 0)
 }
 
 func TestABurstBesideMosquittosDefaultsIsMatchedOrReported(t *testing.T) {
@@ -67,6 +66,30 @@ func TestABurstBesideMosquittosDefaultsIsMatchedOrReported(t *testing.T) {
 	if r := me.Reply(); r.Status != "matched" { // a busy machine may not keep up
 		equal(t, "status", r.Status, "interrupted")
 		m.Log.Await(t, "being dropped")
+	}
+}
+
+// BenchmarkBurst reports how many bursts get through Mosquitto's defaults whole.
+func BenchmarkBurst(b *testing.B) {
+	for _, size := range []int{2000, 20_000} {
+		for qos := range byte(2) {
+			b.Run(fmt.Sprintf("%d at QoS %d", size, qos), func(b *testing.B) {
+				whole := 0
+				for b.Loop() {
+					m := peers.StartOpenMosquitto(b, "")
+					s := start(b, at(b, m.Address, ""))
+					me, device := join(b, m.Address, "attesa", ""), join(b, m.Address, "attesa", "")
+					me.arm(`"message_class":"a","where":{".":%d}`, size-1)
+					device.burst("a", size, 0, qos)
+					if me.Reply().Status == "matched" {
+						whole++
+					}
+					check(b, s.Close())
+					m.Kill()
+				}
+				b.ReportMetric(100*float64(whole)/float64(b.N), "%whole")
+			})
+		}
 	}
 }
 
@@ -90,7 +113,8 @@ func TestDroppedMessagesInterruptWaitsAndGiveDurableOnesAGap(t *testing.T) {
 			l.overflow("a", c.qos)
 			equal(t, "id", l.me.Expect("interrupted").ID, "plain")
 			equal(t, "the same instance", status("online") == before, false)
-			l.log.Await(t, lossLogged)
+			l.log.Await(t, "has dropped messages, or may have")
+			equal(t, "counted", l.Waiter().Stats().UpstreamGaps.Load() > 0, true)
 
 			l.awaitReady(t, true)
 			l.device.Publish("b", "x")

@@ -63,6 +63,10 @@ func (p *Policy) Login(ctx context.Context, from netip.Addr, name string, passwo
 	if err != nil {
 		return err
 	}
+	if mistakes.has(mistake) { // proved wrong while this login waited
+		leave()
+		return refuseAfter(ctx, failureTime, func() {})
+	}
 	took, err := prove(ctx, user.proof, p.hashFor(name), password)
 	switch {
 	case errors.Is(err, ErrBadLogin):

@@ -21,7 +21,9 @@ func bubble(t *testing.T, check func(hash string, password []byte) bool, test fu
 		defer func(before semaphore) { hashing, compare = before, matchesHash }(hashing)
 		hashing, compare = make(semaphore, 1), check
 		clear(mistakes.all)
+		proofs.Lock()
 		clear(proofs.byHash)
+		proofs.Unlock()
 		test(t)
 		time.Sleep(failureTime) // for the turns of those who hung up
 		synctest.Wait()
@@ -151,10 +153,11 @@ func TestWrongPasswordsCostARightOneATurnAtMost(t *testing.T) {
 		wrong func(i int) (netip.Addr, string, string)
 		most  time.Duration
 	}{
-		"from another address":      {func(i int) (netip.Addr, string, string) { return address(2), fmt.Sprint(i), "x" }, 2 * cost},
-		"for its name, elsewhere":   {func(i int) (netip.Addr, string, string) { return address(2), "a", fmt.Sprint(i) }, 2 * cost},
-		"from all of an IPv6 /64":   {func(i int) (netip.Addr, string, string) { return sameNetwork(i), "a", "x" }, 2 * cost},
-		"for a name at its address": {func(i int) (netip.Addr, string, string) { return address(1), "b", fmt.Sprint(i) }, failureTime + cost},
+		"from another address":                      {func(i int) (netip.Addr, string, string) { return address(2), fmt.Sprint(i), "x" }, 2 * cost},
+		"for its name, elsewhere":                   {func(i int) (netip.Addr, string, string) { return address(2), "a", fmt.Sprint(i) }, 2 * cost},
+		"from all of an IPv6 /64":                   {func(i int) (netip.Addr, string, string) { return sameNetwork(i), "a", fmt.Sprint(i) }, 2 * cost},
+		"all the same, for its name at its address": {func(int) (netip.Addr, string, string) { return address(1), "a", "old" }, failureTime + cost},
+		"for a name at its address":                 {func(i int) (netip.Addr, string, string) { return address(1), "b", fmt.Sprint(i) }, failureTime + cost},
 	} {
 		bubble(t, costing(cost, new(atomic.Int64)), func(t *testing.T) {
 			p := NewPolicy("attesa", twoUsers)

@@ -40,8 +40,7 @@ func readACL(lines []*line) *acl {
 		l.key, l.value = cutWord(l.value)
 		switch {
 		case l.key != "user" && l.key != "topic" && l.key != "pattern":
-			l.key = ""
-			l.fail(`expected "user", "topic" or "pattern" at the start of the line, and then a space`)
+			l.failToRead(`expected "user", "topic" or "pattern" at the start of the line, and then a space`)
 			continue
 		case l.value == "":
 			l.fail("it has no value")

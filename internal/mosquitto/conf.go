@@ -147,8 +147,7 @@ func failUnknown(l *line) {
 	case strings.HasPrefix(l.key, "auth_opt_") || strings.HasPrefix(l.key, "plugin_opt_"):
 		l.fail("%s", noPlugins)
 	case !optionName.MatchString(l.key):
-		l.key = ""
-		l.fail("expected an option's name, a space and its value; is this file a mosquitto.conf?")
+		l.failToRead("expected an option's name, a space and its value; is this file a mosquitto.conf?")
 	case near:
 		l.fail("unknown option; did you mean %s?", meant)
 	default:

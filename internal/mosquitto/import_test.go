@@ -233,6 +233,7 @@ func TestWhatWouldGrantMoreIsRefusedWithItsLine(t *testing.T) {
 		"mosquitto.conf:5: topic: expected a pattern":      conf(bridge + "topic a sideways"),
 		"mosquitto.conf:6: bridge_capath":                  conf(bridge + "topic a\nbridge_capath /etc/ours"),
 		`acl:1: expected "user"`:                           withFile("acl", "usr ann\ntopic #"),
+		"acl:1: there is a no-break space":                 withFile("acl", "topic\u00a0deny a"),
 		"acl:1: topic: expected read":                      withFile("acl", "topic denied a"),
 		`acl:1: topic: filter "a # why"`:                   withFile("acl", "topic deny a # why"),
 		"acl:1: topic: the topic is not UTF-8":             withFile("acl", "topic deny caff\xe8"),
@@ -252,7 +253,8 @@ func TestWhatIsLeftBehindIsNamed(t *testing.T) {
 		given            files
 		note, has, lacks string
 	}{
-		{conf(""), "", `"127.0.0.1:1883"`, "users"},
+		{conf(""), "mosquitto.conf: it names no listener", `"127.0.0.1:1883"`, "anonymous"},
+		{withFile("acl", "# none yet"), "mosquitto.conf:2: acl_file: acl is empty", `"ann"`, "receive"},
 		{conf("allow_anonymous true\nport 1884\nbind_address ::1"), "", `"[::1]:1884"`, "1883"},
 		{conf(open + "max_connections 5 # few"), "", "max_connections: 5", "users"},
 		{conf(open + "listener 1883 ::"), "mosquitto.conf:3: listener: left out", "0.0.0.0:1883", "::"},

@@ -73,6 +73,15 @@ func (l *line) fail(format string, args ...any) {
 	}
 }
 
+// failToRead is fail for a line that starts with no known word, which it does not quote.
+func (l *line) failToRead(expected string) {
+	if strings.Contains(l.key, "\u00a0") {
+		expected = "there is a no-break space (U+00A0) here; type a plain space instead"
+	}
+	l.key = ""
+	l.fail("%s", expected)
+}
+
 func (l *line) place() string { return fmt.Sprintf("%s:%d", l.file, l.number) }
 
 func (l *line) text() string {
@@ -142,6 +151,8 @@ func (l *line) lines(home string) []*line {
 	lines, err := readLines(l.report, path)
 	if err != nil {
 		l.fail("cannot read %s: %v", path, err)
+	} else if lines == nil {
+		l.note("%s is empty, and so allows nothing", path)
 	}
 	return lines
 }

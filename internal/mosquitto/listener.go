@@ -2,8 +2,8 @@ package mosquitto
 
 import (
 	"cmp"
-	"maps"
 	"net"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +23,11 @@ type listener struct {
 }
 
 func (l *listener) hasLogins() bool { return l.clientCA != "" || l.passwords != nil }
+
+func (l *listener) isExposed() bool {
+	address, err := netip.ParseAddrPort(l.address)
+	return err != nil || !address.Addr().IsLoopback()
+}
 
 func (c *conf) carryListeners() []*listener {
 	var carried []*listener
@@ -51,7 +56,7 @@ func (c *conf) allListeners() []*block {
 	if len(c.listeners) == 0 {
 		return []*block{c.fallback}
 	}
-	for l := range maps.Values(c.fallback.options) {
+	for _, l := range c.fallback.options {
 		l.note(`this stands above every "listener" line, so it applies to none of them`)
 	}
 	return c.listeners
@@ -72,6 +77,9 @@ func (c *conf) carryListener(b *block) *listener {
 		anonymous: allowAnonymous.isTrue() || allowAnonymous == nil && c.isImplicit(b),
 		passwords: security.options["password_file"],
 		acl:       security.options["acl_file"],
+	}
+	if l.anonymous && c.isImplicit(b) {
+		c.whole.note("it names no listener, so as in Mosquitto only this machine can connect (to 127.0.0.1), and needs no login")
 	}
 	if b.options["use_username_as_clientid"].isTrue() {
 		l.anonymous = false // Mosquitto has no id for a client with no name
@@ -121,63 +129,5 @@ func (c *conf) carryAddress(l *listener) bool {
 		host = "0.0.0.0"
 	}
 	l.address = net.JoinHostPort(host, port)
-	return true
-}
-
-func (c *conf) carryTLS(l *listener) bool {
-	o := l.options
-	cert, key := o["certfile"], o["keyfile"]
-	switch {
-	case cert == nil && key == nil && o["psk_hint"] != nil:
-		l.start.note("left out; Attesa has no TLS-PSK")
-		o["psk_hint"].note("Attesa has no TLS-PSK; give these clients passwords or certificates")
-		return false
-	case cert == nil && key == nil:
-		for _, key := range []string{"cafile", "capath", "crlfile", "require_certificate", "use_identity_as_username", "use_subject_as_username"} {
-			o[key].note("this does nothing without certfile and keyfile")
-		}
-		return true
-	case cert == nil || key == nil:
-		cmp.Or(cert, key).fail("TLS needs both certfile and keyfile")
-		return false
-	}
-	l.cert, l.key = cert.path(c.home), key.path(c.home)
-	o["psk_hint"].note("Attesa has no TLS-PSK; give these clients passwords or certificates")
-
-	if o["require_certificate"].isTrue() {
-		return c.carryClientCertificates(l)
-	}
-	if o["use_identity_as_username"].isTrue() || o["use_subject_as_username"].isTrue() {
-		l.start.note("left out, since it takes names from certificates without require_certificate, and so admits nobody")
-		return false
-	}
-	for _, key := range []string{"cafile", "capath", "crlfile"} {
-		o[key].note("not needed, since clients show no certificate; certfile must hold any intermediate CAs itself")
-	}
-	return true
-}
-
-func (c *conf) carryClientCertificates(l *listener) bool {
-	o := l.options
-	required := o["require_certificate"]
-	switch {
-	case o["use_identity_as_username"].isTrue():
-		required.note("a certificate's common name must now be listed under users; add those that no ACL or password file names")
-	case o["use_subject_as_username"].isTrue():
-		o["use_subject_as_username"].fail("Attesa names a user by the common name alone, which two subjects can share; change to use_identity_as_username")
-	case l.passwords != nil:
-		required.fail("Attesa would admit these clients by certificate, and ask for no password; if that will do, add use_identity_as_username true")
-	case l.anonymous:
-		required.note("each client is now the user that its certificate's common name gives, which must be listed under users")
-	default:
-		return true // it admits nobody, which the caller says
-	}
-	o["crlfile"].fail("Attesa reads no revocation list, so revoked certificates would log in; remove their users from the ACL and password files, and then this line")
-	if o["cafile"] == nil {
-		required.fail("Attesa needs the clients' CAs in one PEM file; name it as cafile")
-		return false
-	}
-	o["capath"].note("not carried over; add its certificates to cafile")
-	l.clientCA, l.anonymous, l.passwords = o["cafile"].path(c.home), false, nil
 	return true
 }

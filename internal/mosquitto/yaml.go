@@ -2,6 +2,7 @@ package mosquitto
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -58,7 +59,11 @@ func (s *site) yaml() string {
 	for _, l := range s.listeners {
 		p.listener(l)
 	}
-	p.users(s.users)
+	if s.users != nil {
+		p.users(s.users)
+	} else if slices.ContainsFunc(s.listeners, (*listener).isExposed) {
+		p.line("\nallow_anonymous: true")
+	}
 	if s.bridges != nil {
 		p.line("\nbridges:")
 	}
@@ -90,10 +95,6 @@ func (p *page) listener(l *listener) {
 }
 
 func (p *page) users(users []*user) {
-	if users == nil {
-		p.line("\nallow_anonymous: true")
-		return
-	}
 	if everyone := share(users); len(everyone.publish)+len(everyone.receive)+len(everyone.deny) > 0 {
 		p.line("\neveryone:")
 		p.grants("  ", everyone)

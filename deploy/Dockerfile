@@ -8,11 +8,14 @@ COPY . .
 ARG TARGETARCH
 ARG VERSION
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o out/attesa ./cmd/attesa
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH sh deploy/notices.sh >out/THIRD-PARTY-NOTICES
 RUN mkdir out/data
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --from=build /usr/share/doc/ca-certificates/copyright /usr/share/doc/ca-certificates/copyright
 COPY --from=build /src/out/attesa /usr/bin/attesa
+COPY --from=build /src/out/THIRD-PARTY-NOTICES /usr/share/doc/attesa/copyright
 COPY --from=build --chown=65532:65532 /src/out/data /var/lib/attesa
 USER 65532:65532
 ENV ATTESA_DATA_DIR=/var/lib/attesa

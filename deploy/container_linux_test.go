@@ -1,11 +1,13 @@
 package deploy_test
 
 import (
+	"debug/buildinfo"
 	"debug/elf"
 	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -51,7 +53,7 @@ func buildImage(t *testing.T, version string) image {
 			if strings.HasPrefix(rest, "--from=") {
 				from, to = built, filepath.Join(im.root, paths[1])
 			}
-			if !strings.HasPrefix(paths[0], "/etc/") { // those are the base image's
+			if !filepath.IsAbs(paths[0]) || strings.HasPrefix(paths[0], "/src/") { // the rest is the base image's
 				copyInto(t, to, from, paths[:len(paths)-1])
 			}
 		default:
@@ -69,7 +71,9 @@ func buildContext(t *testing.T) string {
 		t.Fatal(".dockerignore must start by leaving out everything")
 	}
 	dir := t.TempDir()
-	copyInto(t, dir, "..", strings.Fields(strings.ReplaceAll(admitted, "!", "")))
+	for path := range strings.FieldsSeq(strings.ReplaceAll(admitted, "!", "")) {
+		copyInto(t, filepath.Join(dir, path), "..", []string{path})
+	}
 	return dir
 }
 
@@ -96,6 +100,22 @@ func (im image) command(words []string, env ...string) *exec.Cmd {
 	return cmd
 }
 
+// expectNotices requires a licence for Go, and for each module that the binary says it has.
+func expectNotices(t *testing.T, binary, notices string) {
+	t.Helper()
+	info, err := buildinfo.ReadFile(binary)
+	check(t, err)
+	titles := []string{"Go " + info.GoVersion}
+	for _, module := range info.Deps {
+		titles = append(titles, module.Path+" "+module.Version)
+	}
+	for _, title := range titles {
+		if !regexp.MustCompile(`(?i)\n==== ` + regexp.QuoteMeta(title) + `: (licen|copying)\S* ====\s+[^=\s]`).MatchString(notices) {
+			t.Errorf("the notices have no licence of %s", title)
+		}
+	}
+}
+
 // No container engine takes part, so this says nothing of users, volumes or ports.
 func TestTheDockerfilesCommandsBuildAndServe(t *testing.T) {
 	if testing.Short() {
@@ -112,6 +132,7 @@ func TestTheDockerfilesCommandsBuildAndServe(t *testing.T) {
 	if binary.Section(".interp") != nil {
 		t.Error("the binary needs a dynamic loader, and the image has none")
 	}
+	expectNotices(t, im.root+attesa[0], read(t, im.root+"/usr/share/doc/attesa/copyright"))
 	if uid, _, _ := strings.Cut(im.settings["USER"], ":"); uid == "" || uid == "0" || uid == "root" {
 		t.Errorf("the user is %q", uid)
 	}

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds static Linux binaries and their .deb packages in dist/, and checks that
-# everything compiles for macOS and Windows. Needs go and nfpm.
+# Builds static Linux binaries, with an archive and a .deb package of each, in dist/,
+# and checks that everything compiles for macOS and Windows. Needs go, nfpm and GNU tar.
 #
 #   deploy/release.sh [VERSION]
 #
@@ -19,16 +19,27 @@ VERSION=${1:-$(git describe --tags --exact-match 2>/dev/null ||
 [[ $VERSION =~ ^v[0-9]+\.[0-9]+\.[0-9]+(-[0-9A-Za-z.]+)?$ ]] || fail "'$VERSION' is not a version like v1.2.3 or v1.2.3-rc.1"
 command -v nfpm >/dev/null || fail "nfpm is missing: go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0"
 
-export VERSION CGO_ENABLED=0 GOARM=7 COMPLETION=dist/attesa.bash
+export VERSION CGO_ENABLED=0 GOARM=7 COMPLETION=dist/attesa.bash NOTICES=dist/THIRD-PARTY-NOTICES
 rm -rf dist
 mkdir dist
 go run -trimpath ./cmd/attesa completion bash >"$COMPLETION"
+GOOS=linux deploy/notices.sh >"$NOTICES"
+
+# archive NAME BINARY packs what a system without dpkg needs.
+archive() {
+	mkdir "dist/$1"
+	cp "$2" "dist/$1/attesa"
+	cp -R "$NOTICES" README.md docs deploy/*.service deploy/{attesa,gateway}.yaml "dist/$1"
+	tar --create --gzip --sort name --owner 0 --group 0 --numeric-owner --mode u=rwX,go=rX --file "dist/$1.tar.gz" --directory dist "$1"
+	rm -r "dist/${1:?}"
+}
 
 for target in amd64:amd64:amd64 arm64:arm64:arm64 armv7:arm:armhf; do
 	IFS=: read -r name go_arch debian_arch <<<"$target"
 	binary=dist/attesa-linux-$name
 	GOOS=linux GOARCH=$go_arch go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o "$binary" ./cmd/attesa
 	BINARY=$binary PACKAGE_ARCH=$debian_arch nfpm package --config deploy/debian/nfpm.yaml --packager deb --target dist/
+	archive "attesa-${VERSION#v}-linux-$name" "$binary"
 done
 rm "$COMPLETION"
 
@@ -38,5 +49,5 @@ for target in darwin/arm64 windows/amd64; do
 done
 
 cd dist
-sha256sum attesa* >SHA256SUMS
+sha256sum attesa* THIRD-PARTY-NOTICES >SHA256SUMS
 ls -l

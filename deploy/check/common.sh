@@ -46,3 +46,21 @@ stop() {
 main_job() {
 	expect "a wait gets the value" $'42\nok' "$("$1" wait wkf --timeout 1m -- "$1" publish wkf.order.approved 42 ok)"
 }
+
+# leave_data ATTESA stores a retained message, and a durable wait whose requester has died.
+leave_data() {
+	"$1" publish --raw door/state open --retain
+	rm -f armed
+	"$1" wait job.done --durable --id job-7 -- sh -c "echo armed >armed" >/dev/null 2>&1 &
+	local requester=$!
+	await armed armed
+	kill -KILL "$requester"
+	wait "$requester" 2>/dev/null || true
+}
+
+# expect_data ATTESA WHAT finds both again.
+expect_data() {
+	expect "$2 keeps retained messages" open "$("$1" wait door.state --retained --timeout 1m)"
+	"$1" publish job.done finished
+	expect "$2 keeps durable waits" finished "$(timeout 60 "$1" wait job.done --durable --id job-7)"
+}

@@ -37,16 +37,12 @@ start_unit() {
 
 expect "installing neither starts nor enables the service" daemon-reload "$(package --install "$deb")"
 expect "others cannot read the configuration" 2750 "$(stat -c %a "$root/etc/attesa")"
+expect "the notices are installed" 1 "$(grep -c '^==== github.com/mochi-mqtt/.*: LICENSE' "$root/usr/share/doc/attesa/copyright")"
 sed -i 's/address: 127.0.0.1:1883/address: 127.0.0.1:0/' "$config"
 edited=$(cat "$config")
 start_unit
 main_job "$attesa"
-"$attesa" publish --raw door/state open --retain
-"$attesa" wait job.done --durable --id job-7 -- sh -c "echo armed >armed" >/dev/null 2>&1 &
-requester=$!
-await armed armed
-kill -KILL "$requester"
-wait "$requester" 2>/dev/null || true
+leave_data "$attesa"
 
 dpkg-deb --raw-extract "$deb" newer
 sed -i 's/^Version: /Version: 1:/' newer/DEBIAN/control
@@ -55,12 +51,24 @@ expect "upgrading restarts the service only if it runs" $'daemon-reload\ntry-res
 expect "upgrading keeps the configuration" "$edited" "$(cat "$config")"
 stop
 start_unit
-expect "upgrading keeps retained messages" open "$("$attesa" wait door.state --retained --timeout 1m)"
-"$attesa" publish job.done finished
-expect "upgrading keeps durable waits" finished "$(timeout 60 "$attesa" wait job.done --durable --id job-7)"
+expect_data "$attesa" upgrading
 stop
 
 expect "removing stops the service" $'disable --now attesa.service\ndaemon-reload' "$(package --remove attesa)"
 expect "removing keeps configuration and data" "$config"$'\n'"$data" "$(ls -d "$config" "$data")"
 expect "purging asks nothing of systemd" "" "$(package --purge attesa)"
 expect "purging leaves nothing" "" "$(find "$root" -name '*attesa*')"
+
+# with_accounts WHAT PASSWD GROUP installs where these accounts exist already.
+with_accounts() {
+	printf %b "$2" >"$root/etc/passwd"
+	printf %b "$3" >"$root/etc/group"
+	truncate --size 0 "$root"/etc/{shadow,gshadow}
+	expect "installing beside $1" daemon-reload "$(package --install "$deb")"
+	expect "  gives one user" 1 "$(grep -c ^attesa: "$root/etc/passwd")"
+	expect "  and its group the configuration" "$(awk -F: '$1 == "attesa" { print $3 }' "$root/etc/group") 2750" "$(stat -c '%g %a' "$root/etc/attesa")"
+	expect "  and can be purged" $'disable --now attesa.service\ndaemon-reload' "$(package --purge attesa)"
+}
+with_accounts "a group without its user" "" 'attesa:x:450:\n'
+with_accounts "a user without its group" 'attesa:x:451:100::/:/bin/false\n' 'users:x:100:\n'
+with_accounts "both" 'attesa:x:451:450::/:/bin/false\n' 'attesa:x:450:\n'

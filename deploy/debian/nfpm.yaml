@@ -16,6 +16,8 @@ contents:
   - {src: deploy/attesa.service, dst: /lib/systemd/system/attesa.service, file_info: {mode: 0o644}}
   - {src: deploy/gateway.yaml, dst: /usr/share/doc/attesa/examples/gateway.yaml, file_info: {mode: 0o644}}
   - {src: docs/*, dst: /usr/share/doc/attesa/, file_info: {mode: 0o644}}
+  # Systems that leave out manuals still keep a file of this name.
+  - {src: "${NOTICES}", dst: /usr/share/doc/attesa/copyright, expand: true, file_info: {mode: 0o644}}
   - {src: "${COMPLETION}", dst: /usr/share/bash-completion/completions/attesa, expand: true, file_info: {mode: 0o644}}
 scripts:
   postinstall: deploy/debian/postinst

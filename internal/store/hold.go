@@ -36,33 +36,19 @@ func (w *writer) writeWaitsAlone() {
 // hold reports whether any did. Since later changes then stand for earlier ones,
 // all that is left becomes one batch.
 func (w *writer) hold() (refused bool) {
-	taken := w.writing
-	useless := make([]bool, len(taken))
-	replaced := map[key]bool{}
-	for i := len(taken) - 1; i >= 0; i-- {
-		switch o := &taken[i]; {
-		case o.turn != nil && o.turn.Once:
-			o.turn.refusal = withoutPath(w.failed)
-			useless[i], refused = true, true
-		case o.turn != nil:
-		case o.kind == opPut:
-			useless[i], replaced[o.key] = replaced[o.key], true
-		case o.kind == opDelete:
-			_, onDisk := w.index.keys[w.index.hash(o.key)]
-			useless[i], replaced[o.key] = replaced[o.key] || !onDisk && w.prepare == nil, true
-		}
-	}
-
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	needed := w.neededOps()
 	var held []op
 	removals := map[*Queue]int{} // where in held each queue's last is
-	for i := range taken {
-		o := &taken[i]
-		o.entries = slices.DeleteFunc(o.entries, func(e entry) bool { return e.queue.live.holding(e.index) == nil })
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i := range w.writing {
+		o := &w.writing[i]
 		last, hasRemoval := removals[o.queue]
 		switch {
-		case useless[i], o.kind == opAppend && len(o.entries) == 0:
+		case o.turn != nil && o.turn.Once:
+			o.turn.refusal, refused = withoutPath(w.failed), true
+			w.release(o)
+		case needed[i] == nil:
 			w.release(o)
 		case o.kind == opRemove && hasRemoval && held[last].index+held[last].count == o.index:
 			held[last].count += o.count
@@ -72,8 +58,8 @@ func (w *writer) hold() (refused bool) {
 			if o.kind == opRemove {
 				removals[o.queue] = len(held)
 			}
-			o.more = true
-			held = append(held, *o)
+			held = append(held, *needed[i])
+			held[len(held)-1].more = true
 		}
 	}
 	if len(held) > 0 {
@@ -81,4 +67,41 @@ func (w *writer) hold() (refused bool) {
 	}
 	w.writing, w.spare, w.heldBytes = held, nil, w.unwritten.Load()
 	return refused
+}
+
+// neededOps returns what is left of each op that was taken, given those after it.
+func (w *writer) neededOps() []*op {
+	type entryOf struct {
+		queue *Queue
+		index uint64
+	}
+	needed := make([]*op, len(w.writing))
+	replaced, removed, dropped := map[key]bool{}, map[entryOf]bool{}, map[*Queue]bool{}
+	gone := func(e entry) bool { return dropped[e.queue] || removed[entryOf{e.queue, e.index}] }
+	for i := len(w.writing) - 1; i >= 0; i-- {
+		o := &w.writing[i]
+		switch {
+		case o.turn != nil:
+		case o.kind == opPut || o.kind == opDelete:
+			_, onDisk := w.index.keys[w.index.hash(o.key)]
+			useless := replaced[o.key] || o.kind == opDelete && !onDisk && w.prepare == nil
+			replaced[o.key] = true
+			if useless {
+				continue
+			}
+		case o.kind == opDrop:
+			dropped[o.queue] = true
+		case o.kind == opRemove && o.index >= o.queue.unwritten:
+			removed[entryOf{o.queue, o.index}] = true
+			continue
+		case slices.ContainsFunc(o.entries, gone):
+			o = new(*o)
+			o.entries = slices.DeleteFunc(slices.Clone(o.entries), gone)
+			if len(o.entries) == 0 {
+				continue
+			}
+		}
+		needed[i] = o
+	}
+	return needed
 }

@@ -217,8 +217,11 @@ func (x *index) removeEntries(o *op) {
 	if q == nil {
 		return // they were in segments that are gone
 	}
+	left := o.size
 	for i := range o.count {
-		if size := o.size / int64(o.count); q.take(o.index+i, size) {
+		size := left / int64(o.count-i)
+		left -= size
+		if q.take(o.index+i, size) {
 			q.bytes = max(0, q.bytes-size)
 		}
 	}

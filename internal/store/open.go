@@ -159,7 +159,7 @@ func (w *writer) resume(r *recovery) error {
 func (s *Store) resumeQueues() map[QueueID]*Queue {
 	queues := make(map[QueueID]*Queue, len(s.index.queues))
 	for id, found := range s.index.queues {
-		q := &Queue{store: s, id: id, next: found.next, unwritten: found.next}
+		q := &Queue{store: s, id: id, next: found.next, unwritten: found.next, sizes: sizeWindow{first: found.runs[0].first}}
 		for _, r := range found.runs {
 			q.live.add(run{first: r.first, end: r.end})
 			q.length += int(r.end - r.first)

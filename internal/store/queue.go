@@ -22,7 +22,7 @@ type Queue struct {
 // NewQueue returns an empty queue, and writes nothing. No other queue may have
 // this id, unless it was dropped.
 func (s *Store) NewQueue(id QueueID) *Queue {
-	return &Queue{store: s, id: id, next: 1, unwritten: 1}
+	return &Queue{store: s, id: id, next: 1, unwritten: 1, sizes: sizeWindow{first: 1}}
 }
 
 // Next returns the index that the next entry gets. A restart keeps it if the queue has entries.
@@ -51,7 +51,7 @@ func (q *Queue) add(size int64) (index uint64) {
 	index = q.next
 	q.next++
 	q.live.add(run{first: index, end: q.next})
-	if q.length == 0 || index == q.sizes.end() && len(q.sizes.sizes) < sizesKeptUnread {
+	if q.length < sizesKeptUnread {
 		q.sizes.set(index, size)
 	}
 	q.length++
@@ -100,7 +100,7 @@ const (
 // A sizeWindow has the sizes of a queue's oldest entries, since a removal must
 // know how much it frees without reading the disk.
 type sizeWindow struct {
-	first uint64
+	first uint64 // the queue's oldest index, or its next
 	sizes []uint32 // each one more than the size, and 0 where that is unknown
 }
 
@@ -115,9 +115,6 @@ func (w *sizeWindow) get(index uint64) (size int64, known bool) {
 }
 
 func (w *sizeWindow) set(index uint64, size int64) {
-	if len(w.sizes) == 0 {
-		w.first = index
-	}
 	if index < w.first || index-w.first >= sizesKeptRead {
 		return
 	}
@@ -129,12 +126,12 @@ func (w *sizeWindow) set(index uint64, size int64) {
 
 func (w *sizeWindow) forgetBefore(index uint64) {
 	switch {
-	case index <= w.first:
 	case index < w.end():
-		w.sizes, w.first = w.sizes[index-w.first:], index
+		w.sizes = w.sizes[index-w.first:]
 	case len(w.sizes) == 1 && cap(w.sizes) <= sizesKeptUnread: // one message at a time allocates nothing
 		w.sizes = w.sizes[:0]
 	default:
 		w.sizes = nil
 	}
+	w.first = index
 }

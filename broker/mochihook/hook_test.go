@@ -3,6 +3,7 @@ package mochihook_test
 import (
 	"fmt"
 	"log/slog"
+	"os/exec"
 	"strconv"
 	"strings"
 	"sync"
@@ -205,6 +206,25 @@ func TestTheProgramCanWaitAndReactThroughItsInlineClient(t *testing.T) {
 	c.Subscribe("reaction", 0)
 	c.Publish("job", "x")
 	c.Expect("matched", "x")
+}
+
+func TestTheCommandLineWorksAndLearnsWhyAWaitTimedOut(t *testing.T) {
+	m, attesa := testbed.StartMochi(t, ""), testbed.Binary(t)
+	run := func(args ...string) (string, int) {
+		cmd := exec.Command(attesa, args...)
+		cmd.Env = []string{"ATTESA_BROKER=" + m.Address}
+		p := testbed.Run(t, cmd)
+		status := p.Wait()
+		return p.Log.String(), status
+	}
+	said, status := run("wait", "wkf", "--timeout", "1m", "--", attesa, "publish", "wkf.order", "42", "ok")
+	equal(t, said, status == 0 && strings.Contains(said, "42\nok\n"), true)
+	said, status = run("wait", "wkf", "--timeout", "1ms")
+	equal(t, said, status != 0 && strings.Contains(said, "no message"), true)
+	said, status = run("status")
+	equal(t, said, status, 0)
+	said, status = run("clients")
+	equal(t, said, status != 0, true)
 }
 
 func TestStopInterruptsTheWaitsAndLeavesTheServerRunning(t *testing.T) {

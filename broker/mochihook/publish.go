@@ -58,7 +58,7 @@ func (h *Hook) OnWillSent(cl *mqtt.Client, pk packets.Packet) {
 
 func (h *host) takeWill(cl *mqtt.Client, pk *packets.Packet) {
 	if h.prefix.Reserves(pk.TopicName) {
-		h.request(cl, pk)
+		_ = h.request(cl, pk) // a refusal has been logged, and nobody is left to tell
 	} else {
 		h.offer(pk)
 	}

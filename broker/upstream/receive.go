@@ -19,7 +19,8 @@ import (
 const maxUnacknowledged = 8192
 
 // receive is paho's handler. Acknowledgements follow in order, on another
-// goroutine, each once what its message changed is on disk.
+// goroutine, each once what its message changed is on disk. In a burst the
+// connection sends them sooner.
 func (s *session) receive(m mqtt.Message) {
 	s.checkForLoss(m)
 	s.noteMark(m)

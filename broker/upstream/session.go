@@ -57,7 +57,7 @@ func (r *remote) runSession(stop context.Context, url string) (online time.Durat
 	}
 	s.lookups = lookups{session: s, wake: newSignal()}
 	s.conn = r.newConn(context.Background(), s.id, r.upstream.QoS)
-	s.OnArrival = s.noteArrival
+	s.OnArrival, s.AckBursts = s.noteArrival, true
 	defer s.end()
 
 	hurry := context.AfterFunc(stop, func() { s.Fail(stop.Err()) })

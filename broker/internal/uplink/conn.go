@@ -41,6 +41,11 @@ type Conn struct {
 	// OnArrival, if set before Connect, is called as each message comes off the
 	// network, ahead of the handler. It must not block.
 	OnArrival func(Position)
+	// AckBursts, likewise, has a burst acknowledged ahead of the handler, so that it
+	// waits here rather than overflow the broker's queue. It is for a clean session,
+	// in which nothing would be sent again anyway. The handler must acknowledge
+	// every message all the same, in order.
+	AckBursts bool
 
 	ctx    context.Context
 	fail   context.CancelCauseFunc

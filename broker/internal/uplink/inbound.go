@@ -68,6 +68,7 @@ func newInbound(s *socket) *inbound {
 
 // Read is the network's, observed.
 func (in *inbound) Read(p []byte) (int, error) {
+	in.socket.acks.flush(in.socket.out)
 	in.waiting.Store(true)
 	n, err := in.socket.Conn.Read(p)
 	in.waiting.Store(false)
@@ -88,6 +89,9 @@ func (in *inbound) run() {
 			in.end(err)
 			in.socket.out.close() // or a sender could wait for room for ever
 			return
+		}
+		if in.socket.owner.AckBursts {
+			in.socket.acks.note(packet)
 		}
 		arrived, ok := in.put(packet, size)
 		switch kind := packet[0] >> 4; {

@@ -64,7 +64,7 @@ func (out *outbound) stopAdmitting() {
 	}
 }
 
-// add queues one whole packet. A ping follows a large one, to show when it has arrived.
+// add queues a whole packet, or several PUBACKs. A ping follows a large one, to show when it has arrived.
 func (out *outbound) add(packet []byte) {
 	out.mu.Lock()
 	defer out.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
 // A socket is what paho takes for the network. Goroutines of its own read ahead
@@ -22,6 +23,7 @@ type socket struct {
 	in      *inbound
 	out     *outbound
 	pings   pings
+	acks    earlyAcks
 	flushed chan struct{} // closed once nothing more will be written
 }
 
@@ -73,7 +75,11 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // Write never blocks and never fails: Read reports a broken link.
 func (s *socket) Write(packet []byte) (int, error) {
-	s.out.add(packet)
+	if s.owner.AckBursts && packet[0]>>4 == packets.Puback {
+		s.acks.pass(packet, s.out)
+	} else {
+		s.out.add(packet)
+	}
 	return len(packet), nil
 }
 

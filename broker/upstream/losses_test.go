@@ -133,6 +133,8 @@ func TestAFollowIsToldExactlyWhereItsMessagesStop(t *testing.T) {
 	l := startLinked(t, "", "")
 	l.me.Subscribe(l.me.replyTo, 0) // or Mosquitto would drop the replies too
 	l.me.arm(`"follow":true,"message_class":"a"`)
+	l.me.Subscribe("attesa/status", 0)
+	l.me.Expect("online")
 	l.overflow("a", 1)
 	l.device.Publish("a", "after the gap")
 	seen := 0
@@ -141,7 +143,8 @@ func TestAFollowIsToldExactlyWhereItsMessagesStop(t *testing.T) {
 		equal(t, "value", r.Value[0], strconv.Itoa(seen))
 		seen++
 	}
-	equal(t, "status", r.Status, "interrupted")
+	equal(t, "the new instance comes after them", r.Status, "online")
+	l.me.Expect("interrupted")
 	equal(t, "it got what was queued", seen >= 1000, true)
 }
 

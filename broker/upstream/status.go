@@ -58,12 +58,11 @@ func (s *session) repeatOnline() {
 	}
 }
 
-// renewInstance tells every requester that its request may be lost, ahead of any later reply.
+// renewInstance tells every requester that its request may be lost. That takes its
+// turn among the replies, since a client heeds none that comes after it.
 func (s *session) renewInstance() {
 	s.announcer.renewals.Add(1)
-	s.remote.mu.Lock()
-	defer s.remote.mu.Unlock()
-	s.order(s.repeatOnline)
+	s.queue(s.prefix.StatusTopic(), wire.Payload{})
 }
 
 // readStatus also reports whether the status is that of another process, online.

@@ -24,6 +24,11 @@ func (s *session) write() {
 }
 
 func (s *session) writeLetter(l letter) {
+	if l.topic == s.prefix.StatusTopic() {
+		s.repeatOnline()
+		s.later(s.pubacks, s.outbox.settle)
+		return
+	}
 	if s.refuses(l.topic) {
 		s.stats.Drops[stats.Unreachable].Add(1)
 		s.log.Warn("dropped a reply or copy, because the upstream broker would hang up on its topic", "topic", l.topic)

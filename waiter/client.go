@@ -13,7 +13,7 @@ import (
 func (w *Waiter) NewClient(user, clientID string) *table.Client {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.table.NewClient(user)
+	return w.table.NewClient(user, clientID)
 }
 
 // NewCrowd returns a requester that stands for all who use one name on a broker
@@ -31,16 +31,23 @@ func (w *Waiter) KeepLedger(c *table.Client, l link.Ledger) {
 	c.KeepLedger(l)
 }
 
+// WaitsOf counts c's pending waits, and the durable outcomes kept for it.
+func (w *Waiter) WaitsOf(c *table.Client) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return c.Waits()
+}
+
 // SetPresence says that a requester has gone offline, come back, or gone for good.
 func (w *Waiter) SetPresence(c *table.Client, p table.Presence) {
 	w.table.SetPresence(w.lock(), c, p)
-	w.unlock()
+	w.unlockAndDeliver()
 }
 
 // AudienceChanged says that a subscriber of exactly this reply topic has come or gone.
 func (w *Waiter) AudienceChanged(topic string) {
 	w.table.AudienceChanged(w.lock(), topic)
-	w.unlock()
+	w.unlockAndDeliver()
 }
 
 type listener struct {
@@ -63,12 +70,13 @@ func (w *Waiter) Listen(topic string, hear func(wire.Payload, wire.Reply) link.F
 func (w *Waiter) setListeners(topic string, change func([]*listener) []*listener) {
 	now := w.lock()
 	w.sending.Lock()
-	if w.listeners[topic] = change(w.listeners[topic]); len(w.listeners[topic]) == 0 {
+	w.listeners[topic] = change(w.listeners[topic])
+	if len(w.listeners[topic]) == 0 {
 		delete(w.listeners, topic)
 	}
 	w.sending.Unlock()
 	w.table.AudienceChanged(now, topic)
-	w.unlock()
+	w.unlockAndDeliver()
 	w.broker.Flush()
 }
 

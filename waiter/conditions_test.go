@@ -76,7 +76,7 @@ func TestAnUnreadablePayloadFailsEveryTestAndHarmsNothing(t *testing.T) {
 		s.ask(`"message_class":"probe","where":` + test)
 	}
 	for _, payload := range []string{
-		"", "n=1", `{"n":1`, `{"n":1,"s":"cut`, `{"n":1}}`, `{'n':1}`, "{\"n\":1,\"s\":\"\xff\"}", "\x00\x01\x02",
+		"", "n=1", `{"n":1`, `{"n":1,"s":"cut`, `{"n":1}}`, `{'n':1}`, `{"n":1,"s":nan`, "\x00\x01\x02",
 		strings.Repeat("[", 4<<20), `{"n":1,"deep":` + strings.Repeat(`{"a":`, 500_000) + "1" + strings.Repeat("}", 500_001),
 	} {
 		s.ask(`"message_class":"probe","max_reply":100`)

@@ -1,6 +1,7 @@
 package waiter
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -16,10 +17,13 @@ func (w *Waiter) lock() time.Duration {
 	return w.now()
 }
 
-// unlock releases the table, and then acts on what happened to it. It returns
+// unlockAndDeliver releases the table, and then acts on what happened to it. It returns
 // the commit that will make that durable, if anything has to be.
-func (w *Waiter) unlock() (commit *store.Commit) {
+func (w *Waiter) unlockAndDeliver() (commit *store.Commit) {
 	w.setTimer()
+	if w.remote != nil && w.catchUp == nil && w.table.NeedsVouching() {
+		w.askToCatchUp()
+	}
 	if !w.table.Eventful() {
 		w.mu.Unlock()
 		return nil
@@ -31,45 +35,67 @@ func (w *Waiter) unlock() (commit *store.Commit) {
 	}
 	w.history.note(w.sent)
 	w.mu.Unlock()
-
-	var behind []*table.Wait
-	for i := range w.sent {
-		e := &w.sent[i]
-		if e.Ended {
-			w.history.totals.Add(e.Reply.Status, e.Waited)
-		}
-		switch {
-		case e.Durable:
-			if c := w.deliverDurable(e); c != nil {
-				commit = c
-			}
-		case e.Reply.Status == "":
-			w.log.Debug("dropped a wait that nobody is left to hear of", "id", e.Reply.ID, "reply_to", e.To.Topic)
-		case w.send(e.To, &e.Reply, false) != link.Queued && e.Reply.Seq > 0:
-			behind = append(behind, e.Wait)
-		}
-	}
+	commit, behind, unheard := w.deliver(w.sent)
 	w.sent = table.Recycle(w.sent)
 	w.sending.Unlock()
 
-	if behind != nil {
-		now := w.lock()
-		for _, wait := range behind {
-			w.table.InterruptWait(now, wait)
-		}
-		w.unlock()
+	if behind != nil || unheard != nil {
+		w.holdBack(behind, unheard)
 	}
 	return commit
 }
 
-// setTimer makes the timer fire no later than the next deadline. It is not
+// deliver also returns the follows whose readers are behind, or are not there.
+// The caller holds the sending lock.
+func (w *Waiter) deliver(events []table.Event) (commit *store.Commit, behind, unheard []*table.Wait) {
+	for i := range events {
+		e := &events[i]
+		if e.Ended {
+			w.history.totals.Add(e.Reply.Status, e.Waited)
+		}
+		switch {
+		case e.Entry != nil:
+			e.Tell()
+		case e.Durable:
+			commit = cmp.Or(w.deliverDurable(e), commit)
+		case e.Reply.Status == "":
+			w.log.Debug("dropped a wait that nobody is left to hear of", "id", e.Reply.ID, "reply_to", e.To.Topic)
+		default:
+			switch fate := w.send(e.To, &e.Reply, false); {
+			case e.Reply.Seq == 0:
+			case fate == link.Behind:
+				behind = append(behind, e.Wait)
+			case fate == link.Unheard:
+				unheard = append(unheard, e.Wait)
+			}
+		}
+	}
+	return commit, behind, unheard
+}
+
+// holdBack interrupts or pauses follows, which must never skip a match and go on.
+func (w *Waiter) holdBack(behind, unheard []*table.Wait) {
+	now := w.lock()
+	for _, wait := range unheard {
+		w.table.InterruptWait(now, wait)
+	}
+	for _, wait := range behind {
+		if w.table.ReaderIsBehind(now, wait) {
+			w.startWorker(wait)
+		}
+	}
+	w.unlockAndDeliver()
+}
+
+// setTimer makes the timer fire no later than the next alarm. It is not
 // put back when that wait ends early, because firing for nothing is cheaper.
 func (w *Waiter) setTimer() {
-	next := w.table.NextDeadline()
+	next := w.table.NextAlarm()
 	if next == 0 || w.timerAt != 0 && w.timerAt <= next {
 		return
 	}
-	if w.timerAt = next; w.timer == nil {
+	w.timerAt = next
+	if w.timer == nil {
 		w.timer = time.AfterFunc(next-w.now(), w.expire)
 	} else {
 		w.timer.Reset(next - w.now())
@@ -82,7 +108,7 @@ func (w *Waiter) expire() {
 		w.timerAt = 0
 		w.table.Expire(now)
 	}
-	w.unlock()
+	w.unlockAndDeliver()
 	w.broker.Flush()
 }
 
@@ -132,6 +158,7 @@ func (w *Waiter) answer(r *request, reply wire.Reply, after *store.Commit) {
 		send()
 		return
 	}
+	to = ownAddress(to)
 	w.store.Queue(store.Write{Then: func(error) {
 		send()
 		w.broker.Flush()

@@ -41,7 +41,7 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 		write := &store.Write{Save: record, AfterRetained: wait.WantsRetained()}
 		return w.afterCommit(&r, write, func(failure error) link.Receipt { return w.armSaved(&r, &wait, failure) })
 	}
-	commit := w.unlock()
+	commit := w.unlockAndDeliver()
 	if err != nil {
 		return w.reject(&r, err)
 	}
@@ -52,23 +52,25 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 // and all earlier ones have been tried.
 func (w *Waiter) afterCommit(r *request, write *store.Write, then func(failure error) link.Receipt) link.Receipt {
 	if w.queued >= maxQueued {
-		w.unlock()
+		w.unlockAndDeliver()
 		return w.reject(r, wire.Errorf(wire.Limit, "%d requests are already waiting for the disk", maxQueued))
 	}
 	if write == nil {
 		write = &store.Write{}
 	}
 	record := write.Save
-	if w.queued++; record != nil {
+	w.queued++
+	if record != nil {
 		w.saving[record.Key] = true
 	}
-	w.unlock()
+	w.unlockAndDeliver()
 
 	var next link.Receipt
 	write.Once, write.Then = true, func(failure error) {
 		next = then(failure)
 		w.mu.Lock()
-		if w.queued--; record != nil {
+		w.queued--
+		if record != nil {
 			delete(w.saving, record.Key)
 		}
 		w.mu.Unlock()
@@ -119,7 +121,7 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 	write.Then = func(error) {
 		w.lock()
 		w.table.Saved(wait, reply)
-		w.unlock()
+		w.unlockAndDeliver()
 		w.broker.Flush()
 	}
 	if commit := w.store.Queue(write); !e.Expired {
@@ -160,7 +162,7 @@ func (w *Waiter) Start(stored []*wire.DurableWait) error {
 			owners[record.User] = w.table.NewCrowd(record.User)
 		}
 		r.Client = owners[record.User]
-		wait := w.table.Restore(r, record)
+		wait := w.table.Restore(now, r, record)
 		if err := authorize(settings.Access.Rights(record.User), &r.Terms); err != nil {
 			w.table.End(now, wait, rejection(err))
 		} else if w.remote != nil {
@@ -170,12 +172,12 @@ func (w *Waiter) Start(stored []*wire.DurableWait) error {
 		}
 	}
 	w.table.Expire(now)
-	w.unlock()
+	w.unlockAndDeliver()
 
 	for _, wait := range wantRetained {
 		w.embedded.Retained(wait.Terms().Conditions, func(retained []wire.Message) {
-			w.table.OfferRetained(w.lock(), wait, retained)
-			w.unlock()
+			w.offerRetained(w.lock(), wait, retained)
+			w.unlockAndDeliver()
 		})
 	}
 	return nil

@@ -19,99 +19,37 @@ const (
 	scanTime = 20 * time.Millisecond
 )
 
-// A sighting is a copy of a wait, for use after the table has been unlocked.
-type sighting struct {
-	wire.Terms
-	slot              int
-	id, user, replyTo string
-	age, left         time.Duration // left is 0 without a timeout
-	progress          []wire.Progress
-}
-
-// scan shows visit the pending waits that user may see, from cursor on, until
-// it declines one or ctx ends. It returns where to go on, or 0 after the last.
-func (w *Waiter) scan(ctx context.Context, user string, cursor int, visit func(*sighting) bool) (next int) {
-	admin := w.Settings().Access.Rights(user).Admin()
-	var seen []sighting
-	for {
-		seen = seen[:0]
-		now := w.lock()
-		for range scanStride {
-			cursor = w.table.Page(cursor, 1, func(wait *table.Wait) bool {
-				if due := wait.Deadline(); (admin || wait.User() == user) && (due == 0 || due > now) {
-					seen = append(seen, sighting{
-						Terms: wait.Terms(), slot: cursor, id: wait.ID(), user: wait.User(), replyTo: wait.ReplyTo(),
-						age: max(0, now-wait.Since()), left: max(0, due-now), progress: slices.Clone(wait.Progress()),
-					})
-				}
-				return true
-			})
-			if cursor == 0 {
-				break
-			}
-		}
-		w.mu.Unlock()
-		for i := range seen {
-			if !visit(&seen[i]) {
-				return seen[i].slot
-			}
-		}
-		if cursor == 0 || ctx.Err() != nil {
-			return cursor
-		}
-	}
-}
-
-func (s *sighting) met(condition int) bool {
-	return s.progress != nil && s.progress[condition].Match != nil
-}
-
-// concerns reports whether the wait names any class that f matches.
-func (s *sighting) concerns(f class.Filter) bool {
-	if s.Mode == wire.Barrier {
-		return f.Matches(s.Barrier)
-	}
-	return slices.ContainsFunc(s.Conditions, func(c wire.Condition) bool { return slices.ContainsFunc(c.Filters, f.Overlaps) })
-}
-
-// describe spells the wait, with the conditions from first up to end.
-func (s *sighting) describe(first, end int) wire.Pending {
-	p := wire.Pending{
-		ID: s.id, User: s.user, ReplyTo: s.replyTo, Mode: s.Mode.String(), Barrier: s.Barrier.String(), Parties: s.Parties,
-		Follow: s.Follow, Durable: s.Durable, Age: wire.InSeconds(s.age),
-	}
-	if s.left > 0 {
-		p.Left = new(wire.InSeconds(s.left))
-	}
-	for i := first; i < end; i++ {
-		c := s.Conditions[i].Describe()
-		c.Met = s.met(i)
-		p.Conditions = append(p.Conditions, c)
-	}
-	return p
-}
-
-// List returns a page of the waits that user may see. It ends early with ctx.
+// List returns a page of the waits and kept outcomes that user may see. It ends early with ctx.
 func (w *Waiter) List(ctx context.Context, user string, l wire.List) wire.Listing {
-	page, size := wire.Listing{Waits: []wire.Pending{}, Service: w.Service(user)}, 0
-	arrived := map[class.Class]int{}
-	page.Next = wire.Cursor(w.scan(ctx, user, l.Cursor, func(s *sighting) bool {
-		if slices.ContainsFunc(l.Filters, func(f class.Filter) bool { return !s.concerns(f) }) {
-			return true
-		}
-		p := s.describe(0, len(s.Conditions))
-		if s.Mode == wire.Barrier {
-			if _, known := arrived[s.Barrier]; !known {
-				arrived[s.Barrier] = w.arrived(s.Barrier)
+	return w.newViewer(user, "").list(ctx, l)
+}
+
+func (v *viewer) list(ctx context.Context, l wire.List) wire.Listing {
+	var (
+		page = wire.Listing{Waits: []wire.Pending{}, Service: v.Service(v.user)}
+		size int
+		seen []sighting
+	)
+	take := func(now time.Duration, slot int, wait *table.Wait) { seen = append(seen, v.sight(now, slot, wait)) }
+	page.Next = wire.Cursor(v.scan(ctx, l.Cursor, take, func() (resume int, stop bool) {
+		for i := range seen {
+			s := &seen[i]
+			if slices.ContainsFunc(l.Filters, func(f class.Filter) bool { return !s.concerns(f) }) {
+				continue
 			}
-			p.Arrived = arrived[s.Barrier]
+			p := v.describe(s, 0, len(s.Conditions))
+			size += len(wire.JSON(p)) + len(",")
+			switch n := len(page.Waits) + len(page.Outcomes); {
+			case n > 0 && (n >= l.Limit || size > v.pageBytes()):
+				return s.slot, true
+			case s.outcome != nil:
+				page.Outcomes = append(page.Outcomes, p)
+			default:
+				page.Waits = append(page.Waits, p)
+			}
 		}
-		size += len(wire.JSON(p)) + len(",")
-		if n := len(page.Waits); n > 0 && (n >= l.Limit || size > w.pageBytes()) {
-			return false
-		}
-		page.Waits = append(page.Waits, p)
-		return true
+		seen = seen[:0]
+		return 0, false
 	}))
 	return page
 }
@@ -121,12 +59,6 @@ func (w *Waiter) pageBytes() int {
 	return int(min(wire.MaxPageBytes, w.Settings().Limits.MaxPacketSize/2))
 }
 
-func (w *Waiter) arrived(barrier class.Class) int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return w.table.Arrived(barrier)
-}
-
 // Service returns what user may know of the waiter's state.
 func (w *Waiter) Service(user string) wire.Service {
 	s := wire.Service{Mode: wire.Embedded, Store: wire.NoStore}
@@ -134,13 +66,15 @@ func (w *Waiter) Service(user string) wire.Service {
 		s.Mode = wire.Upstream
 	}
 	if w.store != nil {
-		if s.Store = wire.StoreOK; w.store.Err() != nil {
+		s.Store, s.SetAside = wire.StoreOK, w.store.SetAside() != ""
+		if w.store.Err() != nil {
 			s.Store = wire.StoreFailing
 		}
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if s.Ready = !w.suspended; w.Settings().Access.Rights(user).Admin() {
+	s.Ready = !w.suspended && (w.remote == nil || !w.remote.Lagging())
+	if w.Settings().Access.Rights(user).Admin() {
 		s.Pending = new(w.table.Size().Pending)
 	}
 	return s
@@ -148,16 +82,25 @@ func (w *Waiter) Service(user string) wire.Service {
 
 func (w *Waiter) handleList(r *request) link.Receipt {
 	l, err := r.settings.parser().List(r.Payload)
-	return w.inspect(r, l.Envelope, err, func(ctx context.Context) []byte { return wire.JSON(w.List(ctx, r.client.User(), l)) })
+	return w.inspect(*r, l.Envelope, err, func(ctx context.Context, v *viewer) []byte { return wire.JSON(v.list(ctx, l)) })
 }
 
 // inspect answers a request that only looks, with what look finds in its time.
-func (w *Waiter) inspect(r *request, e wire.Envelope, err *wire.Error, look func(context.Context) []byte) link.Receipt {
-	if err = r.open(e, err, true); err != nil {
-		return w.reject(r, err)
+// An embedded broker's other clients do not wait for that.
+func (w *Waiter) inspect(r request, e wire.Envelope, err *wire.Error, look func(context.Context, *viewer) []byte) link.Receipt {
+	if err := r.open(e, err, true); err != nil {
+		return w.reject(&r, err)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), scanTime)
-	defer cancel()
-	w.answer(r, wire.Reply{ID: r.id, Status: wire.Done, Body: look(ctx)}, nil)
+	answer := func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), scanTime)
+		defer cancel()
+		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: look(ctx, w.newViewer(r.client.User(), r.client.ID()))}, nil)
+		w.broker.Flush()
+		return nil
+	}
+	if w.embedded != nil {
+		return link.Receipt{Stored: answer}
+	}
+	_ = answer()
 	return link.Receipt{}
 }

@@ -26,7 +26,7 @@ func endedWaits(t *testing.T, n int, payload string) (*Waiter, []table.Event) {
 		}
 	}
 	c, _ := class.Parse("a.b")
-	w.table.Offer(3*time.Second, wire.Message{Classes: []class.Class{c}, Payload: []byte(payload)})
+	w.table.Offer(3*time.Second, &wire.Message{Classes: []class.Class{c}, Payload: []byte(payload)})
 	return w, w.table.Take(nil)
 }
 

@@ -1,7 +1,9 @@
 package waiter
 
 import (
+	"bytes"
 	"fmt"
+	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -26,7 +28,17 @@ type request struct {
 
 func (w *Waiter) newRequest(c *table.Client, in link.Request) request {
 	settings := w.Settings()
-	return request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User())}
+	return request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User()).For(c.ID())}
+}
+
+// detach lets r outlast the call that brought it.
+func (r *request) detach() {
+	r.Payload, r.Correlation, r.ResponseTopic = bytes.Clone(r.Payload), bytes.Clone(r.Correlation), strings.Clone(r.ResponseTopic)
+	r.to = ownAddress(r.to)
+}
+
+func ownAddress(to table.Address) table.Address {
+	return table.Address{Topic: strings.Clone(to.Topic), Correlation: bytes.Clone(to.Correlation), MaxReply: to.MaxReply}
 }
 
 // answerable reports whether an answer can reach the requester.
@@ -88,7 +100,8 @@ func (r *request) open(e wire.Envelope, parseErr *wire.Error, needsReply bool) *
 	var err *wire.Error
 	switch {
 	case topic != "":
-		if err = r.checkReplyTopic(topic, false); err == nil {
+		err = r.checkReplyTopic(topic, false)
+		if err == nil {
 			r.to = table.Address{Topic: topic, Correlation: r.Correlation, MaxReply: e.MaxReply}
 		}
 	case needsReply:
@@ -153,7 +166,7 @@ func (w *Waiter) Refuse(c *table.Client, in link.Request, err *wire.Error) link.
 func (w *Waiter) handlePublish(r *request) link.Receipt {
 	prefix := r.settings.Prefix
 	pub, err := r.settings.parser().Publish(r.Payload)
-	if err = r.open(pub.Envelope, err, false); err != nil {
+	if err := r.open(pub.Envelope, err, false); err != nil {
 		return w.reject(r, err)
 	}
 	for _, c := range pub.Classes {
@@ -161,15 +174,16 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 			return w.reject(r, wire.Errorf(wire.NotAuthorized, "this user may not publish class %q", c))
 		}
 	}
-	matched, commit := w.offer(pub.Message)
-	value := wire.ValueOf(pub.Payload, false)
-	for _, c := range pub.Classes {
-		w.broker.Publish(c, prefix.Copy(&pub.Message, c, value))
+	m := w.Prepare(pub.Message)
+	m.Reading = m.Read()
+	receipt, commit := w.offer(&m)
+	for _, c := range m.Classes {
+		w.broker.Publish(c, prefix.Copy(&m, c, m.Reading.Value(false)))
 	}
 	if r.answerable() {
-		w.answer(r, wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}, commit)
+		w.answer(r, wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, receipt.Matched)}, commit)
 	}
-	return receiptFor(commit)
+	return receipt
 }
 
 func (w *Waiter) handleCancel(r *request) link.Receipt {
@@ -178,7 +192,8 @@ func (w *Waiter) handleCancel(r *request) link.Receipt {
 		// Another user's reply topic names the waits, but is no place for an answer.
 		cancel.Target, cancel.ReplyTo = cancel.ReplyTo, ""
 	}
-	if err = r.open(cancel.Envelope, err, cancel.Target == ""); err == nil && cancel.Target != "" {
+	err = r.open(cancel.Envelope, err, cancel.Target == "")
+	if err == nil && cancel.Target != "" {
 		err = r.checkReplyTopic(cancel.Target, r.rights.Admin())
 	}
 	if err != nil {
@@ -194,10 +209,12 @@ func (w *Waiter) handleCancel(r *request) link.Receipt {
 func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
 	now := w.lock()
 	if w.saving[key] {
+		r.detach()
+		key.ReplyTo = strings.Clone(key.ReplyTo)
 		return w.afterCommit(&r, nil, func(error) link.Receipt { return w.cancel(r, key, ack) })
 	}
 	cancelled := w.table.Cancel(now, key)
-	commit := w.unlock()
+	commit := w.unlockAndDeliver()
 	if ack {
 		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}, commit)
 	}

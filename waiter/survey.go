@@ -156,7 +156,7 @@ func (w *Waiter) CancelOne(user string, ref Ref, kept bool) (cancelled bool, err
 	} else if cancelled {
 		w.table.End(now, wait, wire.Reply{Status: wire.Cancelled})
 	}
-	commit := w.unlock()
+	commit := w.unlockAndDeliver()
 	w.broker.Flush()
 	if commit != nil {
 		err = commit.Wait()

@@ -1,6 +1,8 @@
 package waiter
 
 import (
+	"cmp"
+	"sync"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/access"
@@ -10,25 +12,34 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
+// rooms spare a plain wait the allocation of its condition.
+var rooms = sync.Pool{New: func() any { return new(wire.Room) }}
+
 func (w *Waiter) handleWait(r *request) link.Receipt {
-	parsed, err := r.settings.parser().Wait(r.Payload)
-	if err = r.open(parsed.Envelope, err, true); err == nil {
-		err = authorize(r.rights, &parsed.Terms)
-	}
-	if err != nil {
+	wait, room := table.Request{Client: r.client, Payload: r.Payload, Correlation: r.Correlation}, rooms.Get().(*wire.Room)
+	err := r.settings.parser().ReadWait(r.Payload, &wait.Wait, room)
+	if err := r.open(wait.Envelope, err, true); err != nil {
 		return w.reject(r, err)
 	}
-	wait := table.Request{
-		Wait: parsed, Client: r.client, Payload: r.Payload, Correlation: r.Correlation,
-		Unconfirmed: w.remote != nil && parsed.Mode != wire.Barrier,
-	}
-	if wait.ReplyTo = r.to.Topic; wait.Timeout == 0 {
-		wait.Timeout = r.settings.DefaultTimeout
-	}
+	rights := r.rights
 	if wait.Durable {
+		rights = r.settings.Access.Rights(r.client.User()) // it outlives the client's id
+	}
+	if err := authorize(rights, &wait.Terms); err != nil {
+		return w.reject(r, err)
+	}
+	wait.ReplyTo, wait.Unconfirmed = r.to.Topic, w.remote != nil && wait.Mode != wire.Barrier
+	wait.Timeout = cmp.Or(wait.Timeout, r.settings.DefaultTimeout)
+	if wait.Durable {
+		r.detach()
+		wait.Payload, wait.Correlation, wait.ReplyTo = r.Payload, r.Correlation, r.to.Topic
 		return w.handleDurable(*r, wait)
 	}
-	if _, err = w.arm(&wait); err != nil {
+	_, err = w.arm(&wait)
+	if wait.Plain() {
+		rooms.Put(room)
+	}
+	if err != nil {
 		return w.reject(r, err)
 	}
 	return link.Receipt{}
@@ -38,8 +49,8 @@ func authorize(rights *access.Rights, terms *wire.Terms) *wire.Error {
 	if name := terms.Barrier; terms.Mode == wire.Barrier && (!rights.MayPublish(name) || !rights.MayReceive(name)) {
 		return wire.Errorf(wire.NotAuthorized, "barrier %q needs both a publish and a receive grant", name)
 	}
-	for _, c := range terms.Conditions {
-		for _, f := range c.Filters {
+	for i := range terms.Conditions {
+		for _, f := range terms.Conditions[i].Filters {
 			if !rights.MayWait(f) {
 				return wire.Errorf(wire.NotAuthorized, "this user may receive nothing that filter %q matches", f)
 			}
@@ -74,13 +85,13 @@ func (w *Waiter) armWith(r *table.Request, retained []wire.Message) (*store.Comm
 			w.table.InterruptWait(now, wait)
 		}
 		if retained != nil {
-			w.table.OfferRetained(now, wait, retained)
+			w.offerRetained(now, wait, retained)
 		}
 		if r.Unconfirmed {
 			w.subscribe(now, wait)
 		}
 	}
-	return w.unlock(), err
+	return w.unlockAndDeliver(), err
 }
 
 // subscribe asks the remote broker for a wait's messages, in place of any
@@ -94,10 +105,10 @@ func (w *Waiter) subscribe(now time.Duration, wait *table.Wait) {
 		if err != nil {
 			w.table.End(now, wait, rejection(err))
 		} else {
-			w.table.Confirm(wait)
-			w.table.OfferRetained(now, wait, retained)
+			w.table.Confirm(now, wait)
+			w.offerRetained(now, wait, retained)
 		}
-		w.unlock()
+		w.unlockAndDeliver()
 		w.broker.Flush()
 	})
 	if err != nil {
@@ -125,10 +136,27 @@ func (w *Waiter) unsubscribe(events []table.Event) {
 func (w *Waiter) Resume() {
 	now := w.lock()
 	w.suspended = false
+	w.table.Resume(now)
 	w.table.Each(func(wait *table.Wait) {
 		if terms := wait.Terms(); terms.WantsRetained() {
 			w.subscribe(now, wait)
 		}
 	})
-	w.unlock()
+	w.unlockAndDeliver()
+}
+
+// askToCatchUp has the remote broker show that no message which would stop a clock
+// is still on its way. The caller holds the table.
+func (w *Waiter) askToCatchUp() {
+	asked := new(w.now())
+	w.catchUp = asked
+	w.remote.CatchUp(func() {
+		now := w.lock()
+		if w.catchUp == asked {
+			w.catchUp = nil
+			w.table.Vouch(now, *asked)
+		}
+		w.unlockAndDeliver()
+		w.broker.Flush()
+	})
 }

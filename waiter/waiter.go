@@ -19,11 +19,11 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // Settings are what a waiter needs of the configuration.
@@ -56,6 +56,11 @@ type Waiter struct {
 	releases  map[*table.Wait]func() // of subscriptions upstream
 	saving    map[wire.Key]bool      // durable requests on their way to disk
 	queued    int                    // requests that are waiting for the disk
+	catchUp   *time.Duration         // when the remote broker was asked to catch up, until it has
+	workedOff *sync.Cond             // a backlog has been
+
+	closing chan struct{}
+	workers sync.WaitGroup // one for each backlog
 
 	// sending is taken before mu is released, which keeps replies in order while
 	// the next caller already works on the table.
@@ -72,12 +77,16 @@ func New(settings *Settings, broker link.Broker, disk *store.Store, counters *st
 	w := &Waiter{
 		log: log, stats: counters, broker: broker, now: func() time.Duration { return time.Since(zero) },
 		releases: map[*table.Wait]func(){}, saving: map[wire.Key]bool{},
-		listeners: map[string][]*listener{},
+		listeners: map[string][]*listener{}, closing: make(chan struct{}),
 	}
+	w.workedOff = sync.NewCond(&w.mu)
 	w.settings.Store(settings)
 	w.embedded, _ = broker.(link.Embedded)
 	w.remote, _ = broker.(link.Remote)
 	w.table = table.New(world{w}, settings.forTable())
+	if w.remote != nil {
+		w.table.Vouch(0, 0)
+	}
 	if disk != nil {
 		w.store, w.now = disk, disk.Now
 	}
@@ -107,9 +116,11 @@ func (w *Waiter) Size() table.Size {
 }
 
 // Reload applies new settings, whose prefix and data_dir must be as before.
-// Waits go on, except those of a user who is no longer listed.
+// Waits go on, except those of a user who is no longer listed, and those for a
+// silence that their user can no longer hear.
 func (w *Waiter) Reload(settings *Settings) {
 	now := w.lock()
+	w.table.Expire(now)
 	w.settings.Store(settings)
 	w.table.Settings = settings.forTable()
 	w.table.Each(func(wait *table.Wait) {
@@ -117,7 +128,8 @@ func (w *Waiter) Reload(settings *Settings) {
 			w.table.End(now, wait, rejection(errNoSuchUser))
 		}
 	})
-	w.unlock()
+	w.table.Regrant(now)
+	w.unlockAndDeliver()
 	w.broker.Flush()
 }
 
@@ -126,15 +138,18 @@ func (w *Waiter) Reload(settings *Settings) {
 // durable ones go on and will report a gap.
 func (w *Waiter) Suspend() {
 	now := w.lock()
-	w.suspended = true
+	w.suspended, w.catchUp = true, nil
 	w.table.Interrupt(now)
-	w.unlock()
+	w.unlockAndDeliver()
 	w.broker.Flush()
 }
 
 // Close stops the timer. Nothing may be handed to the waiter during or after the call.
 func (w *Waiter) Close() {
 	w.lock()
+	if w.timerAt >= 0 {
+		close(w.closing)
+	}
 	w.timerAt = -1 // earlier than any deadline, so that it is never set again
 	if w.timer != nil {
 		w.timer.Stop()
@@ -142,21 +157,7 @@ func (w *Waiter) Close() {
 	w.sending.Lock() // a last expiry may still be sending
 	w.mu.Unlock()
 	w.sending.Unlock()
-}
-
-// Offer gives a plain publish to the waits. Its one class must be a message's.
-// Nothing of m is kept.
-func (w *Waiter) Offer(m wire.Message) link.Receipt {
-	matched, commit := w.offer(m)
-	receipt := receiptFor(commit)
-	receipt.Matched = matched
-	return receipt
-}
-
-func (w *Waiter) offer(m wire.Message) (matched int, commit *store.Commit) {
-	w.stats.Messages.Add(1)
-	matched = w.table.Offer(w.lock(), m)
-	return matched, w.unlock()
+	w.workers.Wait()
 }
 
 func receiptFor(commit *store.Commit) link.Receipt {
@@ -169,8 +170,8 @@ func receiptFor(commit *store.Commit) link.Receipt {
 // world answers the table's questions. Its methods run under mu.
 type world struct{ *Waiter }
 
-func (w world) MayReceive(user string, c class.Class) bool {
-	return w.Settings().Access.Rights(user).MayReceive(c)
+func (w world) Grants(user, clientID string) match.Grants {
+	return w.Settings().Access.Rights(user).For(clientID)
 }
 
 func (w world) Audience(topic string) table.Presence {

@@ -52,9 +52,7 @@ func (m *Map[V]) Delete(key string) {
 	last := int32(len(m.entries) - 1)
 	if i != last {
 		m.entries[i] = m.entries[last]
-		moved := HashOf(m.entries[i].key)
-		m.numbers.Remove(moved, last)
-		m.numbers.Add(moved, i)
+		m.numbers.Replace(HashOf(m.entries[i].key), last, i)
 	}
 	m.entries[last] = entry[V]{}
 	m.entries = m.entries[:last]

@@ -44,7 +44,8 @@ func (s *Set) Find(h Hash, wanted func(int32) bool) (number int32, ok bool) {
 
 // Add enters a number that the set does not have.
 func (s *Set) Add(h Hash, number int32) {
-	if s.len++; 5*s.len > 4*len(s.cells) {
+	s.len++
+	if 5*s.len > 4*len(s.cells) {
 		old := s.cells
 		s.cells = make([]cell, max(8, 2*len(old)))
 		for _, c := range old {
@@ -64,12 +65,21 @@ func (s *Set) place(c cell) {
 	*s.at(step) = c
 }
 
+// stepOf finds a number that the set has.
+func (s *Set) stepOf(h Hash, number int32) Hash {
+	step := h
+	for *s.at(step) != (cell{h, number}) {
+		step++
+	}
+	return step
+}
+
+// Replace puts successor in the place of a number that the set has.
+func (s *Set) Replace(h Hash, number, successor int32) { s.at(s.stepOf(h, number)).number = successor }
+
 // Remove takes out a number that the set has.
 func (s *Set) Remove(h Hash, number int32) {
-	hole := h
-	for *s.at(hole) != (cell{h, number}) {
-		hole++
-	}
+	hole := s.stepOf(h, number)
 	// Whatever had to step over the hole moves back into it.
 	for step := hole + 1; s.at(step).hash != 0; step++ {
 		if displaced := (step - s.at(step).hash) & Hash(len(s.cells)-1); displaced >= step-hole {

@@ -1,4 +1,6 @@
-// Package jsontext admits JSON from the network before gjson reads it.
+// Package jsontext reads JSON from the network in one pass, without copying it.
+// The same scanner serves requests, which must be strict, and the payloads of
+// devices, which often are not.
 package jsontext
 
 import (
@@ -6,13 +8,17 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
 
-// MaxDepth is the deepest nesting that counts as JSON. gjson validates by
-// recursion, so without a bound a payload could exhaust the stack.
+// MaxDepth is the deepest nesting that counts as JSON. The scanner recurses, so
+// without a bound a payload could exhaust the stack.
 const MaxDepth = 128
+
+// ErrCutShort is the fault of text that is JSON as far as it goes.
+var ErrCutShort = errors.New("not valid JSON: it is cut short")
 
 var (
 	errNotJSON = errors.New("not valid JSON")
@@ -20,37 +26,43 @@ var (
 	errTooDeep = fmt.Errorf("nested more than %d levels deep", MaxDepth)
 )
 
-// Parse checks text and returns its value, which shares text's memory.
+// A Dialect says what passes as JSON.
+type Dialect bool
+
+const (
+	// Strict is RFC 8259.
+	Strict Dialect = false
+	// Lenient also takes any byte inside a string, and any bare word or number,
+	// such as nan or 023.5. The structure must still be whole.
+	Lenient Dialect = true
+)
+
+// View returns b as text that shares its memory. Whatever outlives b must be cloned.
+func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// Walk checks that text is one value, and returns it. On the way it shows visit,
+// if that is not nil, each member or element of that value; an element has no
+// key. If visit returns false, Walk stops and returns nothing.
+//
 // A leading byte-order mark is ignored, as RFC 8259 allows.
-func Parse(text string) (gjson.Result, error) {
-	text = strings.TrimPrefix(text, "\ufeff")
-	switch {
-	case !utf8.ValidString(text):
-		return gjson.Result{}, errNotUTF8
-	case tooDeep(text):
-		return gjson.Result{}, errTooDeep
-	case !gjson.Valid(text):
-		return gjson.Result{}, errNotJSON
+func Walk(text string, d Dialect, visit func(key, value Value) bool) (Value, error) {
+	s := scanner{text: strings.TrimPrefix(text, "\ufeff"), dialect: d}
+	start := s.skipSpace(0)
+	end := s.value(start, 0, visit)
+	if end != stopped && s.skipSpace(end) < len(s.text) {
+		end = s.fail(end)
 	}
-	return gjson.Parse(text), nil
+	switch {
+	case end != stopped:
+		return Value(s.text[start:end]), nil
+	case s.err != nil && d == Strict && !utf8.ValidString(text):
+		return "", errNotUTF8
+	}
+	return "", s.err
 }
 
-func tooDeep(text string) bool {
-	if len(text) <= MaxDepth || strings.Count(text, "[")+strings.Count(text, "{") <= MaxDepth {
-		return false
-	}
-	depth, quoted := 0, false
-	for i := 0; i < len(text) && depth <= MaxDepth; i++ {
-		switch b := text[i]; {
-		case b == '"':
-			quoted = !quoted
-		case quoted && b == '\\':
-			i++
-		case !quoted && (b == '[' || b == '{'):
-			depth++
-		case !quoted && (b == ']' || b == '}'):
-			depth--
-		}
-	}
-	return depth > MaxDepth
+// Parse checks strict text, and returns it for gjson to query.
+func Parse(text string) (gjson.Result, error) {
+	v, err := Walk(text, Strict, nil)
+	return gjson.Parse(string(v)), err
 }

@@ -21,7 +21,7 @@ const (
 // call, so none may wait for the network or call the waiter.
 type Broker interface {
 	// Send queues a reply, after those sent before. Calls never overlap.
-	// It must not keep reply.
+	// It must not keep reply or to.Correlation.
 	Send(to table.Address, reply *wire.Reply) Fate
 	// Publish queues a message's copy for the ordinary subscribers of a class.
 	Publish(c class.Class, payload wire.Payload)
@@ -37,7 +37,7 @@ type Embedded interface {
 	Audience(topic string) table.Presence
 	// Retained calls use with the retained messages that the conditions ask for.
 	// Until use returns, no retained message is stored or offered. The waiter
-	// holds no lock when it calls this.
+	// holds no lock when it calls this. It may keep the messages, which must never change.
 	Retained(conditions []wire.Condition, use func([]wire.Message))
 }
 
@@ -50,16 +50,22 @@ type Remote interface {
 	// conditions ask for, or with the reason why the broker refused. If messages
 	// that the user may receive are lost after that, it calls ready again with the reason.
 	Subscribe(user string, conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
+	// CatchUp calls done, later and on another goroutine, once every message that the
+	// broker has now has been offered. If any is lost, the waiter is suspended instead.
+	CatchUp(done func())
+	// Lagging reports whether the link is alive, but the broker is slow to answer.
+	Lagging() bool
 }
 
 // A Ledger is told of one client's ordinary waits, so that a broker can answer
 // for them after a crash.
 type Ledger = table.Ledger
 
-// A Request is a publish on one of the request topics.
+// A Request is a publish on one of the request topics. The waiter may read it
+// until the receipt's Stored has returned, and keeps nothing of it.
 type Request struct {
 	Op            wire.Op
-	Payload       []byte // the waiter may keep it
+	Payload       []byte
 	ResponseTopic string // MQTT 5
 	Correlation   []byte // MQTT 5
 }
@@ -70,7 +76,7 @@ type Receipt struct {
 	Refusal *wire.Error
 	// Matched counts the waits that took the message of an Offer.
 	Matched int
-	// Stored is set if the publish changed a durable wait. It blocks until the
-	// change is on disk, or has failed to get there.
+	// Stored is set if the publish changed a durable wait, or is a request that takes
+	// long. It blocks until that is done and on disk, or has failed to get there.
 	Stored func() error
 }

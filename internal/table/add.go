@@ -2,13 +2,11 @@ package table
 
 import (
 	"bytes"
-	"container/heap"
-	"strings"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/dense"
 	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -22,46 +20,44 @@ type Request struct {
 	Unconfirmed bool // "armed" must wait for [Table.Confirm]
 }
 
-func (r *Request) plain() bool {
-	if r.Mode != wire.Single || r.Follow || r.Durable || r.Unconfirmed || len(r.Correlation) > 0 {
+// Plain reports whether r is one filter and no more. The table then keeps
+// nothing of its Conditions but that filter.
+func (r *Request) Plain() bool {
+	if _, ok := onlyFilter(&r.Terms); !ok || r.Follow || r.Durable || r.Unconfirmed || r.Select != nil || len(r.Correlation) > 0 {
 		return false
 	}
-	c := &r.Conditions[0]
-	return len(c.Filters) == 1 && c.Where == nil && !c.Retained && c.Name == ""
+	return !r.Conditions[0].Retained && r.Conditions[0].Name == ""
 }
 
 // bytes estimates the memory that r takes beyond a plain wait's.
 func (r *Request) bytes() limits.Bytes {
-	if r.plain() {
+	if r.Plain() {
 		return 0
 	}
-	const perPart = 128 // a parsed test or a watch, beside its text
+	const (
+		perPart    = 128 // a parsed test or a watch, beside its text
+		perTracker = 384
+	)
 	size := len(r.Payload) + len(r.Correlation)
-	for _, c := range r.Conditions {
-		size += perPart * (1 + c.Where.Operands())
+	for i := range r.Conditions {
+		c := &r.Conditions[i]
+		size += perPart * (1 + c.Where.Operands() + c.From.Operands())
+		if match.Remembers(c) {
+			size += perTracker
+		}
 	}
 	return limits.Bytes(size)
 }
 
 // Find returns the pending wait or kept outcome that has this key, or nil.
-func (t *Table) Find(key wire.Key) *Wait {
-	in := t.inboxes[key.ReplyTo]
-	if in == nil || key.ID == "" {
-		return nil
-	}
-	slot, ok := t.ids.Find(idHash(in, key.ID), func(slot int32) bool { return t.slots[slot].inbox == in && t.slots[slot].id == key.ID })
-	if !ok {
-		return nil
-	}
-	return t.slots[slot]
-}
+func (t *Table) Find(key wire.Key) *Wait { return t.findIn(t.inboxes[key.ReplyTo], key.ID) }
 
 // Add arms a wait and returns it. If r repeats a wait that the table has, that
 // one goes on instead, and Add returns nil.
 func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 	t.Expire(now)
-	if w := t.Find(wire.Key{ReplyTo: r.ReplyTo, ID: r.ID}); w != nil {
-		err := t.resume(w, r)
+	if w := t.findIn(t.inboxOf(r), r.ID); w != nil {
+		err := t.resume(now, w, r)
 		if err == nil && r.Mode == wire.Barrier {
 			t.release(now, t.barriers[r.Barrier]) // the member may have been away
 		}
@@ -71,13 +67,14 @@ func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 	if err := t.Admit(r); err != nil {
 		return nil, err
 	}
-	var deadline time.Duration
+	w := t.insert(r, now)
 	if r.Timeout > 0 {
-		deadline = now + r.Timeout
+		w.deadline = now + r.Timeout
 	}
-	w := t.insert(r, now, deadline)
 	t.watch(w)
-	t.acknowledge(w, r.Ack, false)
+	t.listen(now, w)
+	t.enterInLedger(w)
+	t.acknowledge(now, w, r.Ack, false)
 	if r.Mode == wire.Barrier {
 		t.join(now, w)
 	}
@@ -88,6 +85,7 @@ func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 // dropIfLate is for a request that was still on its way when its sender left.
 func (t *Table) dropIfLate(now time.Duration, r *Request) {
 	if r.Client.presence == Gone {
+		t.leaveIdleInbox(r.Client)
 		t.AudienceChanged(now, r.ReplyTo)
 	}
 }
@@ -99,7 +97,7 @@ func (t *Table) Admit(r *Request) *wire.Error {
 		return wire.Errorf(wire.Limit, "the service already has limits.max_waits (%d) waits", t.Limits.MaxWaits)
 	case *r.Client.waits >= t.Limits.MaxWaitsPerClient && !r.Client.crowd:
 		return wire.Errorf(wire.Limit, "this client already has limits.max_waits_per_client (%d) waits", t.Limits.MaxWaitsPerClient)
-	case (!r.plain() || index.HasLevels(r.Conditions[0].Filters[0])) && t.bytes+t.watches.bytes()+r.bytes() > t.Limits.MaxWaitBytes:
+	case t.bytes+t.indexBytes()+r.bytes() > t.Limits.MaxWaitBytes && (!r.Plain() || index.HasLevels(r.Conditions[0].Filters[0])):
 		return t.errNoBytes()
 	}
 	if r.Mode == wire.Barrier {
@@ -114,14 +112,17 @@ func (t *Table) errNoBytes() *wire.Error {
 	return wire.Errorf(wire.Limit, "waits and stored outcomes already fill limits.max_wait_bytes (%s)", t.Limits.MaxWaitBytes)
 }
 
-// insert enters a wait everywhere but in the index.
-func (t *Table) insert(r *Request, since, deadline time.Duration) *Wait {
-	w := &Wait{id: r.ID, since: since, maxReply: int32(r.MaxReply), raw: r.Raw}
-	if r.plain() {
-		w.watch.filter = r.Conditions[0].Filters[0]
-	} else {
-		w.detail = newDetail(r)
+// insert enters a wait everywhere but in the index and the alarms.
+func (t *Table) insert(r *Request, since time.Duration) *Wait {
+	w := &Wait{id: r.ID, since: since, maxReply: int32(r.MaxReply), raw: r.Raw, explain: r.Explain, alarm: noAlarm}
+	w.links[sameFilter] = unlinked
+	if f, ok := onlyFilter(&r.Terms); ok {
+		w.filter = f
+	}
+	if !r.Plain() {
+		t.giveDetail(w, r)
 		t.charge(w, r.bytes())
+		t.recharge(w, size{})
 	}
 	if last := len(t.free) - 1; last >= 0 {
 		w.slot, t.free = t.free[last], t.free[:last]
@@ -129,94 +130,80 @@ func (t *Table) insert(r *Request, since, deadline time.Duration) *Wait {
 	} else {
 		w.slot, t.slots = int32(len(t.slots)), append(t.slots, w)
 	}
-	if w.inbox = t.inboxes[r.ReplyTo]; w.inbox == nil {
-		w.inbox = &inbox{topic: strings.Clone(r.ReplyTo), hash: dense.HashOf(wire.Key{ReplyTo: r.ReplyTo})}
-		t.inboxes[w.inbox.topic] = w.inbox
-	}
-	w.inbox.push(w)
-	r.Client.adopt(w)
-	if w.id != "" {
-		t.ids.Add(idHash(w.inbox, w.id), w.slot)
-	}
-	t.setDeadline(w, deadline)
+	t.adopt(r.Client, w, t.openInbox(r))
+	t.enterInbox(w)
 	return w
 }
 
-func newDetail(r *Request) *detail {
-	d := &detail{terms: r.Terms, correlation: bytes.Clone(r.Correlation), unconfirmed: r.Unconfirmed}
+func (t *Table) giveDetail(w *Wait, r *Request) {
+	w.detail = &detail{
+		Wait: match.NewWait(r.Terms), correlation: bytes.Clone(r.Correlation), before: t.samples.offered,
+		unconfirmed: r.Unconfirmed, holdsArmed: r.Unconfirmed,
+	}
 	if r.Durable {
-		d.request = bytes.Clone(r.Payload)
-	}
-	if r.Mode == wire.AllOf {
-		for _, c := range r.Conditions {
-			d.progress = append(d.progress, wire.Progress{Condition: c.Name})
-		}
-	}
-	return d
-}
-
-func (t *Table) charge(w *Wait, size limits.Bytes) {
-	w.detail.bytes += size
-	t.bytes += size
-}
-
-func (t *Table) setDeadline(w *Wait, deadline time.Duration) {
-	if w.deadline != 0 {
-		heap.Remove(&t.deadlines, int(w.heapIndex))
-	}
-	if w.deadline = deadline; deadline != 0 {
-		heap.Push(&t.deadlines, w)
+		w.detail.durability = &durability{request: bytes.Clone(r.Payload)}
 	}
 }
 
 // resume hands a wait to whoever sent its request again. It keeps its deadline.
-func (t *Table) resume(w *Wait, r *Request) *wire.Error {
-	// A user does not inherit what was received under other rights, before there were users.
-	foreign := w.state == kept && r.Client.user != "" && r.Client.user != w.owner.user
-	if terms := w.Terms(); foreign || !terms.Equal(&r.Terms) {
-		if terms.Raw = r.Raw; !foreign && terms.Equal(&r.Terms) {
-			return wire.Errorf(wire.IDInUse, `id %q names this wait, but with "raw":%t; send it as it was first sent`, r.ID, w.raw)
-		}
-		return wire.Errorf(wire.IDInUse, "id %q already names a different wait on this reply topic; use a new id, or cancel that one", r.ID)
+func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
+	if err := checkSame(w, r); err != nil {
+		return err
 	}
-	var growth limits.Bytes
-	if w.detail == nil {
-		growth = r.bytes()
-	} else {
+	growth := r.bytes()
+	if w.detail != nil {
 		growth = limits.Bytes(len(r.Correlation) - len(w.detail.correlation))
 	}
 	const ordinary = 64 // bytes of Correlation Data, with which an outcome can always be collected
 	if len(r.Correlation) > ordinary && growth > 0 && t.bytes+growth > t.Limits.MaxWaitBytes {
 		return t.errNoBytes()
 	}
-	w.owner.disown(w)
-	r.Client.adopt(w)
-	w.maxReply = int32(r.MaxReply)
+	earlierShare, earlierEntry, earlierGrants := w.share, w.leaveLedger(), t.grants(w.requester())
+	t.adopt(r.Client, w, earlierShare.inbox)
+	t.disown(earlierShare)
+	w.maxReply, w.explain = int32(r.MaxReply), r.Explain
 	if w.detail == nil && len(r.Correlation) > 0 {
-		t.unwatch(w)
-		w.detail = &detail{terms: r.Terms}
-		t.watch(w)
+		w.detail = &detail{Wait: match.NewWait(r.Terms)}
 	}
-	if d := w.detail; d != nil {
+	if w.detail != nil {
 		t.charge(w, growth)
-		d.correlation = bytes.Clone(r.Correlation)
+		w.detail.correlation = bytes.Clone(r.Correlation)
 	}
+	t.enterInLedger(w)
+	t.note(w, earlierEntry)
 	switch {
 	case w.state == pending:
-		t.acknowledge(w, r.Ack, true)
+		t.acknowledge(now, w, r.Ack, true)
 	case w.detail.unsaved > 0: // the outcome is sent as soon as it is on disk
 		t.awaitDisk(w)
 	default:
-		t.events = append(t.events, w.event(*w.detail.outcome))
+		t.emit(w, w.detail.outcome)
+	}
+	if t.grants(w.requester()) != earlierGrants {
+		t.regrant(now, w)
 	}
 	return nil
 }
 
-func (t *Table) acknowledge(w *Wait, asked, resumed bool) {
+func checkSame(w *Wait, r *Request) *wire.Error {
+	// A user does not inherit what was received under other rights, before there were users.
+	foreign := w.state == kept && r.Client.user != "" && r.Client.user != w.User()
+	terms := w.Terms()
+	if !foreign && terms.Equal(&r.Terms) {
+		return nil
+	}
+	terms.Raw = r.Raw
+	if !foreign && terms.Equal(&r.Terms) {
+		return wire.Errorf(wire.IDInUse, `id %q names this wait, but with "raw":%t; send it as it was first sent`, r.ID, w.raw)
+	}
+	return wire.Errorf(wire.IDInUse, "id %q already names a different wait on this reply topic; use a new id, or cancel that one", r.ID)
+}
+
+func (t *Table) acknowledge(now time.Duration, w *Wait, asked, resumed bool) {
 	switch d := w.detail; {
 	case !asked:
-	case d == nil || !d.unconfirmed:
-		t.events = append(t.events, w.event(wire.Reply{Status: wire.Armed, Resumed: resumed}))
+	case d == nil || !d.holdsArmed:
+		t.emit(w, &wire.Reply{Status: wire.Armed, Resumed: resumed, Left: max(0, w.deadline-now)})
 	case resumed:
 		d.owesResumed = true
 	default:
@@ -224,12 +211,21 @@ func (t *Table) acknowledge(w *Wait, asked, resumed bool) {
 	}
 }
 
-// Confirm says that an unconfirmed wait's messages now reach the table, and
-// sends the "armed" that it was owed. A match confirms a wait too.
-func (t *Table) Confirm(w *Wait) {
-	if d := w.detail; d != nil && d.unconfirmed && w.state == pending {
+// Confirm says that an unconfirmed wait's messages now reach the table. It starts
+// the wait's clocks, and sends the "armed" that it was owed.
+func (t *Table) Confirm(now time.Duration, w *Wait) {
+	if d := w.detail; d != nil && w.state == pending {
 		d.unconfirmed = false
-		t.acknowledge(w, d.owesArmed, false)
-		t.acknowledge(w, d.owesResumed, true)
+		t.releaseArmed(now, w)
+		t.listen(now, w)
+	}
+}
+
+// releaseArmed sends the "armed" that waits for a confirmation, or for a match.
+func (t *Table) releaseArmed(now time.Duration, w *Wait) {
+	if d := w.detail; d.holdsArmed {
+		d.holdsArmed = false
+		t.acknowledge(now, w, d.owesArmed, false)
+		t.acknowledge(now, w, d.owesResumed, true)
 	}
 }

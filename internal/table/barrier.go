@@ -2,6 +2,7 @@ package table
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,21 +15,29 @@ type barrier struct {
 	name    class.Class
 	parties int
 	members []*Wait // in order of arrival
+
+	arrived   int // as counted at countedAt, for the reasons of members that time out together
+	countedAt time.Duration
 }
 
 func (t *Table) join(now time.Duration, w *Wait) {
-	terms := &w.detail.terms
+	terms := &w.detail.Terms
 	b := t.barriers[terms.Barrier]
 	if b == nil {
 		b = &barrier{name: terms.Barrier, parties: terms.Parties}
 		t.barriers[b.name] = b
 	}
 	b.members = append(b.members, w)
+	in := w.share.inbox
+	if t.members[in] == nil {
+		t.members[in] = map[*Wait]bool{}
+	}
+	t.members[in][w] = true
 	t.release(now, b)
 }
 
 func (t *Table) leave(w *Wait) {
-	b := t.barriers[w.detail.terms.Barrier]
+	b := t.barriers[w.detail.Barrier]
 	if i := slices.Index(b.members, w); i == 0 { // a release takes members from the front
 		b.members[0], b.members = nil, b.members[1:]
 	} else {
@@ -37,12 +46,17 @@ func (t *Table) leave(w *Wait) {
 	if len(b.members) == 0 {
 		delete(t.barriers, b.name)
 	}
+	in := w.share.inbox
+	delete(t.members[in], w)
+	if len(t.members[in]) == 0 {
+		delete(t.members, in)
+	}
 }
 
 // present returns the members that count: those who could hear the release now.
 func (t *Table) present(b *barrier) []*Wait {
 	return slices.DeleteFunc(slices.Clone(b.members), func(w *Wait) bool {
-		return w.owner.presence != Connected && t.world.Audience(w.inbox.topic) != Connected
+		return w.owner().presence != Connected && t.world.Audience(w.ReplyTo()) != Connected
 	})
 }
 
@@ -74,9 +88,31 @@ func (t *Table) release(now time.Duration, b *barrier) {
 	}
 }
 
-// releaseAll is for when someone has come back, and may complete a barrier.
-func (t *Table) releaseAll(now time.Duration) {
-	for _, b := range t.barriers {
-		t.release(now, b)
+// releaseFor is for when someone has come back to an inbox, and may complete a barrier.
+func (t *Table) releaseFor(now time.Duration, in *inbox) {
+	var done map[*barrier]bool
+	for w := range t.members[in] {
+		if done == nil {
+			done = map[*barrier]bool{}
+		}
+		if b := t.barriers[w.detail.Barrier]; !done[b] {
+			done[b] = true
+			t.release(now, b)
+		}
 	}
 }
+
+// BarrierReason says why a member of a barrier has not been released.
+func BarrierReason(arrived, parties int) string {
+	return fmt.Sprintf("%d of %d parties had arrived", arrived, parties)
+}
+
+// barrierReason counts the members at most once a second, since thousands may time out in a row.
+func (t *Table) barrierReason(now time.Duration, b *barrier) string {
+	if len(b.members) <= fewMembers || b.countedAt == 0 || now-b.countedAt >= time.Second {
+		b.arrived, b.countedAt = len(t.present(b)), now
+	}
+	return BarrierReason(b.arrived, b.parties)
+}
+
+const fewMembers = 64

@@ -6,28 +6,26 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-func TestAPlainWaitFitsIn128Bytes(t *testing.T) {
-	if size := unsafe.Sizeof(Wait{}); size > 128 {
+func TestAPlainWaitFitsIn96Bytes(t *testing.T) {
+	if size := unsafe.Sizeof(Wait{}); size > 96 {
 		t.Errorf("a Wait takes %d bytes", size)
 	}
 }
 
-// Parsing a payload starts by copying it, so this also shows that none is parsed.
 func TestAMessageThatNoWaitWantsAllocatesNothing(t *testing.T) {
 	h := newHarness(t)
 	for _, terms := range []string{
 		`"message_class":"plant.line1"`, `"message_class":"plant.*.alarm"`, `"message_class":["plant","site"],"where":{"t":{"gt":5}}`,
 		`"message_class":"plant/line2/rpc","where":{"id":1}`, `"message_class":"*.*.rpc","where":{"id":{"gt":1}}`,
 	} {
-		h.mustAdd(h.request(h.NewClient(""), "me", "{"+terms+"}"))
+		h.mustAdd(h.request(h.NewClient("", ""), "me", "{"+terms+"}"))
 	}
 	for _, classes := range []string{"office.lamp", "office.line2.meter,office.line1"} {
 		m := message(t, classes, `{"id":1,"t":9}`)
-		if n := testing.AllocsPerRun(100, func() { h.Offer(h.now, m) }); n != 0 || h.Eventful() {
+		if n := testing.AllocsPerRun(100, func() { h.publish(h.now, m) }); n != 0 || h.Eventful() {
 			t.Errorf("%s: %v allocations, events: %t", classes, n, h.Eventful())
 		}
 	}
@@ -51,9 +49,8 @@ func answer(t failer, id int) wire.Message {
 func TestAMessageLooksAtFewOfTheWaitsThatDifferInAnID(t *testing.T) {
 	h, _ := correlated(t, 5000)
 	m, visited := answer(t, 4000), 0
-	payload := where.NewPayload(m.Payload)
-	h.watches.find(m.Classes[0], &payload, func(*Wait) { visited++ })
-	if matched := h.Offer(h.now, m); matched != 1 || visited > 2 {
+	h.buckets.Match(m.Classes[0], func(b *bucket) { b.index.Find(&m.Read().Fields, func(*Wait) { visited++ }) })
+	if matched := h.publish(h.now, m); matched != 1 || visited > 2 {
 		t.Errorf("looked at %d waits to match %d", visited, matched)
 	}
 }
@@ -69,7 +66,7 @@ func TestABurstOfWaitsLeavesNoMemoryBehind(t *testing.T) {
 func TestCorrelationDataSentAgainCountsAsBytes(t *testing.T) {
 	h := newHarness(t)
 	h.Limits.MaxWaitBytes = 1000
-	r := h.request(h.NewClient(""), "me", `{"id":"a","message_class":"x"}`)
+	r := h.request(h.NewClient("", ""), "me", `{"id":"a","message_class":"x"}`)
 	h.mustAdd(r)
 	r.Correlation = make([]byte, 2000)
 	if err := h.add(r); err == nil || err.Code != wire.Limit {
@@ -80,9 +77,9 @@ func TestCorrelationDataSentAgainCountsAsBytes(t *testing.T) {
 
 func TestADeadlineThatAMessageNoticesIsNotItsDoing(t *testing.T) {
 	h := newHarness(t)
-	h.mustAdd(h.request(h.NewClient(""), "me", `{"id":"a","message_class":"x","durable":true,"timeout":1}`))
-	h.Offer(h.now+time.Second, message(t, "x", ""))
-	h.Offer(h.now+time.Second+resultTTL, message(t, "x", ""))
+	h.mustAdd(h.request(h.NewClient("", ""), "me", `{"id":"a","message_class":"x","durable":true,"timeout":1}`))
+	h.publish(h.now+time.Second, message(t, "x", ""))
+	h.publish(h.now+time.Second+resultTTL, message(t, "x", ""))
 	if e := h.Take(nil); len(e) != 2 || e[0].Reply.Status != wire.Timeout || !e[1].Forget || !e[0].Expired || !e[1].Expired {
 		t.Errorf("got %+v, want a timeout and then a forgotten outcome, both expired", e)
 	}
@@ -101,7 +98,7 @@ func BenchmarkCorrelation(b *testing.B) {
 			var spare []Event
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i = (i + 7919) % waits {
-				if h.Offer(h.now, messages[i]) != 1 || h.add(requests[i]) != nil {
+				if h.publish(h.now, messages[i]) != 1 || h.add(requests[i]) != nil {
 					b.Fatal("the message did not end one wait")
 				}
 				spare = Recycle(h.Take(spare))

@@ -1,10 +1,12 @@
 package table
 
 import (
+	"maps"
 	"strings"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -15,32 +17,44 @@ type failer interface {
 	Fatalf(format string, args ...any)
 }
 
-// A fakeWorld lets the user "guest" receive nothing under "secret".
-type fakeWorld map[string]Presence
-
-func (fakeWorld) MayReceive(user string, c class.Class) bool {
-	return user != "guest" || !strings.HasPrefix(c.Topic(), "secret")
+// A fakeWorld has an audience for each reply topic, and hides a tree from some users.
+type fakeWorld struct {
+	audience map[string]Presence
+	hidden   map[string]hiddenTree
 }
 
-func (w fakeWorld) Audience(topic string) Presence { return w[topic] }
+type hiddenTree string
+
+func (tree hiddenTree) MayReceive(c class.Class) bool {
+	return tree == "" || !strings.HasPrefix(c.Topic(), string(tree))
+}
+
+func (tree hiddenTree) MayWait(f class.Filter) bool {
+	return tree == "" || !strings.HasPrefix(f.TopicFilter(), string(tree))
+}
+
+func (w fakeWorld) Grants(user, _ string) match.Grants { return w.hidden[user] }
+
+func (w fakeWorld) Audience(topic string) Presence { return w.audience[topic] }
 
 // A harness is a table with a clock, a world and a disk.
 type harness struct {
 	*Table
-	t        failer
-	now      time.Duration
-	audience fakeWorld
+	t   failer
+	now time.Duration
+	fakeWorld
 	disk     map[wire.Key]*wire.DurableWait
 	writes   []Event // on their way to disk
+	restored []*Client
 }
 
 const resultTTL = time.Minute
 
 func newHarness(t failer) *harness {
-	l, audience := limits.Default(), fakeWorld{}
+	l, world := limits.Default(), fakeWorld{map[string]Presence{}, map[string]hiddenTree{"guest": "secret"}}
 	return &harness{
-		Table: New(audience, Settings{&l, resultTTL}), t: t, now: time.Second,
-		audience: audience, disk: map[wire.Key]*wire.DurableWait{},
+		Table: New(world, Settings{&l, resultTTL}), t: t, now: time.Second,
+		fakeWorld: world, disk: map[wire.Key]*wire.DurableWait{},
 	}
 }
 
@@ -71,7 +85,7 @@ func (h *harness) mustAdd(r *Request) {
 
 // message makes a message of classes that are separated by commas.
 func message(t failer, classes, payload string) wire.Message {
-	m := wire.Message{Payload: []byte(payload)}
+	m := wire.Message{Payload: []byte(payload), Plain: !strings.Contains(classes, ",")}
 	for name := range strings.SplitSeq(classes, ",") {
 		c, err := class.Parse(name)
 		if err != nil {
@@ -80,6 +94,11 @@ func message(t failer, classes, payload string) wire.Message {
 		m.Classes = append(m.Classes, c)
 	}
 	return m
+}
+
+func (h *harness) publish(now time.Duration, m wire.Message) (took int) {
+	took, _ = h.Offer(now, &m)
+	return took
 }
 
 // take returns the events that need no write, and queues the others for sync.
@@ -108,9 +127,10 @@ func (h *harness) sync() {
 
 // crash keeps nothing but the disk.
 func (h *harness) crash() {
-	h.Table, h.writes = New(h.audience, h.Settings), nil
+	h.Table, h.writes, h.restored = New(h.fakeWorld, h.Settings), nil, nil
 	for key, stored := range h.disk {
-		h.Restore(h.request(h.NewCrowd(stored.User), key.ReplyTo, string(stored.Request)), stored)
+		h.restored = append(h.restored, h.NewCrowd(stored.User))
+		h.Restore(h.now, h.request(h.restored[len(h.restored)-1], key.ReplyTo, string(stored.Request)), stored)
 	}
 }
 
@@ -121,13 +141,18 @@ func (h *harness) requireNothingLeft(clients ...*Client) {
 	h.Expire(h.now + h.ResultTTL)
 	h.take()
 	h.sync()
-	if h.Size() != (Size{}) || len(h.inboxes)+h.ids.Len()+len(h.deadlines)+len(h.barriers)+len(h.disk) > 0 {
-		h.t.Fatalf("left behind: %+v, %d inboxes, %d ids, %d deadlines, %d barriers, %d records",
-			h.Size(), len(h.inboxes), h.ids.Len(), len(h.deadlines), len(h.barriers), len(h.disk))
-	}
-	for _, c := range clients {
-		if *c.waits != 0 || len(c.inboxes) > 0 {
-			h.t.Fatalf("a client is left with %d waits in %d inboxes", *c.waits, len(c.inboxes))
+	for _, c := range append(clients, h.restored...) {
+		h.SetPresence(h.now, c, Gone)
+		if *c.waits != 0 || c.own != 0 || c.shares != nil {
+			h.t.Fatalf("a client is left with %d waits, and the share %v", *c.waits, c.shares)
 		}
+	}
+	left := map[string]int{
+		"inboxes": len(h.inboxes), "alarms": len(h.alarms.heap) + len(h.alarms.far), "barriers": len(h.barriers) + len(h.members),
+		"records": len(h.disk), "sample bytes": int(h.samples.bytes), "unvouched": len(h.unvouched), "deferring": h.deferring,
+	}
+	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
+	if h.Size() != (Size{}) || len(left) > 0 {
+		h.t.Fatalf("left behind: %+v and %v", h.Size(), left)
 	}
 }

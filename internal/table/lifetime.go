@@ -1,9 +1,10 @@
 package table
 
 import (
+	"strings"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/dense"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -20,19 +21,24 @@ const (
 // A Client is a requester. Its waits last while it does, or while their reply
 // topic has an audience.
 type Client struct {
-	user     string
-	presence Presence
-	crowd    bool
-	ledger   Ledger
-	waits    *int           // shared by all clients of one user
-	inboxes  map[*inbox]int // how many of its waits each has
+	user, id       string
+	waits          *int // shared by all clients of one user
+	own            int  // waits and outcomes of this client alone
+	shares, latest *share
+	ledger         *ledger
+	grants         match.Grants // of its ordinary waits, as of policy
+	policy         int
+	presence       Presence
+	crowd          bool
 }
 
-// NewClient returns a connected client. Without users, its name is empty.
-func (t *Table) NewClient(user string) *Client {
-	c := &Client{user: user, presence: Connected, waits: t.perUser[user]}
+// NewClient returns a connected client. Without users, its name is empty. Only
+// an MQTT client has an id.
+func (t *Table) NewClient(user, id string) *Client {
+	c := &Client{user: user, id: strings.Clone(id), presence: Connected, waits: t.perUser[user]}
 	if c.waits == nil {
-		if c.waits = new(int); user != "" {
+		c.waits = new(int)
+		if user != "" {
 			t.perUser[user] = c.waits
 		}
 	}
@@ -42,61 +48,74 @@ func (t *Table) NewClient(user string) *Client {
 // NewCrowd returns a client that stands for many who cannot be told apart.
 // Unless they are one user, the limit per client does not apply to it.
 func (t *Table) NewCrowd(user string) *Client {
-	c := t.NewClient(user)
+	c := t.NewClient(user, "")
 	c.crowd = user == ""
 	return c
 }
 
-// A Ledger is told of one client's ordinary waits. Armed comes before any reply
-// of the wait, and Ended after its last. n is unique in the process. Neither may
-// block or call the waiter.
-type Ledger interface {
-	Armed(n uint64, to Address, id string)
-	Ended(n uint64)
-}
-
-// KeepLedger has l told of the waits that c arms from now on.
-func (c *Client) KeepLedger(l Ledger) { c.ledger = l }
-
 // User returns the client's name.
 func (c *Client) User() string { return c.user }
 
-func (c *Client) adopt(w *Wait) {
-	if c.inboxes == nil {
-		c.inboxes = map[*inbox]int{}
-	}
-	w.owner = c
-	c.inboxes[w.inbox]++
-	*c.waits++
+// ID returns the client's MQTT client id, if it has one.
+func (c *Client) ID() string { return c.id }
+
+// Waits counts the client's pending waits and kept outcomes.
+func (c *Client) Waits() int { return c.own }
+
+// A requester is whom a wait receives for. A durable wait outlives its client's
+// id, so grants that depend on the id are not its own.
+type requester struct {
+	client  *Client
+	durable bool
 }
 
-func (c *Client) disown(w *Wait) {
-	if c.inboxes[w.inbox]--; c.inboxes[w.inbox] == 0 {
-		delete(c.inboxes, w.inbox)
+func (w *Wait) requester() requester { return requester{w.owner(), w.Durable()} }
+
+func (t *Table) grants(r requester) match.Grants {
+	c := r.client
+	if r.durable && c.id != "" {
+		return t.world.Grants(c.user, "")
 	}
-	*c.waits--
+	if c.grants == nil || c.policy != t.policy {
+		c.grants, c.policy = t.world.Grants(c.user, c.id), t.policy
+	}
+	return c.grants
 }
 
 // SetPresence records that a client has gone, gone offline or come back.
 func (t *Table) SetPresence(now time.Duration, c *Client, p Presence) {
 	t.Expire(now)
 	c.presence = p
-	switch p {
-	case Gone:
-		for in := range c.inboxes {
-			t.dropAbandoned(now, in)
-		}
-	case Connected:
-		t.releaseAll(now)
+	if p == Gone {
+		t.leaveIdleInbox(c)
 	}
+	for _, in := range c.inboxes() {
+		switch p {
+		case Gone:
+			t.dropAbandoned(now, in)
+		case Connected:
+			t.releaseFor(now, in)
+		}
+	}
+}
+
+// inboxes returns those in which c has waits, once each.
+func (c *Client) inboxes() (inboxes []*inbox) {
+	seen := map[*inbox]bool{}
+	for s := c.shares; s != nil; s = s.next {
+		if s.waits > 0 && !seen[s.inbox] {
+			seen[s.inbox], inboxes = true, append(inboxes, s.inbox)
+		}
+	}
+	return inboxes
 }
 
 // AudienceChanged looks again at the waits whose reply topic this is.
 func (t *Table) AudienceChanged(now time.Duration, topic string) {
 	t.Expire(now)
-	if in := t.inboxes[topic]; in != nil {
+	if in := t.inboxes[topic]; in != nil && in.waits > 0 {
 		t.dropAbandoned(now, in)
-		t.releaseAll(now)
+		t.releaseFor(now, in)
 	}
 }
 
@@ -104,51 +123,9 @@ func (t *Table) dropAbandoned(now time.Duration, in *inbox) {
 	if t.world.Audience(in.topic) != Gone {
 		return
 	}
-	for w := range in.transient {
-		if w.owner.presence == Gone {
+	t.eachOrdinary(in, func(w *Wait) {
+		if w.owner().presence == Gone {
 			t.End(now, w, wire.Reply{})
 		}
-	}
-}
-
-// An inbox lists the waits of one reply topic, oldest first.
-type inbox struct {
-	topic       string
-	hash        dense.Hash // of topic, and unlike that of an id with the same text
-	first, last *Wait
-}
-
-func (in *inbox) push(w *Wait) {
-	if w.prev = in.last; in.last == nil {
-		in.first = w
-	} else {
-		in.last.next = w
-	}
-	in.last = w
-}
-
-func (in *inbox) unlink(w *Wait) {
-	if w.prev == nil {
-		in.first = w.next
-	} else {
-		w.prev.next = w.next
-	}
-	if w.next == nil {
-		in.last = w.prev
-	} else {
-		w.next.prev = w.prev
-	}
-	w.prev, w.next = nil, nil
-}
-
-// transient yields the waits that are not durable. The caller may end each.
-func (in *inbox) transient(yield func(*Wait) bool) {
-	if in == nil {
-		return
-	}
-	for w, next := in.first, (*Wait)(nil); w != nil; w = next {
-		if next = w.next; !w.Durable() && !yield(w) {
-			return
-		}
-	}
+	})
 }

@@ -4,177 +4,179 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-// An offer is one message on its way past the waits. It works out each part of
-// a reply when the first wait needs it, and shares it with the others.
+// An offer is one message on its way past the waits.
 type offer struct {
-	message    wire.Message
-	payload    where.Payload
-	stored     bool // a retained message from before the wait
-	delayed    bool // its acknowledgement already awaits the disk
+	match.Message
 	candidates []*Wait
-
-	values  [2]wire.Value // as an array's elements, and raw
-	user    string
-	classes []class.Class // those that user may receive; nil until asked
-	matches [2]*wire.Match
+	sample     *sample
+	copied     *wire.Message // for backlogs
+	delayed    bool          // its acknowledgement already awaits the disk
+	deferred   bool          // a durable wait has it in its backlog
 }
 
-func (o *offer) reset(m wire.Message, stored bool) {
-	if clear(o.candidates); cap(o.candidates) > worthKeeping {
-		o.candidates = nil
-	}
-	*o = offer{message: m, payload: where.NewPayload(m.Payload), stored: stored, candidates: o.candidates[:0]}
+func (t *Table) startOffer(m *wire.Message, stored bool) *offer {
+	t.offer.Start(m, stored)
+	return &t.offer
 }
 
-// showTo limits the message to the classes that user may receive.
-func (o *offer) showTo(user string, world World) {
-	if o.classes == nil || user != o.user {
-		o.user, o.matches = user, [2]*wire.Match{}
-		o.classes = slices.DeleteFunc(slices.Clone(o.message.Classes), func(c class.Class) bool { return !world.MayReceive(user, c) })
+func (t *Table) endOffer() {
+	t.samples.release(t.offer.sample)
+	candidates := t.offer.candidates
+	clear(candidates)
+	t.offer = offer{}
+	if cap(candidates) <= worthKeeping {
+		t.offer.candidates = candidates[:0]
 	}
 }
 
-func (o *offer) meets(c *wire.Condition) bool {
-	return (c.Retained || !o.stored) && c.MetBy(o.classes, &o.payload)
+func (o *offer) consider(w *Wait) {
+	if !w.candidate {
+		w.candidate, o.candidates = true, append(o.candidates, w)
+	}
 }
 
-func (o *offer) match(raw bool) *wire.Match {
-	i, m := 0, &o.message
-	if raw {
-		i = 1
-	}
-	if o.values[i].JSON == nil {
-		o.values[i] = wire.ValueOf(m.Payload, raw)
-	}
-	if o.matches[i] == nil {
-		o.matches[i] = &wire.Match{
-			Value: o.values[i], Classes: o.classes,
-			SourceGUID: m.SourceGUID, SourceDes: m.SourceDes, Plain: m.Plain, Retained: o.stored,
-		}
-	}
-	return o.matches[i]
-}
-
-// Offer gives a message to every wait that it matches, and returns how many.
-func (t *Table) Offer(now time.Duration, m wire.Message) (matched int) {
+// Offer gives a message to every wait that it matters to, and returns how many
+// took it. It is deferred if a durable wait will act on it only in [Table.WorkOff].
+// The events may share m's memory, but the table keeps none of it.
+func (t *Table) Offer(now time.Duration, m *wire.Message) (took int, deferred bool) {
 	t.Expire(now)
-	o := &t.offer
-	o.reset(m, m.Replayed)
+	t.samples.offered++
+	o := t.startOffer(m, false)
 	for _, c := range m.Classes {
-		t.watches.find(c, &o.payload, func(w *Wait) {
-			if !w.candidate {
-				w.candidate, o.candidates = true, append(o.candidates, w)
+		t.findPlain(c, o.consider)
+		if t.buckets.Len() == 0 {
+			continue
+		}
+		t.buckets.Match(c, func(b *bucket) {
+			if !m.Replayed && !m.StopWill {
+				t.remember(b, o)
 			}
+			b.index.Find(&o.Reading.Fields, o.consider)
 		})
 	}
 	for _, w := range o.candidates {
-		if w.candidate = false; t.try(now, w, o) {
-			matched++
+		w.candidate = false
+		if t.try(now, w, o) {
+			took++
 		}
 	}
-	o.reset(wire.Message{}, false)
-	return matched
+	deferred = o.deferred
+	t.endOffer()
+	return took, deferred
 }
 
-// OfferRetained gives stored retained messages to the conditions of one wait
-// that ask for them. All count as arriving at once.
-func (t *Table) OfferRetained(now time.Duration, w *Wait, stored []wire.Message) {
-	t.Expire(now)
-	o, terms := &t.offer, w.Terms()
-	if terms.Mode == wire.AnyOf && !terms.Follow { // the earliest condition wins the tie
-		earliest, winner := len(terms.Conditions), stored[:0]
-		for i, m := range stored {
-			o.reset(m, true)
-			o.showTo(w.owner.user, t.world)
-			if met := o.firstMet(terms.Conditions[:earliest]); met >= 0 {
-				earliest, winner = met, stored[i:i+1]
-			}
-		}
-		stored = winner
+// Preview returns the terms of the waits that a large message may matter to,
+// without reading its payload. m must have a Reading. The result is whole once
+// that has no questions postponed.
+func (t *Table) Preview(m *wire.Message) (terms []*wire.Terms) {
+	o := &t.offer
+	for _, c := range m.Classes {
+		t.findPlain(c, o.consider)
+		t.buckets.Match(c, func(b *bucket) { b.index.Preview(&m.Reading.Fields, o.consider) })
 	}
-	for i := 0; i < len(stored) && w.state == pending; i++ {
-		o.reset(stored[i], true)
-		t.try(now, w, o)
-	}
-	o.reset(wire.Message{}, false)
-}
-
-func (o *offer) firstMet(conditions []wire.Condition) int {
-	for i := range conditions {
-		if o.meets(&conditions[i]) {
-			return i
+	plain := map[bool]bool{} // one stands for all that want the value in the same way
+	for _, w := range o.candidates {
+		w.candidate = false
+		if w.detail != nil {
+			terms = append(terms, &w.detail.Terms)
+		} else if !plain[w.raw] {
+			plain[w.raw], terms = true, append(terms, new(w.Terms()))
 		}
 	}
-	return -1
+	t.endOffer()
+	return terms
 }
 
-// try reports whether the message meets a condition of w, and acts on that.
+// try reports whether w takes the message, and acts on that.
 func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
-	o.showTo(w.owner.user, t.world)
+	o.ShowTo(t.grants(w.requester()))
 	d := w.detail
 	if d == nil {
 		// The index has matched the filter, but perhaps to a class that is now hidden.
-		if o.stored || len(o.classes) < len(o.message.Classes) && !slices.ContainsFunc(o.classes, w.watch.filter.Matches) {
+		if o.Stored || len(o.Visible) < len(o.Classes) && !slices.ContainsFunc(o.Visible, w.filter.Matches) {
 			return false
 		}
-		t.End(now, w, wire.Reply{Status: wire.Matched, Match: o.match(w.raw)})
+		t.End(now, w, wire.Reply{Status: wire.Matched, Match: o.Match(w.raw)})
 		return true
 	}
-	if d.unsaved > 0 && !o.delayed && o.firstMet(d.terms.Conditions) >= 0 {
+	if d.Durable && o.StopWill {
+		return false
+	}
+	if d.Durable && d.unsaved > 0 && !o.delayed && d.Heeds(&o.Message) {
 		o.delayed = true
 		t.awaitDisk(w)
 	}
-	if w.state != pending {
+	switch {
+	case w.state != pending:
 		return false
+	case w.hasBacklog():
+		return t.postpone(now, w, o)
 	}
-	if d.terms.Mode == wire.AllOf {
-		return t.advance(now, w, o)
-	}
-	met := o.firstMet(d.terms.Conditions)
-	if met < 0 {
-		return false
-	}
-	t.Confirm(w)
-	reply := wire.Reply{Status: wire.Matched, Condition: d.terms.Conditions[met].Name, Match: o.match(w.raw)}
-	if d.terms.Follow {
-		d.seq++
-		reply.Seq = d.seq
-		t.events = append(t.events, w.event(reply))
-	} else {
-		t.End(now, w, reply)
-	}
-	return true
+	before := sizeOf(d)
+	result := d.Hear(now, &o.Message, t.room())
+	t.act(now, w, result, before)
+	t.schedule(now, w)
+	return result.Took()
 }
 
-// advance lets the message meet any conditions of an all_of that are still open.
-func (t *Table) advance(now time.Duration, w *Wait, o *offer) bool {
+// act does what follows from a result. before is the wait's size without it.
+func (t *Table) act(now time.Duration, w *Wait, r match.Result, before size) {
 	d := w.detail
-	var held *wire.Match
-	for i := range d.progress {
-		if d.progress[i].Match == nil && o.meets(&d.terms.Conditions[i]) {
-			held = t.hold(w, o.match(w.raw)) // the reply repeats the value for each
-			d.progress[i].Match = held
-			if !d.terms.Durable { // or else Saved does it
-				t.watches.removeField(&d.watches[i])
-			}
-		}
+	grew := t.recharge(w, before)
+	if r.Complete {
+		t.report(now, w, r)
 	}
 	switch {
-	case held == nil:
-		return false
-	case !slices.ContainsFunc(d.progress, func(p wire.Progress) bool { return p.Match == nil }):
-		t.Confirm(w)
-		t.End(now, w, wire.Reply{Status: wire.Matched, AllOf: d.progress})
-	case d.terms.Durable:
-		e := w.event(wire.Reply{})
-		e.Save = w.record()
+	case w.state != pending:
+	case grew && t.room() < 0:
+		t.End(now, w, wire.Reply{Status: wire.Rejected, Error: wire.Errorf(wire.Limit,
+			"what the wait must remember of each class has passed limits.max_wait_bytes (%s); narrow its filters", t.Limits.MaxWaitBytes)})
+	case r.Changed && d.Durable:
 		d.unsaved++
-		t.events = append(t.events, e)
+		t.emit(w, &wire.Reply{}).Save = w.record()
+	case r.Changed:
+		t.unwatchSettled(w)
 	}
-	return true
+}
+
+// report sends a match, which is the outcome of any wait but a follow.
+func (t *Table) report(now time.Duration, w *Wait, r match.Result) {
+	d := w.detail
+	t.releaseArmed(now, w)
+	reply := wire.Reply{Status: wire.Matched, Match: r.Match, AllOf: d.Progress}
+	if d.Mode != wire.AllOf {
+		reply.Condition = d.Conditions[r.Condition].Name
+	}
+	if !d.Follow {
+		t.End(now, w, reply)
+		return
+	}
+	d.seq++
+	reply.Seq = d.seq
+	t.emit(w, &reply)
+}
+
+// A size is the bytes that a wait has gathered since it was armed.
+type size struct{ matches, classes int64 }
+
+func sizeOf(d *detail) (s size) {
+	s.matches, s.classes = d.Size()
+	return s
+}
+
+// recharge accounts for a change in size, and reports whether w remembers more of classes.
+func (t *Table) recharge(w *Wait, before size) (grew bool) {
+	after := sizeOf(w.detail)
+	t.charge(w, limits.Bytes(after.matches+after.classes-before.matches-before.classes))
+	return after.classes > before.classes
+}
+
+func (t *Table) charge(w *Wait, bytes limits.Bytes) {
+	w.detail.bytes += bytes
+	t.bytes += bytes
 }

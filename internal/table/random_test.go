@@ -49,7 +49,7 @@ func (p *pair) send(t *rapid.T, text, replyTo string) {
 		i = pick(t, 1, 2)
 	}
 	if p.clients[i].presence == Gone && pick(t, true, true, false) {
-		p.clients[i] = p.NewClient(p.clients[i].user)
+		p.clients[i] = p.NewClient(p.clients[i].user, "")
 	}
 	r := p.request(p.clients[i], replyTo, text)
 	r.Correlation = []byte(pick(t, "", "", "token"))
@@ -102,7 +102,7 @@ func TestTheTableAgreesWithANaiveTwin(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHarness(t)
 		h.Limits.MaxWaits = 12
-		p := &pair{h, twin{world: h.audience}, []*Client{h.NewClient("guest"), h.NewClient(""), h.NewClient("")}, nil, map[*Wait]bool{}}
+		p := &pair{h, twin{world: h.fakeWorld}, []*Client{h.NewClient("guest", ""), h.NewClient("", ""), h.NewClient("", "")}, nil, map[*Wait]bool{}}
 		topic := func(t *rapid.T) string { return pick(t, "guest", "one", "two") }
 		id := func(t *rapid.T) string { return pick(t, "a", "b", "c", "d", "e", "f") }
 		wait := func(t *rapid.T) {
@@ -120,7 +120,7 @@ func TestTheTableAgreesWithANaiveTwin(t *testing.T) {
 			"a message": func(t *rapid.T) {
 				m := message(t, pick(t, "a", "a.b", "c", "ab", "secret.b", "a.b,c", "secret.b,c", "a,a.b"),
 					pick(t, ``, `x`, `[1]`, `{"n":1}`, `{"n":1.0,"s":"x"}`, `{"n":"1.0"}`, `{"n":-1}`, `{"n":1`))
-				p.agree(p.Offer(p.now, m), p.twin.offer(p.now, m))
+				p.agree(p.publish(p.now, m), p.twin.offer(p.now, m))
 			},
 			"cancel": func(t *rapid.T) {
 				key := wire.Key{ReplyTo: topic(t), ID: pick(t, id(t), id(t), "")}

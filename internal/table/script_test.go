@@ -72,7 +72,7 @@ func play(t *testing.T, lines []string) {
 
 func (s *script) client(name string) *Client {
 	if s.clients[name] == nil {
-		s.clients[name] = s.NewClient(map[string]string{"guest": "guest"}[name])
+		s.clients[name] = s.NewClient(map[string]string{"guest": "guest"}[name], "")
 	}
 	return s.clients[name]
 }
@@ -85,7 +85,7 @@ func (s *script) run(words []string) *wire.Error {
 	case "wait":
 		return s.wait(words[1], words[2], words[3])
 	case "publish":
-		s.Offer(s.now, message(s.t, words[1], words[2]))
+		s.publish(s.now, message(s.t, words[1], words[2]))
 	case "stored":
 		var stored []wire.Message
 		for _, word := range words[2:] {
@@ -124,7 +124,7 @@ func (s *script) run(words []string) *wire.Error {
 	case "upstream":
 		s.upstream = true
 	case "confirm":
-		s.Confirm(s.Find(key))
+		s.Confirm(s.now, s.Find(key))
 	default:
 		s.t.Fatalf("unknown command %q", words[0])
 	}

@@ -7,18 +7,20 @@
 package table
 
 import (
+	"maps"
+	"math"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/dense"
+	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/limits"
-	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // The World answers what the table cannot know by itself.
 type World interface {
-	// MayReceive reports whether user may have messages of class c just now.
-	MayReceive(user string, c class.Class) bool
+	// Grants returns what a requester may receive, until [Table.Regrant].
+	Grants(user, clientID string) match.Grants
 	// Audience returns the best presence among those who subscribe to exactly topic.
 	Audience(topic string) Presence
 }
@@ -34,85 +36,54 @@ type Table struct {
 	Settings
 	world World
 	contents
+	inboxes map[string]*inbox
 	perUser map[string]*int // waits of each named user
 	events  []Event
 	offer   offer // reused, so that a message nobody wants allocates nothing
+	samples samples
+
+	policy   int           // counts the calls of Regrant
+	ledgered uint64        // waits ever entered in a ledger
+	deaf     bool          // between Interrupt and Resume
+	horizon  time.Duration // every message up to this time has been offered
 }
 
 // contents is everything that grows with the number of waits.
 type contents struct {
 	slots     []*Wait // a wait keeps its slot, which makes a cursor for paging
 	free      []int32
-	inboxes   map[string]*inbox
-	ids       dense.Set // the slots of the waits that have one
-	watches   watchIndex
-	deadlines deadlines
+	plain     plainIndex
+	buckets   index.Index[*bucket]
+	alarms    alarms
 	barriers  map[class.Class]*barrier
+	members   map[*inbox]map[*Wait]bool // of barriers
+	unvouched map[*Wait]bool            // their clocks have run out beyond the horizon
 	kept      int
+	deferring int // durable waits that have a backlog
 	bytes     limits.Bytes
 }
 
-func idHash(in *inbox, id string) dense.Hash { return max(1, in.hash^dense.HashOf(id)) }
-
 func emptyContents() contents {
-	return contents{inboxes: map[string]*inbox{}, barriers: map[class.Class]*barrier{}}
+	return contents{barriers: map[class.Class]*barrier{}, members: map[*inbox]map[*Wait]bool{}, unvouched: map[*Wait]bool{}}
 }
 
 // New returns an empty table.
 func New(world World, settings Settings) *Table {
-	return &Table{Settings: settings, world: world, contents: emptyContents(), perUser: map[string]*int{}}
-}
-
-// An Address says where and how a reply is sent.
-type Address struct {
-	Topic       string
-	Correlation []byte
-	MaxReply    int
-}
-
-// An Event is something that happened to a wait.
-//
-// With Save or Forget its reply is not for sending: the caller changes the disk
-// and then calls [Table.Saved]. A Durable event with neither, and no reply, says
-// that whatever caused it must not be acknowledged before the earlier writes.
-type Event struct {
-	Wait    *Wait
-	To      Address
-	Reply   wire.Reply // without a Status if there is nothing to say
-	Save    *wire.DurableWait
-	Durable bool
-	Forget  bool
-	Expired bool          // time caused it, and not the call that noticed
-	Ended   bool          // the wait is pending no more
-	Waited  time.Duration // when Ended
+	return &Table{
+		Settings: settings, world: world, contents: emptyContents(),
+		inboxes: map[string]*inbox{}, perUser: map[string]*int{}, horizon: math.MaxInt64,
+	}
 }
 
 // worthKeeping is the capacity above which an emptied container is let go.
 // Go's maps and slices never shrink, so a burst would otherwise stay resident.
 const worthKeeping = 8192
 
-// Take returns the events since the last call, in order. The next events go into
-// spare, which is nil or comes from [Recycle].
-func (t *Table) Take(spare []Event) []Event {
+func (t *Table) shrinkIfEmpty() {
 	if len(t.slots) > worthKeeping && t.len() == 0 {
-		t.contents = emptyContents()
+		t.contents, t.inboxes = emptyContents(), maps.Collect(maps.All(t.inboxes))
 	}
-	events := t.events
-	t.events = spare
-	return events
 }
-
-// Recycle empties events that have been acted on, for another [Table.Take].
-func Recycle(events []Event) []Event {
-	if cap(events) > worthKeeping {
-		return nil
-	}
-	clear(events)
-	return events[:0]
-}
-
-// Eventful reports whether Take has anything to return.
-func (t *Table) Eventful() bool { return len(t.events) > 0 }
 
 func (t *Table) len() int { return len(t.slots) - len(t.free) }
 
@@ -126,25 +97,22 @@ type Size struct {
 
 // Size returns what the table holds.
 func (t *Table) Size() Size {
-	return Size{t.len() - t.kept, t.kept, t.watches.len(), t.bytes + t.watches.bytes()}
+	return Size{t.len() - t.kept, t.kept, t.plain.len() + t.buckets.Len(), t.bytes + t.indexBytes()}
 }
 
-// Page visits the pending waits in at most n slots, starting at cursor, and
-// returns the next cursor, or 0 after the last. A wait that is pending from the
-// first page to the last is visited once. visit returns false to end the page.
-func (t *Table) Page(cursor, n int, visit func(*Wait) bool) (next int) {
-	for end, more := cursor+n, true; more && cursor < min(end, len(t.slots)); cursor++ {
-		if w := t.slots[cursor]; w != nil && w.state == pending {
-			more = visit(w)
-		}
-	}
-	if cursor >= len(t.slots) {
-		return 0
-	}
-	return cursor
+// indexBytes estimates the memory of the filters with a "+", which waits share.
+func (t *Table) indexBytes() limits.Bytes {
+	return index.LevelBytes * limits.Bytes(t.plain.wild.Levels()+t.buckets.Levels())
 }
+
+// room returns what is left of limits.max_wait_bytes.
+func (t *Table) room() int64 { return int64(t.Limits.MaxWaitBytes - t.bytes) }
 
 // Each visits every pending wait. visit may end it.
 func (t *Table) Each(visit func(*Wait)) {
-	t.Page(0, len(t.slots), func(w *Wait) bool { visit(w); return true })
+	for _, w := range t.slots {
+		if w != nil && w.state == pending {
+			visit(w)
+		}
+	}
 }

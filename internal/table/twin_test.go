@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -59,7 +59,7 @@ func (x *twin) add(now time.Duration, r *Request, maxWaits int) wire.Code {
 		case w.outcome != nil:
 			x.say(w, *w.outcome, false)
 		default:
-			x.say(w, wire.Reply{Status: wire.Armed, Resumed: true}, false)
+			x.say(w, wire.Reply{Status: wire.Armed, Resumed: true, Left: max(0, w.deadline-now)}, false)
 		}
 		w.Request = r
 		return ""
@@ -80,23 +80,23 @@ func (x *twin) add(now time.Duration, r *Request, maxWaits int) wire.Code {
 		}
 	}
 	x.waits = append(x.waits, w)
-	x.say(w, wire.Reply{Status: wire.Armed}, false)
+	x.say(w, wire.Reply{Status: wire.Armed, Left: r.Timeout}, false)
 	return ""
 }
 
 func (x *twin) offer(now time.Duration, m wire.Message) (matched int) {
 	for _, w := range x.pending() {
-		classes := slices.DeleteFunc(slices.Clone(m.Classes), func(c class.Class) bool { return !x.world.MayReceive(w.Client.user, c) })
-		match := &wire.Match{Value: wire.ValueOf(m.Payload, w.Raw), Classes: classes}
+		classes := slices.DeleteFunc(slices.Clone(m.Classes), func(c class.Class) bool { return !x.world.hidden[w.Client.user].MayReceive(c) })
+		got := &wire.Match{Value: wire.ValueOf(m.Payload, w.Raw), Classes: classes, Plain: m.Plain}
 		var met []string
 		for i, c := range w.Conditions {
-			if payload := where.NewPayload(m.Payload); !c.MetBy(classes, &payload) {
+			if !match.Selects(c.Filters, classes) || !c.Where.Hold(&m.Read().Fields) {
 				continue
 			}
 			if w.progress == nil {
 				met = append(met, c.Name)
 			} else if w.progress[i].Match == nil {
-				met, w.progress[i].Match = append(met, c.Name), match
+				met, w.progress[i].Match = append(met, c.Name), got
 			}
 		}
 		switch {
@@ -104,9 +104,9 @@ func (x *twin) offer(now time.Duration, m wire.Message) (matched int) {
 			continue
 		case w.Follow:
 			w.seq++
-			x.say(w, wire.Reply{Status: wire.Matched, Condition: met[0], Match: match, Seq: w.seq}, false)
+			x.say(w, wire.Reply{Status: wire.Matched, Condition: met[0], Match: got, Seq: w.seq}, false)
 		case w.progress == nil:
-			x.end(now, w, wire.Reply{Status: wire.Matched, Condition: met[0], Match: match})
+			x.end(now, w, wire.Reply{Status: wire.Matched, Condition: met[0], Match: got})
 		case !slices.ContainsFunc(w.progress, func(p wire.Progress) bool { return p.Match == nil }):
 			x.end(now, w, wire.Reply{Status: wire.Matched, AllOf: w.progress})
 		}
@@ -142,7 +142,7 @@ func (x *twin) interrupt(now time.Duration) {
 func (x *twin) settle(now time.Duration) {
 	rounds := map[class.Class][]*twinWait{}
 	for _, w := range slices.Clone(x.waits) {
-		due, presence := w.deadline != 0 && w.deadline <= now, max(w.Client.presence, x.world[w.ReplyTo])
+		due, presence := w.deadline != 0 && w.deadline <= now, max(w.Client.presence, x.world.audience[w.ReplyTo])
 		switch {
 		case due && w.outcome != nil:
 			x.remove(w)

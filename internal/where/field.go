@@ -1,185 +1,113 @@
 package where
 
 import (
-	"errors"
-	"strconv"
+	"hash/maphash"
 	"strings"
-
-	"github.com/tidwall/gjson"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
 )
-
-// A Path leads to a field: keys and indexes joined by dots, with `\.` for a
-// dot inside a key.
-type Path string
-
-// wholePayload is the path of the payload itself, as text.
-const wholePayload Path = "."
-
-func (p Path) check() error {
-	if p == wholePayload {
-		return nil
-	}
-	for rest, more := p, true; more; {
-		var step string
-		if step, rest, more = rest.cut(); step == "" {
-			return errors.New(`a path is keys joined by dots, as in "ENERGY.Power", or "." for the whole payload`)
-		}
-	}
-	return nil
-}
-
-// cut splits off the first key or index.
-func (p Path) cut() (step string, rest Path, more bool) {
-	end := 0
-	for end < len(p) && (p[end] != '.' || end > 0 && p[end-1] == '\\') {
-		end++
-	}
-	return strings.ReplaceAll(string(p[:end]), `\.`, "."), p[min(end+1, len(p)):], end < len(p)
-}
 
 type kind uint8
 
 const (
 	missing    kind = iota
-	unreadable      // in a payload that is not JSON
+	notJSON         // the payload has no fields at all
+	unreadable      // a bare nan or other word, or a string that is not UTF-8
+	dubious         // the same as a whole payload, whose text can still be looked for
 	text
-	literal // a number, boolean or null
+	literal // a bare number, boolean or null
 	array
 	object
 )
 
-// A Field is a value found in a payload, or given in a test.
-type Field struct {
-	kind    kind
-	text    string // a string's content; anything else as JSON
+// A field is what a payload has at some path, or a test compares it with.
+type field struct {
+	spelt   string // a string's content; anything else as JSON
+	word    string // spelt as it compares: trimmed, with true and false in lower case
 	number  number
-	numeric bool // text spells a number
+	numeric bool
+	kind    kind
 }
 
-func textField(s string) Field {
-	f := Field{kind: text, text: s}
-	f.number, f.numeric = parseNumber(s)
+// trim removes the padding that devices put round what they say.
+func trim(s string) string {
+	if s != "" && '!' <= min(s[0], s[len(s)-1]) && max(s[0], s[len(s)-1]) <= '~' {
+		return s
+	}
+	return strings.TrimFunc(s, func(r rune) bool { return r == 0 || r == '\ufeff' || unicode.IsSpace(r) })
+}
+
+func scalarField(k kind, spelt string) field {
+	f := field{kind: k, spelt: spelt, word: trim(spelt)}
+	for _, boolean := range [...]string{"true", "false"} {
+		if len(f.word) == len(boolean) && strings.EqualFold(f.word, boolean) { // the length keeps "ſ" out
+			f.word = boolean
+		}
+	}
+	f.number, f.numeric = parseNumber(f.word)
 	return f
 }
 
-func jsonField(v gjson.Result) Field {
+func jsonField(v jsontext.Value) field {
 	switch {
-	case !v.Exists():
-		return Field{}
-	case v.Type == gjson.String:
-		return textField(v.Str)
+	case v == "":
+		return field{}
 	case v.IsArray():
-		return Field{kind: array, text: v.Raw}
+		return field{kind: array, spelt: string(v)}
 	case v.IsObject():
-		return Field{kind: object, text: v.Raw}
+		return field{kind: object, spelt: string(v)}
+	case v.IsString():
+		f := scalarField(text, v.Text())
+		if !utf8.ValidString(f.spelt) {
+			f.kind = unreadable
+		}
+		return f
 	}
-	f := textField(v.Raw)
-	f.kind = literal
+	f := scalarField(literal, string(v))
+	if !f.numeric && !jsontext.Value(f.word).IsLiteral() {
+		f.kind = unreadable
+	}
 	return f
 }
 
-func (f Field) scalar() bool { return f.kind == text || f.kind == literal }
-
-// equals compares two strings as text, and anything else by what it spells.
-func (f Field) equals(g Field) bool {
-	if f.numeric && g.numeric && (f.kind == literal || g.kind == literal) {
-		return f.number == g.number
+// plainField reads a whole payload as text.
+func plainField(payload string) field {
+	f := scalarField(text, payload)
+	if !utf8.ValidString(payload) || isNonNumber(f.word) {
+		f.kind = dubious
 	}
-	return f.scalar() && g.scalar() && f.text == g.text
+	return f
 }
 
-// A Key is shared by all fields that may be equal, so that it can index them.
-type Key string
+// isNonNumber reports whether word is what a sensor prints when it has no reading.
+func isNonNumber(word string) bool {
+	word = strings.TrimLeft(word, "+-")
+	return strings.EqualFold(word, "nan") || strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity")
+}
 
-// Key returns the field's key, or false if the field equals nothing.
-func (f Field) Key() (Key, bool) {
+func (f *field) exists() bool { return f.kind > notJSON }
+
+func (f *field) scalar() bool { return f.kind == text || f.kind == literal || f.kind == dubious }
+
+// equals compares two strings as text, and anything else by what it spells. An
+// operand in quotes is a number only as JSON spells one, so "007" is not 7.
+func (f *field) equals(operand *field) bool {
+	if f.numeric && operand.numeric && (operand.kind == literal || f.kind == literal && jsontext.Value(operand.word).IsNumber()) {
+		return f.number == operand.number
+	}
+	return f.scalar() && f.word == operand.word
+}
+
+// A key is shared by all scalar fields that are equal, and by few others.
+type key uint64
+
+var seed = maphash.MakeSeed()
+
+func (f *field) key() key {
 	if f.numeric {
-		return Key(f.number.digits + "e" + strconv.FormatInt(f.number.exponent, 10)), true
+		return key(maphash.Comparable(seed, f.number))
 	}
-	return Key(f.text), f.scalar()
-}
-
-// String spells the field for people, cut short if it is long.
-func (f Field) String() string {
-	const longest = 60
-	shown := f.text
-	if len(shown) > longest {
-		shown = strings.ToValidUTF8(shown[:longest], "") + "…"
-	}
-	switch f.kind {
-	case missing:
-		return "missing"
-	case unreadable:
-		return "unreadable (the payload is not JSON)"
-	case text:
-		return strconv.Quote(shown)
-	default:
-		return shown
-	}
-}
-
-// A Payload reads the fields of one message. It parses nothing until a field
-// is asked for, and reads each field once. It is not safe for concurrent use.
-type Payload struct {
-	bytes  []byte
-	root   gjson.Result
-	parsed bool
-	fields map[Path]Field
-}
-
-// NewPayload returns a Payload that reads b.
-func NewPayload(b []byte) Payload { return Payload{bytes: b} }
-
-// Field returns what the payload has at path.
-func (p *Payload) Field(path Path) Field {
-	f, ok := p.fields[path]
-	if !ok {
-		if p.fields == nil {
-			p.fields = map[Path]Field{}
-		}
-		f = p.read(path)
-		p.fields[path] = f
-	}
-	return f
-}
-
-func (p *Payload) read(path Path) Field {
-	if path == wholePayload {
-		return textField(string(p.bytes))
-	}
-	if !p.parsed {
-		p.root, _ = jsontext.Parse(string(p.bytes)) // on failure root does not exist
-		p.parsed = true
-	}
-	if !p.root.Exists() {
-		return Field{kind: unreadable}
-	}
-	v := p.root
-	for more := true; more; {
-		var step string
-		step, path, more = path.cut()
-		v = child(v, step)
-	}
-	return jsonField(v)
-}
-
-// child looks a key or index up literally; gjson's own paths have a syntax.
-func child(parent gjson.Result, step string) gjson.Result {
-	if parent.Type != gjson.JSON {
-		return gjson.Result{}
-	}
-	index := -1
-	if parent.IsArray() && isDigit(step[0]) {
-		if n, err := strconv.Atoi(step); err == nil {
-			index = n
-		}
-	}
-	for key, value := range parent.ForEach {
-		if key.Type == gjson.String && key.Str == step || key.Type == gjson.Number && int(key.Num) == index {
-			return value
-		}
-	}
-	return gjson.Result{}
+	return key(maphash.String(seed, f.word))
 }

@@ -4,37 +4,47 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
-// A number is a JSON number held exactly, as sign × 0.digits × 10^exponent.
-// Equal numbers are equal structs, however they were spelled.
+// A number is held exactly, as sign × 0.digits × 10^exponent. Equal numbers are
+// equal structs, however they were spelled.
 type number struct {
 	sign     int
 	digits   string // no leading or trailing zeros
 	exponent int64
 }
 
-// parseNumber reads text if all of it is one JSON number.
+// parseNumber reads text if all of it is one decimal number: 00412.0750, .4, +5,
+// 5., 1e3 or 18,5. It does not guess whether 1,234 has thousands or a fraction.
 func parseNumber(text string) (number, bool) {
-	unsigned, negative := strings.CutPrefix(text, "-")
-	if unsigned == "" || !isDigit(unsigned[0]) || !isDigit(text[len(text)-1]) || !gjson.Valid(text) {
+	n := number{sign: 1}
+	if text != "" && (text[0] == '-' || text[0] == '+') {
+		if text[0] == '-' {
+			n.sign = -1
+		}
+		text = text[1:]
+	}
+	var fraction string
+	whole, rest := cutDigits(text)
+	if rest != "" && (rest[0] == '.' || rest[0] == ',') {
+		comma := rest[0] == ','
+		fraction, rest = cutDigits(rest[1:])
+		if comma && (whole == "" || fraction == "" || len(fraction) == 3) {
+			return number{}, false
+		}
+	}
+	if whole == "" && fraction == "" || rest != "" && rest[0] != 'e' && rest[0] != 'E' {
 		return number{}, false
 	}
-	n := number{sign: 1}
-	if negative {
-		n.sign = -1
-	}
-	if e := strings.IndexAny(unsigned, "eE"); e >= 0 {
-		exponent, err := strconv.ParseInt(unsigned[e+1:], 10, 48)
+	if rest != "" {
+		var err error
+		n.exponent, err = strconv.ParseInt(rest[1:], 10, 48)
 		if err != nil {
 			return number{}, false
 		}
-		unsigned, n.exponent = unsigned[:e], exponent
 	}
-	whole, fraction, _ := strings.Cut(unsigned, ".")
-	digits := strings.TrimLeft(whole+fraction, "0")
+	fraction = strings.TrimRight(fraction, "0")
+	digits := strings.TrimLeft(strings.TrimLeft(whole, "0")+fraction, "0")
 	if digits == "" {
 		return number{}, true
 	}
@@ -43,11 +53,22 @@ func parseNumber(text string) (number, bool) {
 	return n, true
 }
 
+func cutDigits(text string) (digits, rest string) {
+	n := 0
+	for n < len(text) && isDigit(text[n]) {
+		n++
+	}
+	return text[:n], text[n:]
+}
+
 func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 func (n number) compare(m number) int {
-	if n.sign != m.sign {
+	switch {
+	case n.sign != m.sign:
 		return cmp.Compare(n.sign, m.sign)
+	case n.exponent != m.exponent:
+		return n.sign * cmp.Compare(n.exponent, m.exponent)
 	}
-	return n.sign * cmp.Or(cmp.Compare(n.exponent, m.exponent), cmp.Compare(n.digits, m.digits))
+	return n.sign * strings.Compare(n.digits, m.digits)
 }

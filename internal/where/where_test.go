@@ -36,11 +36,11 @@ func holds(t rapid.TB, object, payload string) bool {
 var cases = []struct{ where, passes, fails string }{
 	{`{"a":1,"b":2}`, `{"b":2,"a":1}`, `{"a":1}|{"a":1,"b":3}`},
 	{`{"a":"1.10"}`, `{"a":"1.10"}|{"a":1.1}`, `{"a":"1.1"}`},
-	{`{"a":5}`, `{"a":5.0}|{"a":"5"}|{"a":0.5e1}|{ "a" : 5 }`, `{"a":"05"}|{"a":" 5"}|{"a":-5}|{"a":[5]}`},
+	{`{"a":5}`, `{"a":5.0}|{"a":"5"}|{"a":0.5e1}|{ "a" : 5 }|{"a":"05"}|{"a":" 5"}|{"a":+5}|{"a":5.}|{"a":"5,0"}`, `{"a":-5}|{"a":[5]}|{"a":"5,000"}|{"a":"5 V"}|{"a":"0x5"}`},
 	{`{"a":0}`, `{"a":-0}|{"a":0.00e9}`, `{"a":false}|{"a":""}|{"a":null}`},
 	{`{"a":9007199254740993}`, `{"a":9007199254740993}`, `{"a":9007199254740992}`},
 	{`{"a":{"gt":18446744073709551616}}`, `{"a":18446744073709551617}|{"a":1e999}`, `{"a":18446744073709551616}`},
-	{`{"a":false}`, `{"a":false}|{"a":"false"}`, `{"a":0}|{"a":"False"}|{}`},
+	{`{"a":false}`, `{"a":false}|{"a":"false"}|{"a":"False"}|{"a":FALSE}`, `{"a":0}|{"a":"falſe"}|{}`},
 	{`{"a":null}`, `{"a":null}|{"a":"null"}`, `{}|{"a":""}`},
 	{`{"a":"è"}`, `{"\u0061":"\u00e8"}`, `{"a":"e"}`},
 	{`{"a":{"ne":1}}`, `{"a":2}|{"a":null}|{"a":[1]}`, `{"a":"1"}|{}|text`},
@@ -50,14 +50,37 @@ var cases = []struct{ where, passes, fails string }{
 	{`{"a":{"contains":1}}`, `{"a":[1.0]}|{"a":"21"}`, `{"a":21}|{"a":[21]}`},
 	{`{"a":{"exists":true}}`, `{"a":null}|{"a":{}}`, `{}|[]|"a"`},
 	{`{"a":{"exists":false}}`, `{}|{"b":{"a":1}}`, `{"a":null}|{"b":1`},
-	{`{"a.1.b":1}`, `{"a":[0,{"b":1}]}|{"a":{"1":{"b":1}}}`, `{"a":[{"b":1}]}|{"a.1.b":1}`},
+	{`{"a.1.b":1}`, `{"a":[0,{"b":1}]}|{"a":{"1":{"b":1}}}|{"a.1.b":1}|{"a.1":{"b":1}}|{"a":{"1.b":1}}|{"a":{},"a.1.b":1}`, `{"a":[{"b":1}]}|{"a.1.b":1,"a":{"1":{"b":2}}}`},
 	{`{"a\\.b":1}`, `{"a.b":1}`, `{"a":{"b":1}}`},
 	{`{"a*":1}`, `{"a*":1}`, `{"ab":1}`},
 	{`{"#":1}`, `{"#":1}`, `[1]`},
-	{`{"0":"x"}`, `["x"]| ["x"]`, `"x"|["y","x"]`},
-	{`{".":"ON"}`, `ON`, `"ON"|on|`},
-	{`{".":""}`, ``, ` |""`},
+	{`{"0":"x"}`, "[\"x\"]| [\"x\"]|x|x\n", `"x"|["y","x"]|["x"|`},
+	{`{".":"ON"}`, "ON|ON\r\n| ON|ON\x00\x00|\ufeffON|\tON\u00a0", `"ON"|on||O N|["ON"]`},
+	{`{".":""}`, "| |\r\n", `""`},
 	{`{".":{"gt":60}}`, `61.5`, `59|61.5 C|`},
+	{`{".":" ON\n"}`, "ON|ON ", "ONE"},
+	{`{"a":{"ne":"OFF"}}`, `{"a":"ON"}`, "{\"a\":\"OFF\x00\"}|{\"a\":\" OFF\\n\"}|{\"a\":nan}|{\"a\":-inf}|{\"a\":OFF}|{\"a\":\"\xb0\"}|{\"a\":\"C:\\dir\"}"},
+	{`{".":{"ne":0}}`, "1|ON|1,234", "0.0\r\n|00|nan|-NaN\n|inf|\xff"},
+	{`{".":"nan"}`, "nan|nan\n", "NaN"},
+	{`{".":{"contains":"OK "}}`, "OK |\xb0 OK then", "OK|OK\n"},
+	{`{"a":{"gt":1}}`, `{"a":2,"b":nan}|{"b":[ovf,None,1.#INF],"a":02}|{"a":"1,5"}|{"a":"1,2345"}|{"a":" 2 "}`, `{"a":nan}|{"a":Infinity}|{"a":"1,234"}|{"a":"2 kW"}|{"a":2,5}|{"a":"1.2.3"}|{"a":"2e"}|{"a":"."}`},
+	{`{"a":{"lt":1}}`, `{"a":.4}|{"a":-.4}|{"a":"0,5"}`, `{"a":"0,125"}|{"a":",5"}|{"a":""}|{"a":"-"}|{"a":-nan}`},
+	{`{"a":{"exists":true},"b":{"exists":false}}`, `{"a":nan}`, `{"a":1,"b":nan}`},
+	{`{"a":"007"}`, `{"a":"007"}|{"a":007}`, `{"a":7}|{"a":"7"}`},
+	{`{"a":"7"}`, `{"a":7.0}|{"a":007}`, `{"a":"007"}|{"a":"7.0"}`},
+	{`{"a":"TRUE"}`, `{"a":true}|{"a":"True"}`, `{"a":1}|{"a":"yes"}`},
+	{`{"a[1].b":1}`, `{"a":[0,{"b":1}]}|{"a[1]":{"b":1}}`, `{"a":[{"b":1}]}|{"a":[0,{"b":1}],"a[1]":{"b":2}}`},
+	{`{"$[0][1]":1}`, `[[0,1]]`, `[[1]]`},
+	{`{"$.a":1}`, `{"a":1}|{"$":{"a":1}}`, `{"a":1,"$":{"a":2}}`},
+	{`{"a.b":1}`, `{"a":"{\"b\":1}"}|{"a":" {\"b\":1,\"c\":nan}\n"}|"{\"a\":{\"b\":1}}"`, `{"a":"{\"b\":1"}|{"a":"b"}`},
+	{`{"*":1}`, `[0,1]|{"x":1}|{"*":1}|1`, `[]|{}|[[1]]`},
+	{`{"v.*.id":"t","v.*.n":{"gt":8}}`, `{"v":[{"id":"t","n":1},{"id":"t","n":9}]}|{"v":{"x":{"id":"t","n":9}}}`, `{"v":[{"id":"t","n":1},{"id":"u","n":9}]}|{"v":[]}|{}`},
+	{`{"$.v[*].id":"t","v-x":1,"v.*.n":9}`, `{"v":[{"id":"t","n":9}],"v-x":1}`, `{"v":[{"id":"t"},{"n":9}],"v-x":1}`},
+	{`{"*.id":1,"*.r.*.a":1,"*.r.*.b":1}`, `[{"id":1,"r":[{},{"a":1,"b":1}]}]`, `[{"id":1,"r":[{"a":1},{"b":1}]}]|[{"id":1},{"r":[{"a":1,"b":1}]}]`},
+	{`{"a.*":1,"b.*":2}`, `{"a":[1,0],"b":[0,2]}`, `{"a":[2],"b":[1]}`},
+	{`{"a.*":{"gt":1,"lt":5}}`, `{"a":[0,3]}`, `{"a":[0,9]}`},
+	{`{"a.*":{"exists":false}}`, `{}|{"a":[]}`, `{"a":[1]}|{"a":`},
+	{`{"0":{"ne":"x"}}`, `y|["y"]`, `x|{"a":1|["y"|`},
 	{`{"a":1}`, "\ufeff" + `{"a":1}`, `{"a":1|{"a":1,"b":|{"a":1} x|{"a":1,"b":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}"},
 }
 
@@ -69,6 +92,59 @@ func TestPayloadsPassAndFailAsDocumented(t *testing.T) {
 					t.Errorf("%s on %.40q = %t", c.where, payload, !want)
 				}
 			}
+		}
+	}
+}
+
+func TestAPublishedValueOfOneElementIsAlsoThatElement(t *testing.T) {
+	for _, c := range []struct{ where, passes, fails string }{
+		{`{".":"ON"}`, `["ON"]|["ON\n"]`, `["ON","x"]|[]`},
+		{`{".":"[\"ON\"]"}`, `["ON"]`, `["OFF"]`},
+		{`{".":{"gt":5}}`, `[6]|["6"]`, `[5]|[6,7]`},
+		{`{"id":4711}`, `[{"id":4711}]|["{\"id\":4711}"]`, `[{"id":4711},1]`},
+		{`{"0.id":4711}`, `[{"id":4711}]`, `[{"id":1}]`},
+		{`{".":{"ne":"OFF"}}`, `["ON"]|["OFF","x"]`, `["OFF"]`},
+		{`{"id":{"exists":false}}`, `[{}]`, `[{"id":1}]`},
+		{`{"v.*":2}`, `[{"v":[1,2]}]`, `[{"v":[1]}]`},
+	} {
+		for values, want := range map[string]bool{c.passes: true, c.fails: false} {
+			for value := range strings.SplitSeq(values, "|") {
+				if parse(t, c.where).Hold(new(where.NewValue([]byte(value)))) != want {
+					t.Errorf("%s on %s = %t", c.where, value, !want)
+				}
+			}
+		}
+	}
+}
+
+func TestSelectReadsFieldsAsElements(t *testing.T) {
+	payload := where.NewPayload([]byte(`{"s":" a\n","n":1.50,"o":{"a": [1]},"x":nan,"v":[{"id":"a","n":1},{"id":"b","n":2}],"bad":"` + "\xff\"}"))
+	for path, want := range map[where.Path]string{
+		"s": " a\n", "n": "1.50", "o": `{"a": [1]}`, "x": "nan", "o.a[0]": "1", "none": "", "bad": "", "v.*.n": "2", "v[*].id": "b", "o.*.0": "1",
+	} {
+		if got := parse(t, `{"v.*.id":"b"}`).Select(&payload, path); got != want {
+			t.Errorf("%s is %q, want %q", path, got, want)
+		}
+	}
+}
+
+func TestAFailureNamesItsCause(t *testing.T) {
+	for _, c := range []struct{ where, payload, want string }{
+		{`{"ENERGY.Power":{"lt":5}}`, `{"ENERGY":{"Power":"4 W"}}`, `ENERGY.Power is "4 W", which is not a number`},
+		{`{".":1234}`, `1,234`, `the payload is "1,234", which is not a number: its comma could mark thousands or a fraction`},
+		{`{"t":{"ne":0}}`, `{"t":nan}`, `t is nan, which cannot be read`},
+		{`{"t":"C"}`, "{\"t\":\"\xb0C\"}", `t is "\xb0C", which cannot be read`},
+		{`{"t":1}`, `{"t":1`, `t is unreadable (the payload's JSON is cut short), wanted 1`},
+		{`{"open":"false"}`, `{"open":true}`, `open is true, wanted false`},
+		{`{"open":{"in":["1","x"]}}`, `{"open":2}`, `open is 2, wanted one of [1,"x"]`},
+		{`{"t":1}`, "{\"t\":[\n\"\x1b\"]}", `t is [ " "], wanted 1`},
+		{`{"v.*.id":"t","v.*.n":{"gt":80}}`, `{"v":[{"id":"r","n":900},{"id":"t","n":20}]}`, `v.*.n is 20, wanted more than 80`},
+		{`{"v.*.id":"t"}`, `{"v":[{"id":"r"}]}`, `no element has v.*.id "t"`},
+		{`{"v.*.id":"t"}`, `{}`, `v.*.id is missing, wanted "t"`},
+	} {
+		tests, payload := parse(t, c.where), where.NewPayload([]byte(c.payload))
+		if one, all := tests.Failure(&payload), tests.Failures(&payload); one != c.want || !slices.Equal(all, []string{c.want}) {
+			t.Errorf("%s on %s:\n got %s and %q\nwant %s", c.where, c.payload, one, all, c.want)
 		}
 	}
 }
@@ -101,23 +177,6 @@ func TestNumbersCompareAsExactFractionsDo(t *testing.T) {
 			}
 		}
 	})
-}
-
-func TestEqualFieldsShareAKey(t *testing.T) {
-	values := strings.Fields(`1 1.0 10e-1 "1" "1.0" "1e0" -1 0 -0 "0.0" true "true" null "null" "" "a" "\u0061" 1e9999999999999999 "1e9999999999999999"`)
-	for _, operand := range values {
-		tests := parse(t, `{"0":`+operand+`,"1":{"ne":1}}`)
-		var keys []where.Key
-		for _, key := range tests.Equalities() {
-			keys = append(keys, key)
-		}
-		for _, field := range values {
-			payload := where.NewPayload([]byte("[" + field + ",2]"))
-			if key, ok := payload.Field("0").Key(); tests.Hold(&payload) && (!ok || !slices.Equal(keys, []where.Key{key})) {
-				t.Errorf("%s equals %s, but its key %q is not %q", field, operand, key, keys)
-			}
-		}
-	}
 }
 
 func TestTheSameTestsAreEqualInAnySpelling(t *testing.T) {

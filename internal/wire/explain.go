@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -33,9 +31,7 @@ func (p Parser) Explain(payload []byte) (Explain, *Error) {
 		case "topic":
 			topic = r.text(f)
 		case "payload":
-			if text = f.Raw; f.Type == gjson.String {
-				text = f.Str
-			}
+			text = f.Text()
 		case "encoding":
 			encoding = r.text(f)
 		case "cursor":

@@ -98,6 +98,7 @@ type Pending struct {
 	Arrived    int                `json:"arrived,omitempty"`
 	Follow     bool               `json:"follow,omitempty"`
 	Durable    bool               `json:"durable,omitempty"`
+	Seq        uint64             `json:"seq,omitempty"` // of a follow: its matches so far
 	InOrder    bool               `json:"in_order,omitempty"`
 	Together   bool               `json:"together,omitempty"`
 	Need       int                `json:"need,omitempty"`
@@ -157,18 +158,4 @@ func (s Seconds) Duration() time.Duration { return time.Duration(s * Seconds(tim
 func JSON(answer any) []byte {
 	out, _ := json.Marshal(answer)
 	return out
-}
-
-// An Outcome describes a wait that has ended.
-type Outcome struct {
-	Number     uint64  `json:"number"` // a later outcome has a higher one
-	Status     Status  `json:"status"`
-	ID         string  `json:"id,omitempty"`
-	User       string  `json:"user,omitempty"`
-	WaitedFor  string  `json:"waited_for"` // its first filter, or its barrier
-	HasOthers  bool    `json:"has_others,omitempty"`
-	Class      string  `json:"class,omitempty"`       // the message's first
-	ValueStart string  `json:"value_start,omitempty"` // of the value's JSON
-	Waited     Seconds `json:"waited"`
-	Ago        Seconds `json:"ago"`
 }

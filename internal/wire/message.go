@@ -2,11 +2,8 @@ package wire
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
-	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
+	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -20,6 +17,26 @@ type Message struct {
 	SourceDes  string
 	Plain      bool // published on the topic of its one class
 	Replayed   bool // a retained message that a bridge gets again; only retained conditions see it
+	StopWill   bool // a will that the service's own stop caused; no durable wait sees it
+
+	// Reading is set once the payload has been read ahead of an offer.
+	Reading *Reading
+}
+
+// Clone returns m in memory of its own.
+func (m *Message) Clone() Message {
+	return Message{
+		Classes: cloneClasses(m.Classes), Payload: bytes.Clone(m.Payload),
+		SourceGUID: strings.Clone(m.SourceGUID), SourceDes: strings.Clone(m.SourceDes), Plain: m.Plain, Replayed: m.Replayed, StopWill: m.StopWill,
+	}
+}
+
+func cloneClasses(classes []class.Class) (own []class.Class) {
+	for _, c := range classes {
+		c, _ = class.FromTopic(strings.Clone(c.Topic()))
+		own = append(own, c)
+	}
+	return own
 }
 
 // A Publish is a request on the publish topic.
@@ -59,7 +76,7 @@ func (r *reader) message(m *Message, f field) {
 		if !f.IsArray() {
 			r.fail(BadRequest, `value must be a list, as in ["42","ok"]`)
 		}
-		m.Payload = []byte(f.Raw)
+		m.Payload = []byte(f.Value)
 	case "source_guid":
 		m.SourceGUID = r.source(f)
 	case "source_des":
@@ -68,57 +85,15 @@ func (r *reader) message(m *Message, f field) {
 }
 
 func (r *reader) source(f field) string {
-	if len(f.Str) > maxSourceLength {
+	text := r.text(f)
+	if len(text) > maxSourceLength {
 		r.fail(Limit, "%s may have at most %d bytes", f.name, maxSourceLength)
 	}
-	return r.text(f)
-}
-
-// A Value is a message's value, ready to be written into replies.
-type Value struct {
-	JSON   []byte // an array of strings
-	Base64 bool
-}
-
-// ValueOf returns a payload's value. With raw, a JSON array stays one element.
-func ValueOf(payload []byte, raw bool) Value {
-	if len(payload) == 0 {
-		return Value{JSON: []byte("[]")}
-	}
-	if !utf8.Valid(payload) {
-		return Value{append(base64.StdEncoding.AppendEncode([]byte(`["`), payload), `"]`...), true}
-	}
-	out := append(make([]byte, 0, len(payload)+16), '[')
-	array, isArray := gjson.Result{}, false
-	if !raw {
-		array, isArray = parseArray(payload)
-	}
-	if !isArray {
-		return Value{JSON: append(gjson.AppendJSONString(out, string(payload)), ']')}
-	}
-	for element := range array.Values() {
-		if len(out) > 1 {
-			out = append(out, ',')
-		}
-		if element.Type == gjson.String {
-			out = append(out, element.Raw...)
-		} else {
-			out = gjson.AppendJSONString(out, element.Raw)
-		}
-	}
-	return Value{JSON: append(out, ']')}
-}
-
-func parseArray(payload []byte) (gjson.Result, bool) {
-	if bytes.IndexByte(payload, '[') < 0 {
-		return gjson.Result{}, false
-	}
-	v, err := jsontext.Parse(string(payload))
-	return v, err == nil && v.IsArray()
+	return text
 }
 
 func (p Prefix) appendCopyStart(out []byte) []byte {
-	return append(gjson.AppendJSONString(append(out, `{"via":`...), string(p)), `,"message_class":`...)
+	return append(jsontext.AppendString(append(out, `{"via":`...), string(p)), `,"message_class":`...)
 }
 
 // Copy returns what ordinary subscribers of one class get of a message that

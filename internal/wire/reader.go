@@ -52,7 +52,7 @@ type reader struct {
 // A field is one member of a JSON object.
 type field struct {
 	name string
-	gjson.Result
+	jsontext.Value
 }
 
 func (r *reader) fail(code Code, format string, args ...any) {
@@ -72,36 +72,35 @@ func (r *reader) request(payload []byte, known []string, visit func(field)) {
 
 // document is request for what carries a message, and so may fill a packet.
 func (r *reader) document(payload []byte, known []string, visit func(field)) {
-	root, err := jsontext.Parse(string(payload))
-	if err != nil {
-		r.fail(BadRequest, `the request is %v; send one object, as in {"message_class":"wkf.order","reply_to":"%s"}`, err, r.Prefix.ReplyTopic("me"))
-		return
-	}
-	r.object(field{"the request", root}, known, visit)
+	r.object(field{"the request", jsontext.Value(jsontext.View(payload))}, known, visit)
 }
 
-// object visits an object's fields, all of which must be known and given once.
-// A null is as good as leaving the field out.
+// object checks an object's syntax and visits its fields, all of which must be
+// known and given once. A null is as good as leaving the field out.
 func (r *reader) object(object field, known []string, visit func(field)) {
-	if !object.IsObject() {
-		r.fail(BadRequest, "%s must be a JSON object", object.name)
-		return
-	}
 	var seen uint32
-	object.ForEach(func(key, value gjson.Result) bool {
-		switch i := slices.Index(known, key.Str); {
+	whole, err := jsontext.Walk(string(object.Value), jsontext.Strict, func(key, value jsontext.Value) bool {
+		if r.err != nil || key == "" {
+			return true // a fault in the syntax further on would be the one to report
+		}
+		switch i := slices.Index(known, key.Text()); {
 		case i < 0:
-			r.unknown(key.Str, known)
+			r.unknown(key.Text(), known)
 		case seen&(1<<i) != 0:
-			r.fail(BadRequest, "field %q is given twice", key.Str)
+			r.fail(BadRequest, "field %q is given twice", known[i])
 		default:
 			seen |= 1 << i
-			if value.Type != gjson.Null {
+			if value != "null" {
 				visit(field{known[i], value})
 			}
 		}
-		return r.err == nil
+		return true
 	})
+	if err != nil {
+		r.err = Errorf(BadRequest, `the request is %v; send one object, as in {"message_class":"wkf.order","reply_to":"%s"}`, err, r.Prefix.ReplyTopic("me"))
+	} else if !whole.IsObject() {
+		r.fail(BadRequest, "%s must be a JSON object", object.name)
+	}
 }
 
 func (r *reader) unknown(name string, known []string) {
@@ -122,52 +121,71 @@ func (r *reader) envelope(e *Envelope, f field) {
 	}
 }
 
+// text reads a string, which may share the request's memory.
 func (r *reader) text(f field) string {
-	if f.Type != gjson.String {
+	if !f.IsString() {
 		r.fail(BadRequest, "%s must be a string, in double quotes", f.name)
+		return ""
 	}
-	return f.Str
+	return f.Text()
 }
 
 // name reads a short string that outlives the request.
 func (r *reader) name(f field) string {
-	if len(f.Str) > MaxIDLength {
+	text := r.text(f)
+	if len(text) > MaxIDLength {
 		r.fail(Limit, "%s may have at most %d bytes", f.name, MaxIDLength)
 	}
-	return strings.Clone(r.text(f))
+	return strings.Clone(text)
 }
 
 func (r *reader) flag(f field) bool {
-	if !f.IsBool() {
+	if f.Value != "true" && f.Value != "false" {
 		r.fail(BadRequest, "%s must be true or false, without quotes", f.name)
 	}
-	return f.Type == gjson.True
+	return f.Value == "true"
 }
 
 func (r *reader) count(f field) int {
-	n, err := strconv.ParseInt(f.Raw, 10, 32)
+	n, err := strconv.ParseInt(string(f.Value), 10, 32)
 	if err != nil || n < 1 {
 		r.fail(BadRequest, "%s must be a whole number above zero", f.name)
 	}
 	return int(n)
 }
 
-// oneOrMore visits message_class, which is a string or a list of strings.
-func (r *reader) oneOrMore(f field, visit func(string)) {
-	n := 0
-	f.ForEach(func(_, element gjson.Result) bool {
-		switch n++; {
-		case element.Type != gjson.String || f.IsObject():
-			r.fail(BadRequest, `%s must be a string or a list of strings, as in ["wkf.order","site.milan"]`, f.name)
-		case n > r.Limits.MaxFilters:
-			r.fail(Limit, "%s lists more than limits.max_filters (%d)", f.name, r.Limits.MaxFilters)
-		default:
-			visit(element.Str)
+// strings visits a string, or each of a list of strings, and returns how many
+// there are. It returns -1 for anything else, and stops once there are over limit.
+func (f field) strings(limit int, visit func(string)) (n int) {
+	switch {
+	case f.IsString():
+		visit(f.Text())
+		return 1
+	case !f.IsArray():
+		return -1
+	}
+	for _, element := range f.Each {
+		n++
+		if !element.IsString() {
+			return -1
 		}
-		return r.err == nil
-	})
-	if n == 0 {
+		if n > limit {
+			break
+		}
+		visit(element.Text())
+	}
+	return n
+}
+
+// oneOrMore visits message_class.
+func (r *reader) oneOrMore(f field, visit func(string)) {
+	switch n := f.strings(r.Limits.MaxFilters, visit); {
+	case n < 0:
+		r.fail(BadRequest, `%s must be a string or a list of strings, as in ["wkf.order","site.milan"]`, f.name)
+	case n == 0:
 		r.fail(BadFilter, `%s is an empty list; name at least one, as in ["wkf.order"]`, f.name)
+	case n > r.Limits.MaxFilters:
+		r.fail(Limit, "%s lists more than limits.max_filters (%d)", f.name, r.Limits.MaxFilters)
 	}
 }
 
@@ -179,7 +197,7 @@ func (r *reader) filter(text string) class.Filter {
 
 func (r *reader) class(text string) class.Class {
 	c, err := class.Parse(text)
-	if err == nil && strings.Contains("/"+c.Topic()+"/", "//") {
+	if topic := c.Topic(); err == nil && (topic[0] == '/' || topic[len(topic)-1] == '/' || strings.Contains(topic, "//")) {
 		r.fail(BadFilter, `class %.80q has an empty segment; remove the extra ".", or publish on the topic itself`, text)
 	}
 	r.checkTopic(text, c.Topic(), err)

@@ -2,14 +2,14 @@ package wire
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/duration"
 	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // A Wait is a request on the wait topic.
@@ -33,14 +33,24 @@ var (
 	}
 )
 
+// A Room holds the condition of a wait that is one condition itself. A caller that
+// keeps nothing of the result can use it again, which spares two allocations.
+type Room struct {
+	condition [1]Condition
+	filter    [1]class.Filter
+}
+
 // Wait reads a request on the wait topic.
 func (p Parser) Wait(payload []byte) (Wait, *Error) {
-	var (
-		r     = reader{Parser: p}
-		w     Wait
-		own   Condition
-		modes int
-	)
+	var w Wait
+	err := p.ReadWait(payload, &w, new(Room))
+	return w, err
+}
+
+// ReadWait is Wait into the caller's memory. w must be zero.
+func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
+	r, own, modes := reader{Parser: p}, &room.condition[0], 0
+	*own = Condition{Filters: room.filter[:0]}
 	r.request(payload, waitFields, func(f field) {
 		switch f.name {
 		case "id", "reply_to", "max_reply":
@@ -74,11 +84,11 @@ func (p Parser) Wait(payload []byte) (Wait, *Error) {
 		case "barrier":
 			w.Mode, w.Barrier, modes = Barrier, r.class(r.text(f)), modes+1
 		default:
-			r.condition(&own, f)
+			r.condition(own, f)
 		}
 	})
-	if own.Filters != nil {
-		w.Conditions, modes = []Condition{own}, modes+1
+	if len(own.Filters) > 0 {
+		w.Conditions, modes = room.condition[:], modes+1
 	}
 	switch {
 	case modes == 0:
@@ -92,8 +102,8 @@ func (p Parser) Wait(payload []byte) (Wait, *Error) {
 		w.Conditions[i].Together = w.Together
 		r.checkCondition(&w.Conditions[i])
 	}
-	r.checkCombination(&w)
-	return w, r.err
+	r.checkCombination(w)
+	return r.err
 }
 
 func (r *reader) condition(c *Condition, f field) {
@@ -118,34 +128,34 @@ func (r *reader) condition(c *Condition, f field) {
 	}
 }
 
-func (r *reader) conditions(list field) []Condition {
-	elements := list.Array()
-	switch {
-	case !list.IsArray() || len(elements) == 0:
-		r.fail(BadRequest, `%s must be a list of conditions, as in [{"message_class":"job.done"},{"message_class":"job.failed"}]`, list.name)
-		return nil
-	case len(elements) > r.Limits.MaxConditions:
-		r.fail(Limit, "%s lists more than limits.max_conditions (%d)", list.name, r.Limits.MaxConditions)
-		return nil
-	}
-	conditions := make([]Condition, len(elements))
-	for i, element := range elements {
-		c := &conditions[i]
-		r.object(field{"a condition", element}, conditionFields, func(f field) { r.condition(c, f) })
+func (r *reader) conditions(list field) (conditions []Condition) {
+	for _, element := range list.Each {
+		if len(conditions) == r.Limits.MaxConditions {
+			r.fail(Limit, "%s lists more than limits.max_conditions (%d)", list.name, r.Limits.MaxConditions)
+		}
+		if r.err != nil || !list.IsArray() {
+			break
+		}
+		var c Condition
+		r.object(field{"a condition", element}, conditionFields, func(f field) { r.condition(&c, f) })
 		if c.Filters == nil {
-			r.fail(BadRequest, "condition %d of %s has no message_class", i, list.name)
+			r.fail(BadRequest, "condition %d of %s has no message_class", len(conditions), list.name)
 		}
 		if c.Name == "" {
-			c.Name = strconv.Itoa(i)
+			c.Name = strconv.Itoa(len(conditions))
 		}
+		conditions = append(conditions, c)
 	}
-	return conditions
+	if conditions == nil {
+		r.fail(BadRequest, `%s must be a list of conditions, as in [{"message_class":"job.done"},{"message_class":"job.failed"}]`, list.name)
+	}
+	return slices.Clone(conditions) // without spare room, since the wait keeps it
 }
 
 func (r *reader) tests(f field) where.Tests {
-	tests, err := where.Parse(f.Result)
+	tests, err := where.Read(f.name, f.Value)
 	if err != nil {
-		r.fail(BadRequest, "%s%s", f.name, strings.TrimPrefix(err.Error(), "where"))
+		r.fail(BadRequest, "%v", err)
 	} else if len(tests) > r.Limits.MaxTests {
 		r.fail(Limit, "%s has more tests than limits.max_tests (%d)", f.name, r.Limits.MaxTests)
 	}
@@ -153,15 +163,17 @@ func (r *reader) tests(f field) where.Tests {
 }
 
 func (r *reader) paths(f field) (paths []where.Path) {
-	for _, element := range f.Array() {
-		if element.Type != gjson.String {
-			paths = nil
-			break
+	n := f.strings(r.Limits.MaxTests, func(text string) {
+		path := where.Path(strings.Clone(text))
+		if err := path.Check(); err != nil {
+			r.fail(BadRequest, "%s %.80q: %v", f.name, text, err)
 		}
-		paths = append(paths, where.Path(strings.Clone(element.Str)))
-	}
-	if len(paths) == 0 {
+		paths = append(paths, path)
+	})
+	if n <= 0 {
 		r.fail(BadRequest, `%s must be a list of paths, as in ["ENERGY.Power","Time"]`, f.name)
+	} else if n > r.Limits.MaxTests {
+		r.fail(Limit, "%s has more paths than limits.max_tests (%d)", f.name, r.Limits.MaxTests)
 	}
 	return paths
 }
@@ -169,12 +181,14 @@ func (r *reader) paths(f field) (paths []where.Path) {
 func (r *reader) duration(f field) time.Duration {
 	d, err := time.Duration(0), duration.ErrNotPositive
 	switch {
-	case f.Type == gjson.String:
-		d, err = duration.Parse(f.Str)
-	case f.Type != gjson.Number:
+	case f.IsString():
+		d, err = duration.Parse(f.Text())
+	case f.IsNumber():
+		if seconds, _ := strconv.ParseFloat(f.Text(), 64); seconds > 0 { // infinite if it is out of range
+			d, err = max(1, time.Duration(min(seconds, MaxTimeout.Seconds())*float64(time.Second))), nil
+		}
+	default:
 		err = errors.New(`give text such as "1.5s", "10m" or "2d", or a number of seconds`)
-	case f.Num > 0:
-		d, err = max(1, time.Duration(min(f.Num, MaxTimeout.Seconds())*float64(time.Second))), nil
 	}
 	if err != nil {
 		r.fail(BadRequest, "%s: %v", f.name, err)

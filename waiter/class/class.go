@@ -45,7 +45,11 @@ func (c Class) Topic() string { return c.topic }
 // String returns the class in dot notation.
 func (c Class) String() string {
 	var short [64]byte
-	dotted := short[:0]
+	return string(c.Append(short[:0]))
+}
+
+// Append adds the class in dot notation to dotted.
+func (c Class) Append(dotted []byte) []byte {
 	for i := range len(c.topic) {
 		switch b := c.topic[i]; b {
 		case '/':
@@ -56,7 +60,7 @@ func (c Class) String() string {
 			dotted = append(dotted, b)
 		}
 	}
-	return string(dotted)
+	return dotted
 }
 
 func hasWildcard(s string) bool {

@@ -1,4 +1,6 @@
-package waiter
+package match
+
+// This file says how a filter that misses a class differs from it.
 
 import (
 	"fmt"
@@ -52,10 +54,12 @@ func compare(f class.Filter, c class.Class) miss {
 			wantsMore   bool
 		)
 		wanted, wants, wantsMore = strings.Cut(wants, "/")
-		if got, gets, more = strings.Cut(gets, "/"); wanted == got {
+		got, gets, more = strings.Cut(gets, "/")
+		if wanted == got {
 			same++
 		} else if wanted != "+" {
-			if different++; different == 1 {
+			different++
+			if different == 1 {
 				m.got, m.wanted = got, wanted
 			}
 		}

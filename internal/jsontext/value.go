@@ -1,0 +1,122 @@
+package jsontext
+
+import (
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
+)
+
+// A Value is the text of one value that [Walk] has checked. The empty Value is none.
+type Value string
+
+// IsString reports whether v is quoted.
+func (v Value) IsString() bool { return v != "" && v[0] == '"' }
+
+// IsArray reports whether v is an array.
+func (v Value) IsArray() bool { return v != "" && v[0] == '[' }
+
+// IsObject reports whether v is an object.
+func (v Value) IsObject() bool { return v != "" && v[0] == '{' }
+
+// IsLiteral reports whether v is a number, boolean or null, as strict JSON spells them.
+func (v Value) IsLiteral() bool { return v.IsNumber() || v == "true" || v == "false" || v == "null" }
+
+// IsNumber reports whether v is a number as strict JSON spells it.
+func (v Value) IsNumber() bool {
+	whole := strings.TrimPrefix(string(v), "-")
+	rest, ok := cutDigits(whole)
+	if !ok || whole[0] == '0' && len(whole)-len(rest) > 1 {
+		return false
+	}
+	if rest != "" && rest[0] == '.' {
+		rest, ok = cutDigits(rest[1:])
+	}
+	if ok && len(rest) > 1 && rest[0]|' ' == 'e' {
+		if rest[1] == '+' || rest[1] == '-' {
+			rest = rest[1:]
+		}
+		rest, ok = cutDigits(rest[1:])
+	}
+	return ok && rest == ""
+}
+
+func cutDigits(text string) (rest string, some bool) {
+	n := 0
+	for n < len(text) && isDigit(text[n]) {
+		n++
+	}
+	return text[n:], n > 0
+}
+
+// Each visits the members or elements of v, if it has any.
+func (v Value) Each(visit func(key, value Value) bool) {
+	_, _ = Walk(string(v), Lenient, visit) // it has been checked
+}
+
+// Text returns a string's content, and any other value as it is. It shares v's
+// memory unless there are escapes. A faulty escape, which only lenient text can
+// have, becomes a byte that is not UTF-8.
+func (v Value) Text() string {
+	if !v.IsString() {
+		return string(v)
+	}
+	rest := string(v[1 : len(v)-1])
+	at := strings.IndexByte(rest, '\\')
+	if at < 0 {
+		return rest
+	}
+	out := make([]byte, 0, len(rest))
+	for ; at >= 0; at = strings.IndexByte(rest, '\\') {
+		out = append(out, rest[:at]...)
+		if r, size := unescape(rest[at:]); size > 0 {
+			out, rest = utf8.AppendRune(out, r), rest[at+size:]
+		} else {
+			out, rest = append(out, 0xff), rest[at+1:]
+		}
+	}
+	return View(append(out, rest...))
+}
+
+// unescape reads the escape that text starts with. Its size is 0 if it is faulty.
+func unescape(text string) (r rune, size int) {
+	if len(text) > 1 {
+		if i := strings.IndexByte(`"\/bfnrt`, text[1]); i >= 0 {
+			return rune("\"\\/\b\f\n\r\t"[i]), 2
+		}
+	}
+	r, size = codeUnit(text)
+	if utf16.IsSurrogate(r) {
+		low, _ := codeUnit(text[size:])
+		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+			return pair, 2 * size
+		}
+	}
+	return r, size
+}
+
+func codeUnit(text string) (r rune, size int) {
+	const length = len(`\u0000`)
+	if len(text) < length || !strings.HasPrefix(text, `\u`) {
+		return 0, 0
+	}
+	n, err := strconv.ParseUint(text[2:length], 16, 16)
+	if err != nil {
+		return 0, 0
+	}
+	return rune(n), length
+}
+
+var needsNoEscape = setOf(func(b byte) bool { return plainInString[b] && b != '<' && b != '>' && b != '&' })
+
+// AppendString writes text as a JSON string.
+func AppendString(out []byte, text string) []byte {
+	for i := range len(text) {
+		if !needsNoEscape[text[i]] {
+			return gjson.AppendJSONString(out, text)
+		}
+	}
+	return append(append(append(out, '"'), text...), '"')
+}

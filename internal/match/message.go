@@ -1,0 +1,142 @@
+package match
+
+import (
+	"math"
+	"slices"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// Grants are what one wait may see. Two that are equal allow the same.
+type Grants interface {
+	MayReceive(class.Class) bool
+	MayWait(class.Filter) bool
+}
+
+// A Message is one on its way past the waits. It works out each part of a reply
+// when the first wait needs it, and shares it with the others.
+type Message struct {
+	wire.Message
+	Stored  bool          // it was retained before the wait, or is replayed
+	Visible []class.Class // the classes that the wait in hand may receive
+
+	grants  Grants
+	own     wire.Reading
+	matches [2]*wire.Match // with the value as elements, and raw
+	kept    [2]*wire.Match // the last match that was kept, and its copy
+}
+
+// Start makes m, which must be zero, stand for source. It must not move afterwards.
+func (m *Message) Start(source *wire.Message, stored bool) {
+	m.Message, m.Stored, m.Visible = *source, stored || source.Replayed, source.Classes
+	if m.Reading == nil {
+		m.Reading = &m.own
+		m.own.Start(source)
+	}
+}
+
+// ShowTo limits the message to the classes that a wait may receive.
+func (m *Message) ShowTo(g Grants) {
+	if g == m.grants {
+		return
+	}
+	visible := Receivable(g, m.Classes)
+	if !slices.Equal(visible, m.Visible) {
+		m.matches = [2]*wire.Match{}
+	}
+	m.grants, m.Visible = g, visible
+}
+
+// Receivable returns those of classes that g may receive.
+func Receivable(g Grants, classes []class.Class) []class.Class {
+	hidden := func(c class.Class) bool { return !g.MayReceive(c) }
+	if !slices.ContainsFunc(classes, hidden) {
+		return classes
+	}
+	return slices.DeleteFunc(slices.Clone(classes), hidden)
+}
+
+// Match returns the message as a reply has it. It lasts as long as the message.
+func (m *Message) Match(raw bool) *wire.Match {
+	shared := &m.matches[0]
+	if raw {
+		shared = &m.matches[1]
+	}
+	if *shared == nil {
+		*shared = m.matchWith(m.Reading.Value(raw))
+	}
+	return *shared
+}
+
+func (m *Message) matchWith(value wire.Value) *wire.Match {
+	return &wire.Match{Value: value, Classes: m.Visible, SourceGUID: m.SourceGUID, SourceDes: m.SourceDes, Plain: m.Plain, Retained: m.Stored}
+}
+
+func (m *Message) matchFor(t *wire.Terms, c *wire.Condition) *wire.Match {
+	if t.Select == nil {
+		return m.Match(t.Raw)
+	}
+	return m.matchWith(m.Reading.Select(t.Select, c))
+}
+
+// keptFor is matchFor, in memory that outlives the message.
+func (m *Message) keptFor(t *wire.Terms, c *wire.Condition) *wire.Match {
+	if match := m.matchFor(t, c); match != m.kept[0] {
+		m.kept = [2]*wire.Match{match, match.Kept(math.MaxInt64)}
+	}
+	return m.kept[1]
+}
+
+// Reaches reports whether the message is one that c looks at, whatever its payload.
+func (m *Message) Reaches(c *wire.Condition) bool {
+	return (c.Retained || !m.Stored) && Selects(c.Filters, m.Visible)
+}
+
+// Selects reports whether each filter matches one of the classes.
+func Selects(filters []class.Filter, classes []class.Class) bool {
+	for _, f := range filters {
+		if !slices.ContainsFunc(classes, f.Matches) {
+			return false
+		}
+	}
+	return true
+}
+
+// Passes reports whether m matches c's filters and passes its where.
+func Passes(c *wire.Condition, m *wire.Message) bool {
+	return Selects(c.Filters, m.Classes) && c.Where.Hold(&m.Read().Fields)
+}
+
+// Heeds reports whether m can make any difference to c.
+func Heeds(c *wire.Condition, m *wire.Message) bool {
+	return Selects(c.Filters, m.Classes) && (MindsFailures(c) || c.Where.Hold(&m.Read().Fields))
+}
+
+// MindsFailures reports whether a message that fails where matters to c too. An
+// index by its tests would hide just the message that breaks a for.
+func MindsFailures(c *wire.Condition) bool {
+	return c.For > 0 || c.From != nil || c.Together && c.Silent == 0 && len(c.Where) > 0
+}
+
+// Remembers reports whether c keeps something for each class.
+func Remembers(c *wire.Condition) bool { return c.Silent > 0 || MindsFailures(c) }
+
+// ReadAhead does all the reading of a large payload that a wait could need, so
+// that offering it costs next to nothing. m must have a Reading.
+func ReadAhead(t *wire.Terms, m *wire.Message) {
+	for i := range t.Conditions {
+		c := &t.Conditions[i]
+		if !Selects(c.Filters, m.Classes) {
+			continue
+		}
+		c.From.Hold(&m.Reading.Fields)
+		switch {
+		case !c.Where.Hold(&m.Reading.Fields) || c.Silent > 0:
+		case t.Select != nil:
+			m.Reading.Select(t.Select, c)
+		default:
+			m.Reading.Value(t.Raw)
+		}
+	}
+}

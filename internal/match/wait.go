@@ -1,0 +1,243 @@
+// Package match decides whether messages meet a wait's conditions, and says why not.
+//
+// A [Wait] is given messages and the time, and returns what happened. It does no
+// I/O and reads no clock. The table of waits drives it for real, explain drives a
+// copy, and a timeout's reason is read from it, so the three cannot disagree.
+package match
+
+import (
+	"slices"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// A Wait is the terms of a wait, and how far they are met. Its Terms never change.
+// It is not safe for concurrent use.
+type Wait struct {
+	wire.Terms
+	Progress []wire.Progress // of an all_of
+	overTime *overTime       // nil if no condition remembers anything
+}
+
+type overTime struct {
+	trackers  []*tracker // by condition; nil where there is nothing to remember
+	listening bool       // no message can be missed, so clocks run
+	memory    []byte     // see Memory
+}
+
+// A Step is what a message or the time did to a condition, from least to most.
+type Step uint8
+
+// The steps.
+const (
+	Nothing   Step = iota
+	SetBack        // it failed where, which stopped a clock or undid a together
+	Heard          // it broke a silence
+	Primed         // it passed from
+	Continued      // it passed where again
+	Started        // it started the clock of a for
+	Met
+)
+
+// A Result is what happened to a wait.
+type Result struct {
+	Match     *wire.Match // if a condition was Met outside an all_of
+	Condition int         // the first that took the greatest step
+	Step      Step
+	Complete  bool // the wait has a match to report
+	Changed   bool // what a durable wait must store has changed
+}
+
+// Took reports whether the message counted for something.
+func (r *Result) Took() bool { return r.Step > SetBack }
+
+// NewWait returns a wait that nothing has met. Its clocks stand until [Wait.Listen].
+func NewWait(terms wire.Terms) Wait {
+	w := Wait{Terms: terms}
+	for i := range terms.Conditions {
+		c := &terms.Conditions[i]
+		if terms.Mode == wire.AllOf {
+			w.Progress = append(w.Progress, wire.Progress{Condition: c.Name})
+		}
+		if Remembers(c) {
+			if w.overTime == nil {
+				w.overTime = &overTime{trackers: make([]*tracker, len(terms.Conditions))}
+			}
+			w.overTime.trackers[i] = newTracker(c, terms.Follow)
+		}
+	}
+	return w
+}
+
+func (w *Wait) tracker(condition int) *tracker {
+	if w.overTime == nil {
+		return nil
+	}
+	return w.overTime.trackers[condition]
+}
+
+// trackers yields those of the conditions that still remember.
+func (w *Wait) trackers(yield func(int, *tracker) bool) {
+	for i := 0; w.overTime != nil && i < len(w.Conditions); i++ {
+		if t := w.overTime.trackers[i]; t != nil && !yield(i, t) {
+			return
+		}
+	}
+}
+
+// Met reports whether a condition of an all_of is met just now.
+func (w *Wait) Met(condition int) bool {
+	return w.Progress != nil && w.Progress[condition].Match != nil
+}
+
+// Settled reports whether no message can matter to a condition any more.
+func (w *Wait) Settled(condition int) bool { return w.Met(condition) && !w.Together }
+
+// turn returns the last condition that counts just now.
+func (w *Wait) turn() int {
+	if w.InOrder {
+		return slices.IndexFunc(w.Progress, func(p wire.Progress) bool { return p.Match == nil })
+	}
+	return len(w.Conditions)
+}
+
+// Heeds reports whether m can make any difference to a condition, met or not.
+func (w *Wait) Heeds(m *Message) bool {
+	for i := range w.Conditions {
+		if c := &w.Conditions[i]; m.Reaches(c) && (MindsFailures(c) || c.Where.Hold(&m.Reading.Fields)) {
+			return true
+		}
+	}
+	return false
+}
+
+// Hear gives the wait a message. Times never go back, and whatever was due by now
+// has elapsed. A value that an all_of must keep is left out if it is over room.
+func (w *Wait) Hear(now time.Duration, m *Message, room int64) (r Result) {
+	turn := w.turn()
+	if m.Stored && w.InOrder && turn > 0 {
+		turn = -1 // stored messages are all as early as each other
+	}
+	for i := range w.Conditions {
+		c := &w.Conditions[i]
+		if w.Settled(i) || !m.Reaches(c) {
+			continue
+		}
+		step := Nothing
+		if t := w.tracker(i); t != nil {
+			step = w.track(now, i, m, i <= turn, &r)
+		} else if i <= turn && (r.Step < Met || w.Mode == wire.AllOf) && !w.Met(i) && c.Where.Hold(&m.Reading.Fields) {
+			step = Met
+		}
+		if step > r.Step {
+			r.Step, r.Condition = step, i
+		}
+		if step == Met && w.Mode == wire.AllOf && !w.Met(i) {
+			kept := m.matchFor(&w.Terms, c).Kept(room) // the reply repeats the value for each
+			room -= int64(kept.Size())
+			w.settle(now, i, kept, &r)
+		}
+	}
+	if r.Step == Met && w.Mode != wire.AllOf {
+		r.Match = m.matchFor(&w.Terms, &w.Conditions[r.Condition])
+	}
+	r.Complete = r.Step == Met && w.enough()
+	return r
+}
+
+// track gives the message to each class of it that a condition judges.
+func (w *Wait) track(now time.Duration, condition int, m *Message, counts bool, r *Result) (step Step) {
+	c, t := &w.Conditions[condition], w.tracker(condition)
+	h := hearing{
+		at: now, stored: m.Stored, plain: m.Plain,
+		passes: (counts || c.Silent > 0) && c.Where.Hold(&m.Reading.Fields),
+		primes: c.From != nil && c.From.Hold(&m.Reading.Fields),
+	}
+	for name := range subjectsOf(c, m.Visible) {
+		before := t.lasting
+		step = max(step, t.hear(name, h, func() *wire.Match { return m.keptFor(&w.Terms, c) }))
+		if w.Durable && t.lasting > before {
+			w.overTime.memorize(condition, name, m.Plain)
+			r.Changed = true
+		}
+	}
+	if w.Together {
+		w.Progress[condition].Match = t.holder()
+	}
+	return step
+}
+
+// settle records that a condition of an all_of is met.
+func (w *Wait) settle(now time.Duration, condition int, match *wire.Match, r *Result) {
+	w.Progress[condition].Match = match
+	if w.Together {
+		return
+	}
+	r.Changed = true
+	if w.overTime != nil {
+		w.overTime.trackers[condition] = nil
+	}
+	if next := condition + 1; w.InOrder && next < len(w.Conditions) && w.tracker(next) != nil {
+		w.tracker(next).restart(now)
+	}
+}
+
+// enough reports whether the conditions that are met end the wait, given that one is.
+func (w *Wait) enough() bool {
+	met := 0
+	for i := range w.Progress {
+		if w.Met(i) {
+			met++
+		}
+	}
+	return met == len(w.Progress) || w.Need > 0 && met >= w.Need
+}
+
+// Due returns when a clock runs out unless a message comes first, or 0 if none runs.
+func (w *Wait) Due() time.Duration {
+	due, _ := w.nextClock()
+	return due
+}
+
+func (w *Wait) nextClock() (due time.Duration, condition int) {
+	if w.overTime == nil || !w.overTime.listening {
+		return 0, 0
+	}
+	turn := w.turn()
+	for i, t := range w.trackers {
+		if at := t.due(); i <= turn && at != 0 && (due == 0 || at < due) {
+			due, condition = at, i
+		}
+	}
+	return due, condition
+}
+
+// Elapse runs out the clock that is [Wait.Due].
+func (w *Wait) Elapse() Result {
+	due, condition := w.nextClock()
+	r := Result{Condition: condition, Step: Met}
+	if match := w.tracker(condition).runOut(); w.Mode == wire.AllOf {
+		w.settle(due, condition, match, &r)
+	} else {
+		r.Match = match
+	}
+	r.Complete = w.enough()
+	return r
+}
+
+// Size counts the bytes of an all_of's matches, and of all that is remembered for each class.
+func (w *Wait) Size() (matches, classes int64) {
+	for i, p := range w.Progress {
+		if w.tracker(i) == nil { // or else it is one of the tracker's
+			matches += int64(p.Match.Size())
+		}
+	}
+	for _, t := range w.trackers {
+		classes += t.bytes
+	}
+	return matches, classes + int64(len(w.Memory()))
+}
+
+// Release lets go of what is remembered for each class, once the wait has ended.
+func (w *Wait) Release() { w.overTime = nil }

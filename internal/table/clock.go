@@ -1,0 +1,143 @@
+package table
+
+// This file is what time does to waits, and what it must not do while messages
+// could be missed.
+
+import (
+	"slices"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// Expire meets the conditions whose clocks have run out, ends the waits whose
+// deadline has come, and forgets old outcomes. Every call that can end a wait
+// does this first, so a late timer changes nothing.
+func (t *Table) Expire(now time.Duration) {
+	for w := t.takeDue(now); w != nil; w = t.takeDue(now) {
+		switch {
+		case w.state == pending && !w.hasBacklog():
+			t.elapse(now, w, now)
+		case w.state == kept && w.deadline <= now:
+			t.forget(w, true)
+		}
+		t.schedule(now, w)
+	}
+}
+
+// elapse does to a pending wait all that was due by until. A clock that runs out
+// just at the deadline is in time.
+func (t *Table) elapse(now time.Duration, w *Wait, until time.Duration) {
+	first := len(t.events)
+	for d := w.detail; d != nil && w.state == pending; {
+		due := d.Due()
+		if due == 0 || due > until || w.deadline != 0 && due > w.deadline {
+			break
+		}
+		if due > t.horizon {
+			t.unvouched[w] = true
+			break
+		}
+		before := sizeOf(d)
+		t.act(now, w, d.Elapse(), before)
+	}
+	if w.state == pending && w.deadline != 0 && w.deadline <= until {
+		outcome := wire.Reply{Status: wire.Timeout, AllOf: slices.Clone(w.Progress())}
+		if w.explain || w.Durable() { // a durable outcome may be collected with explain
+			outcome.Reason = t.reason(w.deadline, w)
+		}
+		t.End(now, w, outcome)
+	}
+	for i := first; i < len(t.events); i++ {
+		t.events[i].Expired = true
+	}
+}
+
+// schedule sets the alarm for the next thing that time will do to w.
+func (t *Table) schedule(now time.Duration, w *Wait) {
+	if w.state == removed || w.hasBacklog() {
+		return
+	}
+	at := w.deadline
+	if w.detail != nil {
+		if due := w.detail.Due(); due != 0 && (at == 0 || due < at) && !t.unvouched[w] {
+			at = due
+		}
+	}
+	t.wakeBy(now, w, at)
+}
+
+// Vouch says that every message up to horizon has been offered. Once it has been
+// called, no clock runs out beyond the horizon, since the message that would stop
+// it may still be on its way.
+func (t *Table) Vouch(now, horizon time.Duration) {
+	t.horizon = horizon
+	for w := range t.unvouched {
+		delete(t.unvouched, w)
+		t.schedule(now, w)
+	}
+	t.Expire(now)
+}
+
+// NeedsVouching reports whether a clock is waiting for [Table.Vouch].
+func (t *Table) NeedsVouching() bool { return len(t.unvouched) > 0 }
+
+// listen starts w's clocks, if no message can be missed.
+func (t *Table) listen(now time.Duration, w *Wait) {
+	if d := w.detail; d != nil && !d.unconfirmed && !t.deaf {
+		d.Listen(now)
+	}
+	t.schedule(now, w)
+}
+
+// Interrupt says that messages may be missed until Resume. Durable waits go on,
+// and will report a gap; all others end.
+func (t *Table) Interrupt(now time.Duration) {
+	t.Expire(now)
+	t.deaf = true
+	t.Each(func(w *Wait) { t.InterruptWait(now, w) })
+}
+
+// InterruptWait is Interrupt for one wait.
+func (t *Table) InterruptWait(now time.Duration, w *Wait) {
+	if !w.Durable() {
+		t.End(now, w, wire.Reply{Status: wire.Interrupted})
+		return
+	}
+	t.finishBacklog(now, w)
+	if d := w.detail; w.state == pending {
+		before := sizeOf(d)
+		d.gap = true
+		d.Miss()
+		t.recharge(w, before)
+		delete(t.unvouched, w)
+	}
+}
+
+// Resume says that messages arrive again. Clocks start from now.
+func (t *Table) Resume(now time.Duration) {
+	t.deaf = false
+	t.Each(func(w *Wait) { t.listen(now, w) })
+}
+
+// Regrant says that the world's grants have changed. A wait forgets the classes
+// that it can hear no more, and is rejected if that would pass for a silence.
+func (t *Table) Regrant(now time.Duration) {
+	t.policy++
+	t.Each(func(w *Wait) { t.regrant(now, w) })
+}
+
+var errLostGrant = wire.Errorf(wire.NotAuthorized, "the user may no longer receive what this wait listens to, so its silence would prove nothing")
+
+func (t *Table) regrant(now time.Duration, w *Wait) {
+	d := w.detail
+	if d == nil || w.state != pending {
+		return
+	}
+	before := sizeOf(d)
+	intact := d.Regrant(t.grants(w.requester()))
+	t.recharge(w, before)
+	if !intact {
+		t.End(now, w, wire.Reply{Status: wire.Rejected, Error: errLostGrant})
+	}
+}

@@ -1,0 +1,129 @@
+package where
+
+import (
+	"unsafe"
+
+	"github.com/attesa-mqtt/attesa/internal/jsontext"
+)
+
+const (
+	// worthNotes is the length from which a value is read only once.
+	worthNotes = 256
+	// searchesBeforeMap is how often a container is searched from end to end.
+	searchesBeforeMap = 4
+	// maxPositions bounds the maps by value that one container has.
+	maxPositions = 16
+)
+
+// notes hold what has been worked out about a long value, each part when it is
+// first needed. With them, thousands of tests cost one reading of a payload.
+type notes struct {
+	field    *field
+	embedded *value
+
+	keys, children []span
+	indexed        bool
+	inner          map[int]*notes // of the children that are long too
+	searches       int
+	byName         map[string]int
+	byValue        map[Path]*positions
+}
+
+// A span is a part of a container's text. It is half the size of a string.
+type span struct{ start, length uint32 }
+
+func spanOf(part, whole jsontext.Value) span {
+	address := func(v jsontext.Value) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(string(v)))) }
+	return span{uint32(address(part) - address(whole)), uint32(len(part))}
+}
+
+func (s span) of(whole jsontext.Value) jsontext.Value { return whole[s.start : s.start+s.length] }
+
+// index finds the children of a container.
+func (n *notes) index(container jsontext.Value) error {
+	if n.indexed {
+		return nil
+	}
+	n.indexed = true
+	_, err := jsontext.Walk(string(container), jsontext.Lenient, func(key, child jsontext.Value) bool {
+		if key != "" {
+			n.keys = append(n.keys, spanOf(key, container))
+		}
+		n.children = append(n.children, spanOf(child, container))
+		return true
+	})
+	return err
+}
+
+func (n *notes) child(parent value, position int) value {
+	_ = n.index(parent.json) // it was checked with the payload
+	if position < 0 || position >= len(n.children) {
+		return value{}
+	}
+	child := value{json: n.children[position].of(parent.json), layers: parent.layers}
+	if len(child.json) >= worthNotes {
+		if n.inner == nil {
+			n.inner = map[int]*notes{}
+		}
+		if n.inner[position] == nil {
+			n.inner[position] = new(notes)
+		}
+		child.notes = n.inner[position]
+	}
+	return child
+}
+
+// member returns the position of an object's first member of that name, or -1.
+func (n *notes) member(object jsontext.Value, name string) int {
+	_ = n.index(object)
+	n.searches++
+	if n.searches <= searchesBeforeMap || len(n.keys) <= 4*searchesBeforeMap {
+		for position, key := range n.keys {
+			if key.of(object).Text() == name {
+				return position
+			}
+		}
+		return -1
+	}
+	if n.byName == nil {
+		n.byName = make(map[string]int, len(n.keys))
+		for position := len(n.keys) - 1; position >= 0; position-- {
+			n.byName[n.keys[position].of(object).Text()] = position
+		}
+	}
+	if position, ok := n.byName[name]; ok {
+		return position
+	}
+	return -1
+}
+
+// positions chain together the children that have the same key at some path.
+type positions struct {
+	first map[key]int32
+	next  []int32 // 0 after the last
+}
+
+// positions returns nil while it is cheaper to look at every child.
+func (v value) positions(path Path) *positions {
+	n := v.notes
+	if n == nil || v.form != asJSON {
+		return nil
+	}
+	n.searches++
+	if known := n.byValue[path]; known != nil || n.searches <= searchesBeforeMap || len(n.byValue) == maxPositions {
+		return known
+	}
+	_ = n.index(v.json)
+	p := &positions{first: map[key]int32{}, next: make([]int32, len(n.children))}
+	for position := len(n.children) - 1; position >= 0; position-- {
+		if f := v.nth(position).at(path).field(); f.scalar() {
+			k := f.key()
+			p.next[position], p.first[k] = p.first[k], int32(position)
+		}
+	}
+	if n.byValue == nil {
+		n.byValue = map[Path]*positions{}
+	}
+	n.byValue[path] = p
+	return p
+}

@@ -1,0 +1,115 @@
+package where
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/attesa-mqtt/attesa/internal/jsontext"
+)
+
+// LargePayload is the length from which a payload remembers each answer that
+// it gives, so that the work can be done before a lock is taken.
+const LargePayload = 2048
+
+// A Payload reads the fields of one message. It parses nothing until a field is
+// asked for. It is not safe for concurrent use.
+type Payload struct {
+	text      string
+	published bool // it is the value of a message from the publish topic
+	parsed    bool
+	whole     readings // of "."
+	roots     readings // where other paths start
+	fault     error    // why the payload has no fields
+
+	verdicts  map[*test]bool
+	answers   map[question]answer
+	postponed []question
+}
+
+// readings are what one path leads to. There can be two, because a plain payload
+// is also a value of one element, and a value of one element also that element.
+type readings [2]value
+
+// NewPayload returns a Payload that reads what was published on a topic.
+// b must not change while the result is in use.
+func NewPayload(b []byte) Payload { return Payload{text: jsontext.View(b)} }
+
+// NewValue is NewPayload for the value of a message from the publish topic.
+func NewValue(b []byte) Payload { return Payload{text: jsontext.View(b), published: true} }
+
+// Large reports whether the payload has at least [LargePayload] bytes.
+func (p *Payload) Large() bool { return len(p.text) >= LargePayload }
+
+var errPlainText = errors.New("not JSON")
+
+func (p *Payload) parse() {
+	p.parsed = true
+	body := jsontext.Value(trim(p.text))
+	if body.IsArray() || body.IsObject() {
+		p.roots[0], p.fault = parseContainer(string(body), 0)
+	} else if _, err := jsontext.Walk(string(body), jsontext.Strict, nil); err != nil {
+		p.fault = errPlainText
+	} else {
+		p.roots[0] = newValue(body, asJSON, 0)
+	}
+	if p.fault != nil {
+		p.roots[0] = value{form: noFields}
+	}
+
+	switch {
+	case body.IsArray() && p.fault == nil:
+		if p.published && !p.roots[0].nth(1).found() {
+			p.readAsElement(p.roots[0].nth(0))
+		}
+	case body != "" && !body.IsObject() && !errors.Is(p.fault, jsontext.ErrCutShort):
+		p.roots[1] = newValue(jsontext.Value(p.text), asList, 0)
+	}
+}
+
+func (p *Payload) readAsElement(element value) {
+	p.roots[1], p.whole[1] = element, element
+	switch {
+	case element.json.IsString():
+		p.whole[1] = newValue(jsontext.Value(element.json.Text()), asText, 0)
+	case element.json.IsArray(), element.json.IsObject():
+		p.whole[1] = newValue(element.json, asText, 0)
+	}
+}
+
+// find follows a path that has no star.
+func (p *Payload) find(path Path) (found readings) {
+	if !p.parsed && (path != wholePayload || p.published) {
+		p.parse()
+	}
+	if path == wholePayload {
+		if !p.whole[0].found() {
+			p.whole[0] = newValue(jsontext.Value(p.text), asText, 0)
+		}
+		return p.whole
+	}
+	for i, root := range p.roots {
+		found[i] = root.at(path)
+		if rest, rooted := strings.CutPrefix(string(path), "$"); rooted && !found[i].found() && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+			found[i] = root.at(Path(strings.TrimPrefix(rest, ".")))
+		}
+	}
+	return found
+}
+
+// A finder follows paths from a payload, or from an element that a star stands for.
+type finder func(Path) readings
+
+// each visits everything that r leads to.
+func (find finder) each(r route, visit func(value)) {
+	first, rest, starred := r.cut()
+	for _, v := range find(first) {
+		if starred {
+			v.container().children(func(element value) bool {
+				finder(element.find).each(rest, visit)
+				return true
+			})
+		} else if v.found() {
+			visit(v)
+		}
+	}
+}

@@ -1,0 +1,202 @@
+package where
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/attesa-mqtt/attesa/internal/jsontext"
+)
+
+const (
+	// longestDottedKey bounds how much of a path is tried as one key.
+	longestDottedKey = 256
+	// maxLayers bounds JSON in a string in JSON in a string.
+	maxLayers = 4
+)
+
+type form uint8
+
+const (
+	asJSON   form = iota
+	asText        // a whole payload, whatever it holds
+	asList        // a whole payload as the only element of an array
+	noFields      // a payload that is not JSON, and everything below it
+)
+
+// A value is a place in a payload. The zero value is a missing one.
+type value struct {
+	json   jsontext.Value
+	notes  *notes // nil if it is so short that reading it again is cheaper
+	form   form
+	layers uint8
+}
+
+func newValue(json jsontext.Value, f form, layers uint8) value {
+	v := value{json: json, form: f, layers: layers}
+	if len(json) >= worthNotes {
+		v.notes = new(notes)
+	}
+	return v
+}
+
+// parseContainer checks that text is an array or an object.
+func parseContainer(text string, layers uint8) (value, error) {
+	v := newValue(jsontext.Value(text), asJSON, layers)
+	if v.notes != nil {
+		return v, v.notes.index(v.json)
+	}
+	_, err := jsontext.Walk(text, jsontext.Lenient, nil)
+	return v, err
+}
+
+func (v value) found() bool { return v.json != "" || v.form == asText }
+
+func (v value) field() field {
+	if v.notes != nil && v.notes.field != nil {
+		return *v.notes.field
+	}
+	var f field
+	switch v.form {
+	case asJSON:
+		f = jsonField(v.json)
+	case asText, asList:
+		f = plainField(string(v.json))
+	case noFields:
+		f.kind = notJSON
+	}
+	if v.notes != nil {
+		v.notes.field = new(f)
+	}
+	return f
+}
+
+// absent returns what stands for anything that v does not have.
+func (v value) absent() value {
+	if v.form == noFields {
+		return v
+	}
+	return value{}
+}
+
+// container returns v if it has elements or members, or the JSON in it if it is a string.
+func (v value) container() value {
+	switch {
+	case v.form == asList, v.form == asJSON && (v.json.IsArray() || v.json.IsObject()):
+		return v
+	case v.form != asJSON || !v.json.IsString() || v.layers == maxLayers:
+		return v.absent()
+	case v.notes != nil && v.notes.embedded != nil:
+		return *v.notes.embedded
+	}
+	var embedded value
+	if inner := jsontext.Value(trim(v.json.Text())); inner.IsArray() || inner.IsObject() {
+		if parsed, err := parseContainer(string(inner), v.layers+1); err == nil {
+			embedded = parsed
+		}
+	}
+	if v.notes != nil {
+		v.notes.embedded = new(embedded)
+	}
+	return embedded
+}
+
+// at follows a path that has no star. It tries the path as written first, and
+// then longer keys that have dots in them, and indexes in brackets.
+func (v value) at(path Path) value {
+	if path == "" {
+		return v
+	}
+	v = v.container()
+	if !v.found() {
+		return v
+	}
+	for end := path.stepEnd(0); ; end = path.stepEnd(end + 1) {
+		if found := v.child(path[:end].asKey()).at(path[min(end+1, len(path)):]); found.found() {
+			return found
+		}
+		if end == len(path) || end > longestDottedKey || !v.json.IsObject() {
+			break
+		}
+	}
+	if index, rest, closed := strings.Cut(string(path[1:]), "]"); path[0] == '[' && closed {
+		return v.child(index).at(Path(strings.TrimPrefix(rest, ".")))
+	}
+	for end := 1; end < min(len(path), longestDottedKey); end++ {
+		if path[end] != '[' {
+			continue
+		}
+		if found := v.child(path[:end].asKey()).at(path[end:]); found.found() {
+			return found
+		}
+	}
+	return value{}
+}
+
+// child returns a container's first member of that name, or the element that it numbers.
+func (v value) child(name string) (child value) {
+	if v.form == asJSON && v.json.IsObject() {
+		if v.notes != nil {
+			return v.nth(v.notes.member(v.json, name))
+		}
+		v.json.Each(func(key, member jsontext.Value) bool {
+			if key.Text() == name {
+				child = value{json: member, layers: v.layers}
+			}
+			return !child.found()
+		})
+		return child
+	}
+	if digits, rest := cutDigits(name); digits == "" || rest != "" {
+		return value{}
+	}
+	n, _ := strconv.Atoi(name) // out of range, it is the largest
+	return v.nth(n)
+}
+
+// nth returns a container's element or member at a position.
+func (v value) nth(n int) (child value) {
+	if v.form == asJSON && v.notes != nil {
+		return v.notes.child(v, n)
+	}
+	for each := range v.children {
+		if n == 0 {
+			return each
+		}
+		n--
+	}
+	return value{}
+}
+
+// children yields a container's elements, or the values of its members.
+func (v value) children(yield func(value) bool) {
+	switch {
+	case v.form == asList:
+		v.form = asText
+		yield(v)
+	case v.notes != nil:
+		for n := 0; ; n++ {
+			if child := v.notes.child(v, n); !child.found() || !yield(child) {
+				return
+			}
+		}
+	default:
+		v.json.Each(func(_, child jsontext.Value) bool { return yield(value{json: child, layers: v.layers}) })
+	}
+}
+
+// candidates yields those children that may have wanted at path.
+func (v value) candidates(path Path, wanted *field, yield func(value) bool) {
+	positions := v.positions(path)
+	if positions == nil {
+		v.children(yield)
+		return
+	}
+	n, more := positions.first[wanted.key()]
+	for more && yield(v.nth(int(n))) {
+		n = positions.next[n]
+		more = n != 0
+	}
+}
+
+// find is [Payload.find] for paths that start at v.
+func (v value) find(path Path) readings { return readings{v.at(path)} }

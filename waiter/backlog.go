@@ -1,0 +1,106 @@
+package waiter
+
+// This file works through the retained messages of a wait that was given many.
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/match"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// offerRetained is called with the table held.
+func (w *Waiter) offerRetained(now time.Duration, wait *table.Wait, stored []wire.Message) {
+	if w.table.OfferRetained(now, wait, stored) {
+		w.startWorker(wait)
+	}
+}
+
+// startWorker is called with the table held.
+func (w *Waiter) startWorker(wait *table.Wait) {
+	select {
+	case <-w.closing:
+	default:
+		terms := wait.Terms()
+		w.workers.Go(func() { w.workOff(wait, &terms) })
+	}
+}
+
+// The pauses of a follow whose reader is behind. Only sending the next match shows
+// whether it still is, so they grow until the reader takes more than that adds.
+const (
+	shortestPause = time.Millisecond
+	longestPause  = 250 * time.Millisecond
+)
+
+// A lag is a time in which a follow's reader has been behind throughout.
+type lag struct {
+	pause, length time.Duration
+	sent          limits.Bytes
+}
+
+func (l *lag) hopeless(limit *limits.Limits) bool {
+	return l.length > limit.StallTimeout || l.sent > limit.MaxQueuedBytesPerClient/4
+}
+
+func (w *Waiter) workOff(wait *table.Wait, terms *wire.Terms) {
+	defer w.workedOff.Broadcast()
+	var l lag
+	for more := true; more; {
+		w.mu.Lock()
+		behind, large := w.table.TakeBehind(wait), w.table.LargeNext(wait)
+		w.mu.Unlock()
+		if large != nil {
+			large.Reading = large.Read()
+			match.ReadAhead(terms, large)
+		}
+		budget := limits.Bytes(table.Stride)
+		if behind {
+			l.pause, budget = min(max(2*l.pause, shortestPause), longestPause), 1
+		} else {
+			l = lag{}
+		}
+		if !w.pause(l.pause) {
+			return
+		}
+
+		now := w.lock()
+		if l.hopeless(&w.Settings().Limits) {
+			w.table.InterruptWait(now, wait)
+		}
+		var done limits.Bytes
+		done, more = w.table.WorkOff(now, wait, budget, large)
+		l.length, l.sent = l.length+l.pause, l.sent+done
+		w.unlockAndDeliver()
+		w.broker.Flush()
+	}
+}
+
+// pause reports false if the waiter is closing.
+func (w *Waiter) pause(d time.Duration) bool {
+	runtime.Gosched() // on one processor, others get their turn here
+	select {
+	case <-w.closing:
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// awaitBacklogs returns once durable waits have acted on the messages in their
+// backlogs, and the disk has the result.
+func (w *Waiter) awaitBacklogs() error {
+	w.mu.Lock()
+	for w.table.Deferring() && w.timerAt >= 0 {
+		w.workedOff.Wait()
+	}
+	w.sending.Lock() // whatever ended a wait has queued its write by now
+	w.mu.Unlock()
+	commit := w.store.Queue(store.Write{Once: true})
+	w.sending.Unlock()
+	return commit.Wait()
+}

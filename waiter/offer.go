@@ -1,0 +1,57 @@
+package waiter
+
+import (
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/match"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// Offer gives a plain publish to the waits. Its one class must be a message's.
+// Nothing of m is kept. A large payload is read first, as by Prepare.
+func (w *Waiter) Offer(m wire.Message) link.Receipt {
+	if len(m.Payload) >= where.LargePayload {
+		m = w.Prepare(m)
+	}
+	receipt, _ := w.offer(&m)
+	return receipt
+}
+
+// maxPreviews is enough to ask a payload for its keys, then for the numbers that
+// the waits of those keys test, and then to see the waits.
+const maxPreviews = 3
+
+// Prepare reads as much of a large payload as the waits will need. It holds up
+// nobody but its caller, and offering the result is quick.
+func (w *Waiter) Prepare(m wire.Message) wire.Message {
+	if len(m.Payload) < where.LargePayload || m.Reading != nil {
+		return m
+	}
+	m.Reading = m.Read()
+	var interested []*wire.Terms
+	for range maxPreviews {
+		w.mu.Lock()
+		interested = w.table.Preview(&m)
+		w.mu.Unlock()
+		if !m.Reading.Fields.AnswerPostponed() {
+			break
+		}
+	}
+	for _, terms := range interested {
+		match.ReadAhead(terms, &m)
+	}
+	return m
+}
+
+func (w *Waiter) offer(m *wire.Message) (link.Receipt, *store.Commit) {
+	w.stats.Messages.Add(1)
+	took, deferred := w.table.Offer(w.lock(), m)
+	commit := w.unlockAndDeliver()
+	receipt := receiptFor(commit)
+	receipt.Matched = took
+	if deferred {
+		receipt.Stored = w.awaitBacklogs
+	}
+	return receipt, commit
+}

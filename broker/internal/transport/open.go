@@ -1,0 +1,68 @@
+package transport
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// socketBuffer keeps the kernel from taking megabytes for each client, which
+// would also make a slow reader look stalled.
+const socketBuffer = 128 << 10
+
+// Listen opens a TCP listener.
+func Listen(address string) (net.Listener, error) {
+	lc := net.ListenConfig{KeepAlive: 5 * time.Minute} // Go's 15 s would keep sleeping devices awake
+	lc.SetMultipathTCP(false)
+	return lc.Listen(context.Background(), "tcp", address)
+}
+
+// Layers are what lies between TCP and the handler's protocol.
+type Layers struct {
+	TLS *tls.Config
+	// WebSocket, if set, says whether a browser's page may connect.
+	WebSocket func(*Page) bool
+}
+
+// RemoteOf returns the other end of a TCP connection.
+func RemoteOf(tcp net.Conn) netip.AddrPort {
+	remote := tcp.RemoteAddr().(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(remote.Addr().Unmap(), remote.Port())
+}
+
+// Open does the handshakes on a connection from [Listen], and gives up with
+// ctx. After an error the caller closes tcp.
+func (h *Hub) Open(ctx context.Context, tcp net.Conn, layers Layers) (*Conn, error) {
+	defer context.AfterFunc(ctx, func() { tcp.Close() })()
+	if err := tcp.(*net.TCPConn).SetWriteBuffer(socketBuffer); err != nil {
+		return nil, err
+	}
+	c := &Conn{Remote: RemoteOf(tcp), hub: h}
+	stream := tcp
+	var secure *tls.Conn
+	if layers.TLS != nil {
+		secure = tls.Server(&carrier{Conn: tcp}, layers.TLS)
+		if err := secure.Handshake(); err != nil {
+			return nil, err
+		}
+		stream, c.Certificates = secure, secure.ConnectionState().PeerCertificates
+	}
+	if layers.WebSocket == nil {
+		c.medium = h.poller.adopt(c, tcp.(*net.TCPConn), secure)
+	} else {
+		var err error
+		if stream, err = c.upgrade(ctx, stream, layers.WebSocket); err != nil {
+			return nil, err
+		}
+	}
+	if c.medium == nil {
+		c.medium = &streamed{conn: c, tcp: tcp, stream: stream}
+	}
+	h.running.Add(1)
+	return c, nil
+}
+
+// A carrier lies under TLS, so that a loop can take the socket after the handshake.
+type carrier struct{ net.Conn }

@@ -1,0 +1,59 @@
+package transport
+
+import (
+	"io"
+	"net"
+	"time"
+)
+
+// streamBuffer is what a connection with a goroutine holds while it waits.
+const streamBuffer = 4 << 10
+
+// streamed reads a connection on a goroutine of its own.
+type streamed struct {
+	conn   *Conn
+	tcp    net.Conn
+	stream net.Conn // tcp itself, or TLS or WebSocket over it
+}
+
+func (s *streamed) start() { go func() { s.conn.finish(s.read()) }() }
+
+func (s *streamed) read() error {
+	buffer := make([]byte, streamBuffer)
+	for {
+		s.conn.setIdle(time.Now())
+		n, err := s.stream.Read(buffer)
+		s.conn.idleSince.Store(0)
+		s.conn.consume(buffer[:n], nil)
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *streamed) stopReading() {
+	_ = s.stream.SetReadDeadline(time.Unix(1, 0)) // if it is closed, it has ended anyway
+}
+
+func (s *streamed) hasInput() bool { return false }
+
+func (s *streamed) tryWrite(data []byte) ([]byte, bool) { return data, false }
+
+func (s *streamed) write(data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	_, err := s.stream.Write(data)
+	return err
+}
+
+func (s *streamed) abort() { s.tcp.Close() }
+
+func (s *streamed) close() {
+	if half, ok := s.stream.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+	_ = s.tcp.SetReadDeadline(time.Now().Add(linger))
+	_, _ = io.Copy(io.Discard, s.tcp)
+	s.tcp.Close()
+}

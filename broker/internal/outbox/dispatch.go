@@ -1,0 +1,139 @@
+package outbox
+
+import (
+	"slices"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
+)
+
+// keepingUp is the stored queue of a connected client that other sessions'
+// queues cannot crowd out.
+const keepingUp = 1 * limits.MiB
+
+// A Dispatch is one publish on its way into queues. All that it changes in the
+// store is written together or not at all, and its payload only once.
+type Dispatch struct {
+	pool    *Pool
+	batch   *store.Batch
+	targets []target
+}
+
+type target struct {
+	box      *Outbox
+	message  *route.Message
+	envelope route.Envelope
+	index    uint64
+}
+
+// Dispatch begins one. It must be ended by [Dispatch.Commit].
+func (p *Pool) Dispatch() Dispatch { return Dispatch{pool: p} }
+
+// Batch returns where to put the publish's other changes. There must be a store.
+func (d *Dispatch) Batch() *store.Batch {
+	if d.batch == nil {
+		d.batch = batches.Get().(*store.Batch)
+	}
+	return d.batch
+}
+
+// Stores reports whether m would go into the store for this outbox.
+func (o *Outbox) Stores(m *route.Message, e route.Envelope) bool {
+	return o.disk != nil && (e.QoS > 0 || m.Reply || o.bridge)
+}
+
+// To queues a message for one session.
+func (d *Dispatch) To(o *Outbox, m *route.Message, e route.Envelope) link.Fate {
+	if !o.Stores(m, e) {
+		return o.send(m, e)
+	}
+	fate := o.admitStored(m)
+	if fate != link.Unheard {
+		d.targets = append(d.targets, target{box: o, message: m.Keep(), envelope: e})
+	}
+	return fate
+}
+
+// admitStored applies the limits on stored queues. A full one keeps what it has.
+func (o *Outbox) admitStored(m *route.Message) link.Fate {
+	if o.abandoned.Load() {
+		return link.Unheard
+	}
+	l, disk := o.pool.Limits(), o.pool.Store
+	held, online := limits.Bytes(o.disk.queue.Bytes()), o.online.Load()
+	why, limit := stats.OfflineFull, ""
+	switch {
+	case disk.Behind() && disk.Err() != nil:
+		why, limit = stats.DiskFailure, "data_dir cannot be written"
+	case held+m.Size() > l.MaxStoredBytesPerClient && (held > 0 || !online):
+		limit = "limits.max_stored_bytes_per_client"
+	case limits.Bytes(disk.QueuedBytes())+m.Size() > l.MaxStoredBytes && (held > keepingUp || !online):
+		limit = "limits.max_stored_bytes"
+	}
+	room := roomForReplies(l.MaxStoredBytesPerClient, l)
+	o.disk.crowded.Store(limit != "" && held > room)
+	switch {
+	case limit == "":
+		return link.Queued
+	case m.Reply && held < 2*room:
+		return link.Behind
+	}
+	o.noteDrop(why, "dropped a message for a session whose queue is full", m, "limit", limit)
+	return link.Unheard
+}
+
+// Excess returns by how many bytes a reply is too large for the session.
+func (o *Outbox) Excess(m *route.Message, e *route.Envelope) int {
+	if o.disk != nil && o.disk.crowded.Load() {
+		return m.Payload.Len()
+	}
+	head := headOf(m, e)
+	return codec.Peer{Version: 5}.PublishSize(&head) - int(min(limits.Bytes(o.maxPacket.Load()), o.pool.Limits().MaxQueuedBytesPerClient/2))
+}
+
+// Commit hands the changes to the store. It returns nil if there are none.
+func (d *Dispatch) Commit() *store.Commit {
+	if d.batch == nil && d.targets == nil {
+		return nil
+	}
+	b := d.Batch()
+	defer batches.Put(b)
+	if d.targets == nil {
+		return d.pool.Store.Apply(b)
+	}
+	d.pool.appending.Lock()
+	defer d.pool.appending.Unlock()
+	d.appendTargets(b)
+	commit := d.pool.Store.Apply(b)
+	for _, t := range d.targets {
+		t.box.addStored(storedDelivery(t.message, t.envelope, t.index, commit))
+	}
+	return commit
+}
+
+// appendTargets adds each message once. A publish is more than one where a
+// bridge or a small client gets it in another form.
+func (d *Dispatch) appendTargets(b *store.Batch) {
+	entries := make([]store.Entry, 0, len(d.targets))
+	for rest := d.targets; len(rest) > 0; {
+		m := rest[0].message
+		run := slices.IndexFunc(rest, func(t target) bool { return t.message != m })
+		if run < 0 {
+			run = len(rest)
+		}
+		entries = entries[:0]
+		for i := range rest[:run] {
+			t := &rest[i]
+			t.index = t.box.disk.next
+			t.box.disk.next++
+			entries = append(entries, store.Entry{Queue: t.box.disk.queue, Note: saved.Note(t.envelope)})
+		}
+		b.Append(saved.Message(m), entries)
+		rest = rest[run:]
+	}
+}

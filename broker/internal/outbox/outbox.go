@@ -1,0 +1,310 @@
+// Package outbox holds what each session has yet to take, in memory or in the
+// store, and turns it into the bytes of a connection.
+//
+// A session has one queue, in order, with its own packet ids and window. Nothing
+// leaves it unsent without being counted and logged, and nothing that puts a
+// message in ever waits for the network or the disk.
+package outbox
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/table"
+)
+
+// MaxWindow is how many messages a client may leave unacknowledged, unless its
+// Receive Maximum is lower.
+const MaxWindow = 1024
+
+// A delivery is a message for one session.
+type delivery struct {
+	message  *route.Message // nil once it need not be sent again from memory
+	envelope route.Envelope
+	// index is its place in the session's order, and gives its packet id. One that
+	// is not stored has none until it is sent; in a stored session it then has
+	// the index of the stored message that follows it.
+	index    uint64
+	commit   *store.Commit // must be done before it leaves
+	id       uint16
+	stored   bool
+	received bool // QoS 2: PUBREC has come, so only PUBREL is ever sent again
+}
+
+// An Owner is the session of an outbox.
+type Owner interface {
+	// Describe returns attributes for the log. It must not wait for a lock.
+	Describe() []any
+}
+
+// An Outbox is safe for concurrent use.
+type Outbox struct {
+	pool   *Pool
+	owner  Owner
+	disk   *backlog // nil unless the session is stored
+	bridge bool     // queues QoS 0 too, and is never ended for its size
+
+	online    atomic.Bool
+	abandoned atomic.Bool  // the session is to end, and takes nothing more
+	maxPacket atomic.Int32 // of its last connection
+	dropped   atomic.Int64
+
+	mu         sync.Mutex
+	output     *Output    // nil while offline
+	waiting    []delivery // never sent
+	flying     []delivery // sent, and not yet acknowledged
+	resent     int        // how many of flying this connection has been sent
+	lastIndex  uint64
+	size       tally
+	catchingUp bool        // it still holds much of what came while it was offline
+	stall      *time.Timer // set while the window is full
+	acked      bool        // since stall was set
+}
+
+// Presence says whether the session is connected, offline or ending.
+func (o *Outbox) Presence() table.Presence {
+	switch {
+	case o.abandoned.Load():
+		return table.Gone
+	case o.online.Load():
+		return table.Connected
+	}
+	return table.Offline
+}
+
+// Dropped counts the messages that the session will never get.
+func (o *Outbox) Dropped() int64 { return o.dropped.Load() }
+
+// Len counts the messages that are unsent or unacknowledged.
+func (o *Outbox) Len() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.len()
+}
+
+func (o *Outbox) len() int {
+	if o.disk == nil {
+		return len(o.waiting) + len(o.flying)
+	}
+	n := o.disk.queue.Len() + len(o.disk.later)
+	for i := range o.waiting {
+		if !o.waiting[i].stored {
+			n++
+		}
+	}
+	return n
+}
+
+// Unsent counts what a connected client has yet to be sent from memory.
+func (o *Outbox) Unsent() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.output == nil {
+		return 0
+	}
+	return len(o.waiting) + len(o.flying) - o.resent + len(o.output.rest.Shared)
+}
+
+// send queues a message in memory. The fate is Unheard if the session does not take it.
+func (o *Outbox) send(m *route.Message, e route.Envelope) link.Fate {
+	o.mu.Lock()
+	w := o.output
+	if o.abandoned.Load() || w == nil && e.QoS == 0 && !m.Reply && !o.bridge {
+		o.mu.Unlock()
+		return link.Unheard
+	}
+	if w != nil && e.QoS == 0 && o.caughtUp() && w.writeWhole(m, &e) {
+		o.mu.Unlock()
+		return link.Queued
+	}
+	if limit := o.fullAt(m); limit != "" {
+		o.mu.Unlock()
+		o.noteDrop(stats.OfflineFull, "dropped a message for a session whose queue is full", m, "limit", limit)
+		return link.Unheard
+	}
+	d := delivery{message: m.Keep(), envelope: e}
+	o.charge(&d, 1)
+	if o.disk != nil {
+		o.addAmongStored(d)
+	} else {
+		o.waiting = append(o.waiting, d)
+	}
+	o.pump()
+	size, endable := o.size.bytes, o.endable()
+	o.mu.Unlock()
+	return o.checkSize(size, endable)
+}
+
+func (o *Outbox) caughtUp() bool {
+	return len(o.waiting) == 0 && o.resent == len(o.flying) && (o.disk == nil || o.disk.read == o.disk.end)
+}
+
+// pump moves messages to the connection while its buffer and window have room.
+func (o *Outbox) pump() {
+	w := o.output
+	if w == nil {
+		return
+	}
+	if o.disk != nil {
+		defer o.readAhead()
+	}
+	for w.split || o.resent < len(o.flying) || len(o.waiting) > 0 {
+		switch {
+		case w.room() <= 0:
+			return
+		case w.split:
+			o.continueMessage()
+		case o.windowFull():
+			o.watchWindow()
+			return
+		case o.resent < len(o.flying):
+			o.resend()
+		case o.waiting[0].commit != nil && !o.waiting[0].commit.Done():
+			o.awaitCommit(o.waiting[0].commit)
+			return
+		default:
+			o.startNext()
+		}
+	}
+}
+
+// packetIDs is how many there are. They go round in the order of the queue, so
+// a stored message has the same one after a restart.
+const packetIDs = 65535
+
+func packetID(index uint64) uint16 { return uint16((index-1)%packetIDs + 1) }
+
+func (o *Outbox) windowFull() bool {
+	if o.resent < len(o.flying) {
+		return o.resent >= o.output.Window
+	}
+	next, index := &o.waiting[0], o.lastIndex+1
+	if next.stored {
+		index = next.index
+	} else if next.envelope.QoS == 0 {
+		return false
+	}
+	if next.envelope.QoS > 0 && len(o.flying) >= o.output.Window {
+		return true
+	}
+	for i := 0; i < len(o.flying) && o.flying[i].index == 0; i++ { // from before a restart
+		if o.flying[i].id == packetID(index) {
+			return true
+		}
+	}
+	oldest := slices.IndexFunc(o.flying, func(d delivery) bool { return d.index != 0 })
+	return oldest >= 0 && index >= o.flying[oldest].index+packetIDs
+}
+
+func (o *Outbox) startNext() {
+	d := o.waiting[0]
+	o.waiting = dropFirst(o.waiting)
+	d.commit = nil
+	duplicate := d.stored && d.envelope.QoS > 0 && o.disk.mayHaveSent()
+	switch {
+	case !duplicate && d.message.Expired():
+		o.drop(&d, stats.MessageExpired, "dropped a queued message that passed its Message Expiry Interval")
+	case !o.fits(&d):
+	case d.envelope.QoS == 0:
+		o.startMessage(&d, false)
+		if o.output.split {
+			o.output.whole = new(d)
+		} else {
+			o.forget(&d)
+		}
+	default:
+		if !d.stored {
+			o.lastIndex++
+			d.index = o.lastIndex
+		}
+		d.id = packetID(d.index)
+		o.startMessage(&d, duplicate)
+		if d.stored { // the store has it
+			o.charge(&d, -1)
+			d.message = nil
+		}
+		o.flying = append(o.flying, d)
+		o.resent++
+	}
+}
+
+func (o *Outbox) resend() {
+	switch d := &o.flying[o.resent]; {
+	case d.received:
+		b := o.output.buffer()
+		b.bytes = o.output.Peer.AppendAck(b.bytes, packets.Pubrel, d.id, packets.CodeSuccess)
+	case o.fits(d):
+		o.startMessage(d, true)
+	default:
+		o.flying = slices.Delete(o.flying, o.resent, o.resent+1)
+		return
+	}
+	o.resent++
+}
+
+// fits drops a message that the client has said it cannot take.
+func (o *Outbox) fits(d *delivery) bool {
+	head := headOf(d.message, &d.envelope)
+	if peer := o.output.Peer; peer.PublishSize(&head) <= peer.MaxPacket {
+		return true
+	}
+	o.drop(d, stats.TooLarge, "dropped a message over the client's Maximum Packet Size")
+	return false
+}
+
+func (o *Outbox) drop(d *delivery, why stats.Drop, text string) {
+	o.noteDrop(why, text, d.message)
+	o.forget(d)
+}
+
+func (o *Outbox) noteDrop(why stats.Drop, text string, m *route.Message, more ...any) {
+	o.dropped.Add(1)
+	o.pool.Stats.Drops[why].Add(1)
+	o.pool.Log.Warn(text, append(append(o.owner.Describe(), "topic", strings.Clone(m.Class.Topic())), more...)...)
+}
+
+// forget lets go of a delivery that is over.
+func (o *Outbox) forget(d *delivery) {
+	o.charge(d, -1)
+	if d.stored {
+		o.pool.Change(func(b *store.Batch) { b.Remove(o.disk.queue, d.index) })
+	}
+}
+
+func (o *Outbox) startMessage(d *delivery, duplicate bool) {
+	w, head := o.output, headOf(d.message, &d.envelope)
+	head.ID, head.Duplicate = d.id, duplicate
+	b := w.buffer()
+	b.bytes, w.rest = w.Peer.AppendPublishHead(b.bytes, &head), d.message.Payload
+	b.publishes++
+	o.continueMessage()
+}
+
+func (o *Outbox) continueMessage() {
+	w := o.output
+	if w.continuePayload() && w.whole != nil {
+		o.forget(w.whole)
+		w.whole = nil
+	}
+}
+
+func dropFirst(queue []delivery) []delivery {
+	const worthKeeping = 2
+	queue[0] = delivery{}
+	switch {
+	case len(queue) > 1:
+		return queue[1:]
+	case cap(queue) > worthKeeping:
+		return nil
+	}
+	return queue[:0]
+}

@@ -1,0 +1,100 @@
+package outbox
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
+)
+
+// largestPacket is what MQTT's length field can express.
+const largestPacket = 1<<28 - 1
+
+// PeerOf returns what a client can take, from its CONNECT. maxPacket is 0 if it named none.
+func PeerOf(version byte, maxPacket uint32, noProblemInfo bool) codec.Peer {
+	if maxPacket == 0 {
+		maxPacket = largestPacket
+	}
+	return codec.Peer{Version: version, MaxPacket: int(min(maxPacket, largestPacket)), NoProblemInfo: noProblemInfo}
+}
+
+// A Pool is what all outboxes share. Its fields are set before the first is made.
+type Pool struct {
+	Limits func() *limits.Limits
+	Flush  func() // starts writing to the connections that were woken
+	Stats  *stats.Stats
+	Log    *slog.Logger
+	Store  *store.Store // nil without data_dir
+
+	// Connected and offline sessions are counted apart, so that stale ones
+	// never cost a healthy one its session.
+	online, offline sharedTally
+
+	appending sync.Mutex // gives stored messages one order, in the store and in memory
+	indirect  atomic.Uint64
+	working   sync.WaitGroup
+
+	mu        sync.Mutex
+	connected map[*Outbox]struct{}
+}
+
+// Init makes the zero Outbox that of a new session in memory. A bridge's also
+// keeps QoS 0 messages while it is offline.
+func (p *Pool) Init(o *Outbox, owner Owner, bridge bool) {
+	o.pool, o.owner, o.bridge = p, owner, bridge
+	o.maxPacket.Store(largestPacket)
+}
+
+// Wait returns when no outbox is reading from the store. All must be closed.
+func (p *Pool) Wait() { p.working.Wait() }
+
+var batches = sync.Pool{New: func() any { return new(store.Batch) }}
+
+// Change applies to the store what edit puts in a batch. The commit covers all
+// earlier changes too.
+func (p *Pool) Change(edit func(*store.Batch)) *store.Commit {
+	b := batches.Get().(*store.Batch)
+	defer batches.Put(b)
+	edit(b)
+	return p.Store.Apply(b)
+}
+
+// Barrier returns a commit that covers every change so far, or nil without a store.
+func (p *Pool) Barrier() *store.Commit {
+	if p.Store == nil {
+		return nil
+	}
+	return p.Change(func(*store.Batch) {})
+}
+
+// NoteIndirect counts a change that the waiter caused, and whose commit therefore
+// does not reach the publisher.
+func (p *Pool) NoteIndirect() { p.indirect.Add(1) }
+
+// Indirect returns that count. If it moves during a publish, the acknowledgement
+// must follow a [Pool.Barrier].
+func (p *Pool) Indirect() uint64 { return p.indirect.Load() }
+
+func (p *Pool) setConnected(o *Outbox, connected bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !connected {
+		delete(p.connected, o)
+		return
+	}
+	if p.connected == nil {
+		p.connected = map[*Outbox]struct{}{}
+	}
+	p.connected[o] = struct{}{}
+}
+
+// Connected counts the sessions that have a connection.
+func (p *Pool) Connected() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.connected)
+}

@@ -1,0 +1,106 @@
+package saved
+
+import (
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// A queued message is a byte of flags; three unsigned varints, which are its
+// expiry in Unix seconds (0 for none) and the lengths of its topic and of its
+// properties; and then those two, and the payload.
+const flagReply = 1
+
+// Its note in each queue is a byte of QoS and retain flag, and then the
+// subscription identifiers, encoded as MQTT 5 properties.
+const (
+	noteQoS    = 3
+	noteRetain = 4
+)
+
+var errMessage = errors.New("a queued message is malformed")
+
+// Message encodes a message from [route.Message.Keep] for a queue.
+func Message(m *route.Message) store.Message {
+	var flags byte
+	if m.Reply {
+		flags |= flagReply
+	}
+	var expires uint64
+	if !m.Expires.IsZero() {
+		expires = uint64(m.Expires.Add(time.Second - 1).Unix())
+	}
+	topic := m.Class.Topic()
+	head := append(make([]byte, 0, 16+len(topic)+len(m.Properties)+len(m.Payload.Before)), flags)
+	for _, n := range []uint64{expires, uint64(len(topic)), uint64(len(m.Properties))} {
+		head = binary.AppendUvarint(head, n)
+	}
+	head = append(append(append(head, topic...), m.Properties...), m.Payload.Before...)
+	return store.Message{Head: head, Shared: m.Payload.Shared, Tail: m.Payload.After}
+}
+
+// notes are those without subscription identifiers, which need no allocation.
+var notes = [...]byte{0, 1, 2, 3, 4, 5, 6}
+
+// Note encodes an envelope.
+func Note(e route.Envelope) []byte {
+	flags := e.QoS
+	if e.Retain {
+		flags |= noteRetain
+	}
+	return append(notes[flags:flags+1:flags+1], e.SubscriptionIDs...)
+}
+
+// Item is the inverse of [Message] and [Note]. The results share the item's memory.
+func Item(item store.Item) (*route.Message, route.Envelope, error) {
+	if len(item.Note) == 0 || len(item.Message) == 0 {
+		return nil, route.Envelope{}, errMessage
+	}
+	e := route.Envelope{QoS: item.Note[0] & noteQoS, Retain: item.Note[0]&noteRetain != 0, SubscriptionIDs: item.Note[1:]}
+	rest := item.Message[1:]
+	var numbers [3]uint64
+	for i := range numbers {
+		n, size := binary.Uvarint(rest)
+		if size <= 0 {
+			return nil, e, errMessage
+		}
+		numbers[i], rest = n, rest[size:]
+	}
+	expires, topicEnd, propertiesEnd := numbers[0], numbers[1], numbers[1]+numbers[2]
+	if topicEnd > propertiesEnd || propertiesEnd > uint64(len(rest)) {
+		return nil, e, errMessage
+	}
+	c, err := class.FromTopic(string(rest[:topicEnd]))
+	m := &route.Message{
+		Class: c, Properties: rest[topicEnd:propertiesEnd], Payload: wire.Payload{Shared: rest[propertiesEnd:]},
+		QoS: e.QoS, Reply: item.Message[0]&flagReply != 0,
+	}
+	if expires != 0 {
+		m.Expires = time.Unix(int64(expires), 0)
+	}
+	return m, e, err
+}
+
+// Retained returns the record of a retained message, or nil if m clears its topic.
+func Retained(m *route.Message) *store.Retained {
+	if m.Payload.Len() == 0 {
+		return nil
+	}
+	return &store.Retained{
+		Topic: m.Class.Topic(), Payload: m.Payload.Shared, QoS: m.QoS, Properties: m.Properties, Expires: m.Expires, StopWill: m.StopWill,
+	}
+}
+
+// FromRetained is the inverse of [Retained].
+func FromRetained(r *store.Retained) *route.Message {
+	c, _ := class.FromTopic(r.Topic) // it was checked when it was published
+	m := route.Message{
+		Class: c, Payload: wire.Payload{Shared: r.Payload}, Properties: r.Properties, Expires: r.Expires, QoS: r.QoS, Retain: true, StopWill: r.StopWill,
+	}
+	return m.Keep()
+}

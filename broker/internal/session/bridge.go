@@ -1,0 +1,107 @@
+package session
+
+import (
+	"hash/maphash"
+	"strings"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// replayPause is the gap that ends the retained messages which another broker's
+// bridge sends, back to back, whenever it connects.
+const replayPause = 250 * time.Millisecond
+
+// maxReplay is how many topics of one replay are remembered.
+const maxReplay = 100_000
+
+// bridgeReplay tells those from live ones, which look the same.
+type bridgeReplay struct {
+	guess Replay
+	until time.Time // zero before the first packet
+	seen  map[uint64]struct{}
+}
+
+// replayOf knows Mosquitto's bridge by the will on its state topic. Any other may
+// begin with a queue of messages that are new.
+func replayOf(bridge bool, w *will) bridgeReplay {
+	switch {
+	case !bridge:
+		return bridgeReplay{}
+	case w != nil && strings.HasPrefix(w.Topic, "$SYS/"):
+		return bridgeReplay{guess: Replayed, seen: map[uint64]struct{}{}}
+	}
+	return bridgeReplay{guess: ReplayIfUnchanged, seen: map[uint64]struct{}{}}
+}
+
+func (r *bridgeReplay) notePacket(now time.Time) {
+	if r.guess != Live && r.until.IsZero() {
+		r.until = now.Add(replayPause)
+	}
+}
+
+// judge is given each retained publish. Only the first of a topic can be a
+// replay, so a topic that repeats ends it too.
+func (r *bridgeReplay) judge(now time.Time, topic string) Replay {
+	if r.guess == Live {
+		return Live
+	}
+	digest := maphash.String(digestSeed, topic)
+	if _, repeated := r.seen[digest]; repeated || now.After(r.until) {
+		*r = bridgeReplay{}
+		return Live
+	}
+	if len(r.seen) < maxReplay {
+		r.seen[digest] = struct{}{}
+	}
+	r.until = now.Add(replayPause)
+	return r.guess
+}
+
+// Bridge returns the session of one of the configuration's bridges, subscribed to
+// what it sends. The session never expires, and must be offline.
+func (r *Registry) Bridge(name string, send []class.Filter) *Session {
+	k := Key{BridgeUser, name}
+	r.mu.Lock()
+	s := r.sessions[k]
+	r.mu.Unlock()
+	if s == nil {
+		s = r.create(k, true)
+		s.absent = &absence{}
+		s.bridge.Store(true)
+		s.change(func(b *store.Batch) { s.id.SetHead(b, s.head(0)) })
+		r.mu.Lock()
+		r.register(s)
+		r.mu.Unlock()
+	}
+	wanted := map[string]bool{}
+	for _, f := range send {
+		wanted[f.TopicFilter()] = true
+		sub, _ := s.parseSubscription(f.TopicFilter(), saved.Subscription{QoS: 1, NoLocal: true, RetainAsPublished: true}) // it is a filter
+		s.addSubscription(f.TopicFilter(), sub)
+	}
+	for filter := range s.subscribed {
+		if !wanted[filter] {
+			s.removeSubscription(filter)
+		}
+	}
+	return s
+}
+
+// Attach connects a bridge's session to a link in this process, which speaks MQTT
+// 3.1.1 from after the CONNACK.
+func (s *Session) Attach(link Link) *Connection {
+	r := s.registry
+	c := r.newConnection(link, nil)
+	c.key.Store(&s.Key)
+	c.session, c.version, c.expiry = s, 4, time.Hour // any expiry makes it last
+	c.output.Peer, c.output.Window = outbox.PeerOf(c.version, 0, false), outbox.MaxWindow
+	r.mu.Lock()
+	s.holder, s.absent, s.since = c, nil, time.Now()
+	r.mu.Unlock()
+	s.Outbox.Open(&c.output, func(out []byte) []byte { return out })
+	return c
+}

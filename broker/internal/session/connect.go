@@ -1,0 +1,158 @@
+package session
+
+import (
+	"cmp"
+	"crypto/rand"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/table"
+)
+
+// connect logs the client in and gives it its session, or refuses it. It may wait.
+func (c *Connection) connect(f frame) {
+	pk, bridge := new(packets.Packet), codec.IsBridge(f.packet, f.header)
+	err := codec.Decode(pk, 0, f.packet, f.header)
+	p := &pk.Properties
+	c.output.Peer = outbox.PeerOf(pk.ProtocolVersion, p.MaximumPacketSize, p.RequestProblemInfoFlag && p.RequestProblemInfo == 0)
+	if err != nil {
+		c.fail(err)
+		if codec.Answerable(err) {
+			c.refuse(*c.reason.Load())
+		}
+		return
+	}
+	c.version, c.will = pk.ProtocolVersion, willOf(pk, f.packet, f.header)
+	c.output.Window = min(cmp.Or(int(p.ReceiveMaximum), outbox.MaxWindow), outbox.MaxWindow)
+	connack := c.agreeExpiry(pk)
+	c.persistent = c.expiry > 0
+	id := strings.Clone(pk.Connect.ClientIdentifier)
+	if id == "" {
+		id = rand.Text()
+		connack.AssignedID = id
+	}
+
+	what, refusal := c.admit(pk, id, bridge)
+	if refusal == packets.CodeSuccess {
+		connack.SessionPresent, refusal = c.registry.claim(c, *c.key.Load(), pk.Connect.Clean)
+	}
+	if refusal != packets.CodeSuccess {
+		c.registry.Refused(what, refusal, c.describeAttempt(pk))
+		c.Kick(refusal)
+		c.refuse(refusal)
+		return
+	}
+	c.endLogin()
+	c.session.bridge.Store(bridge)
+	c.replay = replayOf(bridge, c.will)
+	c.save()
+	c.registry.pool.Log.Info("a client connected", append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
+	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
+	if connack.SessionPresent {
+		c.registry.announce(c.session, table.Connected)
+	}
+	c.keepalive = time.Duration(pk.Connect.Keepalive) * time.Second
+	c.setPatience()
+}
+
+func (c *Connection) protocol() string {
+	return map[byte]string{3: "3.1", 4: "3.1.1", 5: "5"}[c.version]
+}
+
+func (c *Connection) endLogin() {
+	if c.loggingIn != nil {
+		c.loggingIn.stop()
+		c.loggingIn = nil
+	}
+}
+
+func (c *Connection) refuse(refusal packets.Code) {
+	c.output.Write(func(out []byte) []byte { return c.output.Peer.AppendRefusal(out, refusal) })
+}
+
+// agreeExpiry settles how long the session outlasts the connection, and returns
+// a CONNACK that says so, with the broker's other terms.
+func (c *Connection) agreeExpiry(pk *packets.Packet) codec.Connack {
+	l := c.limits()
+	connack := codec.Connack{ReceiveMaximum: receiveMaximum, MaxPacket: uint32(min(l.MaxPacketSize, 1<<28-1))}
+	switch asked := time.Duration(pk.Properties.SessionExpiryInterval) * time.Second; {
+	case c.version < 5 && !pk.Connect.Clean:
+		c.expiry = l.SessionExpiry
+	case asked > l.SessionExpiry:
+		c.expiry = l.SessionExpiry
+		connack.SessionExpiry, connack.ExpiryLowered = uint32(min(c.expiry.Seconds(), math.MaxUint32)), true
+	default:
+		c.expiry = asked
+	}
+	return connack
+}
+
+func (c *Connection) admit(pk *packets.Packet, id string, bridge bool) (stats.Refusal, packets.Code) {
+	p := &pk.Connect
+	switch {
+	case c.version < 5 && !p.Clean && p.ClientIdentifier == "":
+		return stats.Connection, Because(packets.ErrClientIdentifierNotValid, "a persistent session needs a client id")
+	case len(p.ClientIdentifier) > c.limits().MaxTopicLength:
+		return stats.Connection, Because(packets.ErrClientIdentifierNotValid, "the client id is longer than limits.max_topic_length")
+	case pk.Properties.AuthenticationMethod != "":
+		return stats.Login, Because(packets.ErrBadAuthenticationMethod, "log in with a password or a certificate")
+	}
+	user, what, refusal := c.door.Login(c.loggingIn, string(p.Username), p.Password)
+	if refusal != packets.CodeSuccess {
+		return what, refusal
+	}
+	k := Key{user, id}
+	if c.will != nil {
+		c.will.User, c.will.ClientID, c.will.Bridge = user, id, bridge
+	}
+	c.key.Store(&k)
+	if !c.door.StillAdmits(user) { // a reload since the handshake began has not seen this login
+		return stats.Login, Because(packets.ErrNotAuthorized, "a reload has just withdrawn this login")
+	}
+	if c.will != nil {
+		if refusal := c.registry.host.CheckWill(k, bridge, c.will.Topic); refusal != packets.CodeSuccess {
+			return stats.Connection, Because(refusal, "will: %s", refusal.Reason)
+		}
+	}
+	return stats.Connection, packets.CodeSuccess
+}
+
+// describeAttempt never quotes a name that is not listed, since it may be a password.
+func (c *Connection) describeAttempt(pk *packets.Packet) []any {
+	if c.key.Load() != nil {
+		return c.Describe()
+	}
+	const longest = 100
+	id := pk.Connect.ClientIdentifier
+	attempt := Key{ClientID: strings.Clone(id[:min(len(id), longest)])}
+	if name := string(pk.Connect.Username); c.door.Lists(name) {
+		attempt.User = name
+	}
+	return append(attempt.Describe(), c.Describe()...)
+}
+
+// save stores the session and the will before CONNACK promises them. A failing
+// disk keeps nobody out: the store has logged it, and writes them when it can.
+func (c *Connection) save() {
+	s, pool := c.session, c.registry.pool
+	if pool.Store == nil || !s.Outbox.Stored() && c.will == nil {
+		return
+	}
+	_ = pool.Change(func(b *store.Batch) {
+		if s.Outbox.Stored() {
+			s.id.SetHead(b, s.head(c.expiry))
+		}
+		if c.will != nil {
+			s.id.SetWill(b, &c.will.Will)
+		} else if c.storedWill {
+			s.id.SetWill(b, nil)
+		}
+	}).Wait()
+}

@@ -1,0 +1,357 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+)
+
+// A Link is what carries a connection's bytes. None of its methods waits.
+type Link interface {
+	// Wake says that [Connection.Take] has bytes.
+	Wake()
+	// End stops the reading, which leads to [Connection.Closed].
+	End()
+	// SetPatience says after how much idleness to call [Connection.Silent]. 0 is never.
+	SetPatience(time.Duration)
+	// Idle returns how long there has been no input to handle.
+	Idle() time.Duration
+}
+
+// A Door is the listener through which a connection came, and decides who it is.
+type Door interface {
+	// Login returns the user, and may wait. what is the kind of a refusal.
+	Login(ctx context.Context, name string, password []byte) (user string, what stats.Refusal, refusal packets.Code)
+	// StillAdmits reports whether the login would succeed under today's configuration.
+	StillAdmits(user string) bool
+	// Lists reports whether name is a user's, and so cannot be a mistyped password.
+	Lists(name string) bool
+	Remote() netip.AddrPort
+}
+
+// A Connection is one client's. Receive and Closed are called by one reader at a
+// time; unless a field says otherwise, it is that reader's.
+type Connection struct {
+	registry *Registry
+	link     Link
+	door     Door // nil for a bridge of this process
+	output   outbox.Output
+	frames   frames
+	acks     acks
+
+	loggingIn *deadline // nil after CONNECT
+	key       atomic.Pointer[Key]
+	session   *Session
+	version   byte // 0 until CONNECT
+	keepalive time.Duration
+	patience  time.Duration // as the link was last told
+	expiry    time.Duration // how long the session outlasts the connection
+	aliases   map[uint16]string
+	open      atomic.Int32 // QoS 2 publishes of this connection that await their PUBREL
+	replay    bridgeReplay
+
+	will       *will // set before the session is claimed, and never changed
+	storedWill bool  // the store has a will of the session's last connection
+	willVoid   bool
+	persistent bool // as its CONNECT asked; never changed
+
+	reason   atomic.Pointer[packets.Code] // why it ends; set by anyone
+	kicked   chan struct{}                // closed with that
+	released chan struct{}                // closed once the session is free for another connection
+}
+
+// A deadline bounds the time until a login.
+type deadline struct {
+	context.Context
+	stop func()
+}
+
+var (
+	errNoConnect   = Because(packets.ErrMaxConnectTime, "no CONNECT came within limits.connect_timeout")
+	errUserRemoved = Because(packets.ErrNotAuthorized, "its user is no longer listed")
+	clientLeft     = Because(packets.CodeDisconnect, "it sent DISCONNECT")
+)
+
+// Because gives a reason code words of our own.
+func Because(code packets.Code, format string, args ...any) packets.Code {
+	return packets.Code{Code: code.Code, Reason: fmt.Sprintf(format, args...)}
+}
+
+func (r *Registry) newConnection(link Link, door Door) *Connection {
+	c := &Connection{registry: r, link: link, door: door, kicked: make(chan struct{}), released: make(chan struct{})}
+	c.output.Init(r.pool, c)
+	return c
+}
+
+// Accept returns a connection that must log in before ctx ends. The link must
+// serve it, and call Closed. Once it has logged in or ended, loggedIn is called.
+func (r *Registry) Accept(ctx context.Context, loggedIn func(), link Link, door Door) *Connection {
+	c := r.newConnection(link, door)
+	stop := context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			c.Kick(errNoConnect)
+		} else {
+			c.Kick(packets.ErrServerShuttingDown)
+		}
+	})
+	c.loggingIn = &deadline{ctx, func() { stop(); loggedIn() }}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.conns[c] = struct{}{}
+	if r.stopping {
+		c.Kick(packets.ErrServerShuttingDown)
+	}
+	return c
+}
+
+func (c *Connection) limits() *limits.Limits { return c.registry.pool.Limits() }
+
+// Kick makes the connection end, for a reason that an MQTT 5 client is told. It
+// is safe under any lock.
+func (c *Connection) Kick(reason packets.Code) {
+	if c.reason.CompareAndSwap(nil, &reason) {
+		close(c.kicked)
+		c.link.End()
+	}
+}
+
+// Released is closed when the connection has let go of its session, and published its will.
+func (c *Connection) Released() <-chan struct{} { return c.released }
+
+// HasWill reports whether the connection has logged in with a will.
+func (c *Connection) HasWill() bool { return c.key.Load() != nil && c.will != nil }
+
+// Describe returns attributes for the log.
+func (c *Connection) Describe() []any {
+	if c.door == nil {
+		return c.key.Load().Describe()
+	}
+	from := []any{"from", c.door.Remote().String()}
+	if k := c.key.Load(); k != nil {
+		return append(k.Describe(), from...)
+	}
+	return from
+}
+
+// CheckLogin ends the connection if today's configuration would not let it in.
+func (c *Connection) CheckLogin() {
+	if k := c.key.Load(); k != nil && !c.door.StillAdmits(k.User) {
+		c.registry.pool.Log.Info("disconnected a client whose login is no longer valid", c.Describe()...)
+		c.Kick(packets.ErrNotAuthorized)
+	}
+}
+
+// scratch is what a packet is decoded into. It is far too large to fill anew for each.
+type scratch struct {
+	packet    packets.Packet
+	publish   Publish
+	publishes int64
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// Receive handles the packets in data, in order, and never waits. If one needs
+// that, it returns the function that does, and how much of data it has used.
+func (c *Connection) Receive(now time.Time, data []byte) (used int, slow func()) {
+	in := scratches.Get().(*scratch)
+	for used < len(data) && slow == nil && c.reason.Load() == nil {
+		f, n, err := c.nextFrame(data[used:])
+		used += n
+		switch {
+		case err != nil:
+			c.fail(err)
+		case f.assembled:
+			slow = c.handleAssembled(in, now, f)
+		case f.packet != nil:
+			slow = c.handle(in, now, f)
+		}
+	}
+	counters := c.registry.pool.Stats
+	counters.BytesIn.Add(int64(used))
+	counters.PublishesIn.Add(in.publishes)
+	in.publishes = 0
+	scratches.Put(in)
+	if slow != nil {
+		return used, slow
+	}
+	c.setPatience()
+	if c.reason.Load() == nil && c.output.Overfull() != nil {
+		return len(data), c.awaitRoom
+	}
+	return len(data), nil
+}
+
+// handleAssembled takes a packet that came in pieces. A large one takes too long for the reader.
+func (c *Connection) handleAssembled(in *scratch, now time.Time, f frame) (slow func()) {
+	if len(f.packet) <= quickPacket {
+		c.releaseFrame()
+		return c.handle(in, now, f)
+	}
+	return func() {
+		var in scratch
+		if slow := c.handle(&in, now, f); slow != nil {
+			c.registry.pool.Flush()
+			slow()
+		}
+		c.registry.pool.Stats.PublishesIn.Add(in.publishes)
+		c.releaseFrame()
+		c.setPatience()
+	}
+}
+
+func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
+	if c.version == 0 {
+		return func() { c.connect(f) }
+	}
+	pk := &in.packet
+	if err := codec.Decode(pk, c.version, f.packet, f.header); err != nil {
+		c.fail(err)
+		return nil
+	}
+	c.replay.notePacket(now)
+	switch pk.FixedHeader.Type {
+	case packets.Publish:
+		in.publishes++
+		return c.publish(in, now, f)
+	case packets.Puback, packets.Pubrec, packets.Pubcomp:
+		return c.acknowledged(pk.FixedHeader.Type, pk.PacketID, pk.ReasonCode)
+	case packets.Pubrel:
+		return c.release(pk.PacketID)
+	case packets.Subscribe:
+		return c.subscribe(pk)
+	case packets.Unsubscribe:
+		return c.unsubscribe(pk)
+	case packets.Pingreq:
+		c.output.Write(codec.AppendPingResp)
+	case packets.Disconnect:
+		c.disconnect(pk)
+	}
+	return nil
+}
+
+// fail ends the connection of a client that has broken the protocol or a limit.
+func (c *Connection) fail(err error) {
+	c.registry.Refused(stats.Packet, err, c.Describe())
+	code, ok := errors.AsType[packets.Code](err)
+	if !ok {
+		code = packets.ErrMalformedPacket
+	}
+	c.Kick(code)
+}
+
+func (c *Connection) disconnect(pk *packets.Packet) {
+	if p := &pk.Properties; p.SessionExpiryIntervalFlag {
+		if c.expiry == 0 && p.SessionExpiryInterval > 0 {
+			c.fail(Because(packets.ErrProtocolViolation, "a DISCONNECT cannot make a session last that its CONNECT did not"))
+			return
+		}
+		c.expiry = min(time.Duration(p.SessionExpiryInterval)*time.Second, c.limits().SessionExpiry)
+	}
+	c.willVoid = pk.ReasonCode == packets.CodeDisconnect.Code
+	c.Kick(clientLeft)
+}
+
+// setPatience gives a client its keep-alive and a half, and inside a large
+// packet no more than limits.stall_timeout.
+func (c *Connection) setPatience() {
+	patience := c.keepalive * 3 / 2
+	if c.frames.reserved > largePacket && c.session != nil {
+		stall := c.limits().StallTimeout
+		patience = min(cmp.Or(patience, stall), stall)
+	}
+	if patience != c.patience {
+		c.patience = patience
+		c.link.SetPatience(patience)
+	}
+}
+
+// awaitRoom holds back a client that sends without reading the answers.
+func (c *Connection) awaitRoom() {
+	for emptied := c.output.Overfull(); emptied != nil; emptied = c.output.Overfull() {
+		select {
+		case <-emptied:
+		case <-c.kicked:
+			return
+		}
+	}
+}
+
+// Wake is for the connection's output.
+func (c *Connection) Wake() { c.link.Wake() }
+
+// Take returns the next bytes to write, which stay valid until the next call.
+func (c *Connection) Take() []byte { return c.output.Take() }
+
+// Unwritable says that nothing more will be taken.
+func (c *Connection) Unwritable() { c.output.Break() }
+
+// Silent ends a connection that has sent nothing for too long.
+func (c *Connection) Silent() {
+	if c.reason.Load() == nil {
+		c.registry.pool.Log.Info("disconnected a client that was silent past its keep-alive, or for limits.stall_timeout inside a large packet", c.Describe()...)
+		c.Kick(packets.ErrKeepAliveTimeout)
+	}
+}
+
+// Stalled ends a connection that takes or acknowledges nothing.
+func (c *Connection) Stalled() {
+	if c.reason.Load() == nil {
+		c.registry.pool.Stats.Drops[stats.SlowReader].Add(1)
+		c.registry.pool.Log.Warn("disconnected a client that did not take its messages within limits.stall_timeout", c.Describe()...)
+		c.Kick(packets.ErrQuotaExceeded)
+	}
+}
+
+// Closed says that nothing more will be read, and lets go of the session.
+func (c *Connection) Closed(err error) {
+	r := c.registry
+	c.releaseFrame()
+	c.endLogin()
+	c.acks.await(0)
+	reason, w := c.reason.Load(), c.will
+	switch {
+	case c.session != nil:
+		c.logEnd(reason, err)
+		if w != nil && c.willVoid {
+			r.forgetWill(c.session.id)
+			w = nil
+		} else if w != nil {
+			w = &will{Will: w.Will, byStop: reason != nil && *reason == packets.ErrServerShuttingDown}
+		}
+		r.release(c, w)
+		if reason != nil && *reason != clientLeft {
+			c.output.Write(func(out []byte) []byte { return c.output.Peer.AppendDisconnect(out, *reason) })
+		}
+	case c.version == 0 && reason != nil && *reason == errNoConnect:
+		r.Refused(stats.Connection, errNoConnect, c.Describe())
+	}
+	r.mu.Lock()
+	delete(r.conns, c)
+	r.mu.Unlock()
+	close(c.released)
+}
+
+func (c *Connection) logEnd(reason *packets.Code, err error) {
+	switch {
+	case c.session.User == BridgeUser:
+		return
+	case reason != nil:
+		err = *reason
+	case errors.Is(err, io.EOF):
+		err = errors.New("it closed the connection without DISCONNECT")
+	}
+	c.registry.pool.Log.Info("a client left", append(c.Describe(), "reason", err)...)
+}

@@ -1,0 +1,228 @@
+package session
+
+import (
+	"hash/maphash"
+	"strings"
+	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
+)
+
+// publish acts on a PUBLISH, and sees to its acknowledgement.
+func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) {
+	pk, p := &in.packet, &in.publish
+	*p = Publish{
+		Topic: pk.TopicName, Payload: pk.Payload, QoS: pk.FixedHeader.Qos, Retain: pk.FixedHeader.Retain, Borrowed: !f.assembled,
+		ResponseTopic: pk.Properties.ResponseTopic, Correlation: pk.Properties.CorrelationData,
+	}
+	if c.version == 5 {
+		p.Properties, p.Expiry, _ = codec.Forwarded(f.packet, f.header)
+		if pk.Properties.TopicAliasFlag && !c.resolveAlias(p, pk.Properties.TopicAlias) {
+			return nil
+		}
+	}
+	if p.Retain {
+		p.Replay = c.replay.judge(now, p.Topic)
+	}
+	switch p.QoS {
+	case 0:
+		return c.settleUnacknowledged(c.registry.host.Publish(c.session, p))
+	case 1:
+		return c.settle(packets.Puback, pk.PacketID, c.registry.host.Publish(c.session, p))
+	}
+	p.ID = pk.PacketID
+	return c.publishOnce(p)
+}
+
+// resolveAlias comes before any check of the topic.
+func (c *Connection) resolveAlias(p *Publish, alias uint16) bool {
+	if p.Topic == "" {
+		p.Topic = c.aliases[alias]
+	} else {
+		if c.aliases == nil {
+			c.aliases = map[uint16]string{}
+		}
+		// Of a topic that is too long, enough is kept to refuse it again.
+		c.aliases[alias] = strings.Clone(p.Topic[:min(len(p.Topic), c.limits().MaxTopicLength+1)])
+	}
+	if p.Topic == "" {
+		c.fail(Because(packets.ErrProtocolViolation, "topic alias %d has not been given a topic", alias))
+	}
+	return p.Topic != ""
+}
+
+// unreleased is a QoS 2 publish that has been acted on.
+type unreleased struct {
+	digest uint64
+	// refused says that the client was told that the disk has failed. It may send
+	// the message again, or use the packet id for another.
+	refused bool
+}
+
+var digestSeed = maphash.MakeSeed()
+
+func (c *Connection) publishOnce(p *Publish) (slow func()) {
+	s, pool := c.session, c.registry.pool
+	var digest uint64
+	if pool.Store != nil {
+		digest = maphash.String(digestSeed, p.Topic) ^ maphash.Bytes(digestSeed, p.Payload)
+	}
+	s.mu.Lock()
+	before, again := s.unreleased[p.ID]
+	s.mu.Unlock()
+
+	var receipt Receipt
+	switch {
+	case again && !before.refused:
+		return c.settle(packets.Pubrec, p.ID, Receipt{Commit: pool.Barrier()})
+	case again && before.digest == digest:
+		d := pool.Dispatch()
+		s.Remember(&d, p.ID)
+		d.Commit()
+		receipt.Commit = pool.Barrier()
+	case c.version == 5 && c.open.Load() >= receiveMaximum:
+		c.fail(Because(packets.ErrReceiveMaximum, "more than the Receive Maximum of %d publishes are unfinished", receiveMaximum))
+		return nil
+	default:
+		receipt = c.registry.host.Publish(s, p)
+	}
+	if !receipt.Refused() {
+		s.noteUnreleased(p.ID, unreleased{digest: digest})
+		c.open.Add(1)
+	}
+	return c.settle(packets.Pubrec, p.ID, receipt)
+}
+
+// Remember stores the packet id of a QoS 2 publish together with its effects, so
+// that it happens once through a crash. It does nothing for the id 0.
+func (s *Session) Remember(d *outbox.Dispatch, id uint16) {
+	if id != 0 && s.Outbox.Stored() {
+		s.id.SetUnreleased(d.Batch(), id, true)
+	}
+}
+
+func (s *Session) noteUnreleased(id uint16, u unreleased) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.unreleased == nil {
+		s.unreleased = map[uint16]unreleased{}
+	}
+	s.unreleased[id] = u
+}
+
+// noteRefused follows a PUBREC that refuses, after which no PUBREL comes.
+func (s *Session) noteRefused(id uint16) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if u, ok := s.unreleased[id]; ok {
+		s.unreleased[id] = unreleased{digest: u.digest, refused: true}
+		s.change(func(b *store.Batch) { s.id.SetUnreleased(b, id, false) })
+	}
+}
+
+func (s *Session) forgetUnreleased(b *store.Batch) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id := range s.unreleased {
+		s.id.SetUnreleased(b, id, false)
+	}
+}
+
+// release takes a PUBREL. The client may use the packet id again after the
+// PUBCOMP, so the store must have forgotten it by then.
+func (c *Connection) release(id uint16) (slow func()) {
+	s := c.session
+	s.mu.Lock()
+	_, known := s.unreleased[id]
+	delete(s.unreleased, id)
+	s.mu.Unlock()
+	a := ack{kind: packets.Pubcomp, id: id}
+	if !known {
+		a.reason = packets.ErrPacketIdentifierNotFound
+	} else if c.open.Load() > 0 {
+		c.open.Add(-1)
+	}
+	a.commit = s.change(func(b *store.Batch) {
+		if known {
+			s.id.SetUnreleased(b, id, false)
+		}
+	})
+	return c.acknowledge(a)
+}
+
+// acknowledged takes the client's answer to a message that it was sent.
+func (c *Connection) acknowledged(kind byte, id uint16, reason byte) (slow func()) {
+	box := &c.session.Outbox
+	if kind == packets.Pubrec && reason < packets.ErrUnspecifiedError.Code {
+		commit, known, fits := box.Received(id)
+		a := ack{kind: packets.Pubrel, id: id, commit: commit}
+		if !known {
+			a.reason = packets.ErrPacketIdentifierNotFound
+		}
+		if fits {
+			return c.acknowledge(a)
+		}
+	} else if box.Acknowledged(kind, id) {
+		return nil
+	}
+	c.fail(Because(packets.ErrProtocolViolation, "%s is the wrong answer to the message with packet id %d", packets.PacketNames[kind], id))
+	return nil
+}
+
+// settleUnacknowledged follows a QoS 0 publish, which waits for the disk only
+// when that is far behind.
+func (c *Connection) settleUnacknowledged(r Receipt) (slow func()) {
+	if r.Refused() {
+		c.report(&r, false)
+	}
+	switch stored, commit := r.Stored, r.Commit; {
+	case r.Pause:
+		return func() { _ = stored() } // there is nobody to tell
+	case commit != nil && c.registry.pool.Store.Behind():
+		return func() { _ = commit.Wait() }
+	}
+	return nil
+}
+
+func (c *Connection) report(r *Receipt, hangUp bool) {
+	if r.Reported {
+		return
+	}
+	who := c.Describe()
+	if hangUp && r.Refusal.Code == packets.ErrNotAuthorized.Code {
+		who = append(who, "hint", "MQTT 3.1.1 is told by a disconnection; on_denied_publish: drop keeps the client connected")
+	}
+	c.registry.Refused(stats.Publish, r.Refusal, who)
+}
+
+// settle never lets a publish seem to have succeeded. MQTT 3.1.1 has no way to
+// say no but to close the connection, so the host names the exceptions.
+func (c *Connection) settle(kind byte, id uint16, r Receipt) (slow func()) {
+	a := ack{kind: kind, id: id, reason: r.Refusal, commit: r.Commit, stored: r.Stored}
+	if r.Refused() {
+		hangUp := c.version < 5 && !r.Drop
+		c.report(&r, hangUp)
+		if hangUp {
+			c.Kick(r.Refusal)
+			return nil
+		}
+	}
+	if r.Pause {
+		return c.settleAfterPause(a)
+	}
+	return c.acknowledge(a)
+}
+
+func (c *Connection) settleAfterPause(a ack) (slow func()) {
+	return func() {
+		a.failure, a.stored = a.stored(), nil
+		if slow := c.acknowledge(a); slow != nil {
+			slow()
+		}
+	}
+}

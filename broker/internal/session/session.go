@@ -1,0 +1,157 @@
+// Package session is MQTT's state for each client: its login, subscriptions,
+// acknowledgements and will, and how they pass from one connection to the next.
+//
+// It has no sockets. A [Connection] is given bytes and the time, and bytes are
+// taken from it. What a publish means is up to the [Host].
+package session
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// BridgeUser owns the sessions of the configuration's bridges. No listed user
+// can have this name.
+const BridgeUser = "$bridge"
+
+// A Key names a session. Client ids are counted for each user apart, so nobody
+// can resume another's.
+type Key struct{ User, ClientID string }
+
+// Describe returns attributes for the log.
+func (k Key) Describe() []any {
+	switch k.User {
+	case "":
+		return []any{"client", k.ClientID}
+	case BridgeUser:
+		return []any{"bridge", k.ClientID}
+	}
+	return []any{"client", k.ClientID, "user", k.User}
+}
+
+// A Subscription is a session's.
+type Subscription = route.Subscription[*Session]
+
+// A Session is what the broker keeps for a client id.
+type Session struct {
+	Key
+	Outbox    outbox.Outbox
+	Requester *table.Client
+
+	registry      *Registry
+	id            saved.ID
+	bridge        atomic.Bool // its client is another broker
+	subscriptions atomic.Int32
+
+	// Guarded by the registry's lock.
+	holder *Connection // nil while offline
+	absent *absence    // nil unless offline
+	since  time.Time   // when it connected or left
+
+	// The holder's, or of whoever ends the session.
+	subscribed map[string]*Subscription // by filter, as the client wrote it
+
+	mu         sync.Mutex
+	unreleased map[uint16]unreleased // QoS 2 publishes that have been acted on
+}
+
+// Presence says whether the session is connected, offline or ending.
+func (s *Session) Presence() table.Presence { return s.Outbox.Presence() }
+
+// IsBridge reports whether the session's client is another broker, at either end of a bridge.
+func (s *Session) IsBridge() bool { return s.bridge.Load() }
+
+// change writes a stored session's records. It returns nil for any other session.
+func (s *Session) change(edit func(*store.Batch)) *store.Commit {
+	if !s.Outbox.Stored() {
+		return nil
+	}
+	return s.registry.pool.Change(edit)
+}
+
+// A Publish is a client's PUBLISH or will.
+type Publish struct {
+	Topic         string
+	Payload       []byte
+	Properties    []byte // of MQTT 5, encoded for subscribers
+	ResponseTopic string
+	Correlation   []byte
+	Expiry        uint32 // in seconds; 0 for never
+	ID            uint16 // of a QoS 2 packet, for [Session.Remember]
+	QoS           byte
+	Retain        bool
+	Borrowed      bool // it stands in a read buffer, so what is kept must be copied
+	StopWill      bool // the service's own stop or crash ended its connection
+	Replay        Replay
+}
+
+// A Replay says whether a retained publish is one that a bridge sends again as it connects.
+type Replay uint8
+
+// What may be known of that.
+const (
+	Live Replay = iota
+	ReplayIfUnchanged
+	Replayed
+)
+
+// A Receipt says how to acknowledge a publish.
+type Receipt struct {
+	Refusal  packets.Code  // zero if it took effect
+	Reported bool          // the refusal has been counted and logged, and sending it again would not mend it
+	Drop     bool          // on MQTT 3.1.1, acknowledge it in spite of the refusal
+	Commit   *store.Commit // what it changed
+	Stored   func() error  // finishes the waiter's part, and may wait
+	Pause    bool          // the connection's next packet must wait for Stored
+	Matched  int           // waits that took it
+}
+
+// Refused reports whether the publish had no effect.
+func (r *Receipt) Refused() bool { return r.Refusal.Code != packets.CodeSuccess.Code }
+
+// Wait returns once the publish is as safe as its acknowledgement says.
+func (r *Receipt) Wait() error {
+	if r.Stored != nil {
+		if err := r.Stored(); err != nil {
+			return err
+		}
+	}
+	if r.Commit != nil {
+		return r.Commit.Wait()
+	}
+	return nil
+}
+
+// A Host is the broker, as sessions see it. Its methods must not wait.
+type Host interface {
+	// Publish does all that a publish asks for. It must not keep p.
+	Publish(from *Session, p *Publish) Receipt
+	// CheckWill refuses a topic on which the session could not publish.
+	CheckWill(k Key, bridge bool, topic string) packets.Code
+	// Admits reports whether a stored session may go on.
+	Admits(k Key) bool
+	// MayListen reports whether a filter selects anything that the session may receive.
+	MayListen(k Key, f class.Filter) bool
+	// Subscribed says that a subscription has come or gone.
+	Subscribed(sub *Subscription, added bool)
+	// Replay sends a new subscription its retained messages. If they are many,
+	// it leaves that to the function that it returns.
+	Replay(sub *Subscription) (slow func())
+	// NewRequester introduces a session to the waiter. ledger may be nil.
+	NewRequester(k Key, ledger link.Ledger) *table.Client
+	// Moved says that a session's client has left, come back or gone for good.
+	Moved(s *Session, p table.Presence, subscriptions []*Subscription)
+	// Interrupted sends the outcome of a wait that a crash ended.
+	Interrupted(to table.Address, id string)
+}

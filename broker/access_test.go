@@ -183,16 +183,19 @@ func TestAWillNeedsTheRightToPublish(t *testing.T) {
 	})
 }
 
-func TestATopicAliasEndsTheConnection(t *testing.T) {
+func TestATopicAliasIsResolvedBeforeTheAccessCheck(t *testing.T) {
 	s := startScene(t, staff)
-	owner := s.as("owner")
+	owner, guest := s.as("owner"), s.Dial(s.login("guest"))
 	owner.Subscribe("#", 1)
-	for _, topic := range []string{"vault", "lobby", "$lobby", ""} {
-		guest := s.Dial(s.login("guest"))
-		expectEqual(t, "aliases are offered", guest.Connack[mqtt.TopicAliasMaximum] != nil, false)
-		guest.Send(guest.Packet(mqtt.Message{Topic: topic, Properties: mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(1)}}))
-		expectEqual(t, "DISCONNECT", guest.ExpectClosed(), codeBadAlias)
+	publish := func(topic string, alias uint16) mqtt.Message {
+		return mqtt.Message{Topic: topic, QoS: 1, Properties: mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(alias)}}
 	}
+	for _, topic := range []string{"lobby", "", "vault", ""} {
+		guest.PublishMessage(publish(topic, 1))
+	}
+	expectEqual(t, "what arrives", owner.Next().Topic+owner.Next().Topic, "lobbylobby")
+	guest.Send(guest.Packet(publish("lobby", 1000)))
+	expectEqual(t, "DISCONNECT", guest.ExpectClosed(), codeBadAlias)
 	owner.ExpectNothing()
 }
 

@@ -13,7 +13,7 @@ import (
 // BenchmarkPlain sends messages that no wait wants from one client to another.
 func BenchmarkPlain(b *testing.B) {
 	for _, batch := range []int{1, 256} {
-		b.Run(fmt.Sprint("mochi/batch=", batch), func(b *testing.B) { benchmarkPlain(b, startBare(b, nil), batch) })
+		b.Run(fmt.Sprint("mochi/batch=", batch), func(b *testing.B) { benchmarkPlain(b, startMochi(b), batch) })
 		b.Run(fmt.Sprint("attesa/batch=", batch), func(b *testing.B) {
 			benchmarkPlain(b, target{t: b, address: testbed.Start(b, "").Address}, batch)
 		})

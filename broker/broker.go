@@ -3,86 +3,73 @@ package broker
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"log/slog"
-	"maps"
 	"net"
-	"slices"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/broker/internal/session"
+	"github.com/attesa-mqtt/attesa/broker/internal/transport"
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/service"
-	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // A Broker is a running broker. Its methods are safe for concurrent use.
-type Broker struct {
-	server *server
-}
+type Broker struct{ server *server }
 
+// A server is the broker as the service, the waiter and the sessions see it.
 type server struct {
-	service  *service.Service
-	log      *slog.Logger
-	stats    *stats.Stats
-	engine   *mqtt.Server
-	waiter   *waiter.Waiter
-	instance string
+	*service.Service
+	instance  string
+	started   time.Time
+	listeners []net.Listener
+	hub       *transport.Hub
+	pool      outbox.Pool
+	sessions  *session.Registry
+	retained  route.Retained
+	bridges   bridges
+	figures   figures
 
-	listeners     []net.Listener
-	subscriptions subscriptions
-	retained      retained
-	queued        queued
-	arriving      atomic.Int64 // bytes of large packets that are being read
-	unflushed     unflushed
-	scratch       [1024]byte // for a reply; the waiter sends one at a time
+	resume  func()     // the stored sessions; nil once it has been called
+	scratch [1024]byte // for a reply; the waiter sends one at a time
 
-	stopping context.Context
-	stop     context.CancelFunc
-	running  sync.WaitGroup
-
-	mu       sync.Mutex
-	conns    map[*conn]struct{}
-	sessions map[sessionKey]*session
+	serving   atomic.Bool
+	stopping  context.Context
+	stop      context.CancelFunc
+	accepting sync.WaitGroup // the listeners' goroutines, and the handshakes'
 }
+
+// loops is how many read the connections. Tests set it to 0, to give each a goroutine.
+var loops = runtime.GOMAXPROCS(0)
 
 // Start opens data_dir, resumes what it holds, and listens. cfg must come from
 // [config.Load] or [config.Parse], and log must not be nil.
 func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
-	shared := service.New(cfg, log)
-	s := &server{
-		service: shared, log: shared.Log, stats: shared.Stats, instance: rand.Text(),
-		conns: map[*conn]struct{}{}, sessions: map[sessionKey]*session{},
+	s := &server{Service: service.New(cfg, log), instance: rand.Text(), started: time.Now()}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	var err error
+	if s.hub, err = transport.NewHub(loops, func() time.Duration { return s.limits().StallTimeout }); err != nil {
+		return nil, err
 	}
-	err := errors.Join(s.startEngine(), s.listen(cfg.Listeners))
-	if err == nil {
-		err = shared.Start(s, s)
+	if err = s.listen(cfg.Listeners); err == nil {
+		err = s.Start(s, s)
 	}
 	if err != nil {
 		s.closeListeners()
+		s.hub.Close()
 		return nil, err
 	}
 	return &Broker{s}, nil
-}
-
-func (s *server) Restore(contents *store.Contents) error {
-	s.waiter = s.service.Waiter
-	s.restoreRetained(contents.Retained)
-	return nil
-}
-
-func (s *server) Serve() {
-	s.stopping, s.stop = context.WithCancel(context.Background())
-	for i := range s.listeners {
-		s.running.Go(func() { s.accept(i) })
-	}
 }
 
 // Addrs returns where the broker listens, in the order of the configuration.
@@ -95,39 +82,107 @@ func (b *Broker) Addrs() []net.Addr {
 }
 
 // Waiter returns the broker's waiter, for this module's own use.
-func (b *Broker) Waiter() *waiter.Waiter { return b.server.waiter }
+func (b *Broker) Waiter() *waiter.Waiter { return b.server.Waiter }
+
+// Reload applies a configuration for which [config.Config.NeedsRestart] names
+// nothing. Waits, sessions and connections go on, except those that it would
+// not let in: a removed user's, or one made with a password, certificate or
+// origin that no longer serves.
+func (b *Broker) Reload(cfg *config.Config) { b.server.Reload(cfg) }
 
 // Close interrupts the waits that are not durable, gives clients a moment to
-// take what is queued for them, and stops. It publishes no wills.
-func (b *Broker) Close() error { return b.server.service.Close() }
+// take what is queued for them, publishes their wills, and stops.
+func (b *Broker) Close() error { return b.server.Close() }
 
+func (s *server) limits() *limits.Limits { return &s.Waiter.Settings().Limits }
+
+func (s *server) policy() *access.Policy { return s.Waiter.Settings().Access }
+
+// Flush starts writing what has been queued.
+func (s *server) Flush() { s.hub.Flush() }
+
+func (s *server) Restore(contents *store.Contents) (err error) {
+	s.pool.Limits, s.pool.Flush, s.pool.Stats, s.pool.Log, s.pool.Store = s.limits, s.hub.Flush, s.Stats, s.Log, s.Store
+	s.sessions = session.NewRegistry(host{s}, &s.pool)
+	s.restoreRetained(contents.Retained)
+	if s.resume, err = s.sessions.Restore(contents); err != nil {
+		return err
+	}
+	s.subscribeBridges()
+	return nil
+}
+
+func (s *server) Serve() {
+	s.resume()
+	s.resume = nil
+	s.serving.Store(true)
+	s.updateBridges()
+	for i := range s.listeners {
+		s.accepting.Go(func() { s.accept(i) })
+	}
+}
+
+func (s *server) Reloaded() {
+	for _, c := range s.sessions.Connections() {
+		c.CheckLogin()
+	}
+	s.updateBridges()
+	for _, kept := range s.sessions.Sessions() {
+		if (host{s}).Admits(kept.Key) {
+			continue
+		}
+		if lost := kept.Forget(packets.ErrNotAuthorized); lost > 0 {
+			s.sessions.NoteRemoved(kept, lost)
+		}
+	}
+	s.Flush()
+}
+
+// Stop ends the connections that have wills before the others, which can then
+// still be told. A will never comes before its own client's last message.
 func (s *server) Stop() {
-	s.mu.Lock()
+	const atMost = 5 * time.Second
+	deadline := time.Now().Add(atMost)
+	s.sessions.Stop()
 	s.stop()
-	s.mu.Unlock()
 	s.closeListeners()
-	s.waiter.Suspend()
-	s.awaitReaders()
-	for _, c := range s.allConns() {
-		c.kick(packets.ErrServerShuttingDown)
+	s.accepting.Wait()
+	s.figures.stop()
+	s.Waiter.Suspend()
+	s.awaitReaders(deadline)
+	s.endConnections((*session.Connection).HasWill)
+	s.awaitReaders(deadline)
+	s.stopBridges()
+	s.endConnections(func(*session.Connection) bool { return true })
+	s.sessions.Close()
+	s.hub.Close()
+}
+
+func (s *server) endConnections(which func(*session.Connection) bool) {
+	var ending []*session.Connection
+	for _, c := range s.sessions.Connections() {
+		if which(c) {
+			c.Kick(packets.ErrServerShuttingDown)
+			ending = append(ending, c)
+		}
 	}
-	s.running.Wait()
-	for _, session := range s.allSessions() {
-		s.end(session, nil)
+	for _, c := range ending {
+		<-c.Released()
 	}
+	s.Flush()
 }
 
 // awaitReaders returns when connected clients have been sent all that is queued,
 // have stopped taking it, or have had their time.
-func (s *server) awaitReaders() {
-	const patience, atMost = 500 * time.Millisecond, 5 * time.Second
+func (s *server) awaitReaders(deadline time.Time) {
+	const patience = 500 * time.Millisecond
 	tick := time.NewTicker(5 * time.Millisecond)
 	defer tick.Stop()
-	sessions, start := s.allSessions(), time.Now()
-	for before, progress := 0, start; time.Since(progress) < patience && time.Since(start) < atMost; <-tick.C {
+	sessions := s.sessions.Sessions()
+	for before, progress := 0, time.Now(); time.Since(progress) < patience && time.Now().Before(deadline); <-tick.C {
 		unsent := 0
-		for _, session := range sessions {
-			unsent += session.unsent()
+		for _, reader := range sessions {
+			unsent += reader.Outbox.Unsent()
 		}
 		if unsent == 0 {
 			return
@@ -136,29 +191,4 @@ func (s *server) awaitReaders() {
 			before, progress = unsent, time.Now()
 		}
 	}
-}
-
-// after calls f on a goroutine that Close waits for, unless the broker is stopping by then.
-func (s *server) after(d time.Duration, f func()) *time.Timer {
-	return time.AfterFunc(d, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.stopping.Err() == nil {
-			s.running.Go(func() { f(); s.Flush() })
-		}
-	})
-}
-
-func (s *server) limits() *limits.Limits { return &s.waiter.Settings().Limits }
-
-func (s *server) allConns() []*conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Keys(s.conns))
-}
-
-func (s *server) allSessions() []*session {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Collect(maps.Values(s.sessions))
 }

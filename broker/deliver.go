@@ -1,60 +1,86 @@
 package broker
 
-// mochi drops a reply over the client's Maximum Packet Size with no word to
-// anyone. Here it is cut down for that subscriber, and says so.
-
 import (
-	"encoding/binary"
-
-	"github.com/mochi-mqtt/server/v2/packets"
-
+	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-// subscribers visits those who may have a message. from is nil for the service's own.
-func (s *server) subscribers(from *session, c class.Class, visit func(*session, terms)) {
-	policy := s.waiter.Settings().Access
-	s.subscriptions.each(c, func(sub *subscription) bool {
-		return (!sub.noLocal || sub.session != from) && policy.Rights(sub.session.user).MayReceive(c)
+// mayReceive judges by the grants of this moment. The service's own topics never cross a bridge.
+func mayReceive(settings *waiter.Settings, s *session.Session, c class.Class) bool {
+	if s.IsBridge() && settings.Prefix.Reserves(c.Topic()) {
+		return false
+	}
+	return s.User == session.BridgeUser || settings.Access.Rights(s.User).For(s.ClientID).MayReceive(c)
+}
+
+// subscribers visits those who are to get a message. from is nil for the service's own.
+func (s *server) subscribers(from *session.Session, c class.Class, visit func(*session.Session, route.Terms)) {
+	settings := s.Waiter.Settings()
+	s.sessions.Subscriptions.Each(c, func(sub *session.Subscription) bool {
+		return (!sub.NoLocal || sub.Subscriber != from) && mayReceive(settings, sub.Subscriber, c)
 	}, visit)
 }
 
-func (s *server) distribute(from *session, m *message) {
-	s.subscribers(from, m.class, func(to *session, t terms) { to.send(m, t.envelope(m)) })
-}
-
 // Publish queues the copy of a message that came through the publish topic.
+// A bridge carries its value alone, which a waiter there reads as the same.
 func (s *server) Publish(c class.Class, payload wire.Payload) {
-	s.distribute(nil, &message{class: c, payload: payload, qos: 1})
+	d := s.pool.Dispatch()
+	whole, value := route.Message{Class: c, Payload: payload, QoS: 1}, route.Message{Class: c, Payload: wire.Payload{Shared: payload.Shared}, QoS: 1}
+	s.subscribers(nil, c, func(to *session.Session, t route.Terms) {
+		if to.IsBridge() {
+			d.To(&to.Outbox, &value, t.Envelope(&value))
+		} else {
+			d.To(&to.Outbox, &whole, t.Envelope(&whole))
+		}
+	})
+	if d.Commit() != nil {
+		s.pool.NoteIndirect()
+	}
 }
 
 // Send queues a reply, and returns its best fate among the subscribers of exactly
 // its topic. Wider ones may only be looking on, so they count if there are no others.
 func (s *server) Send(to table.Address, reply *wire.Reply) link.Fate {
+	return s.sendReply(to, reply, s.scratch[:])
+}
+
+func (s *server) sendReply(to table.Address, reply *wire.Reply, scratch []byte) link.Fate {
 	c, _ := class.FromTopic(to.Topic) // the waiter has checked it
-	m := message{class: c, payload: reply.Encode(s.scratch[:], to.MaxReply), qos: 1, reply: true}
+	m := route.Message{Class: c, Payload: reply.Encode(scratch, to.MaxReply), QoS: 1, Reply: true}
 	if len(to.Correlation) > 0 {
-		m.properties = append(binary.BigEndian.AppendUint16([]byte{packets.PropCorrelationData}, uint16(len(to.Correlation))), to.Correlation...)
+		m.Properties = codec.CorrelationProperty(to.Correlation)
 	}
-	exact, wider, queueable := link.Unheard, link.Unheard, s.limits().MaxQueuedBytesPerClient/2
-	s.subscribers(nil, c, func(session *session, t terms) {
-		e, fate := t.envelope(&m), &wider
-		if t.exact {
+	d, exact, wider := s.pool.Dispatch(), link.Unheard, link.Unheard
+	s.subscribers(nil, c, func(reader *session.Session, t route.Terms) {
+		e, fate := t.Envelope(&m), &wider
+		if t.Exact {
 			fate = &exact
 		}
-		over := m.packetSize(&e, true) - int(min(int64(session.maxPacket.Load()), int64(queueable)))
-		if over <= 0 {
-			*fate = min(*fate, session.send(&m, e))
+		excess := reader.Outbox.Excess(&m, &e)
+		if excess <= 0 {
+			*fate = min(*fate, d.To(&reader.Outbox, &m, e))
 			return
 		}
-		short := message{class: c, payload: reply.Encode(nil, max(1, m.payload.Len()-over)), properties: m.properties, qos: 1, reply: true}
-		*fate = min(*fate, session.send(&short, e))
+		short := route.Message{Class: c, Payload: reply.Encode(nil, max(1, m.Payload.Len()-excess)), Properties: m.Properties, QoS: 1, Reply: true}
+		*fate = min(*fate, d.To(&reader.Outbox, &short, e))
 	})
+	if d.Commit() != nil {
+		s.pool.NoteIndirect()
+	}
 	if exact == link.Unheard {
 		return wider
 	}
 	return exact
+}
+
+// Audience returns the best presence among those who subscribe to exactly topic.
+func (s *server) Audience(topic string) table.Presence {
+	filter, _ := class.FromTopicFilter(topic) // every topic is a filter
+	return s.sessions.Subscriptions.Audience(filter)
 }

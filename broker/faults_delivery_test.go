@@ -1,6 +1,6 @@
 package broker_test
 
-// The TestFault tests are numbered as the faults of mochi are in docs/guarantees.md.
+// The TestFault tests are numbered as the faults of mochi are in docs/mochihook.md.
 
 import (
 	"fmt"
@@ -59,9 +59,7 @@ func TestFault02AStalledReaderDelaysNobody(t *testing.T) {
 		pub.Publish("t", large)
 		expectEqual(t, "size", len(healthy.Next().Payload), len(large))
 	}
-	if b.ours != nil {
-		b.ours.Stop()
-	}
+	b.ours.Stop()
 }
 
 func TestAStalledReaderIsDisconnectedCountedAndLogged(t *testing.T) {

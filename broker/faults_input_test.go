@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mochi-mqtt/server/v2/hooks/auth"
-
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
@@ -118,12 +116,6 @@ func TestFault15FiltersMeanWhatMQTTSays(t *testing.T) {
 
 // startWithUsers grants ann and bob each their own tree.
 func startWithUsers(t *testing.T) target {
-	if *bare {
-		return startBare(t, &auth.Ledger{Users: auth.Users{
-			"ann": {Password: "pw", ACL: auth.Filters{"ann/#": auth.ReadWrite}},
-			"bob": {Password: "pw", ACL: auth.Filters{"bob/#": auth.ReadWrite, "ann/#": auth.Deny}},
-		}})
-	}
 	return start(t, fmt.Sprintf(`users:
 - {name: ann, password_hash: %[1]q, publish: [ann], receive: [ann]}
 - {name: bob, password_hash: %[1]q, publish: [bob], receive: [bob]}`, testbed.Hash("pw")))
@@ -150,9 +142,12 @@ func TestFault17NothingSkipsTheAccessCheck(t *testing.T) {
 	})
 	t.Run("alias", func(t *testing.T) {
 		c := startWithUsers(t).dial(bob)
-		expectEqual(t, "bytes of Topic Alias Maximum", len(c.Connack[mqtt.TopicAliasMaximum]), 0)
-		c.Send(c.Packet(mqtt.Message{Topic: "bob/x", Properties: mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(1)}}))
-		expectEqual(t, "reason", c.ExpectClosed(), 0x94)
+		alias := mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(1)}
+		for _, topic := range []string{"bob/x", "ann/x"} {
+			named := c.PublishMessage(mqtt.Message{Topic: topic, QoS: 1, Properties: alias}).Code
+			expectEqual(t, "refused on "+topic, named == 0x87, topic == "ann/x")
+			expectEqual(t, "PUBACK by alias", c.PublishMessage(mqtt.Message{QoS: 1, Properties: alias}).Code, named)
+		}
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 
 func TestFault05AListenerOutlivesAnAcceptError(t *testing.T) {
 	b := start(t, "")
-	bystander := b.dial(mqtt.Options{Keepalive: 1})
 	var usual syscall.Rlimit
 	must := func(err error) {
 		if t.Helper(); err != nil {
@@ -30,14 +29,8 @@ func TestFault05AListenerOutlivesAnAcceptError(t *testing.T) {
 		must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 0, Max: usual.Max}))
 		defer func() { must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual)) }()
 		must(syscall.Connect(socket, &syscall.SockaddrInet4{Port: address.Port, Addr: [4]byte{127, 0, 0, 1}}))
-		if b.ours != nil {
-			b.ours.Log.Await(t, "cannot accept")
-		} else {
-			bystander.ExpectClosed() // mochi logs nothing to wait for
-		}
+		b.ours.Log.Await(t, "cannot accept")
 	}()
 	b.dial(mqtt.Options{}).Publish("t", "accepted")
-	if b.ours != nil {
-		must(b.ours.Close()) // the test's end closes it a second time
-	}
+	must(b.ours.Close()) // the test's end closes it a second time
 }

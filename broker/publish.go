@@ -1,138 +1,159 @@
 package broker
 
-// mochi runs inline subscribers and retention after the publish hook, and the
-// former after PUBACK, so an acknowledged message could meet a later wait. Its
-// PUBACK echoes the publisher's properties with an illegal reason code, and it
-// walks a topic of any depth under a global lock. So a publish is checked,
-// acted on and acknowledged here, in that order.
-
 import (
-	"strings"
+	"slices"
+	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-func (c *conn) publish(pk *packets.Packet) {
-	session, qos := c.session, pk.FixedHeader.Qos
-	if _, again := session.unreleased[pk.PacketID]; again && qos == 2 {
-		c.acknowledge(packets.Pubrec, pk.PacketID)
-		return
-	}
-	switch refusal := c.server.publish(session, pk); {
-	case refusal != packets.CodeSuccess:
-		c.refusePublish(pk, refusal)
-	case qos == 1:
-		c.acknowledge(packets.Puback, pk.PacketID)
-	case qos == 2:
-		if session.unreleased == nil {
-			session.unreleased = map[uint16]struct{}{}
-		}
-		session.unreleased[pk.PacketID] = struct{}{}
-		c.acknowledge(packets.Pubrec, pk.PacketID)
-	}
+// A sender is whoever publishes.
+type sender struct {
+	session.Key
+	bridge  bool
+	session *session.Session // nil over HTTP
 }
 
-func (c *conn) completePublish(id uint16) {
-	if _, known := c.session.unreleased[id]; !known && c.v5 {
-		_, _ = c.Write([]byte{packets.Pubcomp << 4, 3, byte(id >> 8), byte(id), packets.ErrPacketIdentifierNotFound.Code})
-		return
-	}
-	delete(c.session.unreleased, id)
-	c.acknowledge(packets.Pubcomp, id)
-}
-
-func (c *conn) acknowledge(kind byte, id uint16) {
-	packet := acknowledgement(kind, id)
-	_, _ = c.Write(packet[:])
-}
-
-// refusePublish never lets a publish seem to have succeeded. MQTT 3.1.1 has no
-// way to say no but to close the connection. A request is the exception: the
-// waiter has reported it, and sending it again would not mend it.
-func (c *conn) refusePublish(pk *packets.Packet, refusal packets.Code) {
-	reported := strings.HasPrefix(refusal.Reason, rejectedRequest)
-	if !reported {
-		c.refused(stats.Publish, refusal)
-	}
-	kind := packets.Puback + pk.FixedHeader.Qos - 1
-	switch {
-	case pk.FixedHeader.Qos == 0:
-	case c.v5:
-		_ = c.client.WritePacket(packets.Packet{ // the reason is left out if it does not fit
-			FixedHeader: packets.FixedHeader{Type: kind}, PacketID: pk.PacketID,
-			ReasonCode: refusal.Code, Properties: packets.Properties{ReasonString: refusal.Reason},
-		})
-	case reported:
-		c.acknowledge(kind, pk.PacketID)
-	default:
-		c.kick(refusal)
-	}
-}
-
-const rejectedRequest = "rejected: "
-
-// A destination is what a publish on some topic is.
+// A destination is what a publish on some topic is: a message of a class, a
+// request, or with neither, something to ignore.
 type destination struct {
 	class class.Class
-	op    wire.Op // of a request
+	op    wire.Op
 }
 
-// route finds the destination of a user's publish, or refuses it.
-func (s *server) route(user, topic string) (destination, packets.Code) {
-	settings := s.waiter.Settings()
-	if op, named, ok := settings.Prefix.ParseRequestTopic(topic); ok && (named == "" || named == user || settings.Access.Open()) {
-		return destination{op: op}, packets.CodeSuccess
+// destination checks a topic, and the sender's right to it.
+func (s *server) destination(from sender, topic string) (destination, packets.Code) {
+	settings := s.Waiter.Settings()
+	reserved := settings.Prefix.Reserves(topic)
+	if reserved && from.bridge { // each site has its own waiter
+		return destination{}, packets.CodeSuccess
+	}
+	if reserved {
+		if op, named, ok := settings.Prefix.ParseRequestTopic(topic); ok && (named == "" || named == from.User || settings.Access.Open()) {
+			return destination{op: op}, packets.CodeSuccess
+		}
 	}
 	err := settings.Limits.CheckTopic(topic)
 	var c class.Class
 	if err == nil {
 		c, err = class.FromTopic(topic)
 	}
-	switch root, _, _ := strings.Cut(topic, "/"); {
+	switch {
 	case err != nil:
-		return destination{}, because(packets.ErrTopicNameInvalid, "%v", err)
-	case root == string(settings.Prefix):
-		return destination{}, because(packets.ErrNotAuthorized, "%q is reserved; this user's requests go to %s and the like", topic, settings.Prefix.RequestTopic(wire.OpWait, ""))
-	case root == "$SYS" || root == "$share":
-		return destination{}, because(packets.ErrNotAuthorized, "%q is reserved", topic)
-	case !settings.Access.Rights(user).MayPublish(c):
-		return destination{}, because(packets.ErrNotAuthorized, "this user may not publish on %q", topic)
+		return destination{}, session.Because(packets.ErrTopicNameInvalid, "%v", err)
+	case reserved:
+		return destination{}, session.Because(packets.ErrNotAuthorized, "%q is reserved; this user's requests go to %s and the like", topic, settings.Prefix.RequestTopic(wire.OpWait, ""))
+	case topic[0] == '$' && from.bridge && topic == "$SYS/broker/connection/"+from.ClientID+"/state": // where Mosquitto's says that it is up
+	case topic[0] == '$' && (wire.Prefix("$SYS").Reserves(topic) || wire.Prefix("$share").Reserves(topic)):
+		return destination{}, session.Because(packets.ErrNotAuthorized, "%q is reserved", topic)
+	case from.User != session.BridgeUser && !settings.Access.Rights(from.User).For(from.ClientID).MayPublish(c):
+		return destination{}, session.Because(packets.ErrNotAuthorized, "this user may not publish on %q", topic)
 	}
 	return destination{class: c}, packets.CodeSuccess
 }
 
-// publish does all that a publish or a will asks for, and returns what its
-// acknowledgement must say.
-func (s *server) publish(from *session, pk *packets.Packet) packets.Code {
-	to, refusal := s.route(from.user, pk.TopicName)
-	if refusal != packets.CodeSuccess {
-		return refusal
+// publish does all that a publish or a will asks for. One that is refused has no effect.
+func (s *server) publish(from sender, p *session.Publish) (r session.Receipt) {
+	to, refusal := s.destination(from, p.Topic)
+	switch {
+	case refusal != packets.CodeSuccess:
+		return s.refuse(refusal)
+	case to == destination{}:
+		return r
 	}
-	var receipt link.Receipt
-	if to.op != "" {
-		receipt = s.waiter.Handle(from.requester, link.Request{
-			Op: to.op, Payload: pk.Payload, ResponseTopic: pk.Properties.ResponseTopic, Correlation: pk.Properties.CorrelationData,
-		})
-	} else if m := newMessage(to.class, pk); m.retain {
-		receipt, refusal = s.retain(from, m.keep())
-	} else {
-		receipt = s.offer(from, &m)
+	m := route.Message{
+		Class: to.class, Payload: wire.Payload{Shared: p.Payload}, Properties: p.Properties,
+		QoS: p.QoS, Retain: p.Retain, StopWill: p.StopWill, Borrowed: p.Borrowed,
+	}
+	if p.Expiry > 0 {
+		m.Expires = time.Now().Add(time.Duration(p.Expiry) * time.Second)
+	}
+	if s.Store != nil && s.Store.Err() != nil && s.needsDisk(from, to, &m) {
+		r.Refusal = session.Because(packets.ErrQuotaExceeded, "data_dir cannot be written (%v), and this would have to be stored", s.Store.Err())
+		return r
 	}
 
+	d, indirect := s.pool.Dispatch(), s.pool.Indirect()
+	switch {
+	case to.op != "":
+		r = s.request(from.session, to.op, p)
+		r.Commit = commit(&d, from, p, &r)
+	case m.Retain:
+		r = s.retain(&d, from, p, m.Keep())
+	default:
+		r = s.offer(&d, from, &m, s.forWaits(&m))
+		r.Commit = commit(&d, from, p, &r)
+	}
+	if r.Commit == nil && s.pool.Indirect() != indirect {
+		r.Commit = s.pool.Barrier()
+	}
+	return r
+}
+
+// refuse applies on_denied_publish.
+func (s *server) refuse(refusal packets.Code) session.Receipt {
+	denied := refusal.Code == packets.ErrNotAuthorized.Code
+	return session.Receipt{Refusal: refusal, Drop: denied && s.Config().DropDeniedPublish}
+}
+
+// commit ends a publish's dispatch.
+func commit(d *outbox.Dispatch, from sender, p *session.Publish, r *session.Receipt) *store.Commit {
+	if from.session != nil && !r.Refused() {
+		from.session.Remember(d, p.ID)
+	}
+	return d.Commit()
+}
+
+// needsDisk reports whether a failing disk must refuse a publish: one that is
+// acknowledged as being in a stored queue, or a request that could lead to more
+// than the store can hold back.
+func (s *server) needsDisk(from sender, to destination, m *route.Message) (needs bool) {
+	if to.op != "" {
+		return to.op == wire.OpWait && from.session.Outbox.Stored() && s.Store.Behind()
+	}
+	if m.QoS == 0 || m.StopWill {
+		return false
+	}
+	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) {
+		needs = needs || to.Outbox.Stores(m, t.Envelope(m))
+	})
+	return needs
+}
+
+func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) session.Receipt {
+	if p.StopWill {
+		s.copyStopWill(from, op, p)
+		return session.Receipt{}
+	}
+	receipt := s.Waiter.Handle(from.Requester, link.Request{Op: op, Payload: p.Payload, ResponseTopic: p.ResponseTopic, Correlation: p.Correlation})
 	if err := receipt.Refusal; err != nil {
-		return because(reasonFor(err.Code), "%s%s: %.1000s", rejectedRequest, err.Code, err.Message)
+		// The waiter has reported it, and sending it again would not mend it.
+		return session.Receipt{Refusal: session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message), Reported: true, Drop: true}
 	}
-	if receipt.Stored != nil && (pk.FixedHeader.Qos > 0 || to.op != "") {
-		if s.Flush(); receipt.Stored() != nil {
-			return because(packets.ErrUnspecifiedError, "it took effect, but data_dir cannot be written, so a crash could undo that")
-		}
+	return session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
+}
+
+// copyStopWill gives ordinary subscribers the message of a will on the publish
+// topic. Any other request is left out: the stop must not touch durable waits.
+func (s *server) copyStopWill(from *session.Session, op wire.Op, p *session.Publish) {
+	settings := s.Waiter.Settings()
+	pub, err := wire.Parser{Prefix: settings.Prefix, Limits: &settings.Limits}.Publish(p.Payload)
+	rights := settings.Access.Rights(from.User).For(from.ClientID)
+	if op != wire.OpPublish || err != nil || slices.ContainsFunc(pub.Classes, func(c class.Class) bool { return !rights.MayPublish(c) }) {
+		return
 	}
-	return refusal
+	value := wire.ValueOf(pub.Payload, false)
+	for _, c := range pub.Classes {
+		s.Publish(c, settings.Prefix.Copy(&pub.Message, c, value))
+	}
 }
 
 func reasonFor(code wire.Code) packets.Code {
@@ -145,16 +166,43 @@ func reasonFor(code wire.Code) packets.Code {
 	return packets.ErrImplementationSpecificError
 }
 
-// offer gives a message to the waits, and only then to the ordinary subscribers:
-// one of those could otherwise read it, wait for the next, and be given the same.
-func (s *server) offer(from *session, m *message) (receipt link.Receipt) {
-	if s.waiter.Settings().Prefix.IsMessage(m.class.Topic()) {
-		receipt = s.waiter.Offer(m.forWaits())
+// forWaits returns the message as the waiter takes it, without classes if it is not for waits.
+func (s *server) forWaits(m *route.Message) wire.Message {
+	if !s.Waiter.Settings().Prefix.IsMessage(m.Class.Topic()) {
+		return wire.Message{}
 	}
-	s.distribute(from, m)
-	return receipt
+	return wire.Message{Classes: []class.Class{m.Class}, Payload: m.Payload.Shared, Plain: true, StopWill: m.StopWill}
 }
 
-func (m *message) forWaits() wire.Message {
-	return wire.Message{Classes: []class.Class{m.class}, Payload: m.payload.Shared, Plain: true}
+// offer gives a message to the waits, and only then to the ordinary subscribers:
+// one of those could otherwise read it, wait for the next, and be given the same.
+func (s *server) offer(d *outbox.Dispatch, from sender, m *route.Message, forWaits wire.Message) (r session.Receipt) {
+	if forWaits.Classes != nil {
+		receipt := s.Waiter.Offer(forWaits)
+		r.Stored, r.Matched = receipt.Stored, receipt.Matched
+	}
+	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) { d.To(&to.Outbox, m, t.Envelope(m)) })
+	return r
+}
+
+// PublishPlain publishes for a user over HTTP.
+func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (matched int, _ *wire.Error) {
+	if !s.Waiter.Settings().Prefix.IsMessage(topic) {
+		return 0, wire.Errorf(wire.BadRequest, `%.200q: topics under "$" and %q are reserved`, topic, string(s.Waiter.Settings().Prefix))
+	}
+	r := s.publish(sender{Key: session.Key{User: user}}, &session.Publish{Topic: topic, Payload: payload, QoS: 1, Retain: retain})
+	s.Flush()
+	switch r.Refusal.Code {
+	case packets.CodeSuccess.Code:
+	case packets.ErrNotAuthorized.Code:
+		return 0, wire.Errorf(wire.NotAuthorized, "%s", r.Refusal.Reason)
+	case packets.ErrTopicNameInvalid.Code:
+		return 0, wire.Errorf(wire.BadRequest, "%s", r.Refusal.Reason)
+	default:
+		return 0, wire.Errorf(wire.Limit, "%s", r.Refusal.Reason)
+	}
+	if err := r.Wait(); err != nil {
+		return r.Matched, wire.Errorf(wire.Limit, "it took effect, but data_dir cannot be written (%v), so a crash could undo that", err)
+	}
+	return r.Matched, nil
 }

@@ -30,10 +30,16 @@ func TestMaxQueuedBytesPerClient(t *testing.T) {
 			prompt.Next()
 		}
 		expectEqual(t, "DISCONNECT", lagging.ExpectClosed(), s.code(0, codeOverQuota))
-		for _, id := range []string{"a", "lagging"} {
-			expectEqual(t, "the loss is hidden from "+id, s.Dial(s.persistent(id)).SessionPresent, false)
+		expectEqual(t, "the loss is hidden", s.Dial(s.persistent("lagging")).SessionPresent, false)
+		expectEqual(t, "sessions ended", s.Waiter().Stats().Drops[stats.QueueFull].Load(), 1)
+
+		back := s.Dial(s.persistent("a")) // an offline session keeps what fitted
+		expectEqual(t, "session present", back.SessionPresent, true)
+		for range 9 {
+			back.Next()
 		}
-		expectEqual(t, "counted", s.Waiter().Stats().Drops[stats.QueueFull].Load(), 2)
+		back.ExpectNothing()
+		expectEqual(t, "messages dropped", s.Waiter().Stats().Drops[stats.OfflineFull].Load(), 11)
 	})
 }
 
@@ -42,10 +48,14 @@ func TestMaxQueuedBytes(t *testing.T) {
 		c := s.dial()
 		for i, topic := range []string{"a", "b", "c"} {
 			s.leaveSubscribed(topic)
-			c.Publish(topic, strings.Repeat("x", (50-10*i)<<10))
+			c.Publish(topic, strings.Repeat("x", (25-5*i)<<10))
 		}
-		for topic, kept := range map[string]bool{"a": false, "b": true, "c": true} {
-			expectEqual(t, "session "+topic, s.Dial(s.persistent(topic)).SessionPresent, kept)
+		c.Subscribe("healthy", 1) // the offline queues take none of its room
+		c.Publish("healthy", strings.Repeat("x", 90<<10))
+		c.Next()
+		for topic, messages := range map[string]int{"a": 1, "b": 1, "c": 0} {
+			back := s.Dial(s.persistent(topic))
+			expectEqual(t, "session "+topic, fmt.Sprint(back.SessionPresent, back.Sync()), fmt.Sprint(true, messages))
 		}
 	})
 }

@@ -1,17 +1,37 @@
 package broker_test
 
 import (
+	"flag"
 	"fmt"
+	"runtime"
 	"testing"
 
 	"go.uber.org/goleak"
 
+	"github.com/attesa-mqtt/attesa/broker"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+var goroutines = flag.Bool("goroutines", false, "give each connection a goroutine; without it, the tests run both ways")
+
+// bothWays runs the tests on the loops, and then on a goroutine for each connection.
+type bothWays struct{ *testing.M }
+
+func (m bothWays) Run() int {
+	flag.Parse()
+	chosen := flag.Lookup("test.run").Value.String()+flag.Lookup("test.bench").Value.String()+flag.Lookup("test.fuzz").Value.String() != ""
+	if !*goroutines && runtime.GOOS == "linux" {
+		if status := m.M.Run(); status != 0 || chosen {
+			return status
+		}
+	}
+	broker.UseGoroutines()
+	return m.M.Run()
+}
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(bothWays{m}) }
 
 // A scene is a broker, and the protocol version that its clients speak.
 type scene struct {

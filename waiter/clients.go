@@ -32,11 +32,11 @@ func (w *Waiter) Bridges() []wire.Bridge {
 }
 
 // PublishPlain publishes on a topic as a device of that user would.
-func (w *Waiter) PublishPlain(user, topic string, payload []byte, retain bool) *wire.Error {
+func (w *Waiter) PublishPlain(user, topic string, payload []byte, retain bool) (matched int, err *wire.Error) {
 	if plain, ok := w.broker.(link.Plain); ok {
 		return plain.PublishPlain(user, topic, payload, retain)
 	}
-	return wire.Errorf(wire.Unsupported, "this broker takes no plain publishes from the waiter; publish a class instead")
+	return 0, wire.Errorf(wire.Unsupported, "this broker takes no plain publishes from the waiter; publish a class instead")
 }
 
 func (w *Waiter) handleClients(r *request) link.Receipt {

@@ -41,7 +41,11 @@ var errUnreachable = wire.Errorf(wire.Limit, "the upstream broker has not acknow
 
 // PublishPlain returns at the broker's PUBACK. Waits see the message when it
 // comes back, as they do a device's.
-func (r *remote) PublishPlain(user, topic string, payload []byte, retain bool) *wire.Error {
+func (r *remote) PublishPlain(user, topic string, payload []byte, retain bool) (matched int, err *wire.Error) {
+	return -1, r.publishPlain(user, topic, payload, retain)
+}
+
+func (r *remote) publishPlain(user, topic string, payload []byte, retain bool) *wire.Error {
 	c, err := class.FromTopic(topic)
 	s := r.online.Load()
 	switch {

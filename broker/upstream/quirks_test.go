@@ -167,7 +167,8 @@ func TestAPlainPublishReachesSubscribersAndWaitsOnce(t *testing.T) {
 	w := start(t, load(t, m.File("attesa.yaml"))).Waiter()
 	me := join(t, m.Address, "attesa", "line1")
 	me.arm(`"id":"f","follow":true,"message_class":"plant.line1"`)
-	equal(t, "error", w.PublishPlain("line1", "plant/line1/a", []byte("x"), true), nil)
+	_, err := w.PublishPlain("line1", "plant/line1/a", []byte("x"), true)
+	equal(t, "error", err, nil)
 	me.Expect("matched", "x")
 	me.cancel("f")
 	me.Subscribe("plant/line1/a", 1)
@@ -175,6 +176,7 @@ func TestAPlainPublishReachesSubscribersAndWaitsOnce(t *testing.T) {
 	for topic, code := range map[string]wire.Code{
 		"plant/line2/a": wire.NotAuthorized, "attesa/wait/operator": wire.BadRequest, "plant/line1/#": wire.BadRequest, "plant/line1/\n": wire.Unsupported,
 	} {
-		equal(t, topic, w.PublishPlain("line1", topic, nil, false).Code, code)
+		_, err := w.PublishPlain("line1", topic, nil, false)
+		equal(t, topic, err.Code, code)
 	}
 }

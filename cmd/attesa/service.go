@@ -12,11 +12,14 @@ import (
 	"github.com/attesa-mqtt/attesa/broker"
 	"github.com/attesa-mqtt/attesa/broker/upstream"
 	"github.com/attesa-mqtt/attesa/config"
+	shared "github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/throttle"
 	"github.com/attesa-mqtt/attesa/internal/web"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
+
+func init() { shared.Version = buildVersion() }
 
 // A service is what serve runs: a waiter on either kind of broker, and HTTP.
 type service struct {

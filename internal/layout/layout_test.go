@@ -21,14 +21,17 @@ var layers = [][]string{
 	{"internal/link", "internal/mosquitto", "broker/internal/uplink"},
 	{"waiter"},
 	{"config"},
-	{"internal/service", "broker/internal/codec", "broker/internal/transport", "broker/internal/bridge"},
+	{"internal/service", "broker/internal/codec", "broker/internal/transport", "broker/internal/bridge", "broker/internal/route"},
+	{"broker/internal/saved"},
+	{"broker/internal/outbox"},
+	{"broker/internal/session"},
 	{"broker", "broker/upstream", "broker/mochihook", "internal/web"},
 	{"cmd/attesa", "cmd/attesa-bench"},
 }
 
 // libraries lists the only packages that may import each of these.
 var libraries = map[string][]string{
-	"github.com/mochi-mqtt/":              {"broker", "broker/internal/codec", "broker/mochihook"},
+	"github.com/mochi-mqtt/":              {"broker", "broker/internal/codec", "broker/internal/outbox", "broker/internal/session", "broker/mochihook"},
 	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "broker/internal/bridge", "broker/internal/uplink", "waiter/client"},
 	"gopkg.in/yaml":                       {"config"},
 	"go.etcd.io/bbolt":                    {"internal/store"},
@@ -40,7 +43,7 @@ func layerOf(pkg string) int {
 
 // imports returns what each package that the commands are made of imports.
 func imports(t *testing.T) map[string][]string {
-	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/...").Output()
+	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/...", module+"broker/mochihook").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,6 +74,34 @@ func TestImportsPointOneWay(t *testing.T) {
 					t.Errorf("%s imports %s, which is for %v only", pkg, path, users)
 				}
 			}
+		}
+	}
+}
+
+// strangers lists what a room of the broker must not know, beyond what its layer rules out.
+var strangers = map[string][]string{
+	"broker/internal/transport": {module, "github.com/mochi-mqtt/"},
+	"broker/internal/codec":     {module + "broker/", "net", "os"},
+	"broker/internal/route":     {module + "broker/", module + "internal/store", "net", "os"},
+	"broker/internal/outbox":    {module + "broker/internal/transport", module + "config", "net", "os"},
+	"broker/internal/session":   {module + "broker/internal/transport", module + "config", "crypto/tls", "os"},
+}
+
+func TestEachRoomKeepsToItsJob(t *testing.T) {
+	all := imports(t)
+	for room, unknown := range strangers {
+		for _, path := range all[room] {
+			if slices.ContainsFunc(unknown, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
+				t.Errorf("%s imports %s", room, path)
+			}
+		}
+	}
+}
+
+func TestOnlyTheHookUsesMochisServer(t *testing.T) {
+	for pkg, imported := range imports(t) {
+		if slices.Contains(imported, "github.com/mochi-mqtt/server/v2") && pkg != "broker/mochihook" {
+			t.Errorf("%s imports mochi's server", pkg)
 		}
 	}
 }

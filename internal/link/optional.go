@@ -14,6 +14,6 @@ type Roster interface {
 type Plain interface {
 	// PublishPlain does what a user's publish at QoS 1 does, and returns when that
 	// would be acknowledged. It checks the topic and the user's grant, and may
-	// keep payload. A request topic is refused.
-	PublishPlain(user, topic string, payload []byte, retain bool) *wire.Error
+	// keep payload. A request topic is refused. matched is -1 where it cannot be known.
+	PublishPlain(user, topic string, payload []byte, retain bool) (matched int, err *wire.Error)
 }

@@ -18,6 +18,9 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 
+// Version is the program's, for those who ask the broker. It is set before anything starts.
+var Version = "(devel)"
+
 // A Mode is a kind of broker. The service calls its methods in this order.
 type Mode interface {
 	// Restore takes what data_dir had. The waiter exists, and has not resumed its waits.
@@ -77,7 +80,7 @@ func (s *Service) Start(mode Mode, broker link.Broker) error {
 
 func (s *Service) openStore() (contents store.Contents, err error) {
 	if cfg := s.Config(); cfg.DataDir != "" {
-		s.Store, contents, err = store.Open(cfg.DataDir, store.Options{Wall: time.Now, Log: s.Log})
+		s.Store, contents, err = store.Open(cfg.DataDir, store.Options{Sync: cfg.DataSync, SetAside: cfg.SetAsideDamagedData, Wall: time.Now, Log: s.Log})
 	}
 	return contents, err
 }
@@ -85,6 +88,9 @@ func (s *Service) openStore() (contents store.Contents, err error) {
 // Reload applies a configuration for which [config.Config.NeedsRestart] names nothing.
 func (s *Service) Reload(cfg *config.Config) {
 	s.config.Store(cfg)
+	if s.Store != nil {
+		s.Store.SetSync(cfg.DataSync)
+	}
 	s.Waiter.Reload(cfg.WaiterSettings())
 	s.mode.Reloaded()
 }

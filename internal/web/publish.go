@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -161,10 +162,14 @@ func (s *Server) publishPlain(x *exchange, to destination, payload []byte) wire.
 	if !s.waiter.Service(x.user).Ready {
 		return notPublished("")
 	}
-	if err := s.waiter.PublishPlain(x.user, to.topic, payload, to.retain); err != nil {
+	matched, err := s.waiter.PublishPlain(x.user, to.topic, payload, to.retain)
+	switch {
+	case err != nil:
 		return x.rejection("", err)
+	case matched < 0: // another broker has it, and the waits get it from there
+		return wire.Reply{Status: wire.Published}
 	}
-	return wire.Reply{Status: wire.Published}
+	return wire.Reply{Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}
 }
 
 // notPublished answers for a message that its subscribers would never get.

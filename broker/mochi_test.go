@@ -1,7 +1,6 @@
 package broker_test
 
 import (
-	"flag"
 	"log/slog"
 	"testing"
 
@@ -13,36 +12,23 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
-// A test that passes with -bare shows a fault that mochi has mended. Run one
-// at a time, since the faults include panics and deadlocks:
-//
-//	go test ./broker -run TestFault07 -timeout 30s -bare
-var bare = flag.Bool("bare", false, "run the TestFault tests against mochi alone")
-
-// A target is the broker that a fault is looked for in.
+// A target is the broker that a test or a benchmark talks to.
 type target struct {
 	t       testing.TB
 	address string
-	ours    *testbed.Broker // nil with -bare
+	ours    *testbed.Broker // nil for mochi
 }
 
 func start(t *testing.T, yaml string) target {
-	if *bare {
-		return startBare(t, nil)
-	}
 	b := testbed.Start(t, yaml)
 	return target{t, b.Address, b}
 }
 
-// startBare starts mochi with its defaults and, if there is one, its ledger of users.
-func startBare(t testing.TB, ledger *auth.Ledger) target {
+// startMochi starts mochi's server with its defaults, to compare with.
+func startMochi(t testing.TB) target {
 	server := mochi.New(&mochi.Options{Logger: slog.New(slog.DiscardHandler)})
-	hook, options := mochi.Hook(new(auth.AllowHook)), any(nil)
-	if ledger != nil {
-		hook, options = new(auth.Hook), &auth.Options{Ledger: ledger}
-	}
 	tcp := listeners.NewTCP(listeners.Config{ID: "tcp", Address: "127.0.0.1:0"})
-	for _, err := range []error{server.AddHook(hook, options), server.AddListener(tcp), server.Serve()} {
+	for _, err := range []error{server.AddHook(new(auth.AllowHook), nil), server.AddListener(tcp), server.Serve()} {
 		if err != nil {
 			t.Fatal(err)
 		}

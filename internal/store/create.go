@@ -78,7 +78,10 @@ func writeLog(dir *directory, contents *Contents) error {
 		_, err = tail.appendAll(b.ops)
 	}
 	for _, file := range tail.takeOpened() {
-		err = errors.Join(err, file.Sync(), file.Close())
+		if err == nil {
+			err = file.Sync()
+		}
+		err = errors.Join(err, file.Close())
 	}
 	if err != nil {
 		return err

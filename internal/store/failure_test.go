@@ -84,7 +84,7 @@ func TestWhatAFailingDiskDidNotTakeIsKeptAndWrittenLater(t *testing.T) {
 
 func TestAFailingDiskHoldsOnlyTheLastOfEachKey(t *testing.T) {
 	d := disk.New(t)
-	s, _ := open(t, d.Dir, eachSecond)
+	s, _ := open(t, d.Dir, byDefault)
 	q := s.NewQueue(1)
 	fill(t, s, q, 100_000, 1)
 	failCalls(d, syscall.EIO)
@@ -126,7 +126,7 @@ func TestAFullDiskRecoversOnceAQueueIsDrained(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := disk.New(t)
 				d.SetCapacity(capacity)
-				s, _ := open(t, d.Dir, eachSecond)
+				s, _ := open(t, d.Dir, byDefault)
 				stale, busy := s.NewQueue(1), s.NewQueue(2)
 				first := fillUp(t, s, stale, busy) // no segment is free without copying
 				kept := stale.Len()
@@ -158,7 +158,7 @@ func TestAFullDiskRecoversOnceAQueueIsDrained(t *testing.T) {
 func TestADiskThatOthersFillStillTakesSteadyUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, byDefault)
 		defer s.Close()
 		d.SetCapacity(1 << 20)
 		for n := range 1000 {

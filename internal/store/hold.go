@@ -25,7 +25,7 @@ func (w *writer) writeWaitsAlone() {
 	}
 	rest[len(rest)-1].more = false
 	w.mu.Lock()
-	w.writing, w.spare = append(waits, rest...), nil
+	w.writing, w.spare = slices.Concat(waits, rest), nil
 	w.mu.Unlock()
 	written, _ := w.tail.appendAll(w.writing[:len(waits)]) // the disk counts as failing either way
 	w.settle(written)

@@ -108,7 +108,7 @@ func (w *writer) read() (Contents, error) {
 		return Contents{}, err
 	}
 	if version < formatVersion {
-		w.prepare = w.createAndResume
+		w.prepare = sparingly(w.createAndResume)
 		contents.Records = map[string][]byte{}
 		return contents, nil
 	}
@@ -122,6 +122,19 @@ func (w *writer) read() (Contents, error) {
 	r.values = nil
 	w.prepare = func() error { return w.resume(r) }
 	return contents, nil
+}
+
+// sparingly keeps a long attempt that fails from taking more than a tenth of the time.
+func sparingly(attempt func() error) func() error {
+	var next time.Time
+	var err error
+	return func() error {
+		if began := time.Now(); !began.Before(next) {
+			err = attempt()
+			next = began.Add(10 * time.Since(began))
+		}
+		return err
+	}
 }
 
 // createAndResume may come long after the start, so it reads the old store again.

@@ -89,7 +89,7 @@ func TestDamageInWhatWasSyncedStopsTheStartOrIsSetAside(t *testing.T) {
 func TestAfterAKillAFlippedBitIsDamageUpToTheLastSyncAndTornAfterIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, byDefault)
 		defer s.Close()
 		put(s, "synced", "value")
 		check(t, s.Queue(store.Write{Save: pendingWait(1)}).Wait())

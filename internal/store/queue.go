@@ -100,7 +100,7 @@ const (
 // A sizeWindow has the sizes of a queue's oldest entries, since a removal must
 // know how much it frees without reading the disk.
 type sizeWindow struct {
-	first uint64 // the queue's oldest index, or its next
+	first uint64   // the queue's oldest index, or its next
 	sizes []uint32 // each one more than the size, and 0 where that is unknown
 }
 

@@ -63,7 +63,7 @@ func holdWrites(d *disk.Disk) (release func()) {
 
 func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 	d := disk.New(t)
-	s, _ := open(t, d.Dir, eachSecond)
+	s, _ := open(t, d.Dir, byDefault)
 	q, other := s.NewQueue(7), s.NewQueue(math.MaxUint64)
 	release := holdWrites(d)
 	for _, text := range []string{"one", "two", "three", "four", "five"} {
@@ -104,7 +104,7 @@ func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 
 func TestADroppedQueueStaysEmptyAndFreesItsID(t *testing.T) {
 	dir := t.TempDir()
-	s, _ := open(t, dir, eachSecond)
+	s, _ := open(t, dir, byDefault)
 	old := s.NewQueue(1)
 	check(t, enqueue(s, "old", old).Wait())
 	apply(s, func(b *store.Batch) { b.Drop(old) })
@@ -136,7 +136,7 @@ func churn(t testing.TB, s *store.Store, megabytes int) {
 func TestOneValueInAThousandMessagesIsStoredOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, _ := open(t, dir, eachSecond)
+		s, _ := open(t, dir, byDefault)
 		value := bytes.Repeat([]byte("v"), 5<<20)
 		var queues []*store.Queue
 		for n := range 1000 {
@@ -164,7 +164,7 @@ func TestOneValueInAThousandMessagesIsStoredOnce(t *testing.T) {
 
 func TestQueuedBytesCountsOnlyWhatIsStillQueuedAndThatOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, _ := open(t, t.TempDir(), eachSecond)
+		s, _ := open(t, t.TempDir(), byDefault)
 		defer s.Close()
 		online, offline := []*store.Queue{s.NewQueue(1), s.NewQueue(2)}, []*store.Queue{}
 		for id := range store.QueueID(100) {
@@ -188,7 +188,7 @@ func TestQueuedBytesCountsOnlyWhatIsStillQueuedAndThatOnce(t *testing.T) {
 func TestNextOutlastsTheCompactionOfRemovedEntries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, _ := open(t, dir, eachSecond)
+		s, _ := open(t, dir, byDefault)
 		q := s.NewQueue(1)
 		for range 3 {
 			enqueue(s, "m", q)
@@ -206,7 +206,7 @@ func TestNextOutlastsTheCompactionOfRemovedEntries(t *testing.T) {
 
 func TestTheStoreIsBehindWhileMuchIsUnwritten(t *testing.T) {
 	d := disk.New(t)
-	s, _ := open(t, d.Dir, eachSecond)
+	s, _ := open(t, d.Dir, byDefault)
 	defer s.Close()
 	release, q := holdWrites(d), s.NewQueue(1)
 	var last *store.Commit
@@ -263,7 +263,7 @@ func drain(t testing.TB, s *store.Store, q *store.Queue, each func()) {
 
 func TestQueuesAndValuesCostNoMemory(t *testing.T) {
 	before := heapInUse()
-	s, _ := open(t, disk.New(t).Dir, eachSecond)
+	s, _ := open(t, disk.New(t).Dir, byDefault)
 	defer s.Close()
 	q := s.NewQueue(1)
 	for n := range 10 {
@@ -280,7 +280,7 @@ func TestQueuesAndValuesCostNoMemory(t *testing.T) {
 }
 
 func TestReadingGoesOnBesideWritingAndCompaction(t *testing.T) {
-	s, _ := open(t, disk.New(t).Dir, eachSecond)
+	s, _ := open(t, disk.New(t).Dir, byDefault)
 	defer s.Close()
 	const messages = 3000
 	stale, busy := s.NewQueue(1), s.NewQueue(2)

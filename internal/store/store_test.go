@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	always     = time.Duration(0)
-	eachSecond = time.Second
+	always    = time.Duration(0)
+	byDefault = time.Second
 )
 
 func check(t testing.TB, err error) {
@@ -109,7 +109,7 @@ func pass(d time.Duration) {
 
 func TestEverythingComesBackAsItWasGiven(t *testing.T) {
 	dir := t.TempDir()
-	s, _ := open(t, dir, eachSecond)
+	s, _ := open(t, dir, byDefault)
 	ended := pendingWait(1)
 	ended.Memory = []byte{0, 0xff}
 	ended.Outcome = &wire.Reply{ID: ended.ID, Status: "timeout", Reason: "nothing came", AllOf: []wire.Progress{
@@ -187,7 +187,7 @@ func TestWritesQueuedDuringASyncShareTheNextInOrder(t *testing.T) {
 func TestASyncHoldsUpOnlyThoseWhoNeedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, byDefault)
 		defer s.Close()
 		d.SetSyncTime(time.Minute)
 		wait := s.Queue(store.Write{Save: pendingWait(1)})
@@ -222,7 +222,7 @@ func TestABatchIsWrittenAtItsCommitAndSyncedWithinTheDelay(t *testing.T) {
 		if got := contentsOf(t, d.Copy(t)).Retained; len(got) != 1 {
 			t.Errorf("a kill left %+v", got)
 		}
-		s.SetSync(eachSecond)
+		s.SetSync(byDefault)
 		pass(time.Second)
 		for seed := range 10 {
 			if got := contentsOf(t, d.CutPower(t, seeded(seed))).Retained; len(got) != 1 {
@@ -235,7 +235,7 @@ func TestABatchIsWrittenAtItsCommitAndSyncedWithinTheDelay(t *testing.T) {
 func TestAnIdleStoreWritesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, byDefault)
 		defer s.Close()
 		retain(s, "door", "open")
 		enqueue(s, "for later", s.NewQueue(1), s.NewQueue(2))
@@ -252,7 +252,7 @@ func TestAnIdleStoreWritesNothing(t *testing.T) {
 func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, byDefault)
 		stale := s.NewQueue(1)
 		var want []string
 		for round := range 600 {

@@ -251,7 +251,7 @@ func (y *syncer) endTurns(j *job) {
 	for _, t := range j.written {
 		t.written = true
 	}
-	turns := append(y.held, j.turns...)
+	turns := slices.Concat(y.held, j.turns)
 	y.held = nil
 	for _, t := range turns {
 		t.written = t.written || j.err == nil

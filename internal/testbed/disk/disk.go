@@ -229,11 +229,12 @@ func (h *handle) Sync() error {
 	err := h.disk.before(Sync)
 	h.disk.locked(func() {
 		h.disk.syncs++
-		if err != nil {
+		switch {
+		case err != nil:
 			h.lostFrom, h.lostTo = h.synced, size
-		} else if h.lostFrom < h.lostTo {
+		case h.lostFrom < h.lostTo:
 			h.synced = h.lostFrom
-		} else {
+		default:
 			h.synced = min(size, h.size)
 		}
 	})

@@ -70,17 +70,20 @@ func meansFailure(c *wire.Condition) bool { return strings.HasPrefix(c.Name, fai
 
 func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 	*e = ending{status: reply.Status, id: wait.ID(), user: wait.User(), reason: reply.Reason, subjects: e.subjects[:0]}
-	// Asking for the terms twice keeps a plain wait's off the heap.
-	conditions, progress := wait.Terms().Conditions, reply.AllOf
-	if len(conditions) == 0 {
-		e.barrier = wait.Terms().Barrier
+	if f, plain := wait.Filter(); plain {
+		e.add(f, reply.Match)
+		return
+	}
+	terms, progress := wait.Terms(), reply.AllOf
+	if terms.Mode == wire.Barrier {
+		e.barrier = terms.Barrier
 		e.add(class.Filter{}, reply.Match)
 	}
 	if progress == nil {
 		progress = wait.Progress()
 	}
-	for i := range conditions {
-		c := &conditions[i]
+	for i := range terms.Conditions {
+		c := &terms.Conditions[i]
 		met := i < len(progress) && progress[i].Match != nil
 		switch {
 		case reply.Status != wire.Matched:
@@ -91,7 +94,7 @@ func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 			}
 		case met:
 			e.add(c.Filters[0], progress[i].Match)
-		case reply.Match != nil && (len(conditions) == 1 || c.Name == reply.Condition):
+		case reply.Match != nil && (terms.Mode == wire.Single || c.Name == reply.Condition):
 			e.failure = meansFailure(c)
 			e.add(c.Filters[0], reply.Match)
 			return

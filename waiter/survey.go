@@ -56,25 +56,16 @@ func (w *Waiter) Survey(ctx context.Context, user string, search *Search) Survey
 	var (
 		survey  Survey
 		entries []entry
-		admin   = w.Settings().Access.Rights(user).Admin()
 	)
-	for start, more := 0, true; more && ctx.Err() == nil; start += scanStride {
-		entries = entries[:0]
-		w.mu.Lock()
-		now := w.now()
-		for slot := start; slot < start+scanStride; slot++ {
-			if wait := w.table.At(slot); visible(now, wait, user, admin) {
-				terms := wait.Terms()
-				entries = append(entries, entry{
-					Found{Ref: Ref{slot, wait.Since()}, Left: max(0, wait.Deadline()-now)},
-					searchable{wait.ID(), wait.User(), wait.ReplyTo(), terms},
-					firstNeeded(terms.Conditions, wait.Progress()), !wait.Pending(),
-				})
-			}
-		}
-		more = start+scanStride < w.table.Slots()
-		w.mu.Unlock()
-
+	take := func(now time.Duration, slot int, wait *table.Wait) {
+		terms := wait.Terms()
+		entries = append(entries, entry{
+			Found{Ref: Ref{slot, wait.Since()}, Left: max(0, wait.Deadline()-now)},
+			searchable{wait.ID(), wait.User(), wait.ReplyTo(), terms},
+			firstNeeded(terms.Conditions, wait.Progress()), !wait.Pending(),
+		})
+	}
+	w.newViewer(user, "").scan(ctx, 0, take, func() (resume int, stop bool) {
 		for i := range entries {
 			e, count, found := &entries[i], &survey.Pending, &survey.FoundPending
 			if e.kept {
@@ -86,7 +77,9 @@ func (w *Waiter) Survey(ctx context.Context, user string, search *Search) Survey
 				*found = append(*found, e.Found)
 			}
 		}
-	}
+		entries = entries[:0]
+		return 0, false
+	})
 	return survey
 }
 
@@ -120,15 +113,21 @@ func (w *Waiter) find(now time.Duration, user string, ref Ref) *table.Wait {
 	return wait
 }
 
-// DescribePending is one entry of [Waiter.List]. It reports false if the wait has ended.
-func (w *Waiter) DescribePending(user string, ref Ref) (_ wire.Pending, ok bool) {
-	page := w.List(context.Background(), user, wire.List{Cursor: ref.slot, Limit: 1})
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if wait := w.find(w.now(), user, ref); wait == nil || !wait.Pending() {
-		return wire.Pending{}, false
+// Describer returns a function, for one answer, that describes a wait as
+// [Waiter.List] does. That reports false if the wait has ended.
+func (w *Waiter) Describer(user string) func(Ref) (_ wire.Pending, ok bool) {
+	v := w.newViewer(user, "")
+	return func(ref Ref) (wire.Pending, bool) {
+		now := w.lock()
+		wait := w.find(now, user, ref)
+		if wait == nil || !wait.Pending() {
+			w.mu.Unlock()
+			return wire.Pending{}, false
+		}
+		s := w.sight(now, ref.slot, wait)
+		w.mu.Unlock()
+		return v.describe(&s, 0, len(s.Conditions)), true
 	}
-	return page.Waits[0], true // it was pending all along
 }
 
 // DescribeKept describes a kept outcome. It reports false if that has gone.

@@ -33,7 +33,7 @@ func (s suite) Run() int {
 // A site is a server on a free port, as one user sees it.
 type site struct {
 	*web.Server
-	t      *testing.T
+	t      testing.TB
 	broker *testbed.Broker // nil upstream
 	waiter *waiter.Waiter
 	url    string
@@ -50,7 +50,7 @@ func withHTTP(yaml string) string {
 	return "http: {address: 127.0.0.1:0}\n" + yaml
 }
 
-func start(t *testing.T, yaml string) site {
+func start(t testing.TB, yaml string) site {
 	t.Helper()
 	b := testbed.Start(t, withHTTP(yaml))
 	s := serve(t, b.Config, b.Waiter(), b.Log)
@@ -58,7 +58,7 @@ func start(t *testing.T, yaml string) site {
 	return s
 }
 
-func serve(t *testing.T, cfg *config.Config, w *waiter.Waiter, log io.Writer) site {
+func serve(t testing.TB, cfg *config.Config, w *waiter.Waiter, log io.Writer) site {
 	t.Helper()
 	server, err := web.Start(cfg, w, slog.New(slog.NewTextHandler(log, nil)))
 	must(t, err)
@@ -73,7 +73,7 @@ func serve(t *testing.T, cfg *config.Config, w *waiter.Waiter, log io.Writer) si
 	return site{Server: server, t: t, waiter: w, url: "http://" + server.Addr().String(), stop: stop, client: client}
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -108,7 +108,7 @@ func (s site) awaitPending(n int) {
 
 // A response is read line by line, as it comes.
 type response struct {
-	t      *testing.T
+	t      testing.TB
 	hangUp func()
 	await  func() (*http.Response, error)
 	lines  *bufio.Reader

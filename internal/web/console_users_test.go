@@ -1,6 +1,8 @@
 package web_test
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -82,5 +84,10 @@ func TestConsoleTakesAWallDisplaysPasswordFromItsAddress(t *testing.T) {
 	s := start(t, users("secret"))
 	b.failOnComplaints()
 	b.do(chromedp.Navigate("http://gw1:secret@" + s.Addr().String()))
+	b.shows("header", "Live gw1")
+
+	first := b.eval(`Object.values(sessionStorage)[0]`)
+	s.send(http.MethodPost, "/console/sign-out", "{}", "Authorization", "Console "+first).code(200) // as a restart does
+	testbed.Eventually(t, "it has signed in again", func() bool { return !strings.Contains(first, b.eval(`Object.values(sessionStorage)[0]`)) })
 	b.shows("header", "Live gw1")
 }

@@ -78,7 +78,7 @@ func (s *Server) view(x *exchange, r *viewRequest) view {
 	}
 	switch r.Tab {
 	case "waits":
-		t := tree{folds: r.Folds, describe: func(ref waiter.Ref) (wire.Pending, bool) { return s.waiter.DescribePending(x.user, ref) }}
+		t := tree{folds: r.Folds, describe: s.waiter.Describer(x.user)}
 		v.Found = len(survey.FoundPending)
 		v.Entries, v.Paging = t.entries(survey.FoundPending, 0, r.Page)
 	case "uncollected":

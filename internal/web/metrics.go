@@ -52,10 +52,12 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	if service.Store != wire.NoStore {
 		out.flag("store_healthy", "Whether the last write to data_dir succeeded.", service.Store == wire.StoreOK)
 		out.flag("store_set_aside", "Whether a damaged store was set aside at this start.", service.SetAside)
+		out.gauge("stored_bytes", "Bytes that count towards limits.max_stored_bytes.", c.waiter.Store().QueuedBytes())
 	}
 	if service.Mode == wire.Upstream {
 		out.flag("upstream_connected", "Whether the upstream broker's messages arrive.", service.Ready)
 		out.counter("upstream_losses_total", "Times that the upstream connection was lost.", counters.UpstreamLosses.Load())
+		out.counter("upstream_gaps_total", "Times that the upstream broker was seen to drop messages.", counters.UpstreamGaps.Load())
 		out.counter("upstream_rivals_total", "Other waiter processes seen on the same prefix.", counters.Rivals.Load())
 		return
 	}

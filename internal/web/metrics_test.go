@@ -45,7 +45,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	durable.has(`{"status":"matched"}`)
 	s.post("/v1/wait", "{}").code(400)
 	s.measures(
-		"ready 1", "store_healthy 1", "store_set_aside 0", "waits_pending 1", "outcomes_stored 1", "messages_total 1", "connections 1",
+		"ready 1", "store_healthy 1", "store_set_aside 0", "stored_bytes 0", "waits_pending 1", "outcomes_stored 1", "messages_total 1", "connections 1",
 		`outcomes_total{status="matched"} 2`, `outcomes_total{status="timeout"} 1`,
 		`outcomes_total{status="dropped"} 1`, `outcomes_total{status="cancelled"} 0`,
 		`wait_duration_seconds_bucket{status="timeout",le="0.01"} 0`, `wait_duration_seconds_bucket{status="timeout",le="600"} 1`,

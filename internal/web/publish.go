@@ -174,5 +174,5 @@ func (s *Server) publishPlain(x *exchange, to destination, payload []byte) wire.
 
 // notPublished answers for a message that its subscribers would never get.
 func notPublished(id string) wire.Reply {
-	return interruption(id, "the service is stopping or has lost its broker, so nothing was published")
+	return interruption(id, "the service is stopping, or its broker is lost or slow to answer, so nothing was published")
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -32,7 +33,8 @@ type tokenDigest = [sha256.Size]byte
 
 type signIn struct {
 	login
-	used time.Time
+	used    time.Time
+	revoked bool // and kept, so that each of the page's open requests is told why
 }
 
 func (ss *signIns) begin(l login) (token string) {
@@ -50,19 +52,24 @@ func (ss *signIns) begin(l login) (token string) {
 		delete(ss.byToken, slices.MinFunc(own, func(a, b tokenDigest) int { return ss.byToken[a].used.Compare(ss.byToken[b].used) }))
 	}
 	token = rand.Text()
-	ss.byToken[sha256.Sum256([]byte(token))] = &signIn{l, time.Now()}
+	ss.byToken[sha256.Sum256([]byte(token))] = &signIn{login: l, used: time.Now()}
 	return token
 }
 
-func (ss *signIns) use(token string) (_ login, ok bool) {
+// use returns whose a token is, or else why its sign-in has ended.
+func (ss *signIns) use(token string, policy *access.Policy) (login, *wire.Error) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	s := ss.byToken[sha256.Sum256([]byte(token))]
 	if s == nil || time.Since(s.used) > signInIdle {
-		return login{}, false
+		return login{}, wire.Errorf(wire.NotAuthorized, "the service has restarted, or this page was not used for long")
+	}
+	s.revoked = s.revoked || !s.holds(policy)
+	if s.revoked {
+		return login{}, wire.Errorf(wire.NotAuthorized, "your password has changed, or your user is no longer listed")
 	}
 	s.used = time.Now()
-	return s.login, true
+	return s.login, nil
 }
 
 func (ss *signIns) end(token string) {
@@ -86,16 +93,10 @@ func (s *Server) signOut(x *exchange) {
 
 // checkSignIn accepts a token, or else answers why not.
 func (s *Server) checkSignIn(x *exchange, token string) bool {
-	l, known := s.signIns.use(token)
-	if known && l.holds(s.waiter.Settings().Access) {
-		x.login = l
-		return true
+	var err *wire.Error
+	x.login, err = s.signIns.use(token, s.waiter.Settings().Access)
+	if err != nil {
+		x.fail(http.StatusUnauthorized, err)
 	}
-	reason := "the service has restarted, or this page was idle for a day"
-	if known {
-		s.signIns.end(token)
-		reason = "your password has changed, or your user is no longer listed"
-	}
-	x.fail(http.StatusUnauthorized, wire.Errorf(wire.NotAuthorized, "%s", reason))
-	return false
+	return err == nil
 }

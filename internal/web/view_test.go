@@ -111,3 +111,21 @@ func TestTheConsolesRoutesFollowTheGrants(t *testing.T) {
 	}
 	boss.post("/console/cancel", `{"ref":`+boss.refOf("door")+`}`).has(`{"cancelled":true}`)
 }
+
+func BenchmarkViewOf100000Waits(b *testing.B) {
+	s := start(b, "")
+	s.fill("", 100_000, func(i int) string {
+		return fmt.Sprintf(`"id":"job-%d","message_class":"plant.line%d.%[1]d","where":{"n":%[1]d},"timeout":"10h"`, i, i%5)
+	})
+	for name, fields := range map[string]string{
+		"folded":   `"page":0`,
+		"unfolded": `"folds":{"plant.line0":{"chosen":true,"open":true}}`,
+		"searched": `"search":"job-4711"`,
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				s.view(fields).has(`{"pending":100000}`)
+			}
+		})
+	}
+}

@@ -14,13 +14,16 @@ export function afterEachAction(listener) {
   changed = listener;
 }
 
-// attempt reports work through show(tone, text). work returns what it did. A
-// request without an answer may still take effect, which is what doubt says.
+export const nothingDone = (text) => ({ tone: "warn", text });
+
+// attempt reports work through show(tone, text). work returns what it did, or
+// nothingDone. A request without an answer may still take effect, as doubt says.
 export async function attempt(show, { doing, doubt }, work) {
   show("faint", doing);
   const slow = setTimeout(() => show("warn", `No answer yet. ${doubt}`), doubtAfter);
   try {
-    show("good", await work());
+    const result = await work();
+    show(result.tone ?? "good", result.text ?? result);
   } catch (error) {
     if (error instanceof Rejection) show("bad", sentence(error.message));
     else show("warn", `The service did not answer. ${doubt}`);

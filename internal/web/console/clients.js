@@ -1,6 +1,6 @@
 // The embedded broker's sessions and bridges.
 
-import { confirmThen } from "./action.js";
+import { confirmThen, nothingDone } from "./action.js";
 import { badge, button, byID, element, faint, reconcile, redraw, setText } from "./dom.js";
 import { ask } from "./service.js";
 import { count, span } from "./words.js";
@@ -72,6 +72,6 @@ function disconnect({ client_id: id, user, connected, persistent, queued }) {
   confirmThen({ ...asked, doing: `${connected ? "Disconnecting" : "Forgetting"} ${id}…` }, async (ticked) => {
     const { disconnected, forgotten } = await ask("v1/disconnect", { client_id: id, user, forget: ticked || !connected });
     if (disconnected) return `Disconnected ${id}${forgotten ? ", and forgot its session" : ""}.`;
-    return forgotten ? `Forgot the session of ${id}.` : `${id} had already gone, so nothing was done.`;
+    return forgotten ? `Forgot the session of ${id}.` : nothingDone(`${id} had already gone, so nothing was done.`);
   });
 }

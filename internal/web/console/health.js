@@ -13,7 +13,7 @@ export const isLive = () => !document.body.classList.contains("stale");
 export function heard(service) {
   heardAt = new Date();
   if (!service.ready) {
-    show("bad", "Not ready", "The service is stopping or has lost its broker. Only durable waits go on.");
+    show("bad", "Not ready", "The service is stopping, or its broker is lost or slow to answer. New waits may not be armed.");
   } else if (service.store === "failing") {
     show("warn", "Store failing", "data_dir cannot be written, so what must be stored is refused. The log says why.");
   } else if (service.set_aside) {

@@ -14,12 +14,7 @@ import { count } from "./words.js";
 
 let latest; // {recent, at}
 
-const pulse = poll(() => ask("console/state"), draw, (error) => {
-  if (error.status !== 401) return lost(error);
-  pulse.stop();
-  view.stop();
-  askToSignIn(error.message);
-});
+const pulse = poll(() => ask("console/state"), draw, (error) => (error.status === 401 ? askToSignIn(error.message) : lost(error)));
 
 function draw(state) {
   latest = { recent: state.recent, at: performance.now() };
@@ -55,4 +50,7 @@ startSession(() => {
   restartHealth();
   pulse.start();
   view.start();
+}, () => {
+  pulse.stop();
+  view.stop();
 });

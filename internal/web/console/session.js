@@ -9,31 +9,39 @@ import { sentence } from "./words.js";
 // remembers for /metrics does not sign the page in again.
 const signedOut = "none";
 
-let shownUser; // whose data the page holds
-let begin;
+// A wall display has nobody to type, so its address may have the password.
+const address = new URL(document.URL);
+const signInByAddress = () => signIn(decodeURIComponent(address.username), decodeURIComponent(address.password));
 
-export function startSession(start) {
-  begin = start;
-  const address = new URL(document.URL); // a wall display's may have the password
-  if (token.get() === signedOut) askToSignIn("");
-  else if (address.password) signIn(decodeURIComponent(address.username), decodeURIComponent(address.password));
+let shownUser; // whose data the page holds
+let admitted = false; // the service has answered since the last sign-in
+let begin;
+let end;
+
+export function startSession(start, stop) {
+  [begin, end] = [start, stop];
+  if (address.password && token.get() !== signedOut) signInByAddress();
   else begin();
 }
 
 export function showUser(user) {
-  shownUser = user;
+  [shownUser, admitted] = [user, true];
   showText(byID("user"), user);
   byID("sign-out").hidden = !user;
   byID("console").hidden = false;
 }
 
 export function askToSignIn(reason) {
-  const ended = reason && (token.get() || shownUser);
-  showForm(ended ? `You were signed out: ${reason}.` : "");
-  token.set(signedOut);
+  const [hadToken, wasAdmitted] = [token.get() && token.get() !== signedOut, admitted];
+  admitted = false;
+  showForm(hadToken ? `You were signed out: ${reason}.` : "");
+  if (!hadToken) return;
+  token.set("");
+  if (address.password && wasAdmitted) signInByAddress();
 }
 
 function showForm(note) {
+  end();
   stopHealth("Signed out");
   for (const id of ["console", "user", "sign-out", "notice"]) byID(id).hidden = true;
   byID("confirm").close();

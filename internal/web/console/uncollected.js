@@ -1,6 +1,6 @@
 // The outcomes of durable waits that the service still keeps.
 
-import { confirmThen } from "./action.js";
+import { confirmThen, nothingDone } from "./action.js";
 import { button, byID, element, reconcile, setText } from "./dom.js";
 import { describeOutcome } from "./outcomes.js";
 import { ask } from "./service.js";
@@ -27,6 +27,6 @@ function discard({ id, ref }) {
     doing: `Discarding the outcome of ${id}…`,
   }, async () => {
     const { cancelled } = await ask("console/cancel", { ref, kept: true });
-    return cancelled ? `Discarded the outcome of ${id}.` : `The outcome of ${id} had already gone.`;
+    return cancelled ? `Discarded the outcome of ${id}.` : nothingDone(`The outcome of ${id} had already gone.`);
   });
 }

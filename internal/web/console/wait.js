@@ -1,6 +1,6 @@
 // One pending wait: what it needs, how far it has got, and what can be done about it.
 
-import { confirmThen } from "./action.js";
+import { confirmThen, nothingDone } from "./action.js";
 import { badge, button, element, faint, redraw, setText, showText } from "./dom.js";
 import { draft } from "./message.js";
 import { ask } from "./service.js";
@@ -16,16 +16,18 @@ export function makeWait({ ref, place, wait: first }) {
   const gauge = element("div", "gauge", bar);
   const clock = element("div", "clock", left, gauge, age);
   const name = words.name(first);
+  const needed = () => latest.conditions.find((c) => !c.met && !words.isFailure(c)) ?? latest.conditions[0];
   const actions = element("div", "row-actions",
-    !first.barrier && button("Try", `Try a message for ${name}`, () => draft(latest.conditions.find((c) => c.message_class[0] === place && !c.met && !words.isFailure(c)) ?? latest.conditions[0])),
+    !first.barrier && button("Try", `Try a message for ${name}`, () => draft(needed())),
     button("Cancel", `Cancel ${name}`, () => cancel(ref, first, place)));
   return {
     node: element("li", "wait", element("div", "about", terms, progress, reason), clock, actions),
     update({ wait, elapsed }) {
       latest = wait;
       redraw(terms, [wait.arrived, wait.conditions?.map((c) => c.met)], () => describe(wait));
-      showText(progress, progressOf(wait));
-      showText(reason, wait.reason === progress.textContent ? "" : wait.reason ?? "");
+      const said = standing(wait);
+      showText(progress, said.progress);
+      showText(reason, said.reason);
       const remaining = (wait.left ?? Infinity) - elapsed;
       gauge.hidden = remaining === Infinity;
       setText(age, `${words.span(wait.age + elapsed)} old`);
@@ -37,9 +39,12 @@ export function makeWait({ ref, place, wait: first }) {
   };
 }
 
-function progressOf({ conditions = [] }) {
+// standing says nothing twice: a reason repeats some progress, and a barrier's is in its badge.
+function standing({ barrier, conditions = [], reason = "" }) {
+  const rest = barrier ? "" : reason.split("; ").filter((part) => !conditions.some((c) => c.progress === part)).join("; ");
   const label = (c) => (conditions.length > 1 ? `${c.message_class[0]}: ` : "");
-  return conditions.filter((c) => c.progress).slice(0, mostConditions).map((c) => label(c) + c.progress).join("; ");
+  const moving = conditions.filter((c) => c.progress && !rest.includes(c.progress)).slice(0, mostConditions);
+  return { progress: moving.map((c) => label(c) + c.progress).join("; "), reason: rest };
 }
 
 // describe says what the wait's place in the tree does not.
@@ -73,6 +78,6 @@ function cancel(ref, wait, place) {
     doing: `Cancelling ${name}…`,
   }, async () => {
     const { cancelled } = await ask("console/cancel", { ref });
-    return cancelled ? `Cancelled ${name}.` : `${name} had already ended, so nothing was cancelled.`;
+    return cancelled ? `Cancelled ${name}.` : nothingDone(`${name} had already ended, so nothing was cancelled.`);
   });
 }

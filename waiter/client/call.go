@@ -39,15 +39,20 @@ func (l *link) ask(ctx context.Context, op wire.Op, request fields, replyTo stri
 	if err := l.publish(ctx, l.prefix.RequestTopic(op, l.user), request.encode(), false); err != nil {
 		return err
 	}
+	_, err := awaitAnswer(ctx, l, answered)
+	return err
+}
+
+func awaitAnswer[T any](ctx context.Context, l *link, answers <-chan T) (none T, err error) {
 	select {
-	case <-answered:
-		return nil
+	case answer := <-answers:
+		return answer, nil
 	case <-time.After(l.answer):
-		return errNoAnswer
+		return none, errNoAnswer
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return none, context.Cause(ctx)
 	case <-l.ctx.Done():
-		return context.Cause(l.ctx)
+		return none, context.Cause(l.ctx)
 	}
 }
 

@@ -70,16 +70,21 @@ func (c *Client) dial(ctx context.Context) (*link, error) {
 	return l, nil
 }
 
-// open makes the network connection. paho's own could not be called off.
-func (l *link) open(ctx context.Context) (conn net.Conn, err error) {
-	switch l.url.Scheme {
+// openSocket makes a network connection. paho's own could not be called off.
+func (s *settings) openSocket(ctx context.Context) (net.Conn, error) {
+	switch s.url.Scheme {
 	case "tcp":
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", l.url.Host)
+		return new(net.Dialer).DialContext(ctx, "tcp", s.url.Host)
 	case "tls":
-		conn, err = (&tls.Dialer{Config: l.TLS}).DialContext(ctx, "tcp", l.url.Host)
+		return (&tls.Dialer{Config: s.TLS}).DialContext(ctx, "tcp", s.url.Host)
 	default:
-		conn, err = mqtt.NewWebsocket(l.url.String(), l.TLS, l.ConnectTimeout, nil, nil)
+		return mqtt.NewWebsocket(s.url.String(), s.TLS, s.ConnectTimeout, nil, nil)
 	}
+}
+
+// open makes the link's socket, which closes when the link has hung up.
+func (l *link) open(ctx context.Context) (net.Conn, error) {
+	conn, err := l.openSocket(ctx)
 	if err == nil {
 		context.AfterFunc(l.hungUp, func() { _ = conn.Close() })
 	}

@@ -11,4 +11,7 @@
 // armed again, since a message may have been missed. Durable waits alone carry
 // on: the client reconnects and collects them. Any later call reconnects too.
 // Only a client with an [Options.Name] never does.
+//
+// A [Session] is a follow whose matches queue up at the broker while its reader
+// is away, for a worker that must not lose any when it restarts.
 package client

@@ -19,7 +19,7 @@ func (w *Wait) receive(payload []byte) {
 	}
 	switch status := statusOf(payload); {
 	case status == wire.Armed:
-		w.receiveArmed(gjson.GetBytes(payload, "resumed").Bool())
+		w.receiveArmed(readArmed(payload))
 	case status == wire.Matched && w.follow:
 		w.receiveMatch(payload)
 	case status == wire.Rejected && w.asking == nil && gjson.GetBytes(payload, "error.code").Str == string(wire.IDInUse):
@@ -34,17 +34,18 @@ func (w *Wait) receive(payload []byte) {
 	}
 }
 
-func (w *Wait) receiveArmed(resumed bool) {
+func (w *Wait) receiveArmed(a armed) {
 	if w.asking == nil {
 		return // a duplicate, or the answer to another process
 	}
-	if isClosed(w.armed) && !resumed {
+	if isClosed(w.armed) && !a.resumed {
 		// Readers hear once the stray is withdrawn, since they may then close the client.
 		w.stray = true
 		w.stop(fmt.Errorf("%w %q: it was cancelled or lost, or its outcome expired", ErrLost, w.id))
 		return
 	}
-	w.arm(resumed)
+	w.deadline = a.deadline
+	w.arm(a.resumed)
 	close(w.asking)
 	w.asking = nil
 }

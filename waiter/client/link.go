@@ -73,11 +73,24 @@ func (l *link) listen(r route, handle func(payload []byte)) (stop func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.routes[r] = handle
-	return func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		delete(l.routes, r)
+	return func() { l.unlisten(r) }
+}
+
+// listenIfFree is listen for a route that may have a listener already.
+func (l *link) listenIfFree(r route, handle func(payload []byte)) (stop func(), free bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.routes[r] != nil {
+		return nil, false
 	}
+	l.routes[r] = handle
+	return func() { l.unlisten(r) }, true
+}
+
+func (l *link) unlisten(r route) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.routes, r)
 }
 
 func (l *link) receive(topic string, payload []byte) {

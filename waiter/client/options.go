@@ -55,6 +55,7 @@ type patience struct {
 	answer    time.Duration // for the waiter to answer a request
 	grace     time.Duration // for an outcome, after the wait's own timeout
 	probe     time.Duration // between checks that a waiter on another broker still answers
+	lull      time.Duration // after a burst of matches on another broker, before they are counted
 	farewell  time.Duration // for a cancel sent on the way out
 	backlog   int           // bytes of matches that one wait holds for its reader
 }
@@ -65,6 +66,7 @@ var defaultPatience = patience{
 	answer:    10 * time.Second,
 	grace:     5 * time.Second,
 	probe:     30 * time.Second,
+	lull:      500 * time.Millisecond,
 	farewell:  2 * time.Second,
 	backlog:   32 << 20,
 }
@@ -76,7 +78,8 @@ func (o Options) check() (settings, error) {
 		return s, fmt.Errorf("prefix %q: %w", s.prefix, err)
 	}
 	var err error
-	if s.url, err = parseBroker(cmp.Or(o.Broker, "127.0.0.1")); err != nil {
+	s.url, err = parseBroker(cmp.Or(o.Broker, "127.0.0.1"))
+	if err != nil {
 		return s, err
 	}
 	if o.TLS != nil && s.url.Scheme != "tls" && s.url.Scheme != "wss" {

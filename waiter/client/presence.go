@@ -3,6 +3,7 @@ package client
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -19,8 +20,22 @@ func (l *link) notePresence(payload []byte) {
 	case !online:
 		l.end(interrupted("the waiter went offline"))
 	case presence.Instance != l.presence.Instance:
-		l.end(interrupted("the waiter restarted"))
+		l.end(interrupted("the waiter restarted, or its broker dropped messages"))
 	}
+}
+
+// isOlder reports whether the waiter is of the first release, which refuses
+// the fields and requests that came later. The link must be online.
+func (l *link) isOlder() bool { return l.presence.Revision < 2 }
+
+// askingForReason returns a wait request that asks why it timed out, if this
+// waiter can say.
+func (l *link) askingForReason(request fields) fields {
+	request = maps.Clone(request)
+	if !l.isOlder() && request["explain"] == nil {
+		request["explain"] = jsonTrue
+	}
+	return request
 }
 
 // watchWaiter notices a waiter that has died without its will, as one does

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -27,10 +28,15 @@ type Reply struct {
 
 	// Condition names the condition of AnyOf or AllOf that was met.
 	Condition string `json:"condition"`
-	// Matches has one entry for each condition of AllOf, in the request's order.
+	// Matches has one entry for each condition of AllOf that was met, in the request's order.
 	Matches []Reply `json:"matches"`
-	// Missing names the conditions of AllOf that were unmet at the timeout.
+	// Missing names the conditions of AllOf that were unmet at the timeout, or
+	// when as many were met as Need asks for.
 	Missing []string `json:"missing"`
+	// Partial has the matches that an AllOf had at its timeout.
+	Partial []Reply `json:"partial"`
+	// Reason is a timeout's cause, as a sentence for people. An older waiter gives none.
+	Reason string `json:"reason"`
 	// Seq counts the matches of a Follow, from 1.
 	Seq uint64 `json:"seq"`
 
@@ -58,6 +64,20 @@ func (r Reply) Payload() ([]byte, error) {
 }
 
 func statusOf(payload []byte) wire.Status { return wire.Status(gjson.GetBytes(payload, "status").Str) }
+
+// armed is what the reply of that name says.
+type armed struct {
+	resumed  bool
+	deadline time.Time // zero if it names none
+}
+
+func readArmed(payload []byte) armed {
+	a := armed{resumed: gjson.GetBytes(payload, "resumed").Bool()}
+	if left := gjson.GetBytes(payload, "left"); left.Exists() {
+		a.deadline = time.Now().Add(wire.Seconds(left.Num).Duration())
+	}
+	return a
+}
 
 // decodeReply reads an outcome. Any but a match comes with an error.
 func decodeReply(payload []byte) (Reply, error) {

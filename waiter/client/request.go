@@ -1,28 +1,34 @@
 package client
 
 import (
-	"bytes"
 	"encoding/json"
 	"time"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 // A Request says what to wait for: one condition, or AnyOf, AllOf or Barrier.
 type Request struct {
-	// Filters, Where and Retained are those of a [Condition].
+	// These six are those of a [Condition].
 	Filters  []string       `json:"message_class,omitempty"`
 	Where    map[string]any `json:"where,omitempty"`
 	Retained bool           `json:"retained,omitempty"`
+	From     map[string]any `json:"from,omitempty"`
+	For      time.Duration  `json:"-"`
+	Silent   time.Duration  `json:"-"`
 
 	// AnyOf ends the wait at the first condition met; the earliest wins a tie.
 	AnyOf []Condition `json:"any_of,omitempty"`
 	// AllOf ends the wait once each condition has been met by some message.
 	AllOf []Condition `json:"all_of,omitempty"`
+	// InOrder lets a condition of AllOf count only after the one before it was met.
+	InOrder bool `json:"in_order,omitempty"`
+	// Together makes the conditions of AllOf hold at one moment: one is unmet
+	// again once the class that met it fails its Where.
+	Together bool `json:"together,omitempty"`
+	// Need ends an AllOf when this many conditions are met. Zero means all.
+	Need int `json:"need,omitempty"`
 	// Barrier names a barrier that opens when Parties members wait at it.
 	// The value is their IDs, in the order they came.
 	Barrier string `json:"barrier,omitempty"`
@@ -32,6 +38,9 @@ type Request struct {
 	ID string `json:"id,omitempty"`
 	// Timeout is counted by the waiter. Zero leaves it to the waiter's default.
 	Timeout time.Duration `json:"-"`
+	// Select makes the value these fields of the payload, in this order.
+	// A missing one is "".
+	Select []string `json:"select,omitempty"`
 	// Raw keeps a JSON array payload in one piece, for [Reply.Payload].
 	Raw bool `json:"raw,omitempty"`
 	// Follow asks for every match. Collect them with [Wait.Next].
@@ -52,19 +61,41 @@ type Condition struct {
 	Where map[string]any `json:"where,omitempty"`
 	// Retained lets a stored retained message meet the condition.
 	Retained bool `json:"retained,omitempty"`
+	// From has tests, as Where does, that an earlier message of the same class
+	// must have passed.
+	From map[string]any `json:"from,omitempty"`
+	// For delays the match until a class's messages have passed Where for this
+	// long, with none failing.
+	For time.Duration `json:"-"`
+	// Silent turns the condition round: it is met once a class that was heard has
+	// had no message for this long, or none at all has come. The value is empty.
+	Silent time.Duration `json:"-"`
+}
+
+// A span is a duration as the protocol has it.
+type span time.Duration
+
+func (s span) MarshalText() ([]byte, error) { return []byte(time.Duration(s).String()), nil }
+
+// MarshalJSON writes the condition as the protocol has it.
+func (c Condition) MarshalJSON() ([]byte, error) {
+	type plain Condition
+	return json.Marshal(struct {
+		plain
+		For    span `json:"for,omitzero"`
+		Silent span `json:"silent,omitzero"`
+	}{plain(c), span(c.For), span(c.Silent)})
 }
 
 // MarshalJSON writes the request as the protocol has it.
 func (r Request) MarshalJSON() ([]byte, error) {
 	type plain Request
-	onWire := struct {
+	return json.Marshal(struct {
 		plain
-		Timeout string `json:"timeout,omitempty"`
-	}{plain: plain(r)}
-	if r.Timeout != 0 {
-		onWire.Timeout = r.Timeout.String()
-	}
-	return json.Marshal(onWire)
+		For     span `json:"for,omitzero"`
+		Silent  span `json:"silent,omitzero"`
+		Timeout span `json:"timeout,omitzero"`
+	}{plain(r), span(r.For), span(r.Silent), span(r.Timeout)})
 }
 
 func (r Request) encode() ([]byte, error) {
@@ -76,56 +107,4 @@ func (r Request) encode() ([]byte, error) {
 		return nil, reject(wire.BadRequest, "%v", err)
 	}
 	return request, nil
-}
-
-// fields are the members of a request, each as JSON text.
-type fields map[string][]byte
-
-var jsonTrue = []byte("true")
-
-// quote returns text as a JSON string.
-func quote(text string) []byte { return gjson.AppendJSONString(nil, text) }
-
-func (f fields) get(name string) gjson.Result { return gjson.ParseBytes(f[name]) }
-
-func (f fields) encode() []byte {
-	out := []byte{'{'}
-	for name, value := range f {
-		out = append(append(append(gjson.AppendJSONString(out, name), ':'), value...), ',')
-	}
-	return append(bytes.TrimSuffix(out, []byte(",")), '}')
-}
-
-// parseFields splits a request. What the fields say is the waiter's to judge.
-func parseFields(request []byte) (fields, error) {
-	root, err := jsontext.Parse(string(request))
-	if err != nil || !root.IsObject() {
-		return nil, reject(wire.BadRequest, `a request is one JSON object, as in {"message_class":"wkf.order"}`)
-	}
-	f := fields{}
-	for name, value := range root.ForEach {
-		if f[name.Str] != nil {
-			return nil, reject(wire.BadRequest, "field %q is given twice", name.Str)
-		}
-		f[name.Str] = []byte(value.Raw)
-	}
-	return f, nil
-}
-
-// timeout returns 0 if the request names none.
-func (f fields) timeout() time.Duration {
-	field := f.get("timeout")
-	if field.Type == gjson.Number {
-		return time.Duration(min(field.Num, wire.MaxTimeout.Seconds()) * float64(time.Second))
-	}
-	d, _ := time.ParseDuration(field.Str)
-	return min(d, wire.MaxTimeout)
-}
-
-// checkID refuses an id that the waiter could not echo, even in a rejection.
-func checkID(id string) error {
-	if len(id) > wire.MaxIDLength {
-		return reject(wire.Limit, "id may have at most %d bytes", wire.MaxIDLength)
-	}
-	return nil
 }

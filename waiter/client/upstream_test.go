@@ -181,3 +181,22 @@ func TestAClientThatWasPausedPastTheGraceStillReadsItsOutcome(t *testing.T) {
 	p.answer(request, `"status":"matched","value":["unread"]`)
 	expectValue(t, w, "unread")
 }
+
+func TestAFollowLearnsThatTheEndOfABurstWasDropped(t *testing.T) {
+	p := startPuppet(t)
+	p.mqtt.Subscribe("attesa/list/#", 1)
+	p.mqtt.PublishMessage(mqtt.Message{Topic: "attesa/status", QoS: 1, Retain: true, Payload: `{"status":"online","instance":"first","mode":"upstream","revision":2}`})
+	c := connectTo(t, p.address, func(s *settings) { s.lull, s.grace = 10*time.Millisecond, 10*time.Millisecond })
+	w, request := p.arm(c, "attesa/wait", Request{Filters: []string{"a"}, Follow: true, ID: "f"})
+
+	for burst, dropped := range []int{0, 1} {
+		last := (burst + 1) * burstLength
+		for seq := last - burstLength + 1; seq <= last; seq++ {
+			p.answer(request, fmt.Sprintf(`"status":"matched","seq":%d,"value":["v"]`, seq))
+			expectValue(t, w, "v")
+		}
+		p.mqtt.Publish(p.expect("attesa/list").Get("reply_to").Str,
+			fmt.Sprintf(`{"status":"done","waits":[{"id":"f","reply_to":%s,"seq":%d}]}`, request.Get("reply_to").Raw, last+dropped))
+	}
+	expectEnd(t, w, ErrInterrupted)
+}

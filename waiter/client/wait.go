@@ -19,7 +19,7 @@ type Wait struct {
 	follow  bool
 	timeout time.Duration
 
-	ctx   context.Context // ends when the wait needs no more attending
+	ctx   context.Context // ends when no more replies are wanted
 	stop  context.CancelCauseFunc
 	armed chan struct{}
 	gone  chan struct{} // closed once the wait has ended and its id is free
@@ -28,8 +28,9 @@ type Wait struct {
 	asking   chan struct{} // nil once the latest sending has had its answer
 	sendings int
 	resumed  bool
-	unsure   bool // what it resumed may have been its own unanswered sending
-	stray    bool // sending it again made a new wait, which nobody wants
+	deadline time.Time // zero if unknown
+	unsure   bool      // what it resumed may have been its own unanswered sending
+	stray    bool      // sending it again made a new wait, which nobody wants
 	overdue  *time.Timer
 	seq      uint64
 	backlog  [][]byte // a follow's matches
@@ -76,7 +77,7 @@ func (c *Client) Arm(ctx context.Context, r Request) (*Wait, error) {
 }
 
 // ArmJSON is [Client.Arm] for a request in the protocol's own JSON. The client
-// sets reply_to and ack, and an id if there is none.
+// sets reply_to and ack, and id and explain unless they are given.
 func (c *Client) ArmJSON(ctx context.Context, request []byte) (*Wait, error) {
 	w, err := c.arm(ctx, request)
 	if err == nil && w.isUnsure() {
@@ -95,10 +96,10 @@ func (c *Client) arm(ctx context.Context, request []byte) (*Wait, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.admit(ctx, w); err != nil {
+	if err := c.reserveID(ctx, w); err != nil {
 		return nil, err
 	}
-	if !c.spawn(func() { w.attend(l) }) {
+	if !c.spawn(func() { w.run(l) }) {
 		w.leave(ErrClosed)
 	}
 	select {
@@ -144,9 +145,9 @@ func (c *Client) newWait(request []byte) (*Wait, error) {
 	}, checkID(id.Str)
 }
 
-// admit reserves the wait's id. A predecessor that is ending goes first, so
+// reserveID keeps the id for this wait. A predecessor that is ending goes first, so
 // that its last replies are not taken for this wait's.
-func (c *Client) admit(ctx context.Context, w *Wait) error {
+func (c *Client) reserveID(ctx context.Context, w *Wait) error {
 	for {
 		c.mu.Lock()
 		other := c.waits[w.waitKey]
@@ -174,6 +175,15 @@ func (w *Wait) Resumed() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.resumed
+}
+
+// Deadline reports when the wait will time out, by this machine's clock. A
+// resumed wait keeps its first deadline. It reports false if there is none, or
+// if the waiter did not say.
+func (w *Wait) Deadline() (time.Time, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.deadline, !w.deadline.IsZero()
 }
 
 // Next returns the match, or an error for any other outcome: [ErrTimeout],
@@ -211,7 +221,7 @@ func (w *Wait) Cancel(ctx context.Context) error {
 	return err
 }
 
-// abandon stops attending to the wait, which cancels it unless it is durable.
+// abandon stops listening for the wait, which cancels it unless it is durable.
 func (w *Wait) abandon() { w.stop(ErrCancelled) }
 
 func (w *Wait) awaitGone(ctx context.Context) error {

@@ -15,17 +15,18 @@ const (
 	resumePause = 100 * time.Millisecond
 )
 
-// attend sees a wait through to its end: on one link or, if it is durable, on
+// run sees a wait through to its end: on one link or, if it is durable, on
 // as many as it takes.
-func (w *Wait) attend(l *link) {
+func (w *Wait) run(l *link) {
 	if !w.durable {
-		w.attendOnce(l)
+		w.runOnce(l)
 		return
 	}
-	err := w.attendDurable(l)
+	err := w.runDurable(l)
 	for tries := 1; !w.client.isFinal(err) && (isClosed(w.armed) || tries < maxArmings) && pause(w.ctx, resumePause); tries++ {
-		if l, err = w.client.reachWaiter(w.ctx); err == nil {
-			err = w.attendDurable(l)
+		l, err = w.client.reachWaiter(w.ctx)
+		if err == nil {
+			err = w.runDurable(l)
 		}
 	}
 	if w.ctx.Err() != nil {
@@ -34,10 +35,10 @@ func (w *Wait) attend(l *link) {
 	w.leave(err)
 }
 
-func (w *Wait) attendOnce(l *link) {
+func (w *Wait) runOnce(l *link) {
 	stopListening := l.listen(route{l.replyTo, w.id}, w.receive)
 	l.unsettled.Add(1)
-	err := w.converse(l, l.replyTo)
+	err := w.sendAndHold(l, l.replyTo)
 	w.stop(err)
 	// The route stays open meanwhile, so a match that beats the cancel counts.
 	// At Close, the link cancels all of its waits in one request.
@@ -48,24 +49,27 @@ func (w *Wait) attendOnce(l *link) {
 	w.leave(err)
 }
 
-func (w *Wait) attendDurable(l *link) error {
+func (w *Wait) runDurable(l *link) error {
 	topic := l.prefix.ReplyTopicForID(l.user, w.id)
 	defer l.listen(route{topic: topic}, w.receive)()
 	defer l.unsubscribe(topic)
 	if err := l.subscribe(w.ctx, topic); err != nil {
 		return err
 	}
-	err := w.converse(l, topic)
+	err := w.sendAndHold(l, topic)
 	if w.isStray() {
 		_ = w.withdraw(l, topic) // at worst it stays until its timeout
 	}
 	return err
 }
 
-// converse sends the request, and returns why the wait has left this link.
-func (w *Wait) converse(l *link, replyTo string) error {
-	if err := l.ask(w.ctx, wire.OpWait, w.request, replyTo, w.expectAnswer()); err != nil {
+// sendAndHold sends the request, and returns why the wait has left this link.
+func (w *Wait) sendAndHold(l *link, replyTo string) error {
+	if err := l.ask(w.ctx, wire.OpWait, l.askingForReason(w.request), replyTo, w.expectAnswer()); err != nil {
 		return err
+	}
+	if w.follow && l.presence.Mode != wire.Embedded && !l.isOlder() {
+		w.watchBursts(l)
 	}
 	select {
 	case <-w.ctx.Done():

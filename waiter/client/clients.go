@@ -1,0 +1,72 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// A ClientsRequest asks for a page of the MQTT sessions that this user may see.
+type ClientsRequest struct {
+	// Limit is the most sessions on the page. Zero leaves it to the waiter.
+	Limit int
+	// Cursor is the "next" of the page before, or empty for the first.
+	Cursor string
+}
+
+// Clients returns the embedded broker's answer as JSON, which docs/operations.md
+// describes. Any other broker, and an older waiter, reject it as unsupported.
+func (c *Client) Clients(ctx context.Context, r ClientsRequest) (json.RawMessage, error) {
+	request := fields{"cursor": quote(r.Cursor)}
+	if r.Limit != 0 {
+		request["limit"] = []byte(strconv.Itoa(r.Limit))
+	}
+	return c.callUnlessOlder(ctx, wire.OpClients, request)
+}
+
+// A DisconnectRequest names a client of the embedded broker.
+type DisconnectRequest struct {
+	ClientID string
+	// User tells apart clients of the same id, for an admin.
+	User string
+	// Forget also deletes the session, with its subscriptions and its queue.
+	Forget bool
+}
+
+// A Disconnection says what [Client.Disconnect] found. An unknown client is no error.
+type Disconnection struct {
+	Disconnected bool // it was connected
+	Forgotten    bool // its session was deleted
+}
+
+// Disconnect ends the connection of one of this user's clients or, for an admin, anyone's.
+func (c *Client) Disconnect(ctx context.Context, r DisconnectRequest) (Disconnection, error) {
+	if err := checkText([]string{r.ClientID, r.User}); err != nil {
+		return Disconnection{}, err
+	}
+	answer, err := c.callUnlessOlder(ctx, wire.OpDisconnect, fields{
+		"client_id": quote(r.ClientID),
+		"user":      quote(r.User),
+		"forget":    strconv.AppendBool(nil, r.Forget),
+	})
+	return Disconnection{
+		Disconnected: gjson.GetBytes(answer, "disconnected").Int() > 0,
+		Forgotten:    gjson.GetBytes(answer, "forgotten").Int() > 0,
+	}, err
+}
+
+// callUnlessOlder is call for a request that an older waiter would leave unanswered.
+func (c *Client) callUnlessOlder(ctx context.Context, op wire.Op, request fields) ([]byte, error) {
+	l, err := c.reachWaiter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if l.isOlder() {
+		return nil, reject(wire.Unsupported, "the service is too old for %q; upgrade it", op)
+	}
+	return l.call(ctx, op, request)
+}

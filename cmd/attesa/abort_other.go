@@ -1,0 +1,6 @@
+//go:build !unix
+
+package main
+
+// abortOnPanic has no signal to use here.
+func abortOnPanic() {}

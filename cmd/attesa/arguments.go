@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 	"github.com/tidwall/gjson"
 
+	"github.com/attesa-mqtt/attesa/internal/duration"
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
 )
 
@@ -48,3 +50,21 @@ func parseObject(text string) (gjson.Result, error) {
 	}
 	return object, nil
 }
+
+// A durationFlag reads what a request's timeout does: 90s, 2d, or 90.
+type durationFlag time.Duration
+
+func (d *durationFlag) Set(text string) error {
+	parsed, err := duration.Parse(text)
+	*d = durationFlag(parsed)
+	return err
+}
+
+func (d *durationFlag) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return duration.Format(time.Duration(*d))
+}
+
+func (*durationFlag) Type() string { return "DURATION" }

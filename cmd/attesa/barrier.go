@@ -12,7 +12,7 @@ import (
 func newBarrierCommand() *cobra.Command {
 	var (
 		request    client.Request
-		timeout    duration
+		timeout    durationFlag
 		job        waitJob
 		connection connectionFlags
 	)
@@ -37,7 +37,8 @@ whose --id is used again at that barrier. Exit statuses are those of wait.`,
 				return err
 			}
 			request.Barrier, request.Timeout = args[0], time.Duration(timeout)
-			if job.request, err = json.Marshal(request); err != nil {
+			job.request, err = json.Marshal(request)
+			if err != nil {
 				return err
 			}
 			return job.run(cmd, &connection)

@@ -11,6 +11,7 @@ import (
 func newCancelCommand() *cobra.Command {
 	var (
 		id, replyTo string
+		session     string
 		connection  connectionFlags
 	)
 	cmd := &cobra.Command{
@@ -22,20 +23,24 @@ func newCancelCommand() *cobra.Command {
 Any other wait is named by its reply topic, which 'attesa list' shows; without
 --id, all there that are not durable end. An admin may cancel anyone's.`,
 		Example: `  attesa cancel --id order-42
+  attesa cancel --session labels
   attesa cancel --reply-to attesa/reply/gw1 --id job-7
   attesa cancel --reply-to attesa/reply/gw1`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd.Flags(), "id", "reply-to"); err != nil {
+			if err := refuseEmpty(cmd.Flags(), "id", "reply-to", "session"); err != nil {
 				return err
 			}
-			if len(args) > 0 || id == "" && replyTo == "" {
-				return usageError("name the wait with --id or --reply-to, as in: attesa cancel --id order-42")
+			if len(args) > 0 || (id == "" && replyTo == "") == (session == "") {
+				return usageError("name the wait with --id or --reply-to, or else with --session, as in: attesa cancel --id order-42")
 			}
-			if err := checkText(id, replyTo); err != nil {
+			if err := checkText(id, replyTo, session); err != nil {
 				return err
 			}
 			return connection.withClient(cmd.Context(), func(c *client.Client) error {
+				if session != "" {
+					return endSession(cmd, c, session, connection.sessionMark(session))
+				}
 				n, err := c.Cancel(cmd.Context(), replyTo, id)
 				if err != nil {
 					return err
@@ -50,6 +55,17 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 	}
 	cmd.Flags().StringVar(&id, "id", "", "the wait's `ID`")
 	cmd.Flags().StringVar(&replyTo, "reply-to", "", "the wait's reply `TOPIC`")
+	cmd.Flags().StringVar(&session, "session", "", "end the follow of `NAME`, and delete the matches that it has queued")
 	connection.register(cmd.Flags())
 	return cmd
+}
+
+func endSession(cmd *cobra.Command, c *client.Client, name string, mark sessionMark) error {
+	cancelled, err := c.EndSession(cmd.Context(), name)
+	if err != nil {
+		return err
+	}
+	mark.remove()
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", count(cancelled))
+	return err
 }

@@ -21,13 +21,13 @@ type connectionFlags struct {
 	credentialFlags
 	broker         string
 	prefix         string
-	connectTimeout duration
+	connectTimeout durationFlag
 	name           string // see [client.Options.Name]; no flag sets it
 }
 
 func (f *connectionFlags) register(flags *pflag.FlagSet) {
 	flags.SortFlags = false // so that these come after the command's own
-	f.connectTimeout = duration(5 * time.Second)
+	f.connectTimeout = durationFlag(5 * time.Second)
 	flags.StringVar(&f.broker, "broker", "tcp://127.0.0.1:1883", "the broker's `URL`: tcp, tls, ws or wss")
 	flags.StringVar(&f.prefix, "prefix", string(wire.DefaultPrefix), "the `LEVEL` that the waiter's topics stand under")
 	flags.Var(&f.connectTimeout, "connect-timeout", "keep trying to reach the broker, and then the waiter, this long")
@@ -83,27 +83,3 @@ func (f *connectionFlags) parser() wire.Parser {
 		MaxFilters: none, MaxConditions: none, MaxTests: none, MaxWaits: none,
 	}}
 }
-
-// A duration is a flag that reads what a request's timeout does: 90s, or 90.
-type duration time.Duration
-
-func (d *duration) Set(text string) error {
-	parsed, err := time.ParseDuration(text)
-	if isNumber(text) {
-		parsed, err = time.ParseDuration(text + "s")
-	}
-	if err != nil || parsed <= 0 {
-		return errors.New("give a time above zero, such as 500ms, 30s, 10m or 48h")
-	}
-	*d = duration(parsed)
-	return nil
-}
-
-func (d *duration) String() string {
-	if *d == 0 {
-		return ""
-	}
-	return time.Duration(*d).String()
-}
-
-func (*duration) Type() string { return "DURATION" }

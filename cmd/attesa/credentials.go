@@ -56,7 +56,8 @@ func (f *credentialFlags) tlsConfig() (*tls.Config, error) {
 		if err != nil {
 			return nil, usageError("--ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, usageError("--ca: %s holds no PEM certificate", f.ca)
 		}
 	}
@@ -85,8 +86,14 @@ func (f *credentialFlags) tlsConfig() (*tls.Config, error) {
 // readText reads a file as an editor may have saved it, with a byte-order mark.
 func readText(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
-	if err == nil {
-		content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if err != nil {
+		return nil, err
 	}
-	return content, err
+	return decodeText(content)
+}
+
+// decodeText returns UTF-8 without a byte-order mark.
+func decodeText(content []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return text, err
 }

@@ -16,7 +16,7 @@ import (
 func (j *waitJob) runDurable(cmd *cobra.Command, c *client.Client) error {
 	w, err := j.armDurable(cmd.Context(), c)
 	if err == nil {
-		err = j.attend(cmd, c, w)
+		err = j.useDurable(cmd, c, w)
 		j.settle(cmd, w)
 	}
 	// A stored rejection looks like a refusal of this request. Clearing after
@@ -25,6 +25,23 @@ func (j *waitJob) runDurable(cmd *cobra.Command, c *client.Client) error {
 		return fmt.Errorf("%w\nIf this repeats once its cause is mended, it is the wait's stored outcome; clear it with: %s", err, j.cancelCommand())
 	}
 	return err
+}
+
+// useDurable runs the trigger if this run armed the wait, and collects unless it is to detach.
+func (j *waitJob) useDurable(cmd *cobra.Command, c *client.Client, w *client.Wait) error {
+	due := j.trigger
+	switch {
+	case w.Resumed() && due.exists():
+		note(cmd.ErrOrStderr(), "wait %q was armed before, so --publish and COMMAND are not run now", j.terms.ID)
+		due = trigger{}
+	case w.Resumed() && j.detach:
+		note(cmd.ErrOrStderr(), "wait %q was armed before, and is left as it is", j.terms.ID)
+	}
+	if j.detach {
+		j.triggerErr = due.run(cmd.Context(), c, cmd)
+		return j.triggerErr
+	}
+	return j.triggerAndCollect(cmd, c, w, due)
 }
 
 // storedRejections are the codes that can end a wait which was accepted.
@@ -50,7 +67,7 @@ func (j *waitJob) armDurable(ctx context.Context, c *client.Client) (*client.Wai
 	}
 }
 
-// settle clears an outcome that has been reported. Anything else, a signal
+// settle clears an outcome that has been reported, unless it is to be kept. Anything else, a signal
 // included, leaves the wait as it is, and says what the next run will do.
 func (j *waitJob) settle(cmd *cobra.Command, w *client.Wait) {
 	stderr := cmd.ErrOrStderr()
@@ -62,13 +79,19 @@ func (j *waitJob) settle(cmd *cobra.Command, w *client.Wait) {
 	case errors.Is(j.outcome, client.ErrCancelled), rejected && j.triggerErr == nil:
 	case j.triggerErr != nil: // even after an outcome, or running it again would trigger again
 		note(stderr, "the durable wait stays, and another run would only collect it, without --publish or COMMAND; to start afresh, first run: %s", j.cancelCommand())
-	case j.printed && (j.outcome == nil || errors.Is(j.outcome, client.ErrTimeout)):
+	case j.detach, j.keep && j.reported():
+	case j.reported():
 		if err := w.Cancel(context.WithoutCancel(cmd.Context())); err != nil {
 			note(stderr, "the outcome is still stored (%v); clear it with: %s", err, j.cancelCommand())
 		}
 	default:
 		note(stderr, "the durable wait goes on: run this again to collect it, or end it with: %s", j.cancelCommand())
 	}
+}
+
+// reported says whether a match or a timeout has been printed.
+func (j *waitJob) reported() bool {
+	return j.printed && (j.outcome == nil || errors.Is(j.outcome, client.ErrTimeout))
 }
 
 func (j *waitJob) cancelCommand() string { return "attesa cancel --id " + shellWord(j.terms.ID) }

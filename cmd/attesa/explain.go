@@ -74,7 +74,8 @@ func (f *explainFlags) request(args []string) (r client.ExplainRequest, err erro
 	if _, err := class.FromTopic(args[0]); err != nil {
 		return r, usageError("%w", err)
 	}
-	if r.Topic = args[0]; len(args) == 2 {
+	r.Topic = args[0]
+	if len(args) == 2 {
 		r.Payload = []byte(args[1])
 	}
 	return r, nil
@@ -92,7 +93,12 @@ func explain(ctx context.Context, c *client.Client, request client.ExplainReques
 	return whole, err
 }
 
-var effects = map[string]string{wire.Ends: "would end", wire.Advances: "would meet one condition", wire.Feeds: "would get it, and go on"}
+var effects = map[string]string{
+	wire.Ends:      "would end",
+	wire.Advances:  "would meet one condition",
+	wire.Feeds:     "would get it, and go on",
+	wire.Postpones: "would count it as heard, and go on waiting for silence",
+}
 
 func spellExplanation(e *wire.Explanation) string {
 	var out strings.Builder
@@ -118,6 +124,11 @@ func spellExplanation(e *wire.Explanation) string {
 			}
 			for _, reason := range f.Reasons {
 				line("      %s", reason)
+			}
+			for _, c := range f.Conditions {
+				if c.Progress != "" {
+					line("      so far: %s", c.Progress)
+				}
 			}
 		}
 		if total > len(findings) {

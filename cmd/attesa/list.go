@@ -1,13 +1,10 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -16,8 +13,7 @@ import (
 
 type listFlags struct {
 	connectionFlags
-	json  bool
-	limit uint
+	pages pageFlags
 }
 
 func newListCommand() *cobra.Command {
@@ -25,8 +21,9 @@ func newListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list [FILTER...] [flags]",
 		Short: "Show the pending waits",
-		Long: `Show your pending waits or, for an admin, everyone's. With a FILTER, show only
-those that wait for some class which it matches.`,
+		Long: `Show your pending waits or, for an admin, everyone's, each with why it has not
+ended. Durable waits that have ended are shown until they are collected. With a
+FILTER, show only those that wait for some class which it matches.`,
 		Example: `  attesa list
   attesa list plant.line1
   attesa list --json | jq -r 'select(.age > 3600) | .id'`,
@@ -38,68 +35,71 @@ those that wait for some class which it matches.`,
 					return usageError("%w", err)
 				}
 			}
+			warnOfFilterSlips(cmd.ErrOrStderr(), filters)
 			return f.withClient(cmd.Context(), func(c *client.Client) error { return f.list(cmd, c, filters) })
 		},
 	}
-	cmd.Flags().BoolVar(&f.json, "json", false, "print each wait as a line of JSON")
-	cmd.Flags().UintVar(&f.limit, "limit", 0, "stop after `N` waits")
+	f.pages.register(cmd.Flags(), "wait")
 	f.register(cmd.Flags())
 	return cmd
 }
 
-// list prints each page as it comes, so a million waits need no more memory than a few.
 func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string) error {
-	request := client.ListRequest{Filters: filters, Limit: wire.MaxPageLength}
-	table, shown := waitTable{out: cmd.OutOrStdout()}, 0
-	for more := true; more; {
-		if f.limit > 0 {
-			request.Limit = int(min(f.limit-uint(shown), wire.MaxPageLength))
+	t, unheard := table{out: cmd.OutOrStdout()}, 0
+	shown, err := f.pages.each(cmd, func(cursor string, limit int) (int, string, error) {
+		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit}))
+		waits := slices.Concat(page.Waits, page.Outcomes)
+		for _, w := range page.Waits {
+			unheard += count(hasHeardNothing(w))
 		}
-		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), request))
-		if err == nil && f.json {
-			err = printJSON(cmd.OutOrStdout(), page.Waits...)
+		if err == nil && f.pages.json {
+			err = printJSON(t.out, waits...)
 		} else if err == nil {
-			err = table.print(page.Waits)
+			err = t.print([]string{"USER", "ID", "AGE", "LEFT", "WAITS FOR", "REPLY TO"}, waitRows(waits))
 		}
-		if err != nil {
-			return err
-		}
-		shown += len(page.Waits)
-		if request.Cursor, more = page.Next, page.Next != ""; more && f.limit > 0 && uint(shown) >= f.limit {
-			note(cmd.ErrOrStderr(), "stopped at --limit %d; there may be more", f.limit)
-			return nil
-		}
-	}
+		return len(waits), page.Next, err
+	})
 	switch {
-	case shown > 0 || f.json:
+	case err != nil || f.pages.json:
+	case unheard > 0:
+		note(cmd.ErrOrStderr(), "no message has matched the filters of %d of these; a wait that has had one says below it why it goes on", unheard)
+	case shown > 0:
 	case len(filters) > 0:
 		note(cmd.ErrOrStderr(), "no pending wait concerns that filter")
 	default:
 		note(cmd.ErrOrStderr(), "no wait is pending")
 	}
-	return nil
+	return err
 }
 
-// readAnswer reads what a list or explain request returned.
-func readAnswer[Answer any](text json.RawMessage, err error) (Answer, error) {
-	var answer Answer
-	if err != nil {
-		return answer, err
+func waitRows(waits []wire.Pending) []row {
+	var rows []row
+	for _, w := range waits {
+		left := ""
+		if w.Left != nil {
+			left = roughly(w.Left.Duration())
+		}
+		rows = append(rows, row{
+			cells:   []string{w.User, w.ID, roughly(w.Age.Duration()), left, spellPending(w), w.ReplyTo},
+			remarks: remarksOn(w),
+		})
 	}
-	if gjson.GetBytes(text, "truncated").Bool() {
-		return answer, errors.New("the answer does not fit into one packet; raise the service's limits.max_packet_size")
-	}
-	if err := json.Unmarshal(text, &answer); err != nil {
-		return answer, fmt.Errorf("the waiter's answer is unreadable: %w", err)
-	}
-	return answer, nil
+	return rows
 }
 
-// printJSON writes a line for each value.
-func printJSON[T any](out io.Writer, values ...T) error {
-	var lines []byte
-	for _, value := range values {
-		lines = append(append(lines, wire.JSON(value)...), '\n')
+// hasHeardNothing is so of most waits, whose reason would only repeat their filters.
+func hasHeardNothing(w wire.Pending) bool { return strings.HasPrefix(w.Reason, "no message matched ") }
+
+// remarksOn returns a wait's reason, and any progress that the reason leaves out.
+func remarksOn(w wire.Pending) []string {
+	var remarks []string
+	if w.Reason != "" && !hasHeardNothing(w) {
+		remarks = append(remarks, w.Reason)
 	}
-	return printer{stdout: out}.write(string(lines))
+	for _, c := range w.Conditions {
+		if !strings.Contains(w.Reason, c.Progress) {
+			remarks = append(remarks, c.Progress)
+		}
+	}
+	return remarks
 }

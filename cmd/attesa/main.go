@@ -22,11 +22,12 @@ func main() {
 // run carries out one command line and returns its exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRootCommand()
-	root.SetArgs(append([]string{}, args...)) // given nil, cobra reads os.Args
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	requireShell(root)
+	refuseShortFlags(root)
+	root.SetArgs(spellOutHelp(root, args))
 
 	understood := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
@@ -57,8 +58,10 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("attesa {{.Version}}\n")
-	root.AddCommand(newServeCommand(), newValidateCommand(), newHashPasswordCommand())
-	root.AddCommand(newListCommand(), newExplainCommand(), newStatusCommand())
+	serve := newServeCommand()
+	serve.PreRun = func(*cobra.Command, []string) { abortOnPanic() }
+	root.AddCommand(serve, newValidateCommand(), newImportCommand(), newHashPasswordCommand())
+	root.AddCommand(newListCommand(), newExplainCommand(), newStatusCommand(), newClientsCommand(), newDisconnectCommand())
 	root.AddCommand(newWaitCommand(), newPublishCommand(), newBarrierCommand(), newCancelCommand(), newVersionCommand())
 	return root
 }

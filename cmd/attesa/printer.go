@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
@@ -12,6 +15,7 @@ type printer struct {
 	stdout, stderr io.Writer
 	json, raw      bool
 	several        bool // more than one message may be printed
+	conditions     []wire.Condition
 }
 
 func (p printer) print(reply client.Reply) error {
@@ -43,6 +47,7 @@ func (p printer) printMatch(match client.Reply) error {
 		}
 		return nil
 	}
+	p.noteSilence(match)
 	text, newline := strings.Join(match.Value, "\n"), len(match.Value) > 0
 	if p.raw {
 		payload, err := match.Payload()
@@ -57,6 +62,16 @@ func (p printer) printMatch(match client.Reply) error {
 		text += "\n"
 	}
 	return p.write(text)
+}
+
+// noteSilence says who fell silent, since such a match has no value to print.
+func (p printer) noteSilence(match client.Reply) {
+	at := slices.IndexFunc(p.conditions, func(c wire.Condition) bool { return c.Name == match.Condition })
+	if at < 0 || p.conditions[at].Silent == 0 {
+		return
+	}
+	c := p.conditions[at].Describe()
+	note(p.stderr, "%s has been silent for %s", oneLine(cmp.Or(match.Topic, strings.Join(match.Classes, ", "), strings.Join(c.Filters, " and "))), c.Silent)
 }
 
 func (p printer) write(text string) error {

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/attesa-mqtt/attesa/internal/duration"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
@@ -21,8 +21,7 @@ type progress struct {
 	terminal  io.Writer // nil in a pipe
 	subject   string
 	start     time.Time
-	timeout   time.Duration
-	resumed   bool            // so some of the timeout is already spent
+	deadline  time.Time       // zero if there is none
 	triggered <-chan struct{} // until then, COMMAND has the terminal
 }
 
@@ -33,8 +32,13 @@ const (
 	wrapOn    = "\x1b[?7h"
 )
 
-func newProgress(cmd *cobra.Command, w *wire.Wait, resumed bool, triggered <-chan struct{}) *progress {
-	p := &progress{subject: describe(&w.Terms), start: time.Now(), timeout: w.Timeout, resumed: resumed, triggered: triggered}
+func newProgress(cmd *cobra.Command, w *wire.Wait, source replySource, triggered <-chan struct{}) *progress {
+	p := &progress{subject: spellTerms(&w.Terms), start: time.Now(), triggered: triggered}
+	if deadline, said := source.Deadline(); said {
+		p.deadline = deadline
+	} else if w.Timeout > 0 { // an older waiter does not say
+		p.deadline = p.start.Add(w.Timeout)
+	}
 	if isTerminal(cmd.OutOrStdout()) && isTerminal(cmd.ErrOrStderr()) && os.Getenv("TERM") != "dumb" {
 		p.terminal = cmd.ErrOrStderr()
 	}
@@ -43,14 +47,14 @@ func newProgress(cmd *cobra.Command, w *wire.Wait, resumed bool, triggered <-cha
 
 var errRedraw = errors.New("time to redraw")
 
-// next is w.Next, with a line drawn for each second that it takes.
-func (p *progress) next(ctx context.Context, w *client.Wait) (client.Reply, error) {
+// next is source.Next, with a line drawn for each second that it takes.
+func (p *progress) next(ctx context.Context, source replySource) (client.Reply, error) {
 	if p.terminal == nil {
-		return w.Next(ctx)
+		return source.Next(ctx)
 	}
 	for drawn := false; ; {
 		second, cancel := context.WithTimeoutCause(ctx, time.Second, errRedraw)
-		reply, err := w.Next(second)
+		reply, err := source.Next(second)
 		cancel()
 		if !errors.Is(err, errRedraw) {
 			if drawn {
@@ -60,43 +64,19 @@ func (p *progress) next(ctx context.Context, w *client.Wait) (client.Reply, erro
 		}
 		select {
 		case <-p.triggered:
-			if drawn = !inBackground(p.terminal); drawn { // or it would erase what is being typed
-				fmt.Fprint(p.terminal, eraseLine+wrapOff+p.line(time.Since(p.start))+wrapOn)
+			drawn = !inBackground(p.terminal) // or it would erase what is being typed
+			if drawn {
+				fmt.Fprint(p.terminal, eraseLine+wrapOff+p.line(time.Now())+wrapOn)
 			}
 		default:
 		}
 	}
 }
 
-func (p *progress) line(elapsed time.Duration) string {
-	clock := fmt.Sprintf("%s left", max(0, p.timeout-elapsed).Round(time.Second))
-	if p.timeout == 0 {
-		clock = fmt.Sprintf("%s so far", elapsed.Round(time.Second))
-	} else if p.resumed {
-		clock = "at most " + clock
+func (p *progress) line(now time.Time) string {
+	clock := duration.Format(now.Sub(p.start).Round(time.Second)) + " so far"
+	if !p.deadline.IsZero() {
+		clock = duration.Format(max(0, p.deadline.Sub(now)).Round(time.Second)) + " left"
 	}
-	return fmt.Sprintf("[%s] waiting for %s", clock, strings.ReplaceAll(harmless(p.subject), "\n", `\n`))
-}
-
-// describe says, for people, what a wait waits for.
-func describe(t *wire.Terms) string {
-	if t.Mode == wire.Barrier {
-		return fmt.Sprintf("%d parties at barrier %s", t.Parties, t.Barrier)
-	}
-	var conditions []string
-	for _, c := range t.Conditions {
-		var filters []string
-		for _, f := range c.Filters {
-			filters = append(filters, f.String())
-		}
-		text := strings.Join(filters, " and ")
-		if tests, err := c.Where.MarshalJSON(); err == nil && len(c.Where) > 0 {
-			text += " where " + string(tests)
-		}
-		conditions = append(conditions, text)
-	}
-	if t.Mode == wire.AllOf {
-		return "each of " + strings.Join(conditions, ", ")
-	}
-	return strings.Join(conditions, " or ")
+	return fmt.Sprintf("[%s] waiting for %s", clock, oneLine(p.subject))
 }

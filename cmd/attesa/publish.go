@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ type publishFlags struct {
 	connectionFlags
 	message     client.Message
 	raw, retain bool
+	payloadFile string
 }
 
 func newPublishCommand() *cobra.Command {
@@ -27,27 +27,26 @@ order. With --raw, make a plain MQTT publish instead, as a device would.`,
 		Example: `  attesa publish wkf.order.approved 42 ok
   attesa publish wkf.order.approved 42 --class site.milan --source-des Orders
   attesa publish freezer.temperature -- -18.5
-  attesa publish --raw gw1/status online --retain`,
+  attesa publish --raw gw1/status online --retain
+  attesa publish --raw ota/plug7/image --payload-file firmware.bin`,
 		DisableFlagsInUseLine: true,
 		ValidArgsFunction:     cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd.Flags(), "payload-file"); err != nil {
+				return err
+			}
 			if f.raw {
 				return f.publishRaw(cmd, args)
 			}
 			return f.publish(cmd, args)
 		},
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		if strings.Contains(err.Error(), "shorthand") {
-			return fmt.Errorf("%w; put -- before a value that starts with a dash", err)
-		}
-		return err
-	})
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.message.Classes, "class", nil, "a further `CLASS` of the same message")
 	flags.StringVar(&f.message.SourceGUID, "source-guid", "", "the sender's identifier, any `TEXT`")
 	flags.StringVar(&f.message.SourceDes, "source-des", "", "the sender's description, any `TEXT`")
 	flags.BoolVar(&f.raw, "raw", false, "publish PAYLOAD unchanged on the MQTT topic TOPIC")
+	flags.StringVar(&f.payloadFile, "payload-file", "", "with --raw: the bytes of `FILE` are the PAYLOAD; - is standard input")
 	flags.BoolVar(&f.retain, "retain", false, "with --raw: have the broker keep it")
 	f.register(flags)
 	return cmd
@@ -59,6 +58,9 @@ func (f *publishFlags) publish(cmd *cobra.Command, args []string) error {
 	}
 	if f.retain {
 		return usageError("only a plain publish can be retained, as in: attesa publish --raw gw1/status online --retain")
+	}
+	if f.payloadFile != "" {
+		return usageError("only a plain publish has a payload, as in: attesa publish --raw ota/plug7/image --payload-file firmware.bin")
 	}
 	m := f.message
 	m.Classes, m.Value = slices.Concat(args[:1], m.Classes), args[1:]
@@ -79,8 +81,8 @@ func (f *publishFlags) publish(cmd *cobra.Command, args []string) error {
 }
 
 func (f *publishFlags) publishRaw(cmd *cobra.Command, args []string) error {
-	if len(args) != 2 {
-		return usageError("--raw takes a TOPIC and one PAYLOAD, as in: attesa publish --raw cmnd/pump/POWER ON")
+	if len(args) != 2-count(f.payloadFile != "") {
+		return usageError("--raw takes a TOPIC and either one PAYLOAD or --payload-file, as in: attesa publish --raw cmnd/pump/POWER ON")
 	}
 	if f.message.Classes != nil || f.message.SourceGUID != "" || f.message.SourceDes != "" {
 		return usageError("a plain publish has one class and no source; leave out --raw, as in: attesa publish wkf.order 42 --class site.milan")
@@ -88,7 +90,21 @@ func (f *publishFlags) publishRaw(cmd *cobra.Command, args []string) error {
 	if _, err := class.FromTopic(args[0]); err != nil {
 		return usageError("%w", err)
 	}
+	payload, err := f.payload(cmd, args)
+	if err != nil {
+		return err
+	}
 	return f.withClient(cmd.Context(), func(c *client.Client) error {
-		return c.PublishRaw(cmd.Context(), args[0], []byte(args[1]), f.retain)
+		return c.PublishRaw(cmd.Context(), args[0], payload, f.retain)
 	})
+}
+
+func (f *publishFlags) payload(cmd *cobra.Command, args []string) ([]byte, error) {
+	if f.payloadFile != "" {
+		return readInput(cmd, "--payload-file", f.payloadFile)
+	}
+	if args[1] == "-" {
+		note(cmd.ErrOrStderr(), "warning: the payload is a dash. To publish standard input, use --payload-file -")
+	}
+	return []byte(args[1]), nil
 }

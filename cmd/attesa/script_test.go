@@ -15,6 +15,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
 // TestScripts runs the real binary, as a shell would, against a real broker.
@@ -36,6 +37,7 @@ func setScene(env *testscript.Env) error {
 	env.Values[sceneKey{}] = &scene{t: t, jobs: map[string]*testbed.Process{}}
 	env.Setenv("PATH", filepath.Dir(testbed.Binary(t))+string(os.PathListSeparator)+env.Getenv("PATH"))
 	env.Setenv("XDG_CONFIG_HOME", env.WorkDir)
+	env.Setenv("XDG_STATE_HOME", filepath.Join(env.WorkDir, "state"))
 	env.Setenv("ATTESA_BROKER", "unset://")    // so that no script can reach a broker of this machine
 	env.Setenv("ATTESA_CONNECT_TIMEOUT", "1m") // for a busy machine
 	env.Setenv("SECRET_HASH", testbed.Hash("secret"))
@@ -47,6 +49,8 @@ func setScene(env *testscript.Env) error {
 //	broker [FILE]          start a broker with this YAML, and point all clients at it
 //	lose TEXT              point all clients at a proxy to that broker, which hangs up once, in place of TEXT
 //	stop-broker            stop that broker
+//	send TOPIC PAYLOAD...  publish each on that broker, with no pause between them
+//	outlast DURATION       let this long pass on the waiter's clock
 //	pending N              wait until that broker holds N waits
 //	exits N PROGRAM...     like exec, with this exit status
 //	start JOB PROGRAM...   run in the background, with stderr joined to stdout
@@ -61,6 +65,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"broker": (*scene).startBroker, "pending": (*scene).pending, "exits": (*scene).exits, "needs": (*scene).needs,
 		"start": (*scene).start, "await": (*scene).await, "signal": (*scene).signal, "finish": (*scene).finish,
 		"certificates": (*scene).certificates, "lose": (*scene).lose, "stop-broker": (*scene).stopBroker,
+		"send": (*scene).send, "outlast": (*scene).outlast,
 	} {
 		commands[name] = func(ts *testscript.TestScript, negated bool, args []string) {
 			if negated {
@@ -86,6 +91,19 @@ func (s *scene) startBroker(ts *testscript.TestScript, args []string) {
 }
 
 func (s *scene) stopBroker(*testscript.TestScript, []string) { s.broker.Stop() }
+
+func (s *scene) send(_ *testscript.TestScript, args []string) {
+	device := s.broker.Dial(mqtt.Options{})
+	for _, payload := range args[1:] {
+		device.Send(device.Packet(mqtt.Message{Topic: args[0], Payload: payload}))
+	}
+	device.Sync()
+	device.Disconnect()
+}
+
+func (s *scene) outlast(ts *testscript.TestScript, args []string) {
+	s.exits(ts, []string{"124", "attesa", "wait", "nothing.comes", "--timeout", args[0]})
+}
 
 func (s *scene) pending(_ *testscript.TestScript, args []string) {
 	testbed.Eventually(s.t, args[0]+" waits are pending", func() bool { return strconv.Itoa(s.broker.Waiter().Size().Pending) == args[0] })
@@ -123,7 +141,7 @@ func expectStatus(ts *testscript.TestScript, status int, want string) {
 func (s *scene) start(ts *testscript.TestScript, args []string) {
 	cmd := exec.Command("env", args[1:]...) // which looks in the script's PATH
 	cmd.Dir = ts.MkAbs(".")
-	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "ATTESA_BROKER", "ATTESA_CONNECT_TIMEOUT", "ATTESA_USERNAME", "ATTESA_PASSWORD"} {
+	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "NODE_PATH", "ATTESA_BROKER", "ATTESA_CONNECT_TIMEOUT", "ATTESA_USERNAME", "ATTESA_PASSWORD"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a job, as a shell makes it

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 // signalContext ends on Ctrl-C or SIGTERM. A second signal has its usual
@@ -29,6 +30,18 @@ func unlessCancelled(ctx context.Context, work func() error) error {
 	case <-ctx.Done():
 		return errCancelled
 	}
+}
+
+// lastWriteGrace is how long a signal lets a write go on. One that is not stuck
+// must count as done, or a session's next run would repeat it.
+const lastWriteGrace = 500 * time.Millisecond
+
+// writeUnlessCancelled is [unlessCancelled] for a write.
+func writeUnlessCancelled(ctx context.Context, write func() error) error {
+	patient, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastWriteGrace, giveUp) })()
+	return unlessCancelled(patient, write)
 }
 
 // readUnlessCancelled is [unlessCancelled] for a read.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,8 @@ func newStatusCommand() *cobra.Command {
 		Use:   "status [flags]",
 		Short: "Check that the waiter answers",
 		Long: `Send the waiter a request, and print its state. The exit status is 0 if it is
-well, and 3 if there is no broker, no waiter, or data_dir cannot be written.`,
+well, and 3 if there is no broker, no waiter, or data_dir cannot be written.
+An admin also sees the bridges; one that is down does not change the status.`,
 		Example: `  attesa status
   attesa status --connect-timeout 30s && ./start-the-line`,
 		Args:              cobra.NoArgs,
@@ -37,34 +39,78 @@ well, and 3 if there is no broker, no waiter, or data_dir cannot be written.`,
 	return cmd
 }
 
+// A serviceState is what status prints.
+type serviceState struct {
+	wire.Service
+	Bridges []wire.Bridge `json:"bridges,omitempty"`
+}
+
 func printStatus(ctx context.Context, c *client.Client, out io.Writer, asJSON bool) error {
-	page, err := readAnswer[wire.Listing](c.List(ctx, client.ListRequest{Limit: 1}))
+	state, err := askState(ctx, c)
 	if err != nil {
 		return err
 	}
-	service := page.Service
 	if asJSON {
-		err = printJSON(out, service)
+		err = printJSON(out, state)
 	} else {
-		_, err = io.WriteString(out, harmless(spellService(service)))
+		_, err = io.WriteString(out, spellState(state, time.Now()))
 	}
 	switch {
-	case !service.Ready:
+	case !state.Ready:
 		return errors.New("the waiter is stopping, or has lost its broker")
-	case service.Store == wire.StoreFailing:
-		return errors.New("data_dir cannot be written, so durable waits are refused; the service's log says why")
+	case state.Store == wire.StoreFailing:
+		return errors.New("data_dir cannot be written, so what must be stored is refused; the service's log says why")
 	}
 	return err
 }
 
-func spellService(s wire.Service) string {
-	state := wire.Online
-	if !s.Ready {
-		state = wire.Offline
+func askState(ctx context.Context, c *client.Client) (serviceState, error) {
+	page, err := readAnswer[wire.Listing](c.List(ctx, client.ListRequest{Limit: 1}))
+	state := serviceState{Service: page.Service}
+	if admin := state.Pending != nil; err != nil || !admin || state.Mode != wire.Embedded {
+		return state, err
 	}
-	text := fmt.Sprintf("status   %s\nmode     %s\nstore    %s\n", state, s.Mode, s.Store)
+	roster, err := readAnswer[wire.Roster](c.Clients(ctx, client.ClientsRequest{Limit: 1}))
+	if r, ok := errors.AsType[*client.RejectedError](err); ok && wire.Code(r.Code) == wire.Unsupported {
+		return state, nil // such a service has no bridges
+	}
+	state.Bridges = roster.Bridges
+	return state, err
+}
+
+func spellState(s serviceState, now time.Time) string {
+	text := ""
+	line := func(name, value string) { text += fmt.Sprintf("%-8s %s\n", name, oneLine(value)) }
+	status := wire.Online
+	if !s.Ready {
+		status = wire.Offline
+	}
+	line("status", status)
+	line("mode", s.Mode)
+	if s.SetAside {
+		s.Store += "; a damaged one was set aside at this start, and the log says where"
+	}
+	line("store", s.Store)
 	if s.Pending != nil {
-		text += fmt.Sprintf("pending  %d\n", *s.Pending)
+		line("pending", fmt.Sprint(*s.Pending))
+	}
+	for _, b := range s.Bridges {
+		line("bridge", spellBridge(b, now))
+	}
+	return text
+}
+
+func spellBridge(b wire.Bridge, now time.Time) string {
+	state := "down"
+	if b.Connected {
+		state = "connected"
+	}
+	if !b.Since.IsZero() {
+		state += " for " + roughly(now.Sub(b.Since))
+	}
+	text := fmt.Sprintf("%s (%s): %s, %d queued, %d dropped, %d sent, %d received", b.Name, b.URL, state, b.Queued, b.Dropped, b.Sent, b.Received)
+	if b.Error != "" {
+		text += "; " + b.Error
 	}
 	return text
 }

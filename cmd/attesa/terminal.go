@@ -34,8 +34,7 @@ func harmless(text string) string {
 
 // shellWord quotes text for a command that people may paste into a shell.
 func shellWord(text string) string {
-	special := func(r rune) bool { return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("-_./:", r) }
-	if text != "" && !strings.ContainsFunc(text, special) {
+	if isPlainWord(strings.ReplaceAll(text, "=", "-")) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -2,7 +2,8 @@ package main
 
 import (
 	"context"
-	"io"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"slices"
@@ -11,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/client"
@@ -55,31 +56,15 @@ func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, terms *wire.Te
 	case t.topic == "" || text == file:
 		return usageError("--publish goes with one of --payload and --payload-file, as in: --publish cmnd/pump/POWER --payload ON")
 	case file:
-		payload, err := readUnlessCancelled(cmd.Context(), func() ([]byte, error) { return readPayload(t.payloadFile, cmd.InOrStdin()) })
-		if cmd.Context().Err() != nil {
-			return errCancelled
+		payload, err := readInput(cmd, "--payload-file", t.payloadFile)
+		if errors.Is(err, errCancelled) {
+			return err
 		} else if err != nil {
-			return usageError("--payload-file: %w%s", err, hint)
+			return fmt.Errorf("%w%s", err, hint)
 		}
 		t.payload = string(payload)
 	}
 	return t.refuseOwnAnswer(parser, terms.Conditions)
-}
-
-// maxPayload is the most that MQTT can carry.
-const maxPayload = 256 << 20
-
-// readPayload reads just enough of an oversized payload for it to be refused.
-func readPayload(path string, stdin io.Reader) ([]byte, error) {
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		stdin = file
-	}
-	return io.ReadAll(io.LimitReader(stdin, maxPayload))
 }
 
 // refuseOwnAnswer refuses a publish that would pass for the device's answer.
@@ -88,7 +73,7 @@ func (t *trigger) refuseOwnAnswer(parser wire.Parser, conditions []wire.Conditio
 	if err != nil {
 		return usageError("--publish: %w", err)
 	}
-	message := wire.Message{Classes: []class.Class{c}, Payload: []byte(t.payload)}
+	message := wire.Message{Classes: []class.Class{c}, Payload: []byte(t.payload), Plain: true}
 	if op, _, _ := parser.Prefix.ParseRequestTopic(t.topic); op == wire.OpPublish {
 		publish, fault := parser.Publish(message.Payload)
 		if fault != nil {
@@ -98,17 +83,16 @@ func (t *trigger) refuseOwnAnswer(parser wire.Parser, conditions []wire.Conditio
 	} else if !parser.Prefix.IsMessage(t.topic) {
 		return nil
 	}
-	payload := where.NewPayload(message.Payload)
-	if slices.ContainsFunc(conditions, func(c wire.Condition) bool { return c.MetBy(message.Classes, &payload) }) {
+	if slices.ContainsFunc(conditions, func(c wire.Condition) bool { return c.Silent == 0 && match.Passes(&c, &message) }) {
 		return usageError("--publish %s would itself satisfy this wait, before any device answered.\n"+
 			"Name the answer's exact topic, with slashes (dot notation matches all below it too), or tell the two apart with --where.", t.topic)
 	}
 	return nil
 }
 
-// pull publishes, and then runs the command to its end. If ctx ends, the
+// run publishes, and then runs the command to its end. If ctx ends, the
 // command gets SIGTERM.
-func (t *trigger) pull(ctx context.Context, c *client.Client, cmd *cobra.Command) error {
+func (t *trigger) run(ctx context.Context, c *client.Client, cmd *cobra.Command) error {
 	if t.topic != "" {
 		if err := c.PublishRaw(ctx, t.topic, []byte(t.payload), t.retain); err != nil {
 			return err

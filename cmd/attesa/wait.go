@@ -16,10 +16,12 @@ Exit status: 0 matched, 1 a failure condition matched, 2 bad usage or rejected,
 
 const waitExamples = `  attesa wait wkf.order --timeout 30s
   attesa wait stat/pump/POWER --where .=ON --timeout 5s --publish cmnd/pump/POWER --payload ON
-  attesa wait tele/washer/SENSOR --where 'ENERGY.Power<5'
+  attesa wait tele/washer/SENSOR --from 'ENERGY.Power>100' --where 'ENERGY.Power<5' --for 2m
+  attesa wait 'tele/+/SENSOR' --silent 15m
   attesa wait job.done --fail-on job.failed --where id=4711 -- ./start-job.sh 4711
   attesa wait --each --retained gw1/status gw2/status --where .=online
   attesa wait --follow 'door.*.opened' --json
+  attesa wait --follow --session labels order.packed --select id
   attesa wait --durable --id order-42 wkf.order.approved --where 0=42 --timeout 48h`
 
 func newWaitCommand() *cobra.Command {
@@ -36,19 +38,21 @@ func newWaitCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, filters []string) (err error) {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-				if filters, job.trigger.command = filters[:dash], filters[dash:]; len(job.trigger.command) == 0 {
+				filters, job.trigger.command = filters[:dash], filters[dash:]
+				if len(job.trigger.command) == 0 {
 					return usageError("name a COMMAND after --, as in: attesa wait job.done -- ./start-job.sh")
 				}
 			}
-			if err := refuseEmpty(cmd.Flags(), "id", "request", "publish", "payload-file"); err != nil {
+			if err := refuseEmpty(cmd.Flags(), "id", "session", "request", "publish", "payload-file"); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("count") && job.count < 1 {
 				return usageError("--count must be at least 1, as in: attesa wait door.opened --count 3")
 			}
 			request.Follow = request.Follow || job.count > 0
-			job.raw = request.Raw
-			if job.request, job.failures, err = request.build(cmd, filters); err != nil {
+			job.raw, job.failureBound = request.Raw, len(request.failOn) > 0 && len(request.where) > 0
+			job.request, job.failures, err = request.build(cmd, filters)
+			if err != nil {
 				return err
 			}
 			return job.run(cmd, &connection)
@@ -56,6 +60,9 @@ func newWaitCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	request.register(flags)
+	flags.BoolVar(&job.detach, "detach", false, "with --durable: exit once it is armed; the same command without this collects")
+	flags.BoolVar(&job.keep, "keep", false, "with --durable: leave the outcome in place after printing it")
+	flags.StringVar(&job.session, "session", "", "with --follow: let matches queue up under `NAME` while the command is not running")
 	flags.IntVar(&job.count, "count", 0, "follow, and stop after `N` matches")
 	flags.BoolVar(&job.json, "json", false, "print the whole reply, as one line of JSON")
 	job.trigger.register(flags)

@@ -1,14 +1,15 @@
 package main
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
+	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/where"
 )
 
@@ -23,25 +24,36 @@ func (o operators) MarshalJSON() ([]byte, error) { //nolint:unparam // as json.M
 	return []byte("{" + strings.Join(o, ",") + "}"), nil
 }
 
-// comparisons lists longer signs before their prefixes.
-var comparisons = []struct{ sign, operator string }{
-	{"!=", "ne"}, {"<=", "le"}, {">=", "ge"}, {"=", "eq"}, {"<", "lt"}, {">", "gt"},
+// A testReader reads the TESTs of one flag after another, and keeps the first fault.
+type testReader struct {
+	stderr io.Writer // for warnings
+	err    error
 }
 
-// parseFieldTests reads every TEST given to one flag.
-func parseFieldTests(flag string, texts []string) (fieldTests, error) {
+func (r *testReader) read(flag string, texts []string) fieldTests {
 	tests := fieldTests{}
 	for _, text := range texts {
-		if err := tests.add(text); err != nil {
-			return nil, usageError("%s %q: %w\nWrite a test as in %[1]s status=ok, %[1]s 'ENERGY.Power<5' or %[1]s .=ON; a shell needs quotes round < and >.", flag, text, err)
+		advice := adviceOnTest(flag, text)
+		switch err := tests.add(text); {
+		case r.err != nil:
+		case err != nil:
+			usage := fmt.Sprintf("Write a test as in %[1]s status=ok, %[1]s 'ENERGY.Power<5' or %[1]s .=ON; a shell needs quotes round < and >.", flag)
+			r.err = usageError("%s %q: %w\n%s", flag, text, err, cmp.Or(advice, usage))
+		case advice != "":
+			note(r.stderr, "warning: %s %s may never pass. %s", flag, shellWord(text), advice)
 		}
 	}
-	return tests, nil
+	return tests
+}
+
+func isObject(text string) bool {
+	return strings.HasPrefix(strings.TrimLeft(text, "\ufeff \t\r\n"), "{")
 }
 
 func (t fieldTests) add(text string) (err error) {
-	if !strings.HasPrefix(strings.TrimLeft(text, "\ufeff \t\r\n"), "{") {
-		if text, err = comparisonAsJSON(text); err != nil {
+	if !isObject(text) {
+		text, err = comparisonAsJSON(text)
+		if err != nil {
 			return err
 		}
 	}
@@ -49,7 +61,7 @@ func (t fieldTests) add(text string) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := where.Parse(object); err != nil {
+	if _, err := where.Read("where", jsontext.Value(object.Raw)); err != nil {
 		return err
 	}
 	for path, test := range object.ForEach {
@@ -66,43 +78,6 @@ func (t fieldTests) add(text string) (err error) {
 }
 
 func isEquality(members string) bool { return strings.HasPrefix(members, `"eq":`) }
-
-// comparisonAsJSON turns PATH SIGN VALUE into a where object. An equality's
-// value is sent as a string: that equals a number or boolean that it spells, yet
-// keeps "1.10" apart from "1.1" and "007" from "7".
-func comparisonAsJSON(text string) (string, error) {
-	if err := checkText(text); err != nil {
-		return "", err
-	}
-	at := strings.IndexAny(text, "!=<>")
-	for _, c := range comparisons {
-		value, found := strings.CutPrefix(text[max(at, 0):], c.sign)
-		if !found {
-			continue
-		}
-		path := strings.TrimSpace(text[:at])
-		ordering := c.operator != "eq" && c.operator != "ne"
-		if ordering || strings.HasSuffix(text[:at], " ") {
-			value = strings.TrimSpace(value)
-		}
-		switch {
-		case strings.HasPrefix(value, "=") || strings.IndexAny(value, "<>") == 0 && isNumber(strings.TrimSpace(value[1:])):
-			return "", errors.New(`the signs are =, !=, <, <=, > and >=; put a value that starts with one in double quotes`)
-		case ordering && !isNumber(value):
-			return "", errors.New(c.sign + " takes a number, such as 5, -0.5 or 1e3")
-		case !ordering && (!strings.HasPrefix(value, `"`) || !json.Valid([]byte(value))):
-			value = jsonString(value)
-		}
-		return "{" + jsonString(path) + `:{"` + c.operator + `":` + value + "}}", nil
-	}
-	return "", errors.New("it has none of =, !=, <, <=, > and >=")
-}
-
-func jsonString(text string) string { return string(gjson.AppendJSONString(nil, text)) }
-
-func isNumber(text string) bool {
-	return json.Valid([]byte(text)) && gjson.Parse(text).Type == gjson.Number
-}
 
 // where returns the tests as the client takes them. Each path in replacements
 // has those tests instead.

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/waiter/client"
+)
+
+func newDisconnectCommand() *cobra.Command {
+	var (
+		request    client.DisconnectRequest
+		connection connectionFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "disconnect ID [flags]",
+		Short: "End a client's connection, or delete its session",
+		Long: `End the connection of the MQTT client ID, which 'attesa clients' shows. It may
+connect again. An admin may end anyone's. Finding none is no error.`,
+		Example: `  attesa disconnect plug7
+  attesa disconnect old-historian --forget   # and delete what is queued for it`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return usageError("give one client ID, as in: attesa disconnect plug7")
+			}
+			if err := refuseEmpty(cmd.Flags(), "user"); err != nil {
+				return err
+			}
+			if err := checkText(args[0], request.User); err != nil {
+				return err
+			}
+			request.ClientID = args[0]
+			return connection.withClient(cmd.Context(), func(c *client.Client) error { return disconnect(cmd, c, request) })
+		},
+	}
+	cmd.Flags().StringVar(&request.User, "user", "", "for an admin: the `NAME` of the client's user, if several have that ID")
+	cmd.Flags().BoolVar(&request.Forget, "forget", false, "also delete its session: its subscriptions, queue and waits")
+	connection.register(cmd.Flags())
+	return cmd
+}
+
+func disconnect(cmd *cobra.Command, c *client.Client, request client.DisconnectRequest) error {
+	done, err := c.Disconnect(cmd.Context(), request)
+	if err != nil {
+		return err
+	}
+	switch {
+	case done.Disconnected || done.Forgotten:
+	case request.Forget:
+		note(cmd.ErrOrStderr(), "no session that you may see has the id %q", request.ClientID)
+	default:
+		note(cmd.ErrOrStderr(), "no client that you may see is connected as %q; --forget deletes a session that is away", request.ClientID)
+	}
+	text := fmt.Sprint("disconnected ", count(done.Disconnected))
+	if request.Forget {
+		text += fmt.Sprint(", forgot ", count(done.Forgotten))
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
+	return err
+}
+
+func count(found bool) int {
+	if found {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// maxPayload is the most that MQTT can carry.
+const maxPayload = 256 << 20
+
+// readInput reads the file that a flag names, where - is standard input. Of an
+// oversized one it reads just enough for it to be refused.
+func readInput(cmd *cobra.Command, flag, path string) ([]byte, error) {
+	content, err := readUnlessCancelled(cmd.Context(), func() ([]byte, error) {
+		source := cmd.InOrStdin()
+		if path != "-" {
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			defer file.Close()
+			source = file
+		}
+		return io.ReadAll(io.LimitReader(source, maxPayload))
+	})
+	switch {
+	case cmd.Context().Err() != nil:
+		return nil, errCancelled
+	case err != nil:
+		return nil, usageError("%s: %w", flag, err)
+	}
+	return content, nil
+}

@@ -1,0 +1,131 @@
+package main
+
+import (
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// This file warns of requests that are legal, and almost certainly not meant.
+
+// warnOfDisjointFilters catches "a/x b/y" meant as two waits.
+func warnOfDisjointFilters(stderr io.Writer, conditions []wire.Condition) {
+	for _, c := range conditions {
+		for i, f := range c.Filters {
+			if k := slices.IndexFunc(c.Filters[:i], func(g class.Filter) bool { return !f.Overlaps(g) }); k >= 0 {
+				note(stderr, "warning: no plain MQTT publish matches both %s and %s, only a message of several classes. "+
+					"Use --any to wait for either, or --each for both.", c.Filters[k], f)
+				return
+			}
+		}
+	}
+}
+
+// filtersIn returns a request's filters as they were typed, each once.
+func filtersIn(request []byte) []string {
+	var filters []string
+	for _, filter := range gjson.GetBytes(request, `[message_class,any_of.#.message_class,all_of.#.message_class]|@flatten:{"deep":true}`).Array() {
+		if !slices.Contains(filters, filter.Str) {
+			filters = append(filters, filter.Str)
+		}
+	}
+	return filters
+}
+
+// warnOfFilterSlips catches the wildcards and quotes of other tools.
+func warnOfFilterSlips(stderr io.Writer, filters []string) {
+	for _, filter := range filters {
+		if likely, slips := likelyFilter(filter); slips != nil {
+			note(stderr, "warning: in the filter %s, %s. Did you mean %s?", shellWord(filter), strings.Join(slips, ", and "), shellWord(likely))
+		}
+	}
+}
+
+// likelyFilter returns what a filter was probably meant to be, and why it is not that.
+func likelyFilter(filter string) (likely string, slips []string) {
+	mend := func(mended, slip string) {
+		if mended != filter && mended != "" {
+			filter, slips = mended, append(slips, slip)
+		}
+	}
+	mend(strings.TrimSpace(filter), "the outer spaces are part of the name")
+	mend(withoutQuotes(filter), "the quotes are part of the name")
+	if !strings.Contains(filter, "/") {
+		if filter == ">" {
+			mend("*", `">" is no wildcard`)
+		}
+		mend(strings.TrimSuffix(filter, ".>"), `">" is no wildcard, and dot notation already matches everything below`)
+		return filter, slips
+	}
+
+	levels := strings.Split(filter, "/")
+	last := len(levels) - 1
+	for i, level := range levels {
+		if i == last && slices.Contains([]string{"*", "**", ">"}, level) {
+			levels[i] = "#"
+		} else if strings.Contains(level, "*") {
+			levels[i] = "+"
+		}
+	}
+	mend(strings.Join(levels, "/"), `the only wildcards beside a slash are "+" for one whole level and "#" for the rest`)
+	if levels[last] == "" {
+		mend(filter+"#", "the last slash asks for a topic that ends in one")
+	}
+	return filter, slips
+}
+
+var quotePairs = [][2]string{{`"`, `"`}, {`'`, `'`}, {"`", "`"}, {"“", "”"}, {"‘", "’"}}
+
+// withoutQuotes takes off quotes that no shell did.
+func withoutQuotes(text string) string {
+	for _, pair := range quotePairs {
+		rest, opened := strings.CutPrefix(text, pair[0])
+		if inner, closed := strings.CutSuffix(rest, pair[1]); opened && closed {
+			return inner
+		}
+	}
+	return text
+}
+
+var (
+	conjunction = regexp.MustCompile(`\s*(?:&&|[,;]|\s(?i:and)\s)\s*`)
+	disjunction = regexp.MustCompile(`\|\||\s(?i:or)\s`)
+)
+
+// adviceOnTest returns what to say of a TEST that was probably meant otherwise, or "".
+func adviceOnTest(flag, text string) string {
+	if isObject(text) {
+		return ""
+	}
+	if bare := withoutQuotes(text); bare != text && isComparison(bare) {
+		return "The quotes are part of the test. Did you mean " + flag + " " + shellWord(bare) + "?"
+	}
+	c, _ := splitComparison(text)
+	if strings.HasPrefix(c.value, `"`) && gjson.Valid(c.value) { // quoted on purpose
+		return ""
+	}
+	if parts := conjunction.Split(text, -1); len(parts) > 1 && !slices.ContainsFunc(parts, func(part string) bool { return !isComparison(part) }) {
+		for i, part := range parts {
+			parts[i] = flag + " " + shellWord(part)
+		}
+		return "All after the first sign is one value. Did you mean " + strings.Join(parts, " ") + "?"
+	}
+	if parts := disjunction.Split(text, -1); len(parts) > 1 && (strings.Contains(text, "||") || isComparison(parts[1])) {
+		return `All after the first sign is one value. For either of two values, give '{"PATH":{"in":["a","b"]}}'; for either of two tests, any_of in --request.`
+	}
+	if bare := withoutQuotes(c.value); bare != c.value {
+		return "The quotes are part of the value. Did you mean " + flag + " " + shellWord(c.path+c.sign+bare) + "?"
+	}
+	return ""
+}
+
+func isComparison(text string) bool {
+	c, ok := splitComparison(text)
+	return ok && c.path != ""
+}

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestASlipInAFilterGetsItsLikelySpelling(t *testing.T) {
+	for filter, want := range map[string]string{
+		"tele/*/LWT": "tele/+/LWT", "tele/plug*/LWT": "tele/+/LWT", "wkf/*": "wkf/#", "wkf/**": "wkf/#", "wkf/>": "wkf/#", "wkf/": "wkf/#",
+		"wkf.>": "wkf", ">": "*", `"wkf.order"`: "wkf.order", "'tele/*/LWT'": "tele/+/LWT", "“wkf”": "wkf", "wkf ": "wkf",
+	} {
+		if got, slips := likelyFilter(filter); got != want || slips == nil {
+			t.Errorf("%s is taken for %s (%q), want %s", filter, got, slips, want)
+		}
+	}
+	for _, filter := range []string{"wkf", "*", "door.*.opened", `a.\*`, "tele/+/LWT", "wkf/#", "/leading", "te/+///cmd/#", "bob's room/light", `"`, `""`} {
+		if _, slips := likelyFilter(filter); slips != nil {
+			t.Errorf("%s is sound, but %q", filter, slips)
+		}
+	}
+}
+
+func TestASlipInATestGetsItsLikelySpelling(t *testing.T) {
+	for test, want := range map[string]string{
+		"a=1 && b=2": "--where a=1 --where b=2?", "a=1&&b>2&&c=3": "--where a=1 --where 'b>2' --where c=3?",
+		"a=1 AND b=2": "--where a=1 --where b=2?", "a=1,b=2": "--where a=1 --where b=2?", `a="x" && b="y"`: `--where 'a="x"' --where 'b="y"'?`,
+		"a=1 || a=2": `"in"`, "a=1||2": `"in"`, "a=1 or b=2": "any_of", "'a=1'": "--where a=1?", "s='ok'": "--where s=ok?",
+	} {
+		if got := adviceOnTest("--where", test); !strings.Contains(got, want) {
+			t.Errorf("%s gets %q, want %s", test, got, want)
+		}
+	}
+	for _, test := range []string{"a=1", "t=18,5", "url=a?b=c&d=e", "dish=fish and chips", "s=this or that", `s="a=1 && b=2"`, `{"s":"a=1 && b=2"}`, ".=<b>"} {
+		if got := adviceOnTest("--where", test); got != "" {
+			t.Errorf("%s is sound, but gets %q", test, got)
+		}
+	}
+}
+
+func TestAThresholdIsANumberAsPeopleTypeIt(t *testing.T) {
+	for text, want := range map[string]string{
+		".5": "0.5", "-.5": "-0.5", "5.": "5", "+5": "5", "007": "7", "0": "0", "100": "100", "0.05": "0.05", "1e3": "1e3", ".": ".", "": "", "5,5": "5,5",
+	} {
+		if got := asJSONNumber(text); got != want {
+			t.Errorf("%q is %q, want %q", text, got, want)
+		}
+	}
+}

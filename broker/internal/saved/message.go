@@ -12,7 +12,7 @@ import (
 )
 
 // A queued message is a byte of flags; three unsigned varints, which are its
-// expiry in Unix seconds (0 for none) and the lengths of its topic and of its
+// expiry in Unix milliseconds (0 for none) and the lengths of its topic and of its
 // properties; and then those two, and the payload.
 const flagReply = 1
 
@@ -33,7 +33,7 @@ func Message(m *route.Message) store.Message {
 	}
 	var expires uint64
 	if !m.Expires.IsZero() {
-		expires = uint64(m.Expires.Add(time.Second - 1).Unix())
+		expires = uint64(m.Expires.UnixMilli())
 	}
 	topic := m.Class.Topic()
 	head := append(make([]byte, 0, 16+len(topic)+len(m.Properties)+len(m.Payload.Before)), flags)
@@ -81,7 +81,7 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 		QoS: e.QoS, Reply: item.Message[0]&flagReply != 0,
 	}
 	if expires != 0 {
-		m.Expires = time.Unix(int64(expires), 0)
+		m.Expires = time.UnixMilli(int64(expires))
 	}
 	return m, e, err
 }

@@ -33,10 +33,23 @@ func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) 
 	case 0:
 		return c.settleUnacknowledged(c.registry.host.Publish(c.session, p))
 	case 1:
+		if !c.withinQuota() {
+			return nil
+		}
 		return c.settle(packets.Puback, pk.PacketID, c.registry.host.Publish(c.session, p))
 	}
 	p.ID = pk.PacketID
 	return c.publishOnce(p)
+}
+
+// withinQuota enforces Receive Maximum. Acknowledgements that wait for the disk
+// cannot pass it, because the reading pauses first.
+func (c *Connection) withinQuota() bool {
+	if c.version < 5 || c.open.Load() < receiveMaximum {
+		return true
+	}
+	c.fail(Because(packets.ErrReceiveMaximum, "more than the Receive Maximum of %d publishes are unfinished", receiveMaximum))
+	return false
 }
 
 // resolveAlias comes before any check of the topic.
@@ -47,8 +60,11 @@ func (c *Connection) resolveAlias(p *Publish, alias uint16) bool {
 		if c.aliases == nil {
 			c.aliases = map[uint16]string{}
 		}
-		// Of a topic that is too long, enough is kept to refuse it again.
-		c.aliases[alias] = strings.Clone(p.Topic[:min(len(p.Topic), c.limits().MaxTopicLength+1)])
+		if longest := c.limits().MaxTopicLength; len(p.Topic) > longest {
+			c.aliases[alias] = p.Topic[:longest] + "+" // no topic, whatever the limit becomes
+		} else {
+			c.aliases[alias] = strings.Clone(p.Topic)
+		}
 	}
 	if p.Topic == "" {
 		c.fail(Because(packets.ErrProtocolViolation, "topic alias %d has not been given a topic", alias))
@@ -85,8 +101,7 @@ func (c *Connection) publishOnce(p *Publish) (slow func()) {
 		s.Remember(&d, p.ID)
 		d.Commit()
 		receipt.Commit = pool.Barrier()
-	case c.version == 5 && c.open.Load() >= receiveMaximum:
-		c.fail(Because(packets.ErrReceiveMaximum, "more than the Receive Maximum of %d publishes are unfinished", receiveMaximum))
+	case !c.withinQuota():
 		return nil
 	default:
 		receipt = c.registry.host.Publish(s, p)

@@ -55,15 +55,12 @@ func TestEveryWorkloadRunsOnEveryServer(t *testing.T) {
 	}
 	qos0, qos1, _ := strings.Cut(stdout, "| Values at QoS 1 | Unit | Attesa | Mosquitto | Attesa ÷")
 	both := []*figure{gatewayRate, devicesRate, pairMedian, releaseTime, pendingBytes, pubsubRate}
-	for table, figures := range map[string][]*figure{qos0: append(both, exactBytes, crowdShare, idleMemory), qos1: both} {
+	for table, figures := range map[string][]*figure{qos0: append(both, exactBytes, crowdShare, idleMemory, neighbourTail, secureBytes), qos1: both} {
 		for _, f := range figures {
 			if !strings.Contains(table, "\n| "+f.title+" | "+f.unit.name+" | ") {
 				t.Errorf("no row %q in:\n%s", f.title, table)
 			}
 		}
-	}
-	if strings.Contains(stdout, "not judged") {
-		t.Errorf("a target was not judged:\n%s", stdout)
 	}
 
 	svg, err := os.ReadFile(chart)
@@ -107,7 +104,7 @@ func TestAWrongValueFailsEveryWorkloadThatReceives(t *testing.T) {
 				}
 				c.publish(k, v)
 			})
-			if _, err := runTrial(t.Context(), s, w.run, 0, tinySize); err == nil || !strings.Contains(err.Error(), `x" came for bench.`) {
+			if _, err := runTrial(t.Context(), s, w, 0, tinySize); err == nil || !strings.Contains(err.Error(), `x" came for bench.`) {
 				t.Errorf("%s: got %v", w.name, err)
 			}
 		}
@@ -116,7 +113,7 @@ func TestAWrongValueFailsEveryWorkloadThatReceives(t *testing.T) {
 
 func TestALostOrDoubledValueFailsTheTrial(t *testing.T) {
 	eachServer(t, func(t *testing.T, s server) {
-		for copies, workload := range map[int]func(*trial) error{0: gateway, 2: pubsub} {
+		for copies, run := range map[int]func(*trial) error{0: gateway, 2: pubsub} {
 			s := spoiled(s, func(c client, k class, v value) {
 				n := 1
 				if v == (class{k.group, 3}).value() {
@@ -126,7 +123,7 @@ func TestALostOrDoubledValueFailsTheTrial(t *testing.T) {
 					c.publish(k, v)
 				}
 			})
-			if _, err := runTrial(t.Context(), s, workload, 0, tinySize); err == nil || !strings.Contains(err.Error(), "wrong value") {
+			if _, err := runTrial(t.Context(), s, workload{run: run}, 0, tinySize); err == nil || !strings.Contains(err.Error(), "wrong value") {
 				t.Errorf("with %d copies: got %v", copies, err)
 			}
 		}
@@ -136,7 +133,7 @@ func TestALostOrDoubledValueFailsTheTrial(t *testing.T) {
 func TestACycleAllocatesNothingInTheClient(t *testing.T) {
 	eachServer(t, func(t *testing.T, s server) {
 		var allocations float64
-		_, err := runTrial(t.Context(), &s, func(t *trial) error {
+		_, err := runTrial(t.Context(), &s, workload{run: func(t *trial) error {
 			pairs, err := t.pairs(1)
 			var stop atomic.Bool
 			stop.Store(true)
@@ -146,7 +143,7 @@ func TestACycleAllocatesNothingInTheClient(t *testing.T) {
 				}
 			})
 			return err
-		}, s.maxQoS, tinySize)
+		}}, s.maxQoS, tinySize)
 		if err != nil || allocations > 0 {
 			t.Errorf("%v allocations; error %v", allocations, err)
 		}

@@ -10,52 +10,48 @@ import (
 type figure struct {
 	title   string
 	unit    unit
-	targets []target // at QoS 0
 	charted bool
-}
-
-// A target is the worst that Attesa's figure may be: a multiple of a peer's,
-// or without a peer an amount.
-type target struct {
-	bound float64
-	peer  string // a server's name, or betterPeer
 }
 
 const betterPeer = "the better peer"
 
 var (
-	gatewayRate   = &figure{"Gateway: 4 pairs, 256 waits in flight each", cycles, []target{{1, nats}, {6, mosquitto}}, true}
+	gatewayRate   = &figure{title: "Gateway: 4 pairs, 256 waits in flight each", unit: cycles, charted: true}
 	gatewayCPU    = &figure{title: "Gateway: server CPU a wait", unit: microseconds}
 	gatewayMemory = &figure{title: "Gateway: resident memory", unit: megabytes}
 
-	devicesRate   = &figure{"Devices: 64 pairs, one wait each", cycles, []target{{1, betterPeer}}, true}
+	devicesRate   = &figure{title: "Devices: 64 pairs, one wait each", unit: cycles, charted: true}
 	devicesCPU    = &figure{title: "Devices: server CPU a wait", unit: microseconds}
 	devicesMemory = &figure{title: "Devices: resident memory", unit: megabytes}
 
-	pairMedian = &figure{"One pair: median cycle", microseconds, []target{{1, betterPeer}}, true}
+	pairMedian = &figure{title: "One pair: median cycle", unit: microseconds, charted: true}
 	pairTail   = &figure{title: "One pair: 99th percentile", unit: microseconds}
 	pairCPU    = &figure{title: "One pair: server CPU a wait", unit: microseconds}
 
-	releaseTime = &figure{"One message releases 5,000 connections", milliseconds, []target{{0.9, betterPeer}}, true}
+	releaseTime = &figure{title: "One message releases 5,000 connections", unit: milliseconds, charted: true}
 	releaseCPU  = &figure{title: "Release: server CPU a wait, arming included", unit: microseconds}
 
-	pendingBytes = &figure{"Memory a wait on a class tree, at 100,000", plainBytes, []target{{0.5, betterPeer}}, true}
+	pendingBytes = &figure{title: "Memory a wait on a class tree, at 100,000", unit: plainBytes, charted: true}
 	exactBytes   = &figure{title: "The same, but with exact topics on Mosquitto", unit: plainBytes}
 
 	crowdRate   = &figure{title: "Gateway with 1,000,000 other waits pending", unit: cycles}
 	crowdCPU    = &figure{title: "Crowd: server CPU a wait", unit: microseconds}
-	crowdShare  = &figure{title: "Crowd: the rate ÷ the rate with none pending", unit: share, targets: []target{{bound: 0.7}}}
+	crowdShare  = &figure{title: "Crowd: the rate ÷ the rate with none pending", unit: share}
 	crowdMemory = &figure{title: "Crowd: resident memory", unit: megabytes}
 	crowdBytes  = &figure{title: "Crowd: memory a pending wait, with exact topics on Mosquitto", unit: plainBytes}
-	crowdGrowth = &figure{title: "Crowd: that ÷ the same at 100,000", unit: growth, targets: []target{{bound: 1}}}
+	crowdGrowth = &figure{title: "Crowd: that ÷ the same at 100,000", unit: growth}
 
 	pubsubRate   = &figure{title: "Plain publish/subscribe: 4 pairs, 256 in flight each", unit: messages}
 	pubsubCPU    = &figure{title: "Publish/subscribe: server CPU a message", unit: microseconds}
 	pubsubMemory = &figure{title: "Publish/subscribe: resident memory", unit: megabytes}
 
-	connectionBytes = &figure{title: "Memory a connection, at 5,000", unit: plainBytes, charted: true}
-	idleMemory      = &figure{title: "Idle memory", unit: megabytes, targets: []target{{bound: 15e6}}}
-	programSize     = &figure{title: "Program file, without shared libraries", unit: megabytes, targets: []target{{bound: 20e6}}}
+	neighbourMedian = &figure{title: "One pair beside a flood: median cycle", unit: microseconds}
+	neighbourTail   = &figure{title: "One pair beside a flood: 99th percentile", unit: microseconds}
+
+	connectionBytes = &figure{title: "Memory a connection, at 5,000 that have had a wait", unit: plainBytes, charted: true}
+	secureBytes     = &figure{title: "The same, over TLS", unit: plainBytes}
+	idleMemory      = &figure{title: "Idle memory", unit: megabytes}
+	programSize     = &figure{title: "Program file, without shared libraries", unit: megabytes}
 )
 
 // A unit is how an amount is shown. Amounts themselves are in seconds and bytes.

@@ -26,8 +26,7 @@ func main() {
 	os.Exit(status)
 }
 
-// run returns 2 for bad usage and 1 for a failed trial. A missed target is a
-// result, not a failure.
+// run returns 2 for bad usage and 1 for a failed trial.
 func run(ctx context.Context, args []string, size size, stdout, stderr io.Writer) int {
 	p, err := parsePlan(args, size, stdout, stderr)
 	if errors.Is(err, pflag.ErrHelp) {
@@ -64,11 +63,11 @@ func (p *plan) measure(ctx context.Context, progress io.Writer) (*report, error)
 			for _, qos := range p.qos {
 				for turn := range p.servers {
 					s := p.servers[(turn+round)%len(p.servers)]
-					if qos > min(s.maxQoS, w.maxQoS) || w.peersOnce && round > 0 && s.name != attesa {
+					if qos > min(s.maxQoS, w.maxQoS) || w.peersOnce && round > 0 && s.name != attesa || w.secure && !s.canSecure() {
 						continue
 					}
 					runtime.GC() // now, rather than in the next server's time
-					readings, err := runTrial(ctx, s, w.run, qos, p.size)
+					readings, err := runTrial(ctx, s, w, qos, p.size)
 					if err != nil {
 						return nil, fmt.Errorf("%s on %s at QoS %d: %w", w.name, s.title, qos, err)
 					}

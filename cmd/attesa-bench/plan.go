@@ -48,7 +48,7 @@ func parsePlan(args []string, size size, stdout, stderr io.Writer) (*plan, error
 	flags.IntVar(&p.rounds, "rounds", 5, "how often each trial runs")
 	flags.DurationVar(&p.size.duration, "duration", size.duration, "of each timed run, after a quarter as long to warm up")
 	flags.StringVar(&p.chart, "chart", "", "also draw the headline figures, as SVG, in this `FILE`")
-	program := flags.String("attesa", "", "the `PATH` of attesa; the target for its size means a stripped one")
+	program := flags.String("attesa", "", "the `PATH` of attesa; releases are stripped")
 	address := flags.String("address", "", "use the open attesa that already listens on this loopback `IP:PORT`, as for profiling")
 	pid := flags.Int("pid", 0, "the process id of that attesa, for its CPU time and memory")
 	flags.Usage = func() {
@@ -135,5 +135,5 @@ func attach(address string, pid int) (*process, error) {
 	if _, err := residentBytes(pid); err != nil {
 		return nil, fmt.Errorf("--pid %d: %w", pid, err)
 	}
-	return &process{address, pid, func() string { return "" }}, nil
+	return &process{address: address, pid: pid, stop: func() string { return "" }}, nil
 }

@@ -60,9 +60,6 @@ func (r *report) markdown() string {
 		}
 		head = append(head, "Attesa ÷ better peer")
 		rule := "|---|---|" + strings.Repeat("--:|", len(columns)+1)
-		if qos == 0 {
-			head, rule = append(head, "Target"), rule+"---|"
-		}
 		fmt.Fprintf(&b, "\n| %s |\n%s\n", strings.Join(head, " | "), rule)
 		for _, row := range rows {
 			fmt.Fprintf(&b, "| %s |\n", strings.Join(row.cells(columns), " | "))
@@ -81,14 +78,7 @@ func (r *row) cells(columns []*server) []string {
 	if theirs, peerRan := r.median(betterPeer); ran && peerRan {
 		ratio = fmt.Sprintf("%.2f", ours/theirs)
 	}
-	if cells = append(cells, ratio); r.qos > 0 {
-		return cells
-	}
-	var verdicts []string
-	for _, t := range r.targets {
-		verdicts = append(verdicts, r.judge(t))
-	}
-	return append(cells, strings.Join(verdicts, "; "))
+	return append(cells, ratio)
 }
 
 // summary is the median, and half the range of the rounds as a share of that.
@@ -98,35 +88,4 @@ func (r *row) summary(amounts []float64) string {
 		return fmt.Sprintf("%s ±%.0f%%", r.unit.format(middle), spread)
 	}
 	return r.unit.format(middle)
-}
-
-// judge states a target and, if all that it speaks of has run, whether it holds.
-func (r *row) judge(t target) string {
-	sign := "≤"
-	if r.unit.moreIsBetter {
-		sign = "≥"
-	}
-	ours, ran := r.median(attesa)
-	text, bound := sign+" "+r.unit.format(t.bound), t.bound
-	if t.peer != "" {
-		theirs, peerRan := r.median(t.peer)
-		text, bound = fmt.Sprintf("%s %g × %s", sign, t.bound, titleOf(t.peer)), t.bound*theirs
-		if ran = ran && peerRan && (t.peer != betterPeer || len(r.amounts) == len(servers)); ran {
-			text += fmt.Sprintf(" (is %.2f)", ours/theirs)
-		}
-	}
-	switch {
-	case !ran:
-		return text + ": not judged"
-	case r.unit.atLeastAsGood(ours, bound):
-		return text + ": met"
-	}
-	return text + ": **missed**"
-}
-
-func titleOf(name string) string {
-	if i := slices.IndexFunc(servers, func(s server) bool { return s.name == name }); i >= 0 {
-		return servers[i].title
-	}
-	return name
 }

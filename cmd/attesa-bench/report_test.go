@@ -1,11 +1,8 @@
 package main
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
-func TestTheTableGivesMediansAndJudgesTargets(t *testing.T) {
+func TestTheTableGivesMediansAndRatios(t *testing.T) {
 	r := &report{servers: []*server{&servers[0], &servers[1], &servers[2]}}
 	for _, rate := range []float64{190_000, 204_900, 231_000} {
 		r.add(attesa, 0, []reading{{gatewayRate, rate}, {releaseTime, 0.066}, {idleMemory, 15.04e6}})
@@ -17,11 +14,11 @@ func TestTheTableGivesMediansAndJudgesTargets(t *testing.T) {
 	r.add(mosquitto, 1, []reading{{pairMedian, 240e-6}})
 
 	const want = `
-| Values at QoS 0 | Unit | Attesa | Mosquitto | NATS | Attesa ÷ better peer | Target |
-|---|---|--:|--:|--:|--:|---|
-| Gateway: 4 pairs, 256 waits in flight each | cycles/s | 205,000 ±10% | 40,000 | 192,000 | 1.07 | ≥ 1 × NATS (is 1.07): met; ≥ 6 × Mosquitto (is 5.12): **missed** |
-| One message releases 5,000 connections | ms | 66 | 138 | 75 | 0.88 | ≤ 0.9 × the better peer (is 0.88): met |
-| Idle memory | MB | 15 | 8 | 14 | 1.88 | ≤ 15: **missed** |
+| Values at QoS 0 | Unit | Attesa | Mosquitto | NATS | Attesa ÷ better peer |
+|---|---|--:|--:|--:|--:|
+| Gateway: 4 pairs, 256 waits in flight each | cycles/s | 205,000 ±10% | 40,000 | 192,000 | 1.07 |
+| One message releases 5,000 connections | ms | 66 | 138 | 75 | 0.88 |
+| Idle memory | MB | 15 | 8 | 14 | 1.88 |
 
 | Values at QoS 1 | Unit | Attesa | Mosquitto | Attesa ÷ better peer |
 |---|---|--:|--:|--:|
@@ -29,14 +26,5 @@ func TestTheTableGivesMediansAndJudgesTargets(t *testing.T) {
 `
 	if got := r.markdown(); got != want {
 		t.Errorf("got:%s\nwant:%s", got, want)
-	}
-}
-
-func TestBeatingOnePeerIsNotBeatingTheBetter(t *testing.T) {
-	r := &report{servers: []*server{&servers[0], &servers[1]}}
-	r.add(attesa, 0, []reading{{devicesRate, 24_000}})
-	r.add(mosquitto, 0, []reading{{devicesRate, 19_000}})
-	if got := r.markdown(); !strings.Contains(got, "| 1.26 | ≥ 1 × the better peer: not judged |") {
-		t.Errorf("got:%s", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -24,7 +25,8 @@ type server struct {
 	protocol    protocol
 	maxQoS      byte
 	// prepare returns the arguments that start it, and its address if that is known already.
-	prepare func(dir string) (args []string, address string, err error)
+	// With keys it is to speak TLS.
+	prepare func(dir string, keys *keyPair) (args []string, address string, err error)
 	// ready matches the line that it logs once it listens, and the address in that.
 	ready *regexp.Regexp
 
@@ -41,8 +43,8 @@ const (
 
 var servers = []server{{
 	name: attesa, title: "Attesa", program: "attesa", versionFlag: "version", protocol: connectAttesa, maxQoS: 1,
-	prepare: arguments("serve", "--listen", "127.0.0.1:0"),
-	ready:   regexp.MustCompile(`listening.* url="?tcp://([\d.:]+)`),
+	prepare: prepareAttesa,
+	ready:   regexp.MustCompile(`listening.* url="?(?:tcp|tls)://([\d.:]+)`),
 }, {
 	name: mosquitto, title: "Mosquitto", program: "mosquitto", versionFlag: "-h", protocol: connectMQTT, maxQoS: 1,
 	prepare: prepareMosquitto,
@@ -53,9 +55,21 @@ var servers = []server{{
 	ready:   regexp.MustCompile(`Listening for client connections on ([\d.:]+)`),
 }}
 
-func arguments(args ...string) func(string) ([]string, string, error) {
-	return func(string) ([]string, string, error) { return args, "", nil }
+func arguments(args ...string) func(string, *keyPair) ([]string, string, error) {
+	return func(string, *keyPair) ([]string, string, error) { return args, "", nil }
 }
+
+func prepareAttesa(dir string, keys *keyPair) (args []string, address string, err error) {
+	if keys == nil {
+		return []string{"serve", "--listen", "127.0.0.1:0"}, "", nil
+	}
+	file := filepath.Join(dir, "attesa.yaml")
+	settings := fmt.Appendf(nil, "listeners: [{address: '127.0.0.1:0', tls: {cert: %q, key: %q}}]", keys.cert, keys.key)
+	return []string{"serve", "--config", file}, "", os.WriteFile(file, settings, 0o600)
+}
+
+// canSecure is false for NATS, which greets in the clear, and for a server that runs already.
+func (s *server) canSecure() bool { return s.name != nats && s.running == nil }
 
 // With its defaults, Mosquitto takes 44 ms a round trip, sends 20 QoS 1
 // messages at a time, and drops the end of a burst.
@@ -67,14 +81,18 @@ max_queued_messages 100000
 connection_messages false
 `
 
-func prepareMosquitto(dir string) (args []string, address string, err error) {
+func prepareMosquitto(dir string, keys *keyPair) (args []string, address string, err error) {
 	free, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}) // it cannot take port 0 itself
 	if err != nil {
 		return nil, "", err
 	}
 	defer free.Close()
 	file, port := filepath.Join(dir, "mosquitto.conf"), free.Addr().(*net.TCPAddr).Port
-	return []string{"-c", file}, free.Addr().String(), os.WriteFile(file, fmt.Appendf(nil, mosquittoSettings, port), 0o600)
+	settings := fmt.Appendf(nil, mosquittoSettings, port)
+	if keys != nil { // started by root, it would otherwise become a user who cannot read them
+		settings = fmt.Appendf(settings, "certfile %s\nkeyfile %s\nuser root\n", keys.cert, keys.key)
+	}
+	return []string{"-c", file}, free.Addr().String(), os.WriteFile(file, settings, 0o600)
 }
 
 // find looks for the program beside this one, on PATH, and where Debian keeps servers.
@@ -102,6 +120,7 @@ func (s *server) version() string {
 type process struct {
 	address string
 	pid     int
+	tls     *tls.Config // for its clients, or nil
 	// stop returns the end of its log.
 	stop func() string
 }
@@ -110,7 +129,7 @@ type process struct {
 var tuning = regexp.MustCompile(`^(ATTESA_\w*|GOGC|GOMEMLIMIT|GOMAXPROCS|GODEBUG)=`)
 
 // start starts the server afresh. The context ends it too.
-func (s *server) start(ctx context.Context) (*process, error) {
+func (s *server) start(ctx context.Context, secure bool) (*process, error) {
 	if s.running != nil {
 		return s.running, nil
 	}
@@ -119,7 +138,15 @@ func (s *server) start(ctx context.Context) (*process, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	args, address, err := s.prepare(dir)
+	var keys *keyPair
+	var trust *tls.Config
+	if secure {
+		if keys, err = writeKeyPair(dir); err != nil {
+			return nil, err
+		}
+		trust = keys.client
+	}
+	args, address, err := s.prepare(dir, keys)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +182,7 @@ func (s *server) start(ctx context.Context) (*process, error) {
 	}
 	select {
 	case logged := <-ready:
-		return &process{cmp.Or(address, logged), cmd.Process.Pid, stop}, nil
+		return &process{cmp.Or(address, logged), cmd.Process.Pid, trust, stop}, nil
 	case <-ended:
 	case <-time.After(patience):
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"sync"
@@ -33,8 +34,8 @@ type reading struct {
 	amount float64
 }
 
-func runTrial(ctx context.Context, s *server, workload func(*trial) error, qos byte, size size) ([]reading, error) {
-	p, err := s.start(ctx)
+func runTrial(ctx context.Context, s *server, w workload, qos byte, size size) ([]reading, error) {
+	p, err := s.start(ctx, w.secure)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func runTrial(ctx context.Context, s *server, workload func(*trial) error, qos b
 	watchdog := time.AfterFunc(limit, func() { t.fail(fmt.Errorf("unfinished after %s: a message is lost, or the server is stuck", limit)) })
 	defer watchdog.Stop()
 
-	t.fail(workload(t)) // with nil, the cause is context.Canceled
+	t.fail(w.run(t)) // with nil, the cause is context.Canceled
 	t.readers.Wait()
 	log := p.stop()
 	if err := context.Cause(t.ctx); err != context.Canceled || ctx.Err() != nil { //nolint:errorlint // only this very error means success
@@ -81,6 +82,9 @@ func (t *trial) connect(n int) ([]connection, error) {
 		}
 		context.AfterFunc(t.ctx, func() { conn.Close() })
 		s := newSocket(conn)
+		if t.process.tls != nil {
+			s = newSocket(tls.Client(conn, t.process.tls))
+		}
 		c, err := t.server.protocol(s, fmt.Sprintf("bench%07d", logins.Add(1)), t.qos)
 		if err != nil {
 			return nil, fmt.Errorf("connection %d of %d: %w", i+1, n, err)

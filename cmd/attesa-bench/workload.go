@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -35,20 +36,23 @@ type workload struct {
 	run    func(*trial) error
 	maxQoS byte
 	// peersOnce spares the peers all rounds but the first: the workload is slow,
-	// and all that a target asks of them is their memory, which hardly varies.
+	// and their memory hardly varies.
 	peersOnce bool
+	secure    bool // over TLS
 }
 
 var workloads = []workload{
 	{name: "gateway", about: "4 pairs of connections, 256 waits in flight on each", run: gateway, maxQoS: 1},
 	{name: "devices", about: "64 pairs, one wait on each", run: devices, maxQoS: 1},
 	{name: "pair", about: "one pair, and the time that a cycle takes", run: onePair, maxQoS: 1},
+	{name: "neighbour", about: "the same, while another pair publishes as fast as it can", run: neighbour},
 	{name: "release", about: "one message releases 5,000 connections", run: release, maxQoS: 1},
 	{name: "pending", about: "memory for 100,000 waits on a class and all below it", run: pending, maxQoS: 1, peersOnce: true},
 	{name: "exact", about: "the same with exact topics, which are cheaper on Mosquitto", run: exact, peersOnce: true},
 	{name: "crowd", about: "the gateway, and memory, with 1,000,000 other waits pending", run: crowded, peersOnce: true},
 	{name: "pubsub", about: "the gateway's pairs on standing subscriptions, with no waits", run: pubsub, maxQoS: 1},
 	{name: "footprint", about: "the program's size, idle memory, and memory for 5,000 connections", run: footprint},
+	{name: "tls", about: "memory for 5,000 connections over TLS, which NATS is not asked for", run: secureFootprint, peersOnce: true, secure: true},
 }
 
 func gateway(t *trial) error {
@@ -93,6 +97,27 @@ func onePair(t *trial) error {
 	t.record(pairMedian, median(pairs[0].cycleTimes))
 	t.record(pairTail, quantile(pairs[0].cycleTimes, 0.99))
 	t.record(pairCPU, pace.cpuEach)
+	return nil
+}
+
+func neighbour(t *trial) error {
+	pairs, err := t.pairs(2)
+	if err != nil {
+		return err
+	}
+	quiet := pairs[0]
+	quiet.timed = true
+	_, err = t.drive(pairs, func(p *pair, _ int, stop *atomic.Bool) error {
+		if p == quiet {
+			return cycle(p, 1, stop)
+		}
+		return stream(p, 4*t.inFlight, stop)
+	}, 1)
+	if err != nil {
+		return err
+	}
+	t.record(neighbourMedian, median(quiet.cycleTimes))
+	t.record(neighbourTail, quantile(quiet.cycleTimes, 0.99))
 	return nil
 }
 
@@ -165,7 +190,7 @@ const crowdRun = 15
 func crowded(t *trial) error {
 	t.duration *= crowdRun
 	// On a server of its own, so that its garbage is not taken for the crowd's memory.
-	alone, err := runTrial(t.ctx, t.server, gateway, t.qos, t.size)
+	alone, err := runTrial(t.ctx, t.server, workload{run: gateway}, t.qos, t.size)
 	if err != nil {
 		return err
 	}
@@ -196,9 +221,26 @@ func footprint(t *trial) error {
 		return err
 	}
 	idle := t.resident()
-	_, err = t.connect(t.connections)
-	t.record(connectionBytes, (t.resident()-idle)/float64(t.connections))
+	err = t.holdConnections(connectionBytes)
 	t.record(idleMemory, idle)
 	t.record(programSize, float64(program.Size()))
+	return err
+}
+
+func secureFootprint(t *trial) error { return t.holdConnections(secureBytes) }
+
+// holdConnections records the memory of connections that have each had a wait.
+func (t *trial) holdConnections(bytesEach *figure) error {
+	publisher, err := t.publisher()
+	if err != nil {
+		return err
+	}
+	idle := t.resident()
+	waiters, err := t.connect(t.connections)
+	if err != nil {
+		return err
+	}
+	_, err = t.releaseOnce(waiters, publisher, class{t.group(), 0})
+	t.record(bytesEach, (t.resident()-idle)/float64(t.connections))
 	return err
 }

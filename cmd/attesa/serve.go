@@ -55,7 +55,7 @@ SIGHUP reloads the configuration. SIGTERM or Ctrl-C stops, and tells pending wai
 	flags.BoolVar(&f.allowAnonymous, "allow-anonymous", false, "let anyone in, even from other machines")
 	flags.StringVar(&o.Upstream, "upstream", "", "embed no broker, and use the one at this `URL`")
 	flags.StringVar(&o.HTTP, "http", "", "serve HTTP, metrics and the console on `HOST:PORT`")
-	flags.StringVar(&o.DataDir, "data-dir", "", "keep durable waits and retained messages in `DIR`")
+	flags.StringVar(&o.DataDir, "data-dir", "", "keep durable waits, sessions and retained messages in `DIR`")
 	flags.StringVar(&o.Prefix, "prefix", "", "the `LEVEL` that the waiter's topics stand under (default attesa)")
 	fromEnvironment(flags, "config", "listen", "allow-anonymous", "upstream", "http", "data-dir", "prefix")
 	f.register(flags)

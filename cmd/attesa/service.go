@@ -36,8 +36,7 @@ type service struct {
 }
 
 func startService(cfg *config.Config, stderr io.Writer) (*service, error) {
-	s := &service{config: cfg}
-	s.level.Set(cfg.Log.Level)
+	s := &service{}
 	if options := (&slog.HandlerOptions{Level: &s.level}); cfg.Log.JSON {
 		s.log = slog.New(slog.NewJSONHandler(stderr, options))
 	} else {
@@ -46,6 +45,8 @@ func startService(cfg *config.Config, stderr io.Writer) (*service, error) {
 
 	s.log, s.drainLog = throttle.Detach(s.log)
 	defer s.drainLog()
+	s.apply(cfg)
+	suggestMemoryLimit(s.log, cfg.Limits.Memory)
 
 	urls, err := s.startBroker()
 	if err != nil {
@@ -63,6 +64,16 @@ func startService(cfg *config.Config, stderr io.Writer) (*service, error) {
 	}
 	s.log.Info("started", "version", buildVersion(), "try", try)
 	return s, nil
+}
+
+// apply takes what a configuration says of the process itself.
+func (s *service) apply(cfg *config.Config) {
+	s.config = cfg
+	s.level.Set(cfg.Log.Level)
+	applyMemoryLimit(cfg.Limits.Memory)
+	for _, warning := range cfg.Warnings {
+		s.log.Warn("the configuration may not do what is meant", "warning", warning)
+	}
 }
 
 // startBroker returns where it listens.
@@ -131,9 +142,9 @@ func (s *service) reload(next *config.Config, err error) {
 		s.log.Error(refused, "needs_restart", strings.Join(keys, ", "))
 		return
 	}
-	s.config = next
-	s.level.Set(next.Log.Level)
-	if s.broker.Reload(next); s.http != nil {
+	s.apply(next)
+	s.broker.Reload(next)
+	if s.http != nil {
 		s.http.Reload(next)
 	}
 	s.log.Info("reloaded the configuration")

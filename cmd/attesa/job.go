@@ -67,6 +67,7 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connectionFlags) error {
 
 // prepare finds every fault that it can before anything connects.
 func (j *waitJob) prepare(cmd *cobra.Command, parser wire.Parser) error {
+	warnOfFilterSlips(cmd.ErrOrStderr(), filtersIn(j.request)) // a slip may explain a fault
 	var fault *wire.Error
 	j.terms, fault = parser.Wait(j.request)
 	switch {
@@ -80,7 +81,6 @@ func (j *waitJob) prepare(cmd *cobra.Command, parser wire.Parser) error {
 	if err := j.trigger.prepare(cmd, parser, &j.terms.Terms); err != nil {
 		return err
 	}
-	warnOfFilterSlips(cmd.ErrOrStderr(), filtersIn(j.request))
 	warnOfDisjointFilters(cmd.ErrOrStderr(), j.terms.Conditions)
 	j.printer = printer{
 		stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), conditions: j.terms.Conditions,

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode"
 
@@ -100,10 +101,13 @@ func spellTests(lead string, tests json.RawMessage) string {
 		for operator, operand := range operators.ForEach {
 			sign := signOf(operator.Str)
 			text += lead + path.Str + cmp.Or(sign, " "+operator.Str+" ")
-			if sign != "" && isPlainWord(operand.Str) { // the command line sends even false and 7 as text
-				text += operand.Str
-			} else {
+			switch {
+			case operand.Type != gjson.String:
 				text += operand.Raw
+			case sign != "" && isPlainWord(operand.Str): // the command line sends even false and 7 as text
+				text += operand.Str
+			default:
+				text += strconv.Quote(operand.Str)
 			}
 			lead = ", "
 		}

@@ -79,11 +79,6 @@ func (p *Policy) Login(ctx context.Context, from netip.Addr, name string, passwo
 	return err
 }
 
-// Authenticate is Login from an unknown address.
-func (p *Policy) Authenticate(ctx context.Context, name string, password []byte) error {
-	return p.Login(ctx, netip.Addr{}, name, password)
-}
-
 // network stands for all the addresses that one machine can choose among.
 func network(from netip.Addr) netip.Addr {
 	from = from.Unmap()

@@ -35,18 +35,17 @@ func appendNew(list []string, entry string) []string {
 	return append(list, entry)
 }
 
-// grant gives a user its own rules and the file's patterns. An anonymous user
-// has no name here.
-func (a *acl) grant(u *user, name string) {
-	own := a.anonymous
-	if name != "" {
-		own = a.users[name]
+// grant gives a user its own rules and the file's patterns.
+func (a *acl) grant(u *user) {
+	name, own := u.name, a.users[u.name]
+	if u.anonymous {
+		name, own = "", a.anonymous
 	}
 	for _, r := range own {
 		u.own.add(r)
 	}
 	for _, r := range a.patterns {
-		if name == "" && strings.Contains(r.topics, "%u") {
+		if u.anonymous && strings.Contains(r.topics, "%u") {
 			continue
 		}
 		if !r.denies() || a.mustDeny(r, name, own) {
@@ -91,7 +90,10 @@ func share(users []*user) (everyone grants) {
 	for i, common := range everyone.lists() {
 		*common = slices.Clone(*users[0].patterns.lists()[i])
 		for _, u := range users {
-			*common = slices.DeleteFunc(*common, func(topics string) bool { return !slices.Contains(*u.patterns.lists()[i], topics) })
+			*common = slices.DeleteFunc(*common, func(topics string) bool {
+				grantsNothing := u.anonymous && common != &everyone.deny && strings.Contains(topics, "%u")
+				return !grantsNothing && !slices.Contains(*u.patterns.lists()[i], topics)
+			})
 		}
 		for _, u := range users {
 			own := u.own.lists()[i]

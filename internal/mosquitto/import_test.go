@@ -117,18 +117,18 @@ listeners:
     anonymous_user: "anonymous"
 
 everyone:
-  publish: ["$SYS/broker/connection/%c/state"]
+  publish: ["tele/%u/#", "$SYS/broker/connection/%c/state"]
   receive: ["$SYS/broker/connection/%c/#"]
 
 users:
   - name: "ann"
     password_hash: "` + hash7 + `"
-    publish: ["*", "tele/%u/#"]
+    publish: ["*"]
     receive: ["*"]
     deny: ["living room/safe"]
   - name: "bob"
     password_hash: "` + hash6 + `"
-    publish: [{topic: "+"}, "tele/%u/#"]
+    publish: [{topic: "+"}]
     receive: [{topic: "one"}]
   - name: "anonymous"
     receive: ["$SYS/#"]

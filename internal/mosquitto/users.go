@@ -14,6 +14,7 @@ const placeholder = "replace-with-a-common-name"
 
 type user struct {
 	name, hash    string
+	anonymous     bool
 	own, patterns grants
 }
 
@@ -38,7 +39,7 @@ func (c *conf) carryUsers(listeners []*listener) []*user {
 	}
 	listed := map[string]bool{}
 	for _, u := range users {
-		named.grant(u, u.name)
+		named.grant(u)
 		listed[u.name] = true
 	}
 	for _, a := range acls {
@@ -141,11 +142,11 @@ func (c *conf) anonymousUsers(listeners []*listener, acls map[string]*acl, taken
 		}
 		a := acls[l.acl.path(c.home)]
 		if names[a] == "" {
-			u := &user{name: "anonymous"}
+			u := &user{name: "anonymous", anonymous: true}
 			for n := 2; taken[u.name]; n++ {
 				u.name = fmt.Sprint("anonymous", n)
 			}
-			a.grant(u, "")
+			a.grant(u)
 			names[a], taken[u.name] = u.name, true
 			users = append(users, u)
 		}

@@ -39,6 +39,7 @@ type Outcome struct {
 // A Subject is a filter or barrier, and the message that met it, if any.
 type Subject struct {
 	Filter string   `json:"filter"`
+	Silent bool     `json:"silent,omitempty"` // it was met by the lack of messages
 	Hidden bool     `json:"hidden,omitempty"` // the viewer may not receive the message
 	Class  string   `json:"class,omitempty"`
 	Value  []string `json:"value,omitempty"`
@@ -61,9 +62,9 @@ type ending struct {
 }
 
 type subject struct {
-	filter       class.Filter
-	topic, value []byte
-	base64       bool
+	filter         class.Filter
+	topic, value   []byte
+	base64, silent bool
 }
 
 func meansFailure(c *wire.Condition) bool { return strings.HasPrefix(c.Name, failurePrefix) }
@@ -71,13 +72,13 @@ func meansFailure(c *wire.Condition) bool { return strings.HasPrefix(c.Name, fai
 func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 	*e = ending{status: reply.Status, id: wait.ID(), user: wait.User(), reason: reply.Reason, subjects: e.subjects[:0]}
 	if f, plain := wait.Filter(); plain {
-		e.add(f, reply.Match)
+		e.add(f, reply.Match, false)
 		return
 	}
 	terms, progress := wait.Terms(), reply.AllOf
 	if terms.Mode == wire.Barrier {
 		e.barrier = terms.Barrier
-		e.add(class.Filter{}, reply.Match)
+		e.add(class.Filter{}, reply.Match, false)
 	}
 	if progress == nil {
 		progress = wait.Progress()
@@ -89,20 +90,20 @@ func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 		case reply.Status != wire.Matched:
 			if !met && !meansFailure(c) {
 				for _, f := range c.Filters {
-					e.add(f, nil)
+					e.add(f, nil, false)
 				}
 			}
 		case met:
-			e.add(c.Filters[0], progress[i].Match)
+			e.add(c.Filters[0], progress[i].Match, c.Silent > 0)
 		case reply.Match != nil && (terms.Mode == wire.Single || c.Name == reply.Condition):
 			e.failure = meansFailure(c)
-			e.add(c.Filters[0], reply.Match)
+			e.add(c.Filters[0], reply.Match, c.Silent > 0)
 			return
 		}
 	}
 }
 
-func (e *ending) add(f class.Filter, m *wire.Match) {
+func (e *ending) add(f class.Filter, m *wire.Match, silent bool) {
 	n := len(e.subjects)
 	if n == maxSubjects {
 		e.more++
@@ -110,7 +111,7 @@ func (e *ending) add(f class.Filter, m *wire.Match) {
 	}
 	e.subjects = slices.Grow(e.subjects, 1)[:n+1]
 	s := &e.subjects[n]
-	*s = subject{filter: f, topic: s.topic[:0], value: s.value[:0]}
+	*s = subject{filter: f, silent: silent, topic: s.topic[:0], value: s.value[:0]}
 	if m == nil || len(m.Classes) == 0 {
 		return
 	}
@@ -141,7 +142,7 @@ func (e *ending) describe(viewer string, rights *access.Rights) Outcome {
 		o.Reason = e.reason
 	}
 	for _, s := range e.subjects {
-		shown := Subject{Filter: cmp.Or(s.filter.String(), e.barrier.String())}
+		shown := Subject{Filter: cmp.Or(s.filter.String(), e.barrier.String()), Silent: s.silent}
 		switch c, noMessage := class.FromTopic(string(s.topic)); {
 		case noMessage != nil:
 		case rights.MayReceive(c):

@@ -93,7 +93,7 @@ func TestConsoleShowsWhyAWaitIsPendingAndHowFarItHasGot(t *testing.T) {
 	b.shows("#tree", "wash from w > 100 w < 5 for 2m", "1 of 3 met, needs 2", "b: silent for 1h")
 	b.shows("#tree .progress", "of 2m", "of 1h")
 	b.shows("#tree .reason", `"4 W"`)
-	b.shows("#outcomes", "matched quiet")
+	b.shows("#outcomes", "matched quiet fell silent")
 	b.shows("#outcomes .reason", "no message")
 	b.look("reasons")
 }

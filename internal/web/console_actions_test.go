@@ -30,6 +30,13 @@ func TestConsoleReleasesAWaitOnADevicesTopicInEitherSpelling(t *testing.T) {
 	b.shows("#answer", "Published and retained. It matched 1 wait.")
 	wait.has(`{"status":"matched"}`)
 	s.post("/v1/wait", `{"message_class":"plant.valve","retained":true}`).has(`{"retained":true}`)
+
+	for id, filters := range map[string]string{"comma": `"home.Lamp, left"`, "two": `["fw/v1.2","site.milan"]`} {
+		wait := s.armed(`"id":"` + id + `","message_class":` + filters)
+		b.press("Try a message for " + id)
+		b.click("#publish")
+		wait.has(`{"status":"matched"}`)
+	}
 }
 
 func TestConsolePublishesOnceForADoubleClick(t *testing.T) {

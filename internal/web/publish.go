@@ -164,6 +164,8 @@ func (s *Server) publishPlain(x *exchange, to destination, payload []byte) wire.
 	}
 	matched, err := s.waiter.PublishPlain(x.user, to.topic, payload, to.retain)
 	switch {
+	case err != nil && err.Code == link.Unconfirmed:
+		return interruption("", err.Message)
 	case err != nil:
 		return x.rejection("", err)
 	case matched < 0: // another broker has it, and the waits get it from there

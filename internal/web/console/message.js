@@ -49,12 +49,21 @@ function setPublishing(on) {
   byID("explain").ariaDisabled = byID("publish").ariaDisabled = on;
 }
 
+// subjectFor spells classes so that the form reads them back: text with a slash
+// is one topic, and in any other a comma parts two classes.
+function subjectFor(names) {
+  const dotted = (name) => (name.includes("/") ? name.replace(/[.*\\]/g, "\\$&").replaceAll("/", ".") : name);
+  const topic = (name) => (name.includes("/") ? name : name.replace(/\\(.)|\./g, (_, escaped) => escaped ?? "/"));
+  if (names.length > 1) return names.map(dotted).join(", ");
+  return names[0].includes(",") ? topic(names[0]) : names[0];
+}
+
 // draft fills the form from a condition: its classes, and the fields that it
 // tests for one value. The rest is the reader's to write.
 export function draft(condition) {
   const equalities = Object.entries(condition.where ?? {}).filter(([, test]) => "eq" in test).map(([path, test]) => [path, test.eq]);
   const whole = equalities.find(([path]) => path === ".");
-  byID("subject").value = condition.message_class.join(", ");
+  byID("subject").value = subjectFor(condition.message_class);
   // A path with dots also reads a key that has them, so nothing needs nesting.
   byID("content").value = whole ? String(whole[1]?.rawJSON ?? whole[1]) : equalities.length > 0 ? JSON.stringify(Object.fromEntries(equalities)) : "";
   byID("retain").checked = false;

@@ -34,7 +34,7 @@ export function describeOutcome(o) {
 function describeSubject(s) {
   const name = element("code", "", s.class ?? s.filter);
   name.title = `waited for ${s.filter}`;
-  return [name, ...describeValue(s.value ?? [], s), s.hidden && faint("(not yours to receive)")];
+  return [name, ...describeValue(s.value ?? [], s), s.silent && faint("fell silent"), s.hidden && faint("(not yours to receive)")];
 }
 
 export function describeValue(elements, { cut, base64 }) {

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mochi-mqtt/server/v2/packets"
-
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -21,9 +19,9 @@ func (h host) Publish(from *session.Session, p *session.Publish) session.Receipt
 	return h.publish(sender{from.Key, from.IsBridge(), from}, p)
 }
 
-func (h host) CheckWill(k session.Key, bridge bool, topic string) packets.Code {
+func (h host) CheckWill(k session.Key, bridge bool, topic string) session.Receipt {
 	_, refusal := h.destination(sender{Key: k, bridge: bridge}, topic)
-	return refusal
+	return h.refuse(refusal)
 }
 
 func (h host) Admits(k session.Key) bool {

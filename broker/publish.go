@@ -76,7 +76,7 @@ func (s *server) publish(from sender, p *session.Publish) (r session.Receipt) {
 	if p.Expiry > 0 {
 		m.Expires = time.Now().Add(time.Duration(p.Expiry) * time.Second)
 	}
-	if s.Store != nil && s.Store.Err() != nil && s.needsDisk(from, to, &m) {
+	if s.Store != nil && s.Store.Err() != nil && !p.Will && s.needsDisk(from, to, &m) {
 		r.Refusal = session.Because(packets.ErrQuotaExceeded, "data_dir cannot be written (%v), and this would have to be stored", s.Store.Err())
 		return r
 	}
@@ -119,7 +119,7 @@ func (s *server) needsDisk(from sender, to destination, m *route.Message) (needs
 	if to.op != "" {
 		return to.op == wire.OpWait && from.session.Outbox.Stored() && s.Store.Behind()
 	}
-	if m.QoS == 0 || m.StopWill {
+	if m.QoS == 0 {
 		return false
 	}
 	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) {
@@ -202,7 +202,7 @@ func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (
 		return 0, wire.Errorf(wire.Limit, "%s", r.Refusal.Reason)
 	}
 	if err := r.Wait(); err != nil {
-		return r.Matched, wire.Errorf(wire.Limit, "it took effect, but data_dir cannot be written (%v), so a crash could undo that", err)
+		return r.Matched, wire.Errorf(link.Unconfirmed, "it took effect, but data_dir cannot be written (%v), so a crash could undo that", err)
 	}
 	return r.Matched, nil
 }

@@ -34,9 +34,9 @@ func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *
 		switch {
 		case change.Refusal != nil:
 			r.Refusal = session.Because(packets.ErrQuotaExceeded, "%v", change.Refusal)
-		case p.Replay != session.Live && unchanged: // everyone has had it
+		case p.Replay == session.Replayed && unchanged: // everyone has had it
 		default:
-			forWaits.Replayed = p.Replay == session.Replayed
+			forWaits.Replayed = p.Replay == session.Replayed || p.Replay == session.ReplayIfUnchanged && unchanged
 			r = s.offer(d, from, m, forWaits)
 		}
 		if s.Store != nil && change.Refusal == nil && (change.Old != nil || m.Payload.Len() > 0) {

@@ -99,7 +99,7 @@ func TestSIGHUPAppliesUsersGrantsLimitsAndLogLevelAndKeepsWaits(t *testing.T) {
 	joins.Publish("old", "withdrawn")
 	joins.Publish("new", "granted")
 	stays.Expect("matched", "granted")
-	s.Log.Await(t, "DEBUG.*user=joins")
+	s.Log.Await(t, "DEBUG.*rejected a request")
 }
 
 func TestSIGHUPReadsACertificateThatWasRenewedInPlace(t *testing.T) {

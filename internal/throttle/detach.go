@@ -3,7 +3,9 @@ package throttle
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -40,18 +42,36 @@ type line struct {
 
 // A backlog has a goroutine for as long as it has lines.
 type backlog struct {
+	slow atomic.Bool // the last line took so long that nobody waits for the next
+
 	mu    sync.Mutex
 	lines []line // the first is being written
 	lost  int
 }
 
 func (h detachedHandler) Handle(_ context.Context, r slog.Record) error {
-	l := line{h.Handler, r.Clone(), make(chan struct{})}
-	if first := h.backlog.add(l); first {
-		go h.backlog.write(l)
+	l := line{h.Handler, ownCopy(r), make(chan struct{})}
+	if first := h.backlog.add(&l); !first {
+		return nil
+	}
+	quick := !h.backlog.slow.Load()
+	go h.backlog.write(l)
+	if quick {
 		l.await(linePatience)
 	}
 	return nil
+}
+
+// ownCopy copies a record's strings too, which may stand in a read buffer.
+func ownCopy(r slog.Record) slog.Record {
+	own := slog.NewRecord(r.Time, r.Level, r.Message, r.PC)
+	for a := range r.Attrs {
+		if a.Value.Kind() == slog.KindString {
+			a.Value = slog.StringValue(strings.Clone(a.Value.String()))
+		}
+		own.AddAttrs(a)
+	}
+	return own
 }
 
 func (h detachedHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
@@ -71,7 +91,7 @@ func (l line) await(patience time.Duration) bool {
 	}
 }
 
-func (b *backlog) add(l line) (first bool) {
+func (b *backlog) add(l *line) (first bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.lines) == maxBacklog {
@@ -82,13 +102,15 @@ func (b *backlog) add(l line) (first bool) {
 		l.record.AddAttrs(slog.Int("lost", b.lost))
 		b.lost = 0
 	}
-	b.lines = append(b.lines, l)
+	b.lines = append(b.lines, *l)
 	return len(b.lines) == 1
 }
 
 func (b *backlog) write(l line) {
 	for more := true; more; {
+		began := time.Now()
 		_ = l.handler.Handle(context.Background(), l.record) // there is nowhere to report it
+		b.slow.Store(time.Since(began) > linePatience/5)
 		b.mu.Lock()
 		close(l.written)
 		b.lines[0] = line{}

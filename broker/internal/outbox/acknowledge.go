@@ -36,19 +36,32 @@ func (o *Outbox) Acknowledged(kind byte, id uint16) bool {
 	return true
 }
 
+// An Answer is what follows a PUBREC.
+type Answer uint8
+
+// The answers.
+const (
+	Release   Answer = iota // a PUBREL
+	NotFound                // a PUBREL that knows no such packet
+	Nothing                 // its message has yet to be sent again from the store
+	Violation               // the message is not one of QoS 2
+)
+
 // Received takes a PUBREC. The PUBREL must follow the commit, if there is one:
 // a message that the client has released must never be sent again.
-func (o *Outbox) Received(id uint16) (commit *store.Commit, known, ok bool) {
+func (o *Outbox) Received(id uint16) (answer Answer, commit *store.Commit) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	i := o.find(id)
-	if i < 0 {
-		return nil, false, true
+	switch {
+	case i < 0 && o.disk != nil && o.disk.sent > 0:
+		return Nothing, nil
+	case i < 0:
+		return NotFound, nil
+	case o.flying[i].envelope.QoS != 2:
+		return Violation, nil
 	}
 	d := &o.flying[i]
-	if d.envelope.QoS != 2 {
-		return nil, true, false
-	}
 	if d.stored {
 		commit = o.pool.Change(func(b *store.Batch) {
 			if !d.received {
@@ -59,7 +72,7 @@ func (o *Outbox) Received(id uint16) (commit *store.Commit, known, ok bool) {
 	}
 	o.charge(d, -1)
 	d.message, d.received = nil, true
-	return commit, true, true
+	return Release, commit
 }
 
 func (o *Outbox) find(id uint16) int {

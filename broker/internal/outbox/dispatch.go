@@ -75,25 +75,25 @@ func (o *Outbox) admitStored(m *route.Message) link.Fate {
 	case limits.Bytes(disk.QueuedBytes())+m.Size() > l.MaxStoredBytes && (held > keepingUp || !online):
 		limit = "limits.max_stored_bytes"
 	}
-	room := roomForReplies(l.MaxStoredBytesPerClient, l)
-	o.disk.crowded.Store(limit != "" && held > room)
 	switch {
 	case limit == "":
 		return link.Queued
-	case m.Reply && held < 2*room:
+	case m.Reply && held < 2*roomForReplies(l.MaxStoredBytesPerClient, l):
 		return link.Behind
 	}
 	o.noteDrop(why, "dropped a message for a session whose queue is full", m, "limit", limit)
 	return link.Unheard
 }
 
-// Excess returns by how many bytes a reply is too large for the session.
+// Excess returns by how many bytes a reply is too large for the session. A stored
+// queue that replies have taken far past its limit gets them without their values.
 func (o *Outbox) Excess(m *route.Message, e *route.Envelope) int {
-	if o.disk != nil && o.disk.crowded.Load() {
+	l := o.pool.Limits()
+	if o.disk != nil && limits.Bytes(o.disk.queue.Bytes()) > roomForReplies(l.MaxStoredBytesPerClient, l) {
 		return m.Payload.Len()
 	}
 	head := headOf(m, e)
-	return codec.Peer{Version: 5}.PublishSize(&head) - int(min(limits.Bytes(o.maxPacket.Load()), o.pool.Limits().MaxQueuedBytesPerClient/2))
+	return codec.Peer{Version: 5}.PublishSize(&head) - int(min(limits.Bytes(o.maxPacket.Load()), l.MaxQueuedBytesPerClient/2))
 }
 
 // Commit hands the changes to the store. It returns nil if there are none.

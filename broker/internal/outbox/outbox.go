@@ -8,7 +8,6 @@ package outbox
 
 import (
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -269,7 +268,7 @@ func (o *Outbox) drop(d *delivery, why stats.Drop, text string) {
 func (o *Outbox) noteDrop(why stats.Drop, text string, m *route.Message, more ...any) {
 	o.dropped.Add(1)
 	o.pool.Stats.Drops[why].Add(1)
-	o.pool.Log.Warn(text, append(append(o.owner.Describe(), "topic", strings.Clone(m.Class.Topic())), more...)...)
+	o.pool.Log.Warn(text, append(append(o.owner.Describe(), "topic", m.Class.Topic()), more...)...)
 }
 
 // forget lets go of a delivery that is over.

@@ -130,7 +130,7 @@ func (o *Outbox) fullAt(m *route.Message) string {
 	}
 	l, size := o.pool.Limits(), perDelivery+m.Size()
 	own, all := l.MaxQueuedBytesPerClient, l.MaxQueuedBytes
-	if o.output == nil {
+	if o.output == nil || o.bridge {
 		all /= 2
 	}
 	if m.Reply {
@@ -174,7 +174,7 @@ func (p *Pool) shed(goal limits.Bytes) {
 	sizes, excess := map[*Outbox]limits.Bytes{}, p.online.load()-goal
 	for _, o := range connected {
 		o.mu.Lock()
-		if o.size.bytes > 0 && o.output != nil && !o.bridge {
+		if o.size.bytes > 0 && o.output != nil {
 			sizes[o] = o.size.bytes
 		}
 		o.mu.Unlock()
@@ -187,7 +187,7 @@ func (p *Pool) shed(goal limits.Bytes) {
 		if o.overflow(totalLimit) {
 			excess -= before - p.online.load()
 		} else {
-			excess -= sizes[o] // as soon as it is offline
+			excess -= sizes[o] // once it is offline; a bridge is held to its half
 		}
 	}
 }
@@ -198,7 +198,7 @@ func (o *Outbox) overflow(limit string) (ended bool) {
 	endable, w := o.endable(), o.output
 	o.mu.Unlock()
 	if !endable {
-		if w != nil {
+		if w != nil && !o.bridge {
 			w.link.Kick(packets.Code{Code: packets.ErrQuotaExceeded.Code, Reason: "the queues of connected clients have passed " + limit})
 		}
 		return false

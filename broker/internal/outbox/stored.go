@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync/atomic"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -15,16 +14,19 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/store"
 )
 
-// readAheadBytes is how much of a stored queue a connected session holds in memory.
-const readAheadBytes = 256 * limits.KiB
+// readAhead returns how much of a stored queue a connected session holds in
+// memory, beside its next message. It shrinks while many catch up at once.
+func (p *Pool) readAhead() limits.Bytes {
+	const most, least, sharers = 256 * limits.KiB, limits.KiB, 64
+	return min(max((p.Limits().MaxQueuedBytes/4-p.online.load())/sharers, least), most)
+}
 
 // A backlog is the part of a session's queue that is in the store. The outbox's
 // waiting deliveries are a copy of its start.
 type backlog struct {
-	id      saved.ID
-	queue   *store.Queue
-	next    uint64      // the index of the next message; guarded by the pool's appending
-	crowded atomic.Bool // replies must leave their values out
+	id    saved.ID
+	queue *store.Queue
+	next  uint64 // the index of the next message; guarded by the pool's appending
 
 	// Guarded by the outbox.
 	read, end uint64     // the messages between these are in the store alone
@@ -75,10 +77,13 @@ func (o *Outbox) addStored(d delivery) {
 	if o.abandoned.Load() {
 		return
 	}
-	if o.output != nil && b.read == b.end && o.size.bytes < readAheadBytes {
+	if o.output != nil && b.read == b.end && (len(o.waiting) == 0 || o.size.bytes < o.pool.readAhead()) {
 		o.charge(&d, 1)
 		o.waiting = append(o.waiting, d)
 		b.read = d.index + 1
+	}
+	if o.disk.queue.Len() == 1 { // whatever an earlier connection had is gone
+		b.sent = 0
 	}
 	b.end = d.index + 1
 	o.pump()
@@ -99,7 +104,7 @@ func (o *Outbox) addAmongStored(d delivery) {
 func (o *Outbox) readAhead() {
 	const few = 64
 	b, w := o.disk, o.output
-	if b.reading || b.read == b.end || len(o.waiting) > few || len(o.waiting) > 0 && o.size.bytes > readAheadBytes {
+	if b.reading || b.read == b.end || len(o.waiting) > few || len(o.waiting) > 0 && o.size.bytes > o.pool.readAhead() {
 		return
 	}
 	b.reading = true
@@ -119,7 +124,7 @@ func (o *Outbox) readAhead() {
 // readStored returns the first messages from one index up to another, and where they end.
 func (o *Outbox) readStored(from, end uint64) (batch []delivery, through uint64, err error) {
 	const most = 512
-	items, err := o.disk.queue.Read(from, most, int(readAheadBytes))
+	items, err := o.disk.queue.Read(from, most, int(o.pool.readAhead()))
 	if err != nil {
 		return nil, from, err
 	}

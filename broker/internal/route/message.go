@@ -35,8 +35,10 @@ func (m *Message) Keep() *Message {
 			Class: m.Class, Payload: wire.Payload{Before: slices.Clone(m.Payload.Before), Shared: m.Payload.Shared, After: slices.Clone(m.Payload.After)},
 			Properties: m.Properties, Expires: m.Expires, QoS: m.QoS, Retain: m.Retain, Reply: m.Reply, StopWill: m.StopWill,
 		}
-		if m.Borrowed {
+		if m.Borrowed || m.Reply { // a reply's topic may stand in its request
 			kept.Class, _ = class.FromTopic(strings.Clone(m.Class.Topic())) // it is one already
+		}
+		if m.Borrowed {
 			kept.Payload.Shared = slices.Clone(m.Payload.Shared)
 		}
 		m.lasting, kept.lasting = kept, kept

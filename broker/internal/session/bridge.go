@@ -11,6 +11,9 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
+// replayStart is how soon after its CONNECT a bridge begins to send what it has.
+const replayStart = 3 * time.Second
+
 // replayPause is the gap that ends the retained messages which another broker's
 // bridge sends, back to back, whenever it connects.
 const replayPause = 250 * time.Millisecond
@@ -21,25 +24,29 @@ const maxReplay = 100_000
 // bridgeReplay tells those from live ones, which look the same.
 type bridgeReplay struct {
 	guess Replay
-	until time.Time // zero before the first packet
-	seen  map[uint64]struct{}
+	until time.Time
+	seen  map[uint64]struct{} // topics; nil before the first packet
 }
 
 // replayOf knows Mosquitto's bridge by the will on its state topic. Any other may
 // begin with a queue of messages that are new.
-func replayOf(bridge bool, w *will) bridgeReplay {
+func replayOf(now time.Time, bridge bool, w *will) bridgeReplay {
 	switch {
 	case !bridge:
 		return bridgeReplay{}
 	case w != nil && strings.HasPrefix(w.Topic, "$SYS/"):
-		return bridgeReplay{guess: Replayed, seen: map[uint64]struct{}{}}
+		return bridgeReplay{guess: Replayed, until: now.Add(replayStart)}
 	}
-	return bridgeReplay{guess: ReplayIfUnchanged, seen: map[uint64]struct{}{}}
+	return bridgeReplay{guess: ReplayIfUnchanged, until: now.Add(replayStart)}
 }
 
 func (r *bridgeReplay) notePacket(now time.Time) {
-	if r.guess != Live && r.until.IsZero() {
-		r.until = now.Add(replayPause)
+	switch {
+	case r.guess == Live:
+	case now.After(r.until):
+		*r = bridgeReplay{}
+	case r.seen == nil:
+		r.until, r.seen = now.Add(replayPause), map[uint64]struct{}{}
 	}
 }
 
@@ -50,7 +57,7 @@ func (r *bridgeReplay) judge(now time.Time, topic string) Replay {
 		return Live
 	}
 	digest := maphash.String(digestSeed, topic)
-	if _, repeated := r.seen[digest]; repeated || now.After(r.until) {
+	if _, repeated := r.seen[digest]; repeated {
 		*r = bridgeReplay{}
 		return Live
 	}

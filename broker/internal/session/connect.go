@@ -17,7 +17,7 @@ import (
 )
 
 // connect logs the client in and gives it its session, or refuses it. It may wait.
-func (c *Connection) connect(f frame) {
+func (c *Connection) connect(now time.Time, f frame) {
 	pk, bridge := new(packets.Packet), codec.IsBridge(f.packet, f.header)
 	err := codec.Decode(pk, 0, f.packet, f.header)
 	p := &pk.Properties
@@ -51,7 +51,7 @@ func (c *Connection) connect(f frame) {
 	}
 	c.endLogin()
 	c.session.bridge.Store(bridge)
-	c.replay = replayOf(bridge, c.will)
+	c.replay = replayOf(now, bridge, c.will)
 	c.save()
 	c.registry.pool.Log.Info("a client connected", append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
 	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
@@ -109,19 +109,32 @@ func (c *Connection) admit(pk *packets.Packet, id string, bridge bool) (stats.Re
 		return what, refusal
 	}
 	k := Key{user, id}
-	if c.will != nil {
-		c.will.User, c.will.ClientID, c.will.Bridge = user, id, bridge
+	if refusal := c.admitWill(k, bridge); refusal != packets.CodeSuccess {
+		return stats.Connection, refusal
 	}
 	c.key.Store(&k)
 	if !c.door.StillAdmits(user) { // a reload since the handshake began has not seen this login
 		return stats.Login, Because(packets.ErrNotAuthorized, "a reload has just withdrawn this login")
 	}
-	if c.will != nil {
-		if refusal := c.registry.host.CheckWill(k, bridge, c.will.Topic); refusal != packets.CodeSuccess {
-			return stats.Connection, Because(refusal, "will: %s", refusal.Reason)
-		}
-	}
 	return stats.Connection, packets.CodeSuccess
+}
+
+func (c *Connection) admitWill(k Key, bridge bool) packets.Code {
+	if c.will == nil {
+		return packets.CodeSuccess
+	}
+	c.will.User, c.will.ClientID, c.will.Bridge = k.User, k.ClientID, bridge
+	receipt := c.registry.host.CheckWill(k, bridge, c.will.Topic)
+	if !receipt.Refused() {
+		return packets.CodeSuccess
+	}
+	refusal := Because(receipt.Refusal, "will: %s", receipt.Refusal.Reason)
+	if !receipt.Drop {
+		return refusal
+	}
+	c.will = nil
+	c.registry.Refused(stats.Publish, refusal, append(k.Describe(), c.Describe()...))
+	return packets.CodeSuccess
 }
 
 // describeAttempt never quotes a name that is not listed, since it may be a password.

@@ -214,7 +214,7 @@ func (c *Connection) handleAssembled(in *scratch, now time.Time, f frame) (slow 
 
 func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
 	if c.version == 0 {
-		return func() { c.connect(f) }
+		return func() { c.connect(now, f) }
 	}
 	pk := &in.packet
 	if err := codec.Decode(pk, c.version, f.packet, f.header); err != nil {

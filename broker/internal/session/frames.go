@@ -1,6 +1,8 @@
 package session
 
 import (
+	"sync/atomic"
+
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
@@ -17,8 +19,9 @@ const (
 // frames holds the packet that has begun to arrive.
 type frames struct {
 	partial      []byte
-	header, size int          // 0 until its fixed header is whole
-	reserved     limits.Bytes // for it, in the registry's arriving
+	header, size int // 0 until its fixed header is whole
+	reserved     limits.Bytes
+	in           *atomic.Int64 // the registry's count that has reserved
 }
 
 // A frame is one whole packet.
@@ -36,8 +39,11 @@ func (c *Connection) nextFrame(data []byte) (f frame, used int, err error) {
 			return f, 0, codec.Decode(new(packets.Packet), 0, data[:1], 1) // which says what it may be instead
 		}
 		header, size, err := c.measure(data)
-		if err != nil || size > 0 && size <= len(data) {
-			return frame{packet: data[:min(size, len(data))], header: header}, size, err
+		if err != nil {
+			return f, 0, err
+		}
+		if size > 0 && size <= len(data) {
+			return frame{packet: data[:size], header: header}, size, nil
 		}
 	}
 	for ; fs.size == 0; used++ {
@@ -72,22 +78,30 @@ func (c *Connection) measure(data []byte) (header, size int, err error) {
 	return header, size, err
 }
 
-// reserveFrame makes room for the packet whose header has just ended. Small
-// packets have some left when large ones have none.
+// reserveFrame makes room for the packet whose header has just ended. A tiny one
+// always has room, and those of strangers are counted apart.
 func (c *Connection) reserveFrame() error {
-	fs, room := &c.frames, c.limits().MaxQueuedBytes
-	fs.reserved = limits.Bytes(fs.size)
-	if fs.reserved <= largePacket {
-		room += max(room/4, limits.MiB)
-	}
-	if limits.Bytes(c.registry.arriving.Add(int64(fs.size))) > max(room, fs.reserved) {
-		return Because(packets.ErrServerBusy, "the packets that are arriving just now would pass limits.max_queued_bytes (%s)", c.limits().MaxQueuedBytes)
+	fs, most := &c.frames, c.limits().MaxQueuedBytes
+	if fs.size > quickPacket {
+		room := most
+		fs.reserved, fs.in = limits.Bytes(fs.size), &c.registry.arriving
+		switch {
+		case c.version == 0:
+			room, fs.in = max(most/8, limits.MiB), &c.registry.connecting
+		case fs.reserved <= largePacket: // these have some left when large ones have none
+			room += max(most/8, limits.MiB)
+		}
+		if limits.Bytes(fs.in.Add(int64(fs.size))) > max(room, fs.reserved) {
+			return Because(packets.ErrServerBusy, "the packets that are arriving just now would pass limits.max_queued_bytes (%s)", most)
+		}
 	}
 	fs.partial = append(make([]byte, 0, fs.size), fs.partial...)
 	return nil
 }
 
 func (c *Connection) releaseFrame() {
-	c.registry.arriving.Add(-int64(c.frames.reserved))
+	if fs := &c.frames; fs.in != nil {
+		fs.in.Add(-int64(fs.reserved))
+	}
 	c.frames = frames{}
 }

@@ -174,13 +174,13 @@ func (c *Connection) release(id uint16) (slow func()) {
 func (c *Connection) acknowledged(kind byte, id uint16, reason byte) (slow func()) {
 	box := &c.session.Outbox
 	if kind == packets.Pubrec && reason < packets.ErrUnspecifiedError.Code {
-		commit, known, fits := box.Received(id)
-		a := ack{kind: packets.Pubrel, id: id, commit: commit}
-		if !known {
-			a.reason = packets.ErrPacketIdentifierNotFound
-		}
-		if fits {
-			return c.acknowledge(a)
+		switch answer, commit := box.Received(id); answer {
+		case outbox.Release:
+			return c.acknowledge(ack{kind: packets.Pubrel, id: id, commit: commit})
+		case outbox.NotFound:
+			return c.acknowledge(ack{kind: packets.Pubrel, id: id, reason: packets.ErrPacketIdentifierNotFound})
+		case outbox.Nothing:
+			return nil
 		}
 	} else if box.Acknowledged(kind, id) {
 		return nil

@@ -22,10 +22,11 @@ import (
 type Registry struct {
 	Subscriptions route.Subscriptions[*Session]
 
-	host     Host
-	pool     *outbox.Pool
-	arriving atomic.Int64 // bytes of packets that have begun to arrive
-	timers   sync.WaitGroup
+	host       Host
+	pool       *outbox.Pool
+	arriving   atomic.Int64 // bytes of packets that have begun to arrive
+	connecting atomic.Int64 // those of CONNECTs
+	timers     sync.WaitGroup
 
 	mu       sync.Mutex
 	sessions map[Key]*Session

@@ -92,6 +92,7 @@ type Publish struct {
 	QoS           byte
 	Retain        bool
 	Borrowed      bool // it stands in a read buffer, so what is kept must be copied
+	Will          bool // nobody can send it again
 	StopWill      bool // the service's own stop or crash ended its connection
 	Replay        Replay
 }
@@ -137,8 +138,9 @@ func (r *Receipt) Wait() error {
 type Host interface {
 	// Publish does all that a publish asks for. It must not keep p.
 	Publish(from *Session, p *Publish) Receipt
-	// CheckWill refuses a topic on which the session could not publish.
-	CheckWill(k Key, bridge bool, topic string) packets.Code
+	// CheckWill refuses a topic on which the session could not publish. With Drop,
+	// the client is let in without its will.
+	CheckWill(k Key, bridge bool, topic string) Receipt
 	// Admits reports whether a stored session may go on.
 	Admits(k Key) bool
 	// MayListen reports whether a filter selects anything that the session may receive.

@@ -40,7 +40,7 @@ func (r *Registry) publishWill(from *Session, w *will) {
 	}
 	receipt := r.host.Publish(from, &Publish{
 		Topic: w.Topic, Payload: w.Payload, Properties: w.Properties, ResponseTopic: w.ReplyTo, Correlation: w.Correlation,
-		Expiry: w.Expiry, QoS: w.QoS, Retain: w.Retain, StopWill: w.byStop,
+		Expiry: w.Expiry, QoS: w.QoS, Retain: w.Retain, Will: true, StopWill: w.byStop,
 	})
 	if receipt.Refused() {
 		r.Refused(stats.Publish, Because(receipt.Refusal, "will: %s", receipt.Refusal.Reason), from.Describe())

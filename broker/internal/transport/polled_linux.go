@@ -170,25 +170,35 @@ func (s *polled) tryWrite(data []byte) ([]byte, bool) {
 		n, _ := s.send(data) // an error is left for write to find
 		return data[n:], n == len(data)
 	}
-	if _, err := s.secure.Write(data); err != nil {
-		return data, false
-	}
-	done, _ := s.sendRecords()
-	return nil, done
+	rest, done, _ := s.sendSecurely(data)
+	return rest, done
 }
 
 func (s *polled) write(data []byte) error {
-	if s.secure == nil {
-		return s.retry(nil, func() (bool, error) {
-			n, err := s.send(data)
-			data = data[n:]
-			return len(data) == 0, err
-		})
+	return s.retry(nil, func() (done bool, err error) {
+		if s.secure != nil {
+			data, done, err = s.sendSecurely(data)
+			return done, err
+		}
+		n, err := s.send(data)
+		data = data[n:]
+		return len(data) == 0, err
+	})
+}
+
+// sendSecurely encrypts a piece at a time, for as long as the kernel takes the records.
+func (s *polled) sendSecurely(data []byte) (rest []byte, done bool, err error) {
+	for {
+		done, err = s.sendRecords()
+		if !done || len(data) == 0 {
+			return data, done, err
+		}
+		n := min(len(data), maxRecords/4)
+		if _, err := s.secure.Write(data[:n]); err != nil {
+			return data, false, err
+		}
+		data = data[n:]
 	}
-	if _, err := s.secure.Write(data); err != nil {
-		return err
-	}
-	return s.retry(nil, s.sendRecords)
 }
 
 func (s *polled) close() {

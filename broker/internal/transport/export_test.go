@@ -1,0 +1,5 @@
+package transport
+
+const ManyWoken = manyWoken
+
+var ErrNoWebSocket = errNoWebSocket

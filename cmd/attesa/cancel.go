@@ -66,6 +66,6 @@ func endSession(cmd *cobra.Command, c *client.Client, name string, mark sessionM
 		return err
 	}
 	mark.remove()
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", count(cancelled))
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", oneIf(cancelled))
 	return err
 }

@@ -53,15 +53,16 @@ func disconnect(cmd *cobra.Command, c *client.Client, request client.DisconnectR
 	default:
 		note(cmd.ErrOrStderr(), "no client that you may see is connected as %q; --forget deletes a session that is away", request.ClientID)
 	}
-	text := fmt.Sprint("disconnected ", count(done.Disconnected))
+	text := fmt.Sprint("disconnected ", oneIf(done.Disconnected))
 	if request.Forget {
-		text += fmt.Sprint(", forgot ", count(done.Forgotten))
+		text += fmt.Sprint(", forgot ", oneIf(done.Forgotten))
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), text)
 	return err
 }
 
-func count(found bool) int {
+// oneIf counts what is there or not.
+func oneIf(found bool) int {
 	if found {
 		return 1
 	}

@@ -81,7 +81,7 @@ func (f *publishFlags) publish(cmd *cobra.Command, args []string) error {
 }
 
 func (f *publishFlags) publishRaw(cmd *cobra.Command, args []string) error {
-	if len(args) != 2-count(f.payloadFile != "") {
+	if len(args) != 2-oneIf(f.payloadFile != "") {
 		return usageError("--raw takes a TOPIC and either one PAYLOAD or --payload-file, as in: attesa publish --raw cmnd/pump/POWER ON")
 	}
 	if f.message.Classes != nil || f.message.SourceGUID != "" || f.message.SourceDes != "" {

@@ -8,7 +8,7 @@ import (
 func TestASlipInAFilterGetsItsLikelySpelling(t *testing.T) {
 	for filter, want := range map[string]string{
 		"tele/*/LWT": "tele/+/LWT", "tele/plug*/LWT": "tele/+/LWT", "wkf/*": "wkf/#", "wkf/**": "wkf/#", "wkf/>": "wkf/#", "wkf/": "wkf/#",
-		"wkf.>": "wkf", ">": "*", `"wkf.order"`: "wkf.order", "'tele/*/LWT'": "tele/+/LWT", "“wkf”": "wkf", "wkf ": "wkf",
+		"wkf.>": "wkf", ">": "*", `"wkf.order"`: "wkf.order", "'tele/*/LWT'": "tele/+/LWT", "“wkf”": "wkf", "wkf\u00a0": "wkf",
 	} {
 		if got, slips := likelyFilter(filter); got != want || slips == nil {
 			t.Errorf("%s is taken for %s (%q), want %s", filter, got, slips, want)

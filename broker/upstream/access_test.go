@@ -126,6 +126,7 @@ func TestEachUserHasItsOwnShareOfTheSubscriptions(t *testing.T) {
 }
 
 func TestAWaiterThatCannotHearRequestsNeverSaysOnline(t *testing.T) {
+	t.Parallel()
 	m := peers.StartMosquitto(t)
 	acl, err := os.ReadFile(m.File("acl"))
 	check(t, err)

@@ -1,6 +1,7 @@
 package upstream_test
 
 import (
+	"flag"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -17,6 +18,10 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	// The parallel tests here spend their time waiting out timers, so cores do not bound them.
+	if err := flag.Set("test.parallel", "24"); err != nil {
+		panic(err)
+	}
 	goleak.VerifyTestMain(m)
 }
 

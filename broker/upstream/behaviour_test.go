@@ -182,6 +182,44 @@ var behaviours = map[string]func(stage){
 		}
 		s.me.cancel("f")
 	},
+	"from and for see the messages that fail where": func(s stage) {
+		s.me.arm(`"message_class":%q,"from":{"w":{"gt":100}},"where":{"w":{"lt":5}},"for":"50ms","select":["n"]`, s.class)
+		s.settled(mqtt.Message{Topic: s.tree + "/idle", Payload: `{"w":1,"n":"never ran"}`, QoS: 1})
+		s.device.Publish(s.tree+"/washer", `{"w":900}`)
+		s.device.Publish(s.tree+"/washer", `{"w":1,"n":"done"}`)
+		s.me.Expect("matched", "done")
+	},
+	"from and for start from stored messages": func(s stage) {
+		s.stored(s.tree+"/door", "open")
+		s.me.arm(`"message_class":%q,"retained":true,"where":{".":"open"},"for":"50ms"`, s.class)
+		s.me.Expect("matched", "open")
+		s.me.arm(`"message_class":%q,"retained":true,"from":{".":"open"},"where":{".":"shut"}`, s.class)
+		s.device.Publish(s.tree+"/door", "shut")
+		s.me.Expect("matched", "shut")
+	},
+	"silent names the topic that stopped, or none": func(s stage) {
+		s.me.arm(`"message_class":%q,"silent":"50ms"`, s.class)
+		equal(s, "topic", s.me.Expect("matched").Topic, "")
+		s.me.arm(`"message_class":%q,"silent":"1s"`, s.class)
+		s.device.Publish(s.tree+"/sensor", "1")
+		equal(s, "topic", s.me.Expect("matched").Topic, s.tree+"/sensor")
+	},
+	"in_order, together and need span trees": func(s stage) {
+		on := func(name string) string {
+			return fmt.Sprintf(`{"message_class":%q,"where":{"on":true}}`, s.class+"."+name)
+		}
+		ordered, together := s.another(), s.another()
+		ordered.arm(`"in_order":true,"all_of":[%s,%s]`, on("a"), on("b"))
+		together.arm(`"together":true,"all_of":[%s,%s]`, on("a"), on("b"))
+		s.me.arm(`"need":2,"all_of":[%s,%s,%s]`, on("a"), on("b"), on("c"))
+		first, last := `{"on":true,"n":1}`, `{"on":true,"n":2}`
+		for _, m := range [][2]string{{"b", first}, {"b", `{"on":false}`}, {"a", first}, {"b", last}} {
+			s.device.Publish(s.tree+"/"+m[0], m[1])
+		}
+		equal(s, "b, in order", ordered.Expect("matched").Matches[1].Value[0], last)
+		equal(s, "b, together", together.Expect("matched").Matches[1].Value[0], last)
+		equal(s, "b, of two", s.me.Expect("matched").Matches[1].Value[0], first)
+	},
 	"a barrier releases its members together": func(s stage) {
 		s.me.arm(`"id":"a","barrier":%q,"parties":2`, s.class)
 		s.device.ask("wait", `"id":"b","barrier":%q,"parties":2`, s.class)

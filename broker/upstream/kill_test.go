@@ -46,6 +46,7 @@ func expectExit(t *testing.T, p *testbed.Process, status int, output string) {
 }
 
 func TestKillingMosquittoOrTheWaiterEndsEveryWait(t *testing.T) {
+	t.Parallel()
 	m := peers.StartMosquitto(t)
 	flags := []string{"--config", m.File("attesa.yaml"), "--data-dir", t.TempDir()}
 	as := func(args ...string) []string {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/index"
-	"github.com/attesa-mqtt/attesa/internal/where"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -99,18 +99,17 @@ func (ls *lookups) each(c class.Class, visit func(seeker)) {
 	})
 }
 
-func (s seeker) isMetBy(m wire.Message) bool {
-	payload := where.NewPayload(m.Payload)
-	return s.condition.MetBy(m.Classes, &payload)
-}
-
 func (ls *lookups) hearLive(m wire.Message) {
 	if ls.seekers.Len() == 0 {
 		return
 	}
 	ls.each(m.Classes[0], func(s seeker) {
-		if len(s.heard) < ls.session.limits().MaxRetained && s.isMetBy(m) {
+		switch {
+		case !match.Heeds(s.condition, &m):
+		case len(s.heard) < ls.session.limits().MaxRetained:
 			s.heard[finding{s.condition, m.Classes[0]}] = struct{}{}
+		case match.MindsFailures(s.condition):
+			s.failure = errTooManyRetained
 		}
 	})
 }
@@ -120,13 +119,22 @@ func (ls *lookups) hearLive(m wire.Message) {
 func (l *lookup) result() (stored []wire.Message) {
 	conditions := retainedConditions(l.need)
 	for _, topic := range slices.Sorted(maps.Keys(l.found)) {
-		m := l.found[topic]
-		if slices.ContainsFunc(conditions, func(condition *wire.Condition) bool {
-			_, overtaken := l.heard[finding{condition, m.Classes[0]}]
-			return !overtaken && seeker{l, condition}.isMetBy(m)
-		}) {
+		if m := l.found[topic]; l.stillCounts(m, conditions) {
 			stored = append(stored, m)
 		}
 	}
 	return stored
+}
+
+// stillCounts reports whether a stored message is news to some condition, and
+// would take none back to a state that a live message has ended.
+func (l *lookup) stillCounts(m wire.Message, conditions []*wire.Condition) (counts bool) {
+	for _, c := range conditions {
+		_, overtaken := l.heard[finding{c, m.Classes[0]}]
+		if overtaken && match.MindsFailures(c) {
+			return false
+		}
+		counts = counts || !overtaken && match.Heeds(c, &m)
+	}
+	return counts
 }

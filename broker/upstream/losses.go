@@ -112,8 +112,8 @@ func (s *session) followsGap(id uint16) bool {
 		l.reusesIDs = id == 1
 		return !l.reusesIDs
 	default: // the message before took an id for each subscription that it matched
-		s.remote.mu.Lock()
-		defer s.remote.mu.Unlock()
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		return skipped >= len(s.trees.appendLive(nil, l.numbered.topic))
 	}
 }
@@ -156,8 +156,8 @@ func (s *session) resumeAfterLoss() {
 // so that this does not happen for each wait, and reports whether any wait was
 // armed early enough to have lost a live message among them.
 func (s *session) replayEndangeredWaits() (endangered bool) {
-	s.remote.mu.Lock()
-	defer s.remote.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	var joined *tree
 	for _, t := range s.trees.appendLive(nil, s.losses.replayed.topic) {
 		if joined == nil || t.joinNumber > joined.joinNumber {

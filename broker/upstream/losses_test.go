@@ -94,6 +94,7 @@ func BenchmarkBurst(b *testing.B) {
 }
 
 func TestDroppedMessagesInterruptWaitsAndGiveDurableOnesAGap(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		conf string
 		qos  byte
@@ -181,6 +182,7 @@ func (p *peer) retainMany(tree string, n, size int, qos byte) {
 }
 
 func TestATreeWithMoreRetainedMessagesThanTheQueueCanBeWaitedOn(t *testing.T) {
+	t.Parallel()
 	l := startLinked(t, "", "")
 	l.device.retainMany("fleet", 1500, 1, 1)
 	l.device.retainMany("herd", 1500, 1, 1)

@@ -37,7 +37,7 @@ func (r *remote) Publish(c class.Class, payload wire.Payload) {
 // Flush has nothing to do: whatever is queued is on its way.
 func (r *remote) Flush() {}
 
-var errUnreachable = wire.Errorf(wire.Limit, "the upstream broker has not acknowledged the publish, as the waiter has no connection to it; try again")
+var errUnreachable = wire.Errorf(wire.Limit, "the waiter has no connection to the upstream broker; try again")
 
 // PublishPlain returns at the broker's PUBACK. Waits see the message when it
 // comes back, as they do a device's.
@@ -62,7 +62,7 @@ func (r *remote) publishPlain(user, topic string, payload []byte, retain bool) *
 	case s.refuses(topic):
 		return s.errTopic("topic", topic)
 	case s.Await(s.conn.Publish(topic, 1, retain, payload)) != nil:
-		return errUnreachable
+		return wire.Errorf(link.Unconfirmed, "the connection to the upstream broker ended before it acknowledged the publish, which may have been sent")
 	default:
 		return nil
 	}

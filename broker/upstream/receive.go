@@ -66,10 +66,10 @@ func (s *session) offer(topic string, payload []byte) link.Receipt {
 		return link.Receipt{}
 	}
 	m := plainMessage(c, payload)
-	s.remote.mu.Lock()
+	s.mu.Lock()
 	echo := s.echoes && s.trees.isEcho(topic, payload)
 	s.lookups.hearLive(m)
-	s.remote.mu.Unlock()
+	s.mu.Unlock()
 	if echo {
 		return link.Receipt{}
 	}
@@ -90,7 +90,7 @@ func (s *session) rejectForOversize(topic string) {
 	}
 	why := wire.Errorf(wire.Limit, "a message that might have matched is over limits.max_packet_size (%s), and was not read", s.limits().MaxPacketSize)
 	var ended []*need
-	s.remote.mu.Lock()
+	s.mu.Lock()
 	s.trees.over(topic, func(t *tree) {
 		for n := range t.needs {
 			if s.mayReceive(n, c) && slices.ContainsFunc(n.conditions, func(condition wire.Condition) bool { return selects(&condition, c) }) {
@@ -98,7 +98,7 @@ func (s *session) rejectForOversize(topic string) {
 			}
 		}
 	})
-	s.remote.mu.Unlock()
+	s.mu.Unlock()
 	for _, n := range ended {
 		n.ready(nil, why) // here and now, or the next message could match in its place
 	}

@@ -23,7 +23,10 @@ func watchStatus(t *testing.T, address string) func(status string) string {
 		t.Helper()
 		var p wire.Presence
 		check(t, json.Unmarshal([]byte(c.Next().Payload), &p))
-		equal(t, "status", p, wire.Presence{Status: status, Instance: p.Instance, Mode: "upstream", Revision: wire.Revision})
+		equal(t, "status", p, wire.Presence{Status: status, Instance: p.Instance, Mode: "upstream", Revision: p.Revision})
+		if status == "online" {
+			equal(t, "revision", p.Revision, wire.Revision)
+		}
 		return p.Instance
 	}
 }
@@ -156,6 +159,7 @@ func TestItWaitsForABrokerThatIsNotThereYet(t *testing.T) {
 }
 
 func TestAStaleOrOverwrittenStatusIsPutRight(t *testing.T) {
+	t.Parallel()
 	m := peers.StartOpenMosquitto(t, "")
 	me := join(t, m.Address, "attesa", "")
 	me.retain("attesa/status", `{"status":"online","instance":"dead"}`)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -24,7 +25,10 @@ const maxLeftovers = 1000
 // looked for. NATS acknowledges one, and delivers it live, before its nodes have it.
 const settling = 100 * time.Millisecond
 
-var errPartialReplay = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker queues, so some may be missing; narrow it, or raise the broker's max_queued_messages")
+var (
+	errTooManyRetained = wire.Errorf(wire.Limit, "the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
+	errPartialReplay   = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker queues, so some may be missing; narrow it, or raise the broker's max_queued_messages")
+)
 
 // A reader gets retained messages on a connection of its own. On the session's,
 // asking again for a tree that is held would overlap it, and hold up live messages.
@@ -58,8 +62,8 @@ func (ls *lookups) run() {
 }
 
 func (r *reader) nextBatch() (batch []*lookup) {
-	r.remote.mu.Lock()
-	defer r.remote.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	ls := &r.lookups
 	for ; len(ls.queue) > 0 && len(batch) < maxBatch; ls.queue = ls.queue[1:] {
 		if l := ls.queue[0]; !l.hasEnded() {
@@ -119,7 +123,7 @@ func (r *reader) read(batch []*lookup) error {
 		return err
 	}
 	partial := r.mayHaveOverflowed(r.side.Handled().Since(before))
-	r.remote.mu.Lock()
+	r.mu.Lock()
 	for f, lookups := range filters {
 		for _, l := range lookups {
 			l.reading, l.partial = false, partial
@@ -129,7 +133,7 @@ func (r *reader) read(batch []*lookup) error {
 			}
 		}
 	}
-	r.remote.mu.Unlock()
+	r.mu.Unlock()
 	r.side.Unsubscribe(all...)
 	r.asked += len(all)
 	if r.leavesPartly && r.asked > maxLeftovers {
@@ -158,20 +162,20 @@ func (r *reader) hearStored(in mqtt.Message) {
 	}
 	m, limit := plainMessage(c, in.Payload()), r.limits()
 	size := limits.Bytes(len(topic) + len(m.Payload))
-	r.remote.mu.Lock()
-	defer r.remote.mu.Unlock()
-	kept := false
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	read, kept := m, false // several waits may keep m, and each must read it for itself
 	r.lookups.each(c, func(s seeker) {
 		switch {
 		case !s.reading || s.crowded || s.failure != nil:
 		case skipped:
 			s.failure = wire.Errorf(wire.Limit, "a retained message that might match is over limits.max_packet_size (%s)", limit.MaxPacketSize)
-		case !s.isMetBy(m):
+		case !match.Heeds(s.condition, &read):
 		case s.shares && r.bytes+size > limit.MaxRetainedBytes:
 			s.crowded = true
 			clear(s.found)
 		case len(s.found) >= limit.MaxRetained || r.bytes+size > limit.MaxRetainedBytes:
-			s.failure = wire.Errorf(wire.Limit, "the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
+			s.failure = errTooManyRetained
 		default:
 			s.found[topic], kept = m, true
 		}
@@ -188,7 +192,7 @@ func (r *reader) finish(batch []*lookup, err error) {
 		r.log.Warn("cannot read retained messages from the upstream broker", "reason", err)
 	}
 	for _, l := range batch {
-		r.remote.mu.Lock()
+		r.mu.Lock()
 		ended, stored, failure := l.hasEnded(), l.result(), l.failure
 		again := !ended && l.crowded && failure == nil && err == nil
 		if again {
@@ -196,7 +200,7 @@ func (r *reader) finish(batch []*lookup, err error) {
 		} else if !ended {
 			l.end()
 		}
-		r.remote.mu.Unlock()
+		r.mu.Unlock()
 		if err != nil {
 			failure = wire.Errorf(wire.Unsupported, "the waiter could not read retained messages on a second connection to the upstream broker; its log says why")
 		}

@@ -86,10 +86,10 @@ func (s *session) begin() error {
 	s.workers.Go(s.write)
 	s.workers.Go(s.lookups.run)
 
-	s.remote.mu.Lock()
+	s.mu.Lock()
 	s.trees.connect(s, s.leavesPartly)
 	joining := s.trees.root.joiningBelow > 0
-	s.remote.mu.Unlock()
+	s.mu.Unlock()
 	if joining && !s.allJoined.await(s.Context()) {
 		return s.Err()
 	}
@@ -110,7 +110,7 @@ func (s *session) begin() error {
 
 // goOnline resumes the stored waits, but for those that this broker would fail.
 func (s *session) goOnline() {
-	s.remote.mu.Lock()
+	s.mu.Lock()
 	s.online.Store(s)
 	s.trees.root.each(func(t *tree) {
 		for n := range t.needs {
@@ -119,7 +119,7 @@ func (s *session) goOnline() {
 			}
 		}
 	})
-	s.remote.mu.Unlock()
+	s.mu.Unlock()
 	s.setServing(true)
 }
 
@@ -161,10 +161,10 @@ func (s *session) signOff() {
 func (s *session) end() {
 	s.Close()
 	s.workers.Wait()
-	s.remote.mu.Lock()
+	s.mu.Lock()
 	s.online.Store(nil)
 	s.trees.connect(nil, false)
-	s.remote.mu.Unlock()
+	s.mu.Unlock()
 	s.waiter.Suspend()
 	if topic, dropped := s.outbox.rewind(); dropped {
 		s.stats.Drops[stats.Unreachable].Add(1)

@@ -58,8 +58,8 @@ func (s *session) awaitJoin(t *tree, filters []string, token mqtt.Token) {
 }
 
 func (s *session) joined(t *tree, refusal *wire.Error) {
-	s.remote.mu.Lock()
-	defer s.remote.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if refusal != nil && t.permanent {
 		s.Fail(fmt.Errorf("upstream.subscribe: %s", refusal.Message))
 		return
@@ -83,8 +83,8 @@ func (s *session) joined(t *tree, refusal *wire.Error) {
 func (s *session) leave(t *tree) {
 	filter, overlaps := t.filter(), t.overlaps()
 	left := func() {
-		s.remote.mu.Lock()
-		defer s.remote.mu.Unlock()
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		s.trees.left(t)
 	}
 	s.order(func() {
@@ -114,8 +114,8 @@ func (s *session) holdAll(filters []string) {
 	if !s.skipsParent {
 		return
 	}
-	s.remote.mu.Lock()
-	defer s.remote.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, filter := range filters {
 		s.holders[filter]++
 	}
@@ -123,8 +123,8 @@ func (s *session) holdAll(filters []string) {
 
 // release undoes holdAll, and returns the filters that no tree uses any more.
 func (s *session) release(filters []string) (unheld []string) {
-	s.remote.mu.Lock()
-	defer s.remote.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, filter := range filters {
 		s.holders[filter]--
 		if s.holders[filter] <= 0 {

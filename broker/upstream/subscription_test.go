@@ -68,6 +68,7 @@ func followThroughHandovers(t *testing.T, address, prefix, filter string) {
 }
 
 func TestAFollowSeesEachMessageOnceWhileTreesReplaceEachOther(t *testing.T) {
+	t.Parallel()
 	for _, duplicates := range []string{"false", "true"} {
 		t.Run("allow_duplicate_messages "+duplicates, func(t *testing.T) {
 			m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true\nallow_duplicate_messages "+duplicates)

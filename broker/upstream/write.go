@@ -8,10 +8,10 @@ import "github.com/attesa-mqtt/attesa/internal/stats"
 func (s *session) write() {
 	for {
 		l, ok := s.outbox.take()
-		s.remote.mu.Lock()
+		s.mu.Lock()
 		orders := s.orders
 		s.orders = nil
-		s.remote.mu.Unlock()
+		s.mu.Unlock()
 		for _, order := range orders {
 			order()
 		}

@@ -98,7 +98,7 @@ func TestAReplayThatAnOutageCutsShortIsStillAReplay(t *testing.T) {
 	for i := range 100 {
 		retain(cloud, fmt.Sprint("a/", i), "old")
 	}
-	cut := func() error { s.stored.Store(nil); s.link.Down(); s.link.Up(); return nil }
+	cut := func() error { s.stored.Store(nil); return errors.New("this ends the connection") }
 	s.stored.Store(&cut)
 	s.start("receive: [a]")
 	cloud.Publish("a", "end")

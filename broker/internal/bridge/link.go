@@ -45,6 +45,7 @@ type link struct {
 	*uplink.Conn
 	plain    bool // it is at plainLevel
 	replay   *replay
+	serving  chan struct{} // closed once messages may be handled
 	inbox    inbox
 	idle     chan struct{} // closed once the queue has been found empty
 	noteIdle func()
@@ -67,7 +68,8 @@ func (b *Bridge) runLink(stop context.Context) error {
 
 func (b *Bridge) dial(stop context.Context, protocolLevel uint) (*link, error) {
 	c := b.config
-	l := &link{Bridge: b, Conn: uplink.New(context.Background(), b.local.Limits), plain: protocolLevel == plainLevel, idle: make(chan struct{})}
+	l := &link{Bridge: b, Conn: uplink.New(context.Background(), b.local.Limits), plain: protocolLevel == plainLevel}
+	l.serving, l.idle = make(chan struct{}), make(chan struct{})
 	l.replay, l.inbox.added = newReplay(l.plain, b.pastReplay), make(chan struct{}, 1)
 	l.noteIdle = sync.OnceFunc(func() { close(l.idle) })
 	options := mqtt.NewClientOptions().AddBroker(c.URL).SetProtocolVersion(protocolLevel).
@@ -75,21 +77,16 @@ func (b *Bridge) dial(stop context.Context, protocolLevel uint) (*link, error) {
 		SetCleanSession(len(c.Receive) == 0)
 	defer context.AfterFunc(stop, func() { l.Fail(stop.Err()) })()
 
-	handle := l.receive
+	err := l.Connect(options, l.receive)
 	send, receive, overlap := b.topics.overlap()
-	loops := l.plain && overlap
-	if loops { // the login shows only whether the level was the obstacle
-		handle = func(mqtt.Message) {}
-	}
-	err := l.Connect(options, handle)
 	switch {
 	case errors.Is(err, uplink.ErrLogin):
 		err = fmt.Errorf("%w; check the bridge's username and password_file", err)
-	case err == nil && loops:
+	case err == nil && l.plain && overlap:
 		err = fmt.Errorf("the far broker does not take bridges, and would return what is sent; so send (%s) and receive (%s) must not overlap", send, receive)
 	}
 	if err != nil {
-		l.Disconnect()
+		l.Close()
 		return nil, err
 	}
 	return l, nil
@@ -102,6 +99,7 @@ func (l *link) serve(stop context.Context) error {
 		return err
 	}
 	defer queue.Close()
+	close(l.serving)
 
 	active, quit := context.WithCancel(l.Context())
 	defer quit()
@@ -115,9 +113,9 @@ func (l *link) serve(stop context.Context) error {
 	workers.Wait()
 	if l.Err() == nil {
 		l.inbox.close()
-		l.flushAcknowledgements()
-		_ = l.Sync(l.topics.unused()) // or DISCONNECT could overtake them
-		l.Disconnect()
+		if l.flushAcknowledgements() == nil && l.Sync(l.topics.unused()) == nil { // or DISCONNECT could overtake them
+			l.Disconnect()
+		}
 	}
 	return l.Err()
 }

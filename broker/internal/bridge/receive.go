@@ -53,6 +53,11 @@ func (in *inbox) close() {
 
 // receive is paho's handler.
 func (l *link) receive(m mqtt.Message) {
+	select {
+	case <-l.serving:
+	case <-l.Context().Done():
+		return
+	}
 	l.inbox.mu.Lock()
 	defer l.inbox.mu.Unlock()
 	if l.inbox.closed && m.Qos() > 0 {

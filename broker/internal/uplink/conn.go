@@ -85,7 +85,11 @@ func (c *Conn) Connect(options *mqtt.ClientOptions, handle func(mqtt.Message)) e
 		SetKeepAlive(KeepAlive).
 		SetPingTimeout(math.MaxInt64). // the socket judges
 		SetCustomOpenConnectionFn(func(u *url.URL, o mqtt.ClientOptions) (net.Conn, error) {
-			return c.socket, c.socket.open(u, o.TLSConfig, timeout)
+			err := c.socket.open(u, o.TLSConfig, timeout)
+			if err != nil {
+				c.fail(err)
+			}
+			return c.socket, err
 		}).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) { c.fail(fmt.Errorf("%w: %w", ErrHungUp, err)) }).
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) { c.deliver(m, handle) }))
@@ -108,8 +112,8 @@ func (c *Conn) explainRefusal(err error) error {
 		return ErrLogin
 	case errors.Is(err, packets.ErrorRefusedBadProtocolVersion):
 		return ErrLevel
-	case errors.Is(err, packets.ErrorNetworkError) && c.socket.opened.Load():
-		return fmt.Errorf("%w before the login was answered: %w", ErrHungUp, err)
+	case errors.Is(err, packets.ErrorNetworkError):
+		return fmt.Errorf("%w before the login was answered: %w", ErrHungUp, c.socket.in.cause(err))
 	default:
 		return err
 	}

@@ -3,6 +3,7 @@ package uplink
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -199,6 +200,13 @@ func (in *inbound) position() Position {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	return in.arrived
+}
+
+// cause returns why reading ended, or otherwise if it has not.
+func (in *inbound) cause(otherwise error) error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return cmp.Or(in.err, otherwise)
 }
 
 func (in *inbound) end(err error) {

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -18,7 +17,6 @@ import (
 type socket struct {
 	net.Conn
 	owner   *Conn
-	opened  atomic.Bool
 	local   bool
 	in      *inbound
 	out     *outbound
@@ -48,7 +46,6 @@ func (s *socket) open(u *url.URL, secure *tls.Config, timeout time.Duration) (er
 	}
 	peer, isTCP := s.RemoteAddr().(*net.TCPAddr)
 	s.local = isTCP && peer.IP.IsLoopback()
-	s.opened.Store(true)
 	go s.in.run()
 	go s.out.run()
 	go s.keepAlive()

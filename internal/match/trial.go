@@ -29,7 +29,7 @@ func (w *Wait) Excerpt(classes []class.Class) Wait {
 			part.copyFrom(t, t.find(name))
 		}
 		for n := range t.in(holding) { // one other holder decides as much as all
-			if t.all[n].name != nobody && part.copyFrom(t, n) {
+			if part.copyFrom(t, n) {
 				break
 			}
 		}

@@ -19,7 +19,7 @@ func pick[V any](t *rapid.T, values ...V) V { return rapid.SampledFrom(values).D
 func randomCondition(t *rapid.T) string {
 	return fmt.Sprintf(`"message_class":%s,"where":%s`,
 		pick(t, `"a"`, `"a.b"`, `"*"`, `"*.b"`, `"a/+"`, `"c"`, `"secret"`, `["a","c"]`, `["*.b","c"]`),
-		pick(t, `null`, `null`, `null`, `{"n":1}`, `{"n":"1"}`, `{"n":-1}`, `{"n":1,"s":"x"}`, `{"n":{"gt":0}}`, `{".":"x"}`, `{"s":{"exists":false}}`))
+		pick(t, `null`, `null`, `null`, `{"n":1}`, `{"n":"1"}`, `{"n":-1}`, `{"n":1,"s":"x"}`, `{"n":{"gt":0}}`, `{".":"x"}`, `{"s":{"exists":false}}`, `{"n":{"le":1},"s":"x"}`, `{"s":{"contains":"x"}}`, `{"*":1}`, `{"0":"x"}`))
 }
 
 func randomTerms(t *rapid.T) string {
@@ -95,10 +95,15 @@ func transcript(events []Event) string {
 	return strings.Join(lines, "\n")
 }
 
-func TestTheTableAgreesWithANaiveTwin(t *testing.T) {
+// seed gives properties the same input on every run, unless -rapid.seed says otherwise.
+func seed() {
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		_, _, _ = seed.Set("4"), flag.Set("rapid.steps", "120"), flag.Set("rapid.checks", "300")
 	}
+}
+
+func TestTheTableAgreesWithANaiveTwin(t *testing.T) {
+	seed()
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHarness(t)
 		h.Limits.MaxWaits = 12

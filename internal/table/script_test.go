@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -28,6 +29,13 @@ import (
 //	cancel [ID], pass DURATION, limit NAME N, interrupt
 //	sync, crash                 the disk finishes its writes, or loses them
 //	upstream, confirm ID        waits need confirming from now on
+//	resume, vouch               after an interrupt; every message so far has come
+//	hide USER TREE              changes the grants
+//	replay CLASS PAYLOAD        as a bridge does; "will" is one that a stop caused
+//	work ID                     works off one stride of retained messages
+//	behind ID                   a follow's reader is
+//	ledger                      the client's waits are entered in one from now on
+//	why ID [VIEWER]             its reason, as list gives it
 func TestScripts(t *testing.T) {
 	files, _ := filepath.Glob("testdata/*.txt")
 	if len(files) == 0 {
@@ -57,7 +65,10 @@ func play(t *testing.T, lines []string) {
 	for _, line := range lines {
 		command, want, _ := strings.Cut(line, "=>")
 		var got []string
-		if err := s.run(strings.Fields(command)); err != nil {
+		if words := strings.Fields(command + " me"); words[0] == "why" {
+			standing := s.Standing(s.now, s.Find(wire.Key{ReplyTo: s.replyTo, ID: words[1]}))
+			got = append(got, standing.Reason(match.Viewer{Grants: s.hidden[words[2]], Read: (*match.Sample).Read}))
+		} else if err := s.run(strings.Fields(command)); err != nil {
 			got = append(got, string(err.Code))
 		}
 		for _, e := range s.take() {
@@ -112,10 +123,28 @@ func (s *script) run(words []string) *wire.Error {
 		map[string]func(){
 			"waits":      func() { s.Limits.MaxWaits = n },
 			"per_client": func() { s.Limits.MaxWaitsPerClient = n },
+			"queue":      func() { s.Limits.MaxQueuedBytesPerClient = limits.Bytes(n) },
 			"bytes":      func() { s.Limits.MaxWaitBytes = limits.Bytes(n) },
 		}[words[1]]()
 	case "interrupt":
 		s.Interrupt(s.now)
+	case "resume":
+		s.Resume(s.now)
+	case "vouch":
+		s.Vouch(s.now, s.now)
+	case "hide":
+		s.hidden[words[1]] = hiddenTree(words[2])
+		s.Regrant(s.now)
+	case "replay", "will":
+		m := message(s.t, words[1], words[2])
+		m.Replayed, m.StopWill = words[0] == "replay", words[0] == "will"
+		s.publish(s.now, m)
+	case "work":
+		s.WorkOff(s.now, s.Find(key), Stride, nil)
+	case "behind":
+		s.ReaderIsBehind(s.now, s.Find(key))
+	case "ledger":
+		s.client(s.sender).KeepLedger(struct{ Ledger }{})
 	case "sync":
 		s.sync()
 	case "crash":
@@ -147,6 +176,9 @@ func (s *script) wait(id, what, timeout string) *wire.Error {
 // describe spells an event as the scripts do.
 func describe(e Event) string {
 	r := e.Reply
+	if e.Entry != nil {
+		return fmt.Sprint("ledger ", map[bool]string{true: "+", false: "-"}[e.Entry.armed], e.Entry.number)
+	}
 	if r.Status == "" && !e.Ended {
 		return "awaits the disk"
 	}
@@ -162,6 +194,7 @@ func describe(e Event) string {
 		add(string(m.Value.JSON) != "[]", cmp.Or(string(m.Value.JSON), "truncated"))
 		add(len(m.Classes) > 1, fmt.Sprint(m.Classes))
 		add(m.Retained, "retained")
+		add(len(m.Classes) == 1 && slices.ContainsFunc(e.Wait.Terms().Conditions, func(c wire.Condition) bool { return match.Remembers(&c) }), fmt.Sprint(m.Classes))
 	}
 	for _, p := range r.AllOf {
 		if p.Match == nil {
@@ -170,6 +203,7 @@ func describe(e Event) string {
 			add(r.Status == wire.Matched, p.Condition+":"+cmp.Or(string(p.Match.Value.JSON), "truncated"))
 		}
 	}
+	add(r.Explain && r.Reason != "", "("+r.Reason+")")
 	add(r.Resumed, "resumed")
 	add(r.Gap, "gap")
 	return strings.Join(words, " ")

@@ -163,3 +163,10 @@ func BenchmarkSearchOfAMillionWaits(b *testing.B) {
 		}
 	})
 }
+
+func armAs(t testing.TB, w *waiter.Waiter, user, fields string) {
+	request := fmt.Sprintf(`{"reply_to":"attesa/reply/%s",%s}`, user, fields)
+	if answer, _ := w.Call(w.NewCrowd(user), link.Request{Op: wire.OpWait, Payload: []byte(request)}); answer.Error != nil {
+		t.Fatal(answer.Error)
+	}
+}

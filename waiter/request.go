@@ -38,7 +38,8 @@ func (r *request) detach() {
 }
 
 func ownAddress(to table.Address) table.Address {
-	return table.Address{Topic: strings.Clone(to.Topic), Correlation: bytes.Clone(to.Correlation), MaxReply: to.MaxReply}
+	to.Topic, to.Correlation = strings.Clone(to.Topic), bytes.Clone(to.Correlation)
+	return to
 }
 
 // answerable reports whether an answer can reach the requester.
@@ -102,7 +103,7 @@ func (r *request) open(e wire.Envelope, parseErr *wire.Error, needsReply bool) *
 	case topic != "":
 		err = r.checkReplyTopic(topic, false)
 		if err == nil {
-			r.to = table.Address{Topic: topic, Correlation: r.Correlation, MaxReply: e.MaxReply}
+			r.to = table.Address{Topic: topic, Correlation: r.Correlation, MaxReply: e.MaxReply, User: r.client.User()}
 		}
 	case needsReply:
 		err = wire.Errorf(wire.BadRequest, `say where to answer, as in "reply_to":"%s", or set a Response Topic`, prefix.ReplyTopic(r.client.User(), "me"))

@@ -11,6 +11,7 @@ type Address struct {
 	Topic       string
 	Correlation []byte
 	MaxReply    int
+	User        string // whose rights the reply was made under
 }
 
 // An Event is something that happened to a wait.
@@ -35,7 +36,7 @@ type Event struct {
 func (t *Table) emit(w *Wait, reply *wire.Reply) *Event {
 	t.events = append(t.events, Event{})
 	e := &t.events[len(t.events)-1]
-	e.Wait, e.To, e.Reply = w, Address{Topic: w.ReplyTo(), MaxReply: int(w.maxReply)}, *reply
+	e.Wait, e.To, e.Reply = w, Address{Topic: w.ReplyTo(), MaxReply: int(w.maxReply), User: w.User()}, *reply
 	e.Reply.ID, e.Reply.Explain = w.id, w.explain
 	if w.detail != nil {
 		e.To.Correlation, e.Durable = w.detail.correlation, w.detail.Durable

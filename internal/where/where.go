@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
 )
 
@@ -49,9 +47,6 @@ var operatorNames = []string{"contains", "eq", "exists", "ge", "gt", "in", "le",
 func (o operator) String() string { return operatorNames[o] }
 
 func (o operator) orders() bool { return o == ge || o == gt || o == le || o == lt }
-
-// Parse reads a where object.
-func Parse(object gjson.Result) (Tests, error) { return Read("where", jsontext.Value(object.Raw)) }
 
 // Read reads an object of tests, which a fault calls by name. The result shares
 // no memory with it.

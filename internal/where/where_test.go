@@ -20,7 +20,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 func parse(t rapid.TB, object string) where.Tests {
 	t.Helper()
-	tests, err := where.Parse(gjson.Parse(object))
+	tests, err := where.Read("where", jsontext.Value(object))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,7 +156,7 @@ func TestAFaultyTestGetsAHint(t *testing.T) {
 		`{"a":{"lt":"x"}}`: "takes a number", `{"a":{"exists":1}}`: "true or false",
 		`{"a":{"in":[]}}`: "takes a list", `{"a":{"in":1}}`: "takes a list", `{"a":{"in":[[1]]}}`: "takes a list",
 	} {
-		if _, err := where.Parse(gjson.Parse(object)); !strings.Contains(fmt.Sprint(err), hint) {
+		if _, err := where.Read("where", jsontext.Value(object)); !strings.Contains(fmt.Sprint(err), hint) {
 			t.Errorf("%s: got %v, want the hint %q", object, err, hint)
 		}
 	}
@@ -204,8 +204,8 @@ func FuzzWhere(f *testing.F) {
 		f.Add(c.where, []byte(payload))
 	}
 	f.Fuzz(func(t *testing.T, object string, bytes []byte) {
-		root, _ := jsontext.Parse(object)
-		tests, err := where.Parse(root)
+		root, _ := jsontext.Walk(object, jsontext.Strict, nil)
+		tests, err := where.Read("where", root)
 		if err != nil {
 			return
 		}

@@ -56,6 +56,9 @@ func (u *unit) failure(p *Payload, find finder) string {
 		return u.Tests[0].failure(p, found)
 	}
 	container := readings{found[0].container(), found[1].container()}.either()
+	if container.notes != nil { // so that the few candidates are those that pass an eq
+		container.notes.searches = searchesBeforeMap
+	}
 	nearest, best, seen := found[0].absent(), -1, 0
 	u.candidates(container, func(element value) bool {
 		if score := u.score(element); score > best {

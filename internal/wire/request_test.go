@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
-	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -42,7 +41,7 @@ func TestAWaitIsReadAsItWasSent(t *testing.T) {
 	if w.Mode != wire.AnyOf || w.Conditions[0].Name != "ok" || w.Conditions[1].Name != "1" || !w.WantsRetained() {
 		t.Errorf("got %+v", w)
 	}
-	for text, want := range map[string]time.Duration{`"1.5s"`: 1500 * time.Millisecond, "2": 2 * time.Second, "1e-12": 1, "1e999": wire.MaxTimeout, "null": 0} {
+	for text, want := range map[string]time.Duration{`"1.5s"`: 1500 * time.Millisecond, `"0.3"`: 300 * time.Millisecond, `"2d"`: 48 * time.Hour, "2": 2 * time.Second, "1e-12": 1, "1e999": wire.MaxTimeout, "null": 0} {
 		if got := wait(t, `{"message_class":"a","timeout":`+text+`}`).Timeout; got != want {
 			t.Errorf("timeout %s is %v, want %v", text, got, want)
 		}
@@ -127,10 +126,13 @@ func TestARejectionCanStillBeAddressed(t *testing.T) {
 func TestARequestSentAgainMayDifferOnlyInSpellingAndTime(t *testing.T) {
 	first := wait(t, with(`"where":{"a":1,"b":2},"timeout":1`))
 	for request, want := range map[string]bool{
-		`{"message_class":["a/#"],"where":{"b":2,"a":1},"ack":true}`: true,
-		`{"message_class":"b","where":{"a":1,"b":2}}`:                false,
-		with(`"where":{"a":1,"b":2},"raw":true`):                     false,
-		with(`"where":{"a":1}`):                                      false,
+		`{"message_class":["a/#"],"where":{"b":2,"a":1},"ack":true,"explain":true}`: true,
+		with(`"where":{"a":1,"b":2},"for":1`):                                       false,
+		with(`"where":{"a":1,"b":2},"from":{"a":0}`):                                false,
+		with(`"where":{"a":1,"b":2},"select":"a"`):                                  false,
+		`{"message_class":"b","where":{"a":1,"b":2}}`:                               false,
+		with(`"where":{"a":1,"b":2},"raw":true`):                                    false,
+		with(`"where":{"a":1}`):                                                     false,
 	} {
 		if again := wait(t, request); first.Equal(&again.Terms) != want {
 			t.Errorf("%s is the same wait = %t", request, !want)
@@ -138,11 +140,32 @@ func TestARequestSentAgainMayDifferOnlyInSpellingAndTime(t *testing.T) {
 	}
 }
 
-func TestEachFilterMustMatchSomeClassOfTheMessage(t *testing.T) {
-	condition := wait(t, `{"message_class":["wkf.order","site.milan"]}`).Conditions[0]
-	for classes, want := range map[string]bool{`["site.milan.dock","wkf.order.approved"]`: true, `["site.rome","wkf.order"]`: false, `"wkf.order"`: false} {
-		if m := publish(t, `{"message_class":`+classes+"}"); condition.MetBy(m.Classes, new(where.Payload)) != want {
-			t.Errorf("met by %s = %t", classes, !want)
+func TestWhatMakesNoSenseIsRefusedWithTheReason(t *testing.T) {
+	const two = `[{"message_class":"a"},{"message_class":"b"}]`
+	for request, hint := range map[string]string{
+		with(`"for":1`):                                          "for needs where",
+		with(`"for":1,"where":{}`):                               "for needs where",
+		with(`"from":{"a":1}`):                                   "from needs where",
+		with(`"from":{},"where":{"a":1}`):                        "from has no tests",
+		with(`"from":{"a":[]},"where":{"a":1}`):                  `from "a": eq takes`,
+		with(`"for":1,"silent":1,"where":{"a":1}`):               "exclude each other",
+		with(`"from":{"a":0},"silent":1,"where":{"a":1}`):        "exclude each other",
+		with(`"silent":"5 parsecs"`):                             "no unit",
+		with(`"silent":true`):                                    "number of seconds",
+		with(`"need":1`):                                         "has no all_of",
+		with(`"select":[]`):                                      "list of paths",
+		with(`"select":["a..b"]`):                                "a path is",
+		with(`"select":["a"],"raw":true`):                        "exclude each other",
+		with(`"select":["a"],"silent":1`):                        "has none",
+		`{"barrier":"b","parties":2,"select":["a"]}`:             "has none",
+		`{"any_of":` + two + `,"in_order":true}`:                 "has no all_of",
+		`{"any_of":` + two + `,"silent":1}`:                      "inside each condition",
+		`{"all_of":` + two + `,"need":3}`:                        "only 2 conditions",
+		`{"all_of":` + two + `,"need":1,"in_order":true}`:        "does not combine",
+		`{"all_of":` + two + `,"together":true,"in_order":true}`: "exclude each other",
+	} {
+		if _, err := parser.Wait([]byte(request)); err == nil || err.Code != wire.BadRequest || !strings.Contains(err.Message, hint) {
+			t.Errorf("%s: got %#v, want the hint %q", request, err, hint)
 		}
 	}
 }

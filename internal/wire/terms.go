@@ -62,13 +62,3 @@ func (t *Terms) Equal(u *Terms) bool {
 func (t *Terms) WantsRetained() bool {
 	return slices.ContainsFunc(t.Conditions, func(c Condition) bool { return c.Retained })
 }
-
-// MetBy reports whether a message of these classes and this payload meets c.
-func (c *Condition) MetBy(classes []class.Class, payload *where.Payload) bool {
-	for _, f := range c.Filters {
-		if !slices.ContainsFunc(classes, f.Matches) {
-			return false
-		}
-	}
-	return c.Where.Hold(payload)
-}

@@ -143,11 +143,20 @@ func (b browser) typeIn(id, keys string) {
 	b.do(chromedp.KeyEvent("\b" + keys))
 }
 
-// click presses what shows first of all that selector finds, with the mouse.
+// click presses what shows first of all that selector finds, with the mouse. If a
+// refresh moves that from under the pointer, the click is withheld and aimed again.
 func (b browser) click(selector string) {
 	b.t.Helper()
-	x, y := b.centre(selector)
-	b.do(chromedp.MouseClickXY(x, y))
+	testbed.Eventually(b.t, "a click reaches "+selector, func() bool {
+		x, y := b.centre(selector)
+		b.eval(fmt.Sprintf(`(window.missed = true, addEventListener("click", (event) => {
+			window.missed = !event.target.closest(%q);
+			if (missed) event.preventDefault(), event.stopPropagation();
+		}, {capture: true, once: true}))`, selector))
+		b.do(chromedp.MouseClickXY(x, y))
+		missed, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`window.missed === true`))
+		return err != nil || !missed // it fails if the click has replaced the page
+	})
 }
 
 func (b browser) centre(selector string) (x, y float64) {

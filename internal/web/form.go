@@ -33,7 +33,7 @@ func readParts(body []byte, boundary string) (url.Values, *wire.Error) {
 	fields, parts := url.Values{}, multipart.NewReader(bytes.NewReader(body), boundary)
 	for range maxFormParts {
 		part, err := parts.NextPart()
-		if err == io.EOF { // a wrapped one is a fault
+		if err == io.EOF { //nolint:errorlint // a wrapped one is a form that breaks off
 			return fields, checkText(fields, "the form")
 		}
 		if err == nil && part.FileName() == "" {

@@ -23,7 +23,8 @@ let latest; // {request, answer, at}
 let page = 0;
 
 export const view = poll(read, draw, (error) => {
-  if (error instanceof Rejection && error.status !== 401) showText(byID("filter-note"), sentence(error.message));
+  if (error.status === 401) return; // the sign-in form is on its way
+  showText(byID("filter-note"), `This list is out of date. ${error instanceof Rejection ? sentence(error.message) : ""}`);
 });
 
 const pager = makePager((wanted) => {

@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"syscall"
 
 	bolt "go.etcd.io/bbolt"
@@ -101,15 +102,16 @@ func readMarker(path string) (version int, contents Contents, err error) {
 
 // explainBolt tells damage from what the system refused, such as a lock or a mapping.
 func explainBolt(path string, err error) error {
-	_, refused := errors.AsType[syscall.Errno](err)
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
+	}
+	_, refused := errors.AsType[syscall.Errno](err)
+	switch text := err.Error(); {
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return fmt.Errorf("%s %w", path, ErrLocked)
 	case errors.Is(err, ErrNewer):
 		return fmt.Errorf("%s %w", path, err)
-	case refused:
+	case refused, strings.HasPrefix(text, "mmap"), strings.HasPrefix(text, "madvise"): // bbolt has only a text for those
 		return fmt.Errorf("%s cannot be read: %w", path, err)
 	default:
 		return damaged(path, "%v", err)

@@ -189,13 +189,6 @@ func signal(wake chan<- struct{}) {
 	}
 }
 
-// Retain applies a batch that only sets or clears topic's retained message.
-func (s *Store) Retain(topic string, message *Retained) {
-	var b Batch
-	b.Retain(topic, message)
-	s.Apply(&b)
-}
-
 // SetSync changes [Options.Sync].
 func (s *Store) SetSync(delay time.Duration) {
 	s.syncDelay.Store(int64(delay))

@@ -196,7 +196,8 @@ func BenchmarkRetainedWildcard(b *testing.B) {
 	})
 }
 
-// BenchmarkSilentFollow has one follow watch 100,000 topics, which then all fall silent.
+// BenchmarkSilentFollow has one follow watch 100,000 topics, which then all fall
+// silent. It reports how late the first report is, and the latest of that flood.
 func BenchmarkSilentFollow(b *testing.B) {
 	const topics, silence = 100_000, time.Second
 	messages, sent := make([]wire.Message, topics), make([]time.Time, topics)
@@ -204,13 +205,16 @@ func BenchmarkSilentFollow(b *testing.B) {
 		messages[n] = plain(fmt.Sprintf("tele/plug%06d/SENSOR", n), "1")
 	}
 	var (
-		latest time.Duration
-		memory int64
+		first, latest time.Duration
+		memory        int64
 	)
 	for b.Loop() {
 		s, reported, before := newSink(b), make(chan struct{}), liveBytes()
 		s.heard = func(r *wire.Reply) {
 			latest = max(latest, time.Since(sent[r.Seq-1])-silence)
+			if r.Seq == 1 {
+				first = latest
+			}
 			if r.Seq == topics {
 				close(reported)
 			}
@@ -224,5 +228,6 @@ func BenchmarkSilentFollow(b *testing.B) {
 		<-reported
 	}
 	b.ReportMetric(float64(memory)/topics, "B/topic")
-	b.ReportMetric(float64(latest)/1e6, "ms-late")
+	b.ReportMetric(float64(first)/1e6, "ms-late")
+	b.ReportMetric(float64(latest)/1e6, "ms-late-in-flood")
 }

@@ -219,7 +219,7 @@ func TestTheRequestsInTheManualAreAccepted(t *testing.T) {
 	s.Subscribe("attesa/reply/+", 1)
 	s.Subscribe("attesa/errors", 1)
 	isWait := regexp.MustCompile(`(?m)^\{.*"(message_class|barrier)".*"reply_to".*\}$`)
-	for _, page := range []string{"protocol.md", "durable.md"} {
+	for _, page := range []string{"protocol.md", "conditions.md", "durable.md"} {
 		text, err := os.ReadFile("../docs/" + page)
 		requests := isWait.FindAllString(string(text), -1)
 		if requests == nil {

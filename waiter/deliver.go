@@ -14,7 +14,11 @@ import (
 // lock takes the table, and returns the time at which the caller's work happens.
 func (w *Waiter) lock() time.Duration {
 	w.mu.Lock()
-	return w.now()
+	now := w.now()
+	if w.timerAt > 0 && now-w.timerAt > stallGrace {
+		w.noteStall(now)
+	}
+	return now
 }
 
 // unlockAndDeliver releases the table, and then acts on what happened to it. It returns
@@ -85,31 +89,6 @@ func (w *Waiter) holdBack(behind, unheard []*table.Wait) {
 		}
 	}
 	w.unlockAndDeliver()
-}
-
-// setTimer makes the timer fire no later than the next alarm. It is not
-// put back when that wait ends early, because firing for nothing is cheaper.
-func (w *Waiter) setTimer() {
-	next := w.table.NextAlarm()
-	if next == 0 || w.timerAt != 0 && w.timerAt <= next {
-		return
-	}
-	w.timerAt = next
-	if w.timer == nil {
-		w.timer = time.AfterFunc(next-w.now(), w.expire)
-	} else {
-		w.timer.Reset(next - w.now())
-	}
-}
-
-func (w *Waiter) expire() {
-	now := w.lock()
-	if w.timerAt >= 0 {
-		w.timerAt = 0
-		w.table.Expire(now)
-	}
-	w.unlockAndDeliver()
-	w.broker.Flush()
 }
 
 // send hands a wait's reply to this process's listeners, or else to the broker. A

@@ -144,19 +144,3 @@ func (w *Waiter) Resume() {
 	})
 	w.unlockAndDeliver()
 }
-
-// askToCatchUp has the remote broker show that no message which would stop a clock
-// is still on its way. The caller holds the table.
-func (w *Waiter) askToCatchUp() {
-	asked := new(w.now())
-	w.catchUp = asked
-	w.remote.CatchUp(func() {
-		now := w.lock()
-		if w.catchUp == asked {
-			w.catchUp = nil
-			w.table.Vouch(now, *asked)
-		}
-		w.unlockAndDeliver()
-		w.broker.Flush()
-	})
-}

@@ -52,6 +52,7 @@ type Waiter struct {
 	table     *table.Table
 	timer     *time.Timer
 	timerAt   time.Duration // 0 when the timer is not set
+	graceEnd  time.Duration // after a stall, until when no clock runs out
 	suspended bool
 	releases  map[*table.Wait]func() // of subscriptions upstream
 	saving    map[wire.Key]bool      // durable requests on their way to disk
@@ -85,7 +86,7 @@ func New(settings *Settings, broker link.Broker, disk *store.Store, counters *st
 	w.remote, _ = broker.(link.Remote)
 	w.table = table.New(world{w}, settings.forTable())
 	if w.remote != nil {
-		w.table.Vouch(0, 0)
+		w.table.Doubt(0)
 	}
 	if disk != nil {
 		w.store, w.now = disk, disk.Now

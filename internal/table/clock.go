@@ -67,9 +67,11 @@ func (t *Table) schedule(now time.Duration, w *Wait) {
 	t.wakeBy(now, w, at)
 }
 
-// Vouch says that every message up to horizon has been offered. Once it has been
-// called, no clock runs out beyond the horizon, since the message that would stop
-// it may still be on its way.
+// Doubt keeps any clock from running out beyond horizon, since the message that
+// would stop it may still be on its way.
+func (t *Table) Doubt(horizon time.Duration) { t.horizon = horizon }
+
+// Vouch moves the horizon: every message up to it has been offered.
 func (t *Table) Vouch(now, horizon time.Duration) {
 	t.horizon = horizon
 	for w := range t.unvouched {

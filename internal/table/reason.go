@@ -27,8 +27,8 @@ const (
 
 // An audience is the watches of a bucket that have the same filters and grants.
 type audience struct {
-	requester // any of theirs; none for all who came after maxAudiences
-	filters   []class.Filter
+	requester                 // any of theirs; none for all who came after maxAudiences
+	condition *wire.Condition // likewise
 	watches   int
 	last      *sample
 }
@@ -47,9 +47,9 @@ type samples struct {
 }
 
 func (t *Table) joinAudience(b *bucket, w *Wait, c *wire.Condition) *audience {
-	wanted := audience{requester: w.requester(), filters: c.Filters}
+	wanted := audience{requester: w.requester(), condition: c}
 	i := slices.IndexFunc(b.audiences, func(a *audience) bool {
-		return slices.Equal(a.filters, c.Filters) && t.grants(a.requester) == t.grants(wanted.requester)
+		return !a.isEveryone() && slices.Equal(a.condition.Filters, c.Filters) && t.grants(a.requester) == t.grants(wanted.requester)
 	})
 	if i < 0 && len(b.audiences) >= maxAudiences {
 		wanted, i = audience{}, slices.IndexFunc(b.audiences, (*audience).isEveryone)
@@ -79,7 +79,7 @@ func (t *Table) remember(b *bucket, o *offer) {
 	for _, a := range b.audiences {
 		if !a.isEveryone() {
 			o.ShowTo(t.grants(a.requester))
-			if !match.Selects(a.filters, o.Visible) {
+			if !match.Selects(a.condition.Filters, o.Visible) {
 				continue
 			}
 		}

@@ -38,11 +38,11 @@ func (t *Table) watch(w *Wait) {
 			continue
 		}
 		c, x := &d.Conditions[i], &d.watches[i]
-		tests := c.Where
+		tests := &c.Where
 		if match.MindsFailures(c) {
-			tests = nil
+			tests = new(where.Tests)
 		}
-		x.entry.Value, x.bucket = w, t.leastCrowded(c, tests)
+		x.entry.Value, x.bucket = w, t.leastCrowded(c, *tests)
 		x.bucket.index.Add(&x.entry, tests)
 		if c.Where != nil || d.InOrder { // any other is met by the first message of its filters
 			x.audience = t.joinAudience(x.bucket, w, c)

@@ -10,7 +10,9 @@ const (
 	// worthNotes is the length from which a value is read only once.
 	worthNotes = 256
 	// searchesBeforeMap is how often a container is searched from end to end.
-	searchesBeforeMap = 4
+	searchesBeforeMap = 2
+	// fewKeys is how many members are quicker to look through than to hash.
+	fewKeys = 16
 	// maxPositions bounds the maps by value that one container has.
 	maxPositions = 16
 )
@@ -77,7 +79,7 @@ func (n *notes) child(parent value, position int) value {
 func (n *notes) member(object jsontext.Value, name string) int {
 	_ = n.index(object)
 	n.searches++
-	if n.searches <= searchesBeforeMap || len(n.keys) <= 4*searchesBeforeMap {
+	if n.searches <= searchesBeforeMap || len(n.keys) <= fewKeys {
 		for position, key := range n.keys {
 			if key.of(object).Text() == name {
 				return position

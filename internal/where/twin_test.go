@@ -170,7 +170,7 @@ func TestTheIndexAndItsTestsAgreeWithANaiveTwin(t *testing.T) {
 			e := &entries[i]
 			e.naive, e.object = drawTests(t)
 			e.Value, e.tests = i, parse(t, e.object)
-			index.Add(&e.Entry, e.tests)
+			index.Add(&e.Entry, &e.tests)
 		}
 		for range 6 {
 			root := drawNode(t, 3)
@@ -222,7 +222,7 @@ func TestAnIndexVisitsOnlyTheSetsThatAPayloadPasses(t *testing.T) {
 	} {
 		var index where.Index[int]
 		for n := range 1000 {
-			index.Add(&where.Entry[int]{Value: n}, parse(t, fmt.Sprintf(object, n)))
+			index.Add(&where.Entry[int]{Value: n}, new(parse(t, fmt.Sprintf(object, n))))
 		}
 		var visited []int
 		index.Find(new(where.NewPayload([]byte(payload))), func(n int) { visited = append(visited, n) })

@@ -85,8 +85,8 @@ func undot(dotted string, filter bool) (string, error) {
 	if err := checkText(dotted); err != nil {
 		return "", err
 	}
-	var topic strings.Builder
-	topic.Grow(len(dotted) + len("/#"))
+	var short [64]byte
+	topic := short[:0]
 	start := 0 // of the current segment
 	for i := 0; i < len(dotted); i++ {
 		last := i == len(dotted)-1
@@ -95,14 +95,14 @@ func undot(dotted string, filter bool) (string, error) {
 			if filter && (i == start || last) {
 				return "", errors.New(`it has an empty segment; remove the extra ".", or write an empty level with slashes, as in a//b`)
 			}
-			topic.WriteByte('/')
+			topic = append(topic, '/')
 			start = i + 1
 		case '\\':
 			if last || strings.IndexByte(`.*\`, dotted[i+1]) < 0 {
 				return "", errors.New(`unknown escape; only \. \* and \\ exist`)
 			}
 			i++
-			topic.WriteByte(dotted[i])
+			topic = append(topic, dotted[i])
 		case '*':
 			if !filter {
 				return "", errors.New(`a class has no wildcards; write \* for a literal star`)
@@ -110,17 +110,17 @@ func undot(dotted string, filter bool) (string, error) {
 			if i != start || !last && dotted[i+1] != '.' {
 				return "", errors.New(`"*" stands for a whole segment, as in door.*.opened; write \* for a literal star`)
 			}
-			topic.WriteByte('+')
+			topic = append(topic, '+')
 		case '+', '#':
 			return "", wildcardHint(dotted, b, filter)
 		default:
-			topic.WriteByte(b)
+			topic = append(topic, b)
 		}
 	}
 	if filter {
-		topic.WriteString("/#")
+		topic = append(topic, "/#"...)
 	}
-	return topic.String(), nil
+	return string(topic), nil
 }
 
 func wildcardHint(dotted string, wildcard byte, filter bool) error {

@@ -1,0 +1,68 @@
+package waiter
+
+// This file wakes the table when something is due, and keeps for and silent from
+// being met while a message that would stop them may be unread.
+
+import (
+	"math"
+	"time"
+)
+
+// setTimer makes the timer fire no later than the next alarm. It is not
+// put back when that wait ends early, because firing for nothing is cheaper.
+func (w *Waiter) setTimer() {
+	next := w.table.NextAlarm()
+	if w.graceEnd != 0 && (next == 0 || w.graceEnd < next) {
+		next = w.graceEnd
+	}
+	if next == 0 || w.timerAt != 0 && w.timerAt <= next {
+		return
+	}
+	w.timerAt = next
+	if w.timer == nil {
+		w.timer = time.AfterFunc(next-w.now(), w.expire)
+	} else {
+		w.timer.Reset(next - w.now())
+	}
+}
+
+func (w *Waiter) expire() {
+	now := w.lock()
+	if w.timerAt >= 0 {
+		w.timerAt = 0
+		if w.graceEnd != 0 && w.graceEnd <= now {
+			w.graceEnd = 0
+			w.table.Vouch(now, math.MaxInt64)
+		}
+		w.table.Expire(now)
+	}
+	w.unlockAndDeliver()
+	w.broker.Flush()
+}
+
+// stallGrace is how late the timer must be to show that the process stood still,
+// and how long the embedded broker then gets to read what came meanwhile.
+const stallGrace = 200 * time.Millisecond
+
+func (w *Waiter) noteStall(now time.Duration) {
+	if w.remote == nil && w.graceEnd == 0 {
+		w.graceEnd = now + stallGrace
+		w.table.Doubt(w.timerAt - 1)
+	}
+}
+
+// askToCatchUp has the remote broker show that no message which would stop a clock
+// is still on its way. The caller holds the table.
+func (w *Waiter) askToCatchUp() {
+	asked := new(w.now())
+	w.catchUp = asked
+	w.remote.CatchUp(func() {
+		now := w.lock()
+		if w.catchUp == asked {
+			w.catchUp = nil
+			w.table.Vouch(now, *asked)
+		}
+		w.unlockAndDeliver()
+		w.broker.Flush()
+	})
+}

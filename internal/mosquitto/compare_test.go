@@ -39,6 +39,7 @@ func visit(t *testing.T, addresses []string, visitors []visitor, topics []string
 	seen, clients, byID := map[delivery]int{}, map[visitor]*mqtt.Client{}, map[string]visitor{}
 	for i, v := range visitors {
 		o := mqtt.Options{Version: byte(4 + i%2), ClientID: v.id, Username: v.user, Password: v.password}
+		o.Will = &mqtt.Message{Topic: "gone", Payload: v.id} // which most may not publish, and which keeps none out
 		if c, err := mqtt.TryDial(t, addresses[v.listener], o); err == nil {
 			defer c.Close()
 			clients[v], byID[v.id] = c, v

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -175,13 +174,4 @@ func (r *remote) CatchUp(done func()) {
 	if s := r.online.Load(); s != nil {
 		s.markBacklog(s.Arrived(), done)
 	}
-}
-
-// maxLag is how long the broker may take to answer a waiter that counts as ready.
-const maxLag = 5 * time.Second
-
-// Lagging reports whether the link is so far behind that a request would wait long.
-func (r *remote) Lagging() bool {
-	s := r.online.Load()
-	return s != nil && s.Lag() > maxLag
 }

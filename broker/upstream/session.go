@@ -85,6 +85,7 @@ func (s *session) begin() error {
 	}
 	s.workers.Go(s.write)
 	s.workers.Go(s.lookups.run)
+	s.workers.Go(s.showLife)
 
 	s.mu.Lock()
 	s.trees.connect(s, s.leavesPartly)

@@ -19,8 +19,8 @@ var errRival = errors.New("another waiter serves this prefix; this one stands by
 type announcer struct {
 	renewals atomic.Int64 // of the instance
 
-	mu   sync.Mutex // held while a status is sent
-	said string
+	online atomic.Bool // was the last thing said
+	mu     sync.Mutex  // held while a retained status is sent
 }
 
 // instance is new for each session, and whenever requests may have been lost.
@@ -36,15 +36,15 @@ func (s *session) status(status string) []byte {
 	return payload
 }
 
-func (s *session) publishStatus() mqtt.Token {
-	return s.conn.Publish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(s.announcer.said))
+func (s *session) publishStatus(status string) mqtt.Token {
+	return s.conn.Publish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(status))
 }
 
 // announce changes the status, and waits for the broker to have it.
 func (s *session) announce(status string) error {
 	s.announcer.mu.Lock()
-	s.announcer.said = status
-	token := s.publishStatus()
+	s.announcer.online.Store(status == wire.Online)
+	token := s.publishStatus(status)
 	s.announcer.mu.Unlock()
 	return s.Await(token)
 }
@@ -53,8 +53,8 @@ func (s *session) announce(status string) error {
 func (s *session) repeatOnline() {
 	s.announcer.mu.Lock()
 	defer s.announcer.mu.Unlock()
-	if s.announcer.said == wire.Online {
-		s.publishStatus()
+	if s.announcer.online.Load() {
+		s.publishStatus(wire.Online)
 	}
 }
 

@@ -3,6 +3,8 @@ package upstream_test
 import (
 	"testing"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/testbed"
 )
 
 // holdFor holds the link, has during happen, and returns once so many seconds
@@ -77,7 +79,8 @@ func TestForAndTogetherForgetWhatTheySawBeforeADrop(t *testing.T) {
 // awaitCaughtUp returns once the waiter has had all that was published, and has acted on it.
 func (l linked) awaitCaughtUp(t *testing.T) {
 	t.Helper()
-	l.awaitReady(t, true)
-	l.device.ask("wait", `"message_class":"clock","silent":"50ms"`)
-	l.device.Expect("matched")
+	testbed.Eventually(t, "a silence is vouched for", func() bool { // a further drop interrupts it
+		l.device.ask("wait", `"message_class":"clock","silent":"50ms"`)
+		return l.device.Reply().Status == "matched"
+	})
 }

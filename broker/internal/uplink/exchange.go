@@ -111,5 +111,8 @@ func (c *Conn) Handled() Position {
 // Lag returns how long the oldest unanswered ping has been out.
 func (c *Conn) Lag() time.Duration { return c.socket.pings.lag() }
 
+// IsMoving reports whether bytes are arriving, or a large packet may be on its way out.
+func (c *Conn) IsMoving() bool { return !c.socket.silent.Load() }
+
 // IsLocal reports whether the broker is reached over loopback.
 func (c *Conn) IsLocal() bool { return c.socket.local }

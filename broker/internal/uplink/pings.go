@@ -44,6 +44,7 @@ func (s *socket) keepAlive() {
 		if reads := s.in.reads.Load(); reads != seen || !s.in.waiting.Load() || s.pings.excused() {
 			seen, silence = reads, 0
 		}
+		s.silent.Store(silence > step)
 	}
 	s.owner.fail(ErrDead)
 }

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -17,6 +18,7 @@ import (
 type socket struct {
 	net.Conn
 	owner   *Conn
+	silent  atomic.Bool // for over a second, with no excuse
 	local   bool
 	in      *inbound
 	out     *outbound

@@ -202,7 +202,8 @@ func TestTheManualsExamplesLoad(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i, example := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(text, -1) {
-			if _, err := config.Parse(name, example[1], config.Overrides{}); err != nil {
+			yaml := strings.ReplaceAll(string(example[1]), `"HASH"`, hash) // which the reader fills in
+			if _, err := config.Parse(name, []byte(yaml), config.Overrides{}); err != nil {
 				t.Errorf("%s, example %d: %v", page, i+1, err)
 			}
 			loaded++

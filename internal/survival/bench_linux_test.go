@@ -2,6 +2,7 @@ package survival
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"strconv"
@@ -120,8 +121,9 @@ var memoryLoads = map[string]func(b *testing.B, address string){
 		}
 		var draining sync.WaitGroup
 		for _, o := range sessions {
-			c := mqtt.Dial(b, address, o)
 			draining.Go(func() {
+				readWithoutAcknowledging(mqtt.Dial(b, address, o))
+				c := mqtt.Dial(b, address, o)
 				for range 400 {
 					if _, err := c.TryNext(); err != nil {
 						b.Errorf("%s: %v", o.ClientID, err)
@@ -143,6 +145,11 @@ var memoryLoads = map[string]func(b *testing.B, address string){
 			uploading.Wait()
 		}
 	},
+}
+
+func readWithoutAcknowledging(c *mqtt.Client) {
+	time.AfterFunc(2*time.Second, func() { c.Close() })
+	_, _ = io.Copy(io.Discard, c) // until it is closed
 }
 
 func offer(c *mqtt.Client, m mqtt.Message) {

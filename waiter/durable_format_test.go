@@ -11,7 +11,7 @@ import (
 
 // testdata/format1.db was written by "attesa serve" with format 1, and with
 // deadlines some ninety years away. Every later version must open it, so never
-// write it again: a new format adds a file of its own.
+// write it again: a new format adds one of its own, as internal/survival has.
 func TestAFileOfFormat1StillOpens(t *testing.T) {
 	file, err := os.ReadFile("testdata/format1.db")
 	if err != nil {

@@ -68,7 +68,8 @@ func (s *Store) Apply(b *Batch) *Commit {
 	}
 	before := len(s.next.ops)
 	for i := range b.ops {
-		if o := &b.ops[i]; o.changeQueues() {
+		o := &b.ops[i]
+		if hasEffect := o.changeQueues(); hasEffect {
 			o.more = true
 			s.push(*o)
 		}

@@ -121,7 +121,8 @@ func TestFormat1IsServedFromAFullDiskAndMigratesWhenThereIsRoom(t *testing.T) {
 		d.SetCapacity(0)
 		pass(time.Second)
 		check(t, errors.Join(s.Err(), s.Close()))
-		if want.Retained = want.Retained[1:]; !sameRecords(contentsOf(t, dir), want) {
+		want.Retained = want.Retained[1:]
+		if !sameRecords(contentsOf(t, dir), want) {
 			t.Error("something was lost")
 		}
 	})

@@ -185,7 +185,8 @@ func (x *index) addEntries(g *segment, o *op) {
 			x.queues[e.id] = q
 		}
 		bytes := size + int64(len(e.note))
-		if moved := e.index < q.next && q.take(e.index, bytes); !moved {
+		moved := e.index < q.next && q.take(e.index, bytes)
+		if !moved {
 			q.bytes += size
 		}
 		q.runs.add(run{first: e.index, end: e.index + 1, bytes: bytes, segment: g, start: o.at, blocks: 1 << block})

@@ -75,7 +75,8 @@ func TestDamageInWhatWasSyncedStopsTheStartOrIsSetAside(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := maps.Clone(good)
-			if delete(files, c.file); c.spoil != nil {
+			delete(files, c.file)
+			if c.spoil != nil {
 				files[c.file] = c.spoil(good[c.file])
 			}
 			requireDamaged(t, dirWith(t, files), c.blamed)
@@ -103,7 +104,8 @@ func TestAfterAKillAFlippedBitIsDamageUpToTheLastSyncAndTornAfterIt(t *testing.T
 			spoiled[at] ^= 1 << (at % 8)
 			files[segment(1)] = string(spoiled)
 			dir := dirWith(t, files)
-			if disk.Under(t, dir); at < synced {
+			disk.Under(t, dir)
+			if at < synced {
 				requireRefused(t, dir, store.Options{}, store.ErrDamaged, segment(1))
 			} else if got := contentsOf(t, dir); len(got.Records) != 1 || len(got.Waits) != 1 {
 				t.Fatalf("with byte %d changed: %q and %d waits", at, got.Records, len(got.Waits))

@@ -175,7 +175,8 @@ func TestAPowerCutLosesNoMoreThanDataSyncAllows(t *testing.T) {
 					history, cuts := liveUntilCut(t, dir, delay, chance)
 					check(t, os.RemoveAll(dir))
 					for i, c := range cuts {
-						if dir = c.dir; i == len(cuts)-1 { // the next life finds it as the cut left it
+						dir = c.dir
+						if i == len(cuts)-1 { // the next life finds it as the cut left it
 							c.dir = dirWith(t, filesIn(t, dir))
 						}
 						s, contents := open(t, c.dir, delay)

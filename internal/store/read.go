@@ -33,16 +33,16 @@ type reading struct {
 
 func (r *reading) full() bool { return r.overflowed || len(r.items) > 0 && r.countLeft <= 0 }
 
-// admit counts a message in, if it fits. The first always does.
-func (r *reading) admit(index uint64, m *Message) bool {
-	if len(r.items) > 0 && m.size() > r.bytesLeft {
-		r.overflowed = true
-		return false
-	}
-	r.next = index + 1
+// takes reports whether a message fits. The first always does, and none after one that did not.
+func (r *reading) takes(m *Message) bool {
+	r.overflowed = r.full() || len(r.items) > 0 && m.size() > r.bytesLeft
+	return !r.overflowed
+}
+
+func (r *reading) add(item Item, m *Message) {
+	r.items, r.next = append(r.items, item), item.Index+1
 	r.countLeft--
 	r.bytesLeft -= m.size()
-	return true
 }
 
 func newItem(e *entry, m *Message) Item {
@@ -136,9 +136,11 @@ func (q *Queue) readUnwrittenAndUnlock(r *reading) {
 		for i := 0; i < len(ops) && !r.full(); i++ {
 			o := &ops[i]
 			for _, e := range o.entries {
-				if e.queue == q && e.index >= r.next && !r.full() && q.live.holding(e.index) != nil && r.admit(e.index, &o.value) {
-					entries, messages, r.items = append(entries, e), append(messages, o.value), append(r.items, Item{})
+				if e.queue != q || e.index < r.next || q.live.holding(e.index) == nil || !r.takes(&o.value) {
+					continue
 				}
+				r.add(Item{Index: e.index}, &o.value)
+				entries, messages = append(entries, e), append(messages, o.value)
 			}
 		}
 	}
@@ -173,8 +175,8 @@ func (q *Queue) readRun(r *reading, from run, size int64, at *cursor) error {
 			if err := in.fillShared(o); err != nil {
 				return in.blame(err)
 			}
-			if r.admit(e.index, &o.value) {
-				r.items = append(r.items, newItem(e, &o.value))
+			if r.takes(&o.value) {
+				r.add(newItem(e, &o.value), &o.value)
 			}
 			at.index, at.offset = e.index, o.at
 		}

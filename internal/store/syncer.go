@@ -10,10 +10,6 @@ import (
 	"time"
 )
 
-// maxHeldTurns is the number of failed writes past which those that only take
-// their turn are dropped. The others are bounded by the number of waits.
-const maxHeldTurns = 20_000
-
 // errUnwritten stands for the writer's error where only its presence matters.
 var errUnwritten = errors.New("it is not written yet")
 
@@ -244,35 +240,4 @@ func (y *syncer) finish(j *job) {
 		err = nil
 	}
 	j.queued.finish(err)
-}
-
-// endTurns calls the functions of the writes that have succeeded or given up, and holds the others.
-func (y *syncer) endTurns(j *job) {
-	for _, t := range j.written {
-		t.written = true
-	}
-	turns := slices.Concat(y.held, j.turns)
-	y.held = nil
-	for _, t := range turns {
-		t.written = t.written || j.err == nil
-		var result error
-		switch {
-		case t.Once && t.changes() && t.refusal != nil:
-			result = t.refusal
-		case len(y.held) == 0 && !t.changes(), t.written && y.failed == nil:
-		case t.Once:
-			result = cmp.Or(j.err, withoutPath(y.failed))
-			if t.Save != nil { // it is in the log, and must not come back after a restart
-				y.store.Queue(Write{Forget: &t.Save.Key})
-			}
-		default:
-			if t.changes() || len(y.held) < maxHeldTurns {
-				y.held = append(y.held, t)
-			}
-			continue
-		}
-		if t.Then != nil {
-			t.Then(result)
-		}
-	}
 }

@@ -24,7 +24,7 @@ func defaultCrashes() int {
 	if os.Getenv("CI") == "true" {
 		return 100
 	}
-	return 30
+	return 20
 }
 
 // A plant is the clients that outlast the service's lives.
@@ -143,7 +143,8 @@ func TestEveryAcknowledgedMessageSurvivesKills(t *testing.T) {
 	server := testbed.Serve(t, args...)
 	p.subscribe(server.Address)
 	for kill := range *crashes {
-		if p.loadUntil(server.Address, server.Kill); t.Failed() {
+		p.loadUntil(server.Address, server.Kill)
+		if t.Failed() {
 			t.Fatalf("at kill %d", kill)
 		}
 		if kill%10 == 0 { // these come on top, during start-up
@@ -215,11 +216,13 @@ func TestWithADelayAPowerCutLosesOnlyTheLastMessages(t *testing.T) {
 		after.Dial(mqtt.Options{}).Publish(lastTopic, "")
 		c, kept := after.Dial(away), 0
 		for m := c.Next(); m.Topic != lastTopic; m = c.Next() {
-			if kept++; m.Payload != fmt.Sprint(kept) {
+			kept++
+			if m.Payload != fmt.Sprint(kept) {
 				t.Fatalf("message %d is %s", kept, m.Payload)
 			}
 		}
-		if after.Stop(); kept < safe {
+		after.Stop()
+		if kept < safe {
 			t.Errorf("%d messages were kept, though %d were synced", kept, safe)
 		}
 	}

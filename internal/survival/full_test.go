@@ -41,7 +41,8 @@ func TestAFullDiskRefusesClearlyAndRecoversWhenAQueueIsDrained(t *testing.T) {
 
 	live := b.Dial(mqtt.Options{})
 	live.Subscribe("door", 1)
-	if p.Publish("door", "open"); live.Next().Payload != "open" {
+	p.Publish("door", "open")
+	if live.Next().Payload != "open" {
 		t.Error("a message that needs no disk was not delivered")
 	}
 

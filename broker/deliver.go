@@ -57,7 +57,12 @@ func (s *server) sendReply(to table.Address, reply *wire.Reply, scratch []byte) 
 		m.Properties = codec.CorrelationProperty(to.Correlation)
 	}
 	d, exact, wider := s.pool.Dispatch(), link.Unheard, link.Unheard
-	s.subscribers(nil, c, func(reader *session.Session, t route.Terms) {
+	settings := s.Waiter.Settings()
+	// Anonymous users share reply topics, but not their rights.
+	isAddressee := func(sub *session.Subscription) bool {
+		return (to.User == "" || settings.Access.Open() || sub.Subscriber.User == to.User) && mayReceive(settings, sub.Subscriber, c)
+	}
+	s.sessions.Subscriptions.Each(c, isAddressee, func(reader *session.Session, t route.Terms) {
 		e, fate := t.Envelope(&m), &wider
 		if t.Exact {
 			fate = &exact

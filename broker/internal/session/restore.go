@@ -102,9 +102,13 @@ func (r *Registry) resume(all []*saved.Session, sessions map[saved.ID]*Session) 
 }
 
 func (r *Registry) interruptWaits(record *saved.Session) {
+	var user string
+	if record.Head != nil {
+		user = record.Head.User
+	}
 	for _, n := range slices.Sorted(maps.Keys(record.Waits)) {
 		w := record.Waits[n]
-		r.host.Interrupted(table.Address{Topic: w.ReplyTo, Correlation: w.Correlation, MaxReply: w.MaxReply}, w.ID)
+		r.host.Interrupted(table.Address{Topic: w.ReplyTo, Correlation: w.Correlation, MaxReply: w.MaxReply, User: user}, w.ID)
 		ledger{r, record.ID}.Ended(n)
 	}
 }

@@ -48,6 +48,13 @@ func freePorts(t testing.TB, n int) (ports []string) {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		check(t, err)
 		defer l.Close()
+		// A connection in TIME_WAIT keeps the kernel from handing the port out meanwhile.
+		dialled, err := net.Dial("tcp", l.Addr().String())
+		check(t, err)
+		accepted, err := l.Accept()
+		check(t, err)
+		accepted.Close()
+		dialled.Close()
 		_, port, _ := net.SplitHostPort(l.Addr().String())
 		ports = append(ports, port)
 	}

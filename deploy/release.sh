@@ -29,7 +29,7 @@ GOOS=linux deploy/notices.sh >"$NOTICES"
 archive() {
 	mkdir "dist/$1"
 	cp "$2" "dist/$1/attesa"
-	cp -R "$NOTICES" README.md docs deploy/*.service deploy/{attesa,gateway}.yaml "dist/$1"
+	cp -R "$NOTICES" README.md docs deploy/*.service deploy/{attesa,gateway}.yaml deploy/node-red.json "dist/$1"
 	tar --create --gzip --sort name --owner 0 --group 0 --numeric-owner --mode u=rwX,go=rX --file "dist/$1.tar.gz" --directory dist "$1"
 	rm -r "dist/${1:?}"
 }

@@ -54,7 +54,8 @@ start_unit
 expect_data "$attesa" upgrading
 stop
 
-expect "removing stops the service" $'disable --now attesa.service\ndaemon-reload' "$(package --remove attesa)"
+removal=$'stop attesa-on@*.service\ndisable attesa-on@.service\ndisable --now attesa.service\ndaemon-reload'
+expect "removing stops the service and its workers" "$removal" "$(package --remove attesa)"
 expect "removing keeps configuration and data" "$config"$'\n'"$data" "$(ls -d "$config" "$data")"
 expect "purging asks nothing of systemd" "" "$(package --purge attesa)"
 expect "purging leaves nothing" "" "$(find "$root" -name '*attesa*')"
@@ -67,7 +68,7 @@ with_accounts() {
 	expect "installing beside $1" daemon-reload "$(package --install "$deb")"
 	expect "  gives one user" 1 "$(grep -c ^attesa: "$root/etc/passwd")"
 	expect "  and its group the configuration" "$(awk -F: '$1 == "attesa" { print $3 }' "$root/etc/group") 2750" "$(stat -c '%g %a' "$root/etc/attesa")"
-	expect "  and can be purged" $'disable --now attesa.service\ndaemon-reload' "$(package --purge attesa)"
+	expect "  and can be purged" "$removal" "$(package --purge attesa)"
 }
 with_accounts "a group without its user" "" 'attesa:x:450:\n'
 with_accounts "a user without its group" 'attesa:x:451:100::/:/bin/false\n' 'users:x:100:\n'

@@ -231,3 +231,18 @@ func BenchmarkSilentFollow(b *testing.B) {
 	b.ReportMetric(float64(first)/1e6, "ms-late")
 	b.ReportMetric(float64(latest)/1e6, "ms-late-in-flood")
 }
+
+// BenchmarkReconnection has a client come back beside barriers that are not its own.
+func BenchmarkReconnection(b *testing.B) {
+	for _, barriers := range []int{100, 100_000} {
+		b.Run(fmt.Sprint("barriers=", barriers), func(b *testing.B) {
+			s := newSink(b)
+			armMany(b, s.Waiter, barriers, `"barrier":"b.NUMBER","parties":2`)
+			client := s.NewClient("", "gw")
+			s.Handle(client, link.Request{Op: wire.OpWait, Payload: []byte(`{"barrier":"own","parties":2,"reply_to":"attesa/reply/gw"}`)})
+			for b.Loop() {
+				s.SetPresence(client, table.Connected)
+			}
+		})
+	}
+}

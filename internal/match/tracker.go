@@ -40,7 +40,8 @@ func (t *tracker) hear(name string, h hearing, keep func() *wire.Match) (step St
 	}
 	n := t.find(name)
 	// A stored message that passes from may be the very one that primed the subject.
-	ready := t.From == nil || t.all[n].primed && !(h.stored && h.primes)
+	itself := h.stored && h.primes
+	ready := t.From == nil || t.all[n].primed && !itself
 	switch {
 	case h.passes && ready:
 		if n == 0 {

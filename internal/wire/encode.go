@@ -67,7 +67,8 @@ func (r *Reply) largestValue() (largest, all int) {
 }
 
 func (r *Reply) encode(scratch []byte, d detail) Payload {
-	out := append(scratch[:0], '{')
+	out := scratch[:0]
+	out = append(out, '{')
 	if r.ID != "" {
 		out = append(jsontext.AppendString(append(out, `"id":`...), r.ID), ',')
 	}

@@ -101,14 +101,18 @@ func (s *server) Retained(conditions []wire.Condition, use func([]wire.Message))
 			filters = append(filters, c.Filters[0])
 		}
 	}
-	prefix := s.Waiter.Settings().Prefix
+	// The room is made before the lock is taken, which for many takes the longest.
+	n := 0
+	for _, f := range filters {
+		s.retained.Replay(f, func(*route.Message) bool { n++; return true })
+	}
+	n += n / 64
+	prefix, stored, classes := s.Waiter.Settings().Prefix, make([]wire.Message, 0, n), make([]class.Class, 0, n)
 	s.retained.Snapshot(filters, func(found []*route.Message) {
-		var stored []wire.Message
-		classes := make([]class.Class, len(found))
-		for i, m := range found {
+		for _, m := range found {
 			if prefix.IsMessage(m.Class.Topic()) && (!m.StopWill || s.serving.Load()) {
-				classes[i] = m.Class
-				stored = append(slices.Grow(stored, len(found)-i), wire.Message{Classes: classes[i : i+1 : i+1], Payload: m.Payload.Shared, Plain: true})
+				classes = append(classes, m.Class)
+				stored = append(stored, wire.Message{Classes: slices.Clip(classes[len(classes)-1:]), Payload: m.Payload.Shared, Plain: true})
 			}
 		}
 		use(stored)

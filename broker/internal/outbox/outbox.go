@@ -229,7 +229,7 @@ func (o *Outbox) startNext() {
 		o.startMessage(&d, duplicate)
 		if d.stored { // the store has it
 			o.charge(&d, -1)
-			d.message = nil
+			d.message, d.envelope.SubscriptionIDs = nil, nil // either would keep all that was read with it
 		}
 		o.flying = append(o.flying, d)
 		o.resent++

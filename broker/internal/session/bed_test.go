@@ -83,7 +83,8 @@ func (b *bed) crash() {
 	synctest.Wait()
 	left := b.disk.Copy(b.t)
 	b.stop()
-	b.disk, b.clients, b.events = disk.Under(b.t, left), nil, nil
+	b.takeEvents()
+	b.disk, b.clients = disk.Under(b.t, left), nil
 	b.start()
 }
 
@@ -97,8 +98,14 @@ func (b *bed) note(event string) {
 func (b *bed) expect(want string) {
 	b.t.Helper()
 	synctest.Wait()
-	expect(b.t, "the host heard", strings.Join(b.events, ", "), want)
-	b.events = nil
+	expect(b.t, "the host heard", strings.Join(b.takeEvents(), ", "), want)
+}
+
+func (b *bed) takeEvents() (events []string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	events, b.events = b.events, nil
+	return events
 }
 
 func expect[T comparable](t *testing.T, what string, got, want T) {

@@ -123,7 +123,9 @@ func TestEndMayComeBeforeServe(t *testing.T) {
 	eachWay(t, func(t *testing.T, b *bed) {
 		_, conn := b.open()
 		conn.End()
-		await(t, "it closed", b.serve(conn, echo).closed)
+		if await(t, "it closed", b.serve(conn, echo).closed) == nil {
+			t.Error("it closed without a cause")
+		}
 	})
 }
 

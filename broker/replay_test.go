@@ -8,6 +8,7 @@ import (
 )
 
 func TestWhatMosquittosBridgeSendsAgainAtAReconnectionEndsNoPlainWait(t *testing.T) {
+	t.Parallel()
 	b := testbed.Start(t, "")
 	link := testbed.NewRelay(t, b.Address)
 	m := bridgeFromMosquitto(t, link.Address, "restart_timeout 1")

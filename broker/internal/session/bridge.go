@@ -25,7 +25,7 @@ const maxReplay = 100_000
 type bridgeReplay struct {
 	guess Replay
 	until time.Time
-	seen  map[uint64]struct{} // topics; nil before the first packet
+	seen  map[uint64]uint64 // digests of topics and their values; nil before the first packet
 }
 
 // replayOf knows Mosquitto's bridge by the will on its state topic. Any other may
@@ -46,23 +46,25 @@ func (r *bridgeReplay) notePacket(now time.Time) {
 	case now.After(r.until):
 		*r = bridgeReplay{}
 	case r.seen == nil:
-		r.until, r.seen = now.Add(replayPause), map[uint64]struct{}{}
+		r.until, r.seen = now.Add(replayPause), map[uint64]uint64{}
 	}
 }
 
-// judge is given each retained publish. Only the first of a topic can be a
-// replay, so a topic that repeats ends it too.
-func (r *bridgeReplay) judge(now time.Time, topic string) Replay {
+// judge is given each retained publish. A replay has one value for each topic,
+// though it may come twice, so another value is live.
+func (r *bridgeReplay) judge(now time.Time, p *Publish) Replay {
 	if r.guess == Live {
 		return Live
 	}
-	digest := maphash.String(digestSeed, topic)
-	if _, repeated := r.seen[digest]; repeated {
-		*r = bridgeReplay{}
+	topic, value := maphash.String(digestSeed, p.Topic), maphash.Bytes(digestSeed, p.Payload)
+	before, repeated := r.seen[topic]
+	switch {
+	case repeated && before != value:
 		return Live
-	}
-	if len(r.seen) < maxReplay {
-		r.seen[digest] = struct{}{}
+	case repeated:
+		return r.guess
+	case len(r.seen) < maxReplay:
+		r.seen[topic] = value
 	}
 	r.until = now.Add(replayPause)
 	return r.guess

@@ -27,7 +27,7 @@ func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) 
 		}
 	}
 	if p.Retain {
-		p.Replay = c.replay.judge(now, p.Topic)
+		p.Replay = c.replay.judge(now, p)
 	}
 	switch p.QoS {
 	case 0:

@@ -139,8 +139,8 @@ func newHistorian(o mqtt.Options) *historian {
 
 const lastTopic = "plant/end"
 
-// run returns when the connection ends, or a message comes on lastTopic.
-func (h *historian) run(t *testing.T, c *mqtt.Client) {
+// run returns when the connection ends, or the payload end comes on lastTopic.
+func (h *historian) run(t *testing.T, c *mqtt.Client, end string) {
 	for {
 		p, err := c.TryRead()
 		if err != nil {
@@ -152,10 +152,13 @@ func (h *historian) run(t *testing.T, c *mqtt.Client) {
 			_ = c.TrySend(answer(mqtt.Pubcomp, packetID(p))) // what has arrived can still be read
 		case mqtt.Publish:
 			m := messageOf(p, c.Version)
-			if m.Topic == lastTopic || !h.take(t, m) {
+			if m.Topic != lastTopic && !h.take(t, m) {
 				return
 			}
 			c.Ack(m)
+			if m.Topic == lastTopic && m.Payload == end {
+				return
+			}
 		}
 	}
 }

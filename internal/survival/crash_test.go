@@ -98,7 +98,7 @@ func (p *plant) loadUntil(address string, crash func()) {
 		if p.chance.IntN(8) < []int{7, 6, 1}[i] {
 			c := p.resume(address, h)
 			clients = append(clients, c)
-			running.Go(func() { h.run(p.t, c) })
+			running.Go(func() { h.run(p.t, c, "never") })
 		}
 	}
 	for _, m := range p.meters {
@@ -117,25 +117,34 @@ func (p *plant) loadUntil(address string, crash func()) {
 	crash()
 }
 
-// finish completes what is in flight, and requires every historian to have all of it.
-func (p *plant) finish(address string) {
+// catchUp completes what is in flight, requires every historian to have all of
+// it, and returns how many messages that is.
+func (p *plant) catchUp(address string) (total int) {
 	p.checkRetained(address)
-	total := 0
 	for _, m := range p.meters {
-		m.run(p.t, mqtt.Dial(p.t, address, m.options()), nil)
+		c := mqtt.Dial(p.t, address, m.options())
+		m.run(p.t, c, nil)
+		c.Close()
 		total += m.sent
 	}
-	mqtt.Dial(p.t, address, mqtt.Options{}).Publish(lastTopic, "")
+	end := fmt.Sprint(p.chance.Uint64())
+	mqtt.Dial(p.t, address, mqtt.Options{}).Publish(lastTopic, end)
 	for _, h := range p.historians {
-		h.run(p.t, p.resume(address, h))
+		c := p.resume(address, h)
+		h.run(p.t, c, end)
+		c.Close()
 		for _, m := range p.meters {
 			if h.last[m.topic] != m.sent {
 				p.t.Errorf("%s has %d of the %d readings of %s", h.ClientID, h.last[m.topic], m.sent, m.topic)
 			}
 		}
 	}
-	p.t.Logf("%d messages reached %d sessions", total, len(p.historians))
+	return total
 }
+
+// Historians are slower than the meters. They catch up after this many crashes,
+// long before a queue is full.
+const catchUpEvery = 40
 
 func TestEveryAcknowledgedMessageSurvivesKills(t *testing.T) {
 	t.Parallel()
@@ -153,8 +162,11 @@ func TestEveryAcknowledgedMessageSurvivesKills(t *testing.T) {
 			starting.Kill()
 		}
 		server = testbed.Serve(t, args...)
+		if (kill+1)%catchUpEvery == 0 {
+			p.catchUp(server.Address)
+		}
 	}
-	p.finish(server.Address)
+	t.Logf("%d kills, %d messages", *crashes, p.catchUp(server.Address))
 }
 
 func startOn(t testing.TB, dir, yaml string) *testbed.Broker {
@@ -183,8 +195,11 @@ func TestWithAlwaysEveryAcknowledgedMessageSurvivesPowerCuts(t *testing.T) {
 		}
 		d = disk.Under(t, after)
 		b = startOn(t, d.Dir, "data_sync: always")
+		if (cut+1)%catchUpEvery == 0 {
+			p.catchUp(b.Address)
+		}
 	}
-	p.finish(b.Address)
+	t.Logf("%d cuts, %d messages", *crashes/4, p.catchUp(b.Address))
 }
 
 func TestWithADelayAPowerCutLosesOnlyTheLastMessages(t *testing.T) {

@@ -22,9 +22,11 @@ func mayReceive(settings *waiter.Settings, s *session.Session, c class.Class) bo
 // subscribers visits those who are to get a message. from is nil for the service's own.
 func (s *server) subscribers(from *session.Session, c class.Class, visit func(*session.Session, route.Terms)) {
 	settings := s.Waiter.Settings()
-	s.sessions.Subscriptions.Each(c, func(sub *session.Subscription) bool {
-		return (!sub.NoLocal || sub.Subscriber != from) && mayReceive(settings, sub.Subscriber, c)
-	}, visit)
+	s.sessions.Subscriptions.Each(c, func(sub *session.Subscription) bool { return entitled(settings, sub, from, c) }, visit)
+}
+
+func entitled(settings *waiter.Settings, sub *session.Subscription, from *session.Session, c class.Class) bool {
+	return (!sub.NoLocal || sub.Subscriber != from) && mayReceive(settings, sub.Subscriber, c)
 }
 
 // Publish queues the copy of a message that came through the publish topic.

@@ -122,9 +122,11 @@ func (s *server) needsDisk(from sender, to destination, m *route.Message) (needs
 	if m.QoS == 0 {
 		return false
 	}
-	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) {
-		needs = needs || to.Outbox.Stores(m, t.Envelope(m))
-	})
+	settings := s.Waiter.Settings()
+	s.sessions.Subscriptions.Each(m.Class, func(sub *session.Subscription) bool {
+		needs = needs || entitled(settings, sub, from.session, m.Class) && sub.Subscriber.Outbox.Stores(m, sub.Envelope(m))
+		return false // so that every member of a group is asked, and none takes a turn
+	}, nil)
 	return needs
 }
 

@@ -83,6 +83,9 @@ func (r *row) cells(columns []*server) []string {
 
 // summary is the median, and half the range of the rounds as a share of that.
 func (r *row) summary(amounts []float64) string {
+	if len(amounts) == 0 {
+		return ""
+	}
 	middle := median(amounts)
 	if spread := 50 * (slices.Max(amounts) - slices.Min(amounts)) / middle; spread >= 0.5 {
 		return fmt.Sprintf("%s ±%.0f%%", r.unit.format(middle), spread)

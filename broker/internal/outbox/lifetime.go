@@ -45,7 +45,7 @@ func (o *Outbox) Close() (sent int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	w := o.output
-	if d := w.whole; d != nil && (d.message.Reply || d.stored) {
+	if d := w.whole; d != nil && d.envelope.QoS == 0 && (d.message.Reply || d.stored) {
 		o.waiting = slices.Insert(o.waiting, 0, *d)
 	} else if d != nil {
 		o.charge(d, -1)
@@ -113,8 +113,10 @@ func (o *Outbox) empty() (lost int) {
 	lost = o.len()
 	held := slices.Concat(o.waiting, o.flying)
 	if w := o.output; w != nil && w.whole != nil {
+		if w.whole.envelope.QoS == 0 && !w.whole.stored { // any other is in the store's count
+			lost++
+		}
 		held, w.whole = append(held, *w.whole), nil
-		lost++
 	}
 	if o.disk != nil {
 		held = append(held, o.disk.later...)

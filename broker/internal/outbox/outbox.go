@@ -228,7 +228,11 @@ func (o *Outbox) startNext() {
 		d.id = packetID(d.index)
 		o.startMessage(&d, duplicate)
 		if d.stored { // the store has it
-			o.charge(&d, -1)
+			if o.output.split {
+				o.output.whole = &delivery{message: d.message, envelope: d.envelope}
+			} else {
+				o.charge(&d, -1)
+			}
 			d.message, d.envelope.SubscriptionIDs = nil, nil // either would keep all that was read with it
 		}
 		o.flying = append(o.flying, d)

@@ -35,6 +35,7 @@ type Pool struct {
 	online, offline sharedTally
 
 	appending sync.Mutex // gives stored messages one order, in the store and in memory
+	fetching  sync.Mutex // from the store, for a session that is catching up; no reader takes it
 	indirect  atomic.Uint64
 	working   sync.WaitGroup
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -110,6 +111,8 @@ func (o *Outbox) readAhead() {
 	b.reading = true
 	from, end := b.read, b.end
 	o.pool.working.Go(func() {
+		o.awaitMemory(w)
+		defer o.pool.fetching.Unlock()
 		batch, through, err := o.readStored(from, end)
 		if err != nil {
 			o.pool.Stats.Drops[stats.DiskFailure].Add(1)
@@ -119,6 +122,23 @@ func (o *Outbox) readAhead() {
 		o.takeRead(w, batch, through, err == nil)
 		o.pool.Flush()
 	})
+}
+
+// awaitMemory takes the pool's turn to fetch, once the queues of connected
+// clients have room. Each session has its own copy of what it fetches, so many
+// that return to one large message must take it in turns.
+func (o *Outbox) awaitMemory(w *Output) {
+	const pause = 10 * time.Millisecond
+	for p := o.pool; ; time.Sleep(pause) {
+		p.fetching.Lock()
+		o.mu.Lock()
+		left := o.output != w
+		o.mu.Unlock()
+		if left || p.online.load() <= p.Limits().MaxQueuedBytes/4*3 {
+			return
+		}
+		p.fetching.Unlock()
+	}
 }
 
 // readStored returns the first messages from one index up to another, and where they end.

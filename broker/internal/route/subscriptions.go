@@ -140,16 +140,20 @@ func (x *Subscriptions[S]) Each(c class.Class, entitled func(*Subscription[S]) b
 
 // choose takes turns among the members, and prefers those that are connected.
 func (m *members[S]) choose(entitled func(*Subscription[S]) bool) (offline *Subscription[S]) {
-	start := int(m.turn.Add(1) % uint32(len(m.list)))
+	start := int((m.turn.Load() + 1) % uint32(len(m.list)))
 	for i := range m.list {
 		sub := m.list[(start+i)%len(m.list)]
 		switch presence := sub.Subscriber.Presence(); {
 		case presence == table.Gone || !entitled(sub):
 		case presence == table.Connected:
+			m.turn.Add(1)
 			return sub
 		case offline == nil:
 			offline = sub
 		}
+	}
+	if offline != nil {
+		m.turn.Add(1)
 	}
 	return offline
 }

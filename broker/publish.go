@@ -89,7 +89,7 @@ func (s *server) publish(from sender, p *session.Publish) (r session.Receipt) {
 	case m.Retain:
 		r = s.retain(&d, from, p, m.Keep())
 	default:
-		r = s.offer(&d, from, &m, s.forWaits(&m))
+		r = s.offer(&d, from, &m, s.forWaits(&m, p))
 		r.Commit = commit(&d, from, p, &r)
 	}
 	if r.Commit == nil && s.pool.Indirect() != indirect {
@@ -169,11 +169,12 @@ func reasonFor(code wire.Code) packets.Code {
 }
 
 // forWaits returns the message as the waiter takes it, without classes if it is not for waits.
-func (s *server) forWaits(m *route.Message) wire.Message {
+func (s *server) forWaits(m *route.Message, p *session.Publish) wire.Message {
 	if !s.Waiter.Settings().Prefix.IsMessage(m.Class.Topic()) {
 		return wire.Message{}
 	}
-	return wire.Message{Classes: []class.Class{m.Class}, Payload: m.Payload.Shared, Plain: true, StopWill: m.StopWill}
+	p.Classes[0] = m.Class
+	return wire.Message{Classes: p.Classes[:], Payload: m.Payload.Shared, Plain: true, StopWill: m.StopWill}
 }
 
 // offer gives a message to the waits, and only then to the ordinary subscribers:

@@ -24,6 +24,9 @@ func (w *Waiter) lock() time.Duration {
 // unlockAndDeliver releases the table, and then acts on what happened to it. It returns
 // the commit that will make that durable, if anything has to be.
 func (w *Waiter) unlockAndDeliver() (commit *store.Commit) {
+	if w.table.Empty() == w.occupied.Load() {
+		w.occupied.Store(!w.table.Empty())
+	}
 	w.setTimer()
 	if w.remote != nil && w.catchUp == nil && w.table.NeedsVouching() {
 		w.askToCatchUp()

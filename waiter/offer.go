@@ -11,6 +11,10 @@ import (
 // Offer gives a plain publish to the waits. Its one class must be a message's.
 // Nothing of m is kept. A large payload is read first, as by Prepare.
 func (w *Waiter) Offer(m wire.Message) link.Receipt {
+	if !w.occupied.Load() {
+		w.stats.Messages.Add(1)
+		return link.Receipt{}
+	}
 	if len(m.Payload) >= where.LargePayload {
 		m = w.Prepare(m)
 	}

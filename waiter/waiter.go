@@ -48,6 +48,8 @@ type Waiter struct {
 	remote   link.Remote
 	store    *store.Store // nil without data_dir
 
+	occupied atomic.Bool // false while no message can matter; set before a wait is confirmed
+
 	mu        sync.Mutex
 	table     *table.Table
 	timer     *time.Timer

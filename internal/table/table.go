@@ -85,6 +85,9 @@ func (t *Table) shrinkIfEmpty() {
 	}
 }
 
+// Empty reports whether there is no wait, and no outcome kept.
+func (t *Table) Empty() bool { return t.len() == 0 }
+
 func (t *Table) len() int { return len(t.slots) - len(t.free) }
 
 // A Size counts what a table holds.

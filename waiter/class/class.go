@@ -18,6 +18,9 @@ type Class struct{ topic string }
 // FromTopic returns the class of the messages published on an MQTT topic.
 // It fails for text that MQTT does not allow as a topic name.
 func FromTopic(topic string) (Class, error) {
+	if isPlainTopic(topic) {
+		return Class{topic}, nil
+	}
 	if err := checkText(topic); err != nil {
 		return Class{}, fmt.Errorf("topic %q: %w", topic, err)
 	}
@@ -25,6 +28,16 @@ func FromTopic(topic string) (Class, error) {
 		return Class{}, fmt.Errorf(`topic %q: "+" and "#" belong in filters only`, topic)
 	}
 	return Class{topic}, nil
+}
+
+// isPlainTopic takes one pass over the usual topic, which is all ASCII.
+func isPlainTopic(topic string) bool {
+	for i := range len(topic) {
+		if b := topic[i]; b >= utf8.RuneSelf || b <= '+' && (b == 0 || b == '+' || b == '#') {
+			return false
+		}
+	}
+	return topic != ""
 }
 
 // Parse reads a class in dot notation. It is the inverse of [Class.String].

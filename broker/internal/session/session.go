@@ -95,6 +95,8 @@ type Publish struct {
 	Will          bool // nobody can send it again
 	StopWill      bool // the service's own stop or crash ended its connection
 	Replay        Replay
+
+	Classes [1]class.Class // room for the host to list its class, which spares each message an allocation
 }
 
 // A Replay says whether a retained publish is one that a bridge sends again as it connects.

@@ -46,14 +46,14 @@ func (h *host) requesterOf(cl *mqtt.Client) *table.Client {
 }
 
 // setPresence says what has become of a connection's session. A connection that
-// another has replaced has no say, so only a new one may claim the session.
-func (h *host) setPresence(cl *mqtt.Client, presence table.Presence, claims bool) {
+// another has replaced has no say, so only a new one may take the session over.
+func (h *host) setPresence(cl *mqtt.Client, presence table.Presence, isNew bool) {
 	h.whileRunning(func() {
 		rs := &h.requesters
 		rs.mu.Lock()
 		defer rs.mu.Unlock()
 		r, known := rs.byID[cl.ID]
-		if !known || r.connection != cl && !claims {
+		if !known || r.connection != cl && !isNew {
 			return
 		}
 		rs.byID[cl.ID] = requester{r.Client, cl}

@@ -45,7 +45,8 @@ func (c natsClient) next() (event, error) {
 		if err != nil {
 			return event{}, err
 		}
-		switch line = bytes.TrimSuffix(line, []byte("\r\n")); {
+		line = bytes.TrimSuffix(line, []byte("\r\n"))
+		switch {
 		case bytes.HasPrefix(line, []byte("MSG ")):
 			return c.message(line)
 		case string(line) == "PONG":

@@ -162,7 +162,8 @@ func (t *trial) releaseOnce(waiters []connection, publisher connection, k class)
 		}
 		waiters[i].arm(k)
 		err := waiters[i].confirmation()
-		if armed.Done(); err != nil {
+		armed.Done()
+		if err != nil {
 			return err
 		}
 		return waiters[i].delivery(k)

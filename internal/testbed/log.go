@@ -28,7 +28,8 @@ func (l *Log) end() { l.change(func() { l.ended = true }) }
 func (l *Log) change(do func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if do(); l.changed != nil {
+	do()
+	if l.changed != nil {
 		close(l.changed)
 		l.changed = nil
 	}

@@ -50,7 +50,8 @@ func (o Options) Packet() Packet {
 		properties = ps.encode()
 	}
 	if w := o.Will; w != nil {
-		if flags |= bit(w.Retain)<<5 | w.QoS<<3 | 4; version == 5 {
+		flags |= bit(w.Retain)<<5 | w.QoS<<3 | 4
+		if version == 5 {
 			will = w.Properties.encode()
 		}
 		will = slices.Concat(will, String(w.Topic), String(w.Payload))
@@ -123,7 +124,8 @@ func Over(t testing.TB, conn net.Conn, o Options) (*Client, error) {
 }
 
 func (c *Client) check(err error) {
-	if c.t.Helper(); err != nil {
+	c.t.Helper()
+	if err != nil {
 		c.t.Fatal(err)
 	}
 }
@@ -297,7 +299,8 @@ func (c *Client) Sync() int {
 // ExpectNothing requires that a round trip brings no message. On the embedded
 // broker, that covers whatever an acknowledged publish has caused.
 func (c *Client) ExpectNothing() {
-	if c.t.Helper(); c.Sync() > 0 {
+	c.t.Helper()
+	if c.Sync() > 0 {
 		c.t.Fatalf("got %.200q on %s, want nothing", c.early[0].Payload, c.early[0].Topic)
 	}
 }

@@ -62,7 +62,8 @@ func freePorts(t testing.TB, n int) (ports []string) {
 }
 
 func check(t testing.TB, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }

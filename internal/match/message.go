@@ -93,6 +93,12 @@ func (m *Message) Reaches(c *wire.Condition) bool {
 	return (c.Retained || !m.Stored) && Selects(c.Filters, m.Visible)
 }
 
+// concerns is Reaches, except that a replay may set back any condition. It can be
+// all that a bridge says of a door that was shut while the link was down.
+func (m *Message) concerns(c *wire.Condition) bool {
+	return m.Reaches(c) || m.Replayed && MindsFailures(c) && Selects(c.Filters, m.Visible)
+}
+
 // Selects reports whether each filter matches one of the classes.
 func Selects(filters []class.Filter, classes []class.Class) bool {
 	for _, f := range filters {

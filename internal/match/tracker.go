@@ -28,9 +28,10 @@ func newTracker(c *wire.Condition, follow bool) *tracker {
 
 // A hearing is what one message says of a subject.
 type hearing struct {
-	at             time.Duration
-	passes, primes bool // where, and from
-	stored, plain  bool
+	at            time.Duration
+	passes, fails bool // where; neither, if it passes but does not count
+	primes        bool // it passes from
+	stored, plain bool
 }
 
 // hear calls keep if it may have to report this message later.
@@ -49,7 +50,7 @@ func (t *tracker) hear(name string, h hearing, keep func() *wire.Match) (step St
 		}
 		t.all[n].plain = h.plain
 		step = t.hearPassing(n, h.at, keep)
-	case !h.passes && n != 0 && t.all[n].phase != idle:
+	case h.fails && n != 0 && t.all[n].phase != idle:
 		if t.all[n].phase == running || t.Together {
 			step = SetBack
 		}

@@ -105,7 +105,7 @@ func (w *Wait) turn() int {
 // Heeds reports whether m can make any difference to a condition, met or not.
 func (w *Wait) Heeds(m *Message) bool {
 	for i := range w.Conditions {
-		if c := &w.Conditions[i]; m.Reaches(c) && (MindsFailures(c) || c.Where.Hold(&m.Reading.Fields)) {
+		if c := &w.Conditions[i]; m.concerns(c) && (MindsFailures(c) || c.Where.Hold(&m.Reading.Fields)) {
 			return true
 		}
 	}
@@ -121,7 +121,7 @@ func (w *Wait) Hear(now time.Duration, m *Message, room int64) (r Result) {
 	}
 	for i := range w.Conditions {
 		c := &w.Conditions[i]
-		if w.Settled(i) || !m.Reaches(c) {
+		if w.Settled(i) || !m.concerns(c) {
 			continue
 		}
 		step := Nothing
@@ -149,10 +149,11 @@ func (w *Wait) Hear(now time.Duration, m *Message, room int64) (r Result) {
 // track gives the message to each class of it that a condition judges.
 func (w *Wait) track(now time.Duration, condition int, m *Message, counts bool, r *Result) (step Step) {
 	c, t := &w.Conditions[condition], w.tracker(condition)
+	holds, wanted := c.Where.Hold(&m.Reading.Fields), c.Retained || !m.Stored
 	h := hearing{
-		at: now, stored: m.Stored, plain: m.Plain,
-		passes: (counts || c.Silent > 0) && c.Where.Hold(&m.Reading.Fields),
-		primes: c.From != nil && c.From.Hold(&m.Reading.Fields),
+		at: now, stored: m.Stored, plain: m.Plain, fails: !holds,
+		passes: holds && wanted && (counts || c.Silent > 0),
+		primes: wanted && c.From != nil && c.From.Hold(&m.Reading.Fields),
 	}
 	for name := range subjectsOf(c, m.Visible) {
 		before := t.lasting

@@ -16,7 +16,7 @@ type Message struct {
 	SourceGUID string
 	SourceDes  string
 	Plain      bool // published on the topic of its one class
-	Replayed   bool // a retained message that a bridge gets again; only retained conditions see it
+	Replayed   bool // a retained message that a bridge gets again; it meets only retained conditions
 	StopWill   bool // a will that the service's own stop caused; no durable wait sees it
 
 	// Reading is set once the payload has been read ahead of an offer.

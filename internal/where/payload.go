@@ -27,7 +27,8 @@ type Payload struct {
 }
 
 // readings are what one path leads to. There can be two, because a plain payload
-// is also a value of one element, and a value of one element also that element.
+// is also a value of one element, a value of one element also that element, and a
+// quoted number also that number.
 type readings [2]value
 
 // NewPayload returns a Payload that reads what was published on a topic.
@@ -76,6 +77,17 @@ func (p *Payload) readAsElement(element value) {
 	}
 }
 
+// readWhole also reads a number that was sent in quotes as that number.
+func (p *Payload) readWhole() {
+	p.whole[0] = newValue(jsontext.Value(p.text), asText, 0)
+	if inner, opened := strings.CutPrefix(trim(p.text), `"`); opened {
+		inner, closed := strings.CutSuffix(inner, `"`)
+		if _, numeric := parseNumber(trim(inner)); closed && numeric {
+			p.whole[1] = newValue(jsontext.Value(inner), asText, 0)
+		}
+	}
+}
+
 // find follows a path that has no star.
 func (p *Payload) find(path Path) (found readings) {
 	if !p.parsed && (path != wholePayload || p.published) {
@@ -83,7 +95,7 @@ func (p *Payload) find(path Path) (found readings) {
 	}
 	if path == wholePayload {
 		if !p.whole[0].found() {
-			p.whole[0] = newValue(jsontext.Value(p.text), asText, 0)
+			p.readWhole()
 		}
 		return p.whole
 	}

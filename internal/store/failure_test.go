@@ -107,6 +107,53 @@ func TestAFailingDiskHoldsOnlyTheLastOfEachKey(t *testing.T) {
 	}
 }
 
+func TestNothingIsAcknowledgedWhileSyncsFail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, byDefault)
+		defer s.Close()
+		failCalls(d, syscall.EIO, disk.Sync)
+		check(t, retain(s, "valve", "open").Wait()) // nothing has failed yet
+		pass(2 * time.Second)
+		if retain(s, "valve", "shut").Wait() == nil || s.Apply(&store.Batch{}).Wait() == nil {
+			t.Error("a change was acknowledged that a power cut could undo, however late it came")
+		}
+		d.SetHook(nil)
+		pass(time.Second)
+		check(t, errors.Join(s.Err(), s.Apply(&store.Batch{}).Wait()))
+		if got := contentsOf(t, d.CutPower(t, seeded(1))).Retained; len(got) != 1 || string(got[0].Payload) != "shut" {
+			t.Errorf("after a power cut there is %v", got)
+		}
+	})
+}
+
+func TestAMendedDiskIsGivenOnlyTheLastStateOfAWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, byDefault)
+		failCalls(d, syscall.EIO, disk.Write)
+		memory := make([]byte, 100_000)
+		var told, want []int
+		for n := range 200 {
+			w := pendingWait(1)
+			w.Memory, want = memory[:len(memory)-200+n+1], append(want, n)
+			if s.Queue(store.Write{Save: w, Then: func(error) { told = append(told, n) }}).Wait() == nil {
+				t.Fatal("a wait's progress was acknowledged")
+			}
+		}
+		before, _ := d.Counts()
+		d.SetHook(nil)
+		pass(time.Second)
+		check(t, s.Close())
+		if after, _ := d.Counts(); after-before > 200_000 || !slices.Equal(told, want) {
+			t.Errorf("%d bytes were written, and these writes ended: %v", after-before, told)
+		}
+		if got := contentsOf(t, d.Dir).Waits; len(got) != 1 || len(got[0].Memory) != len(memory) {
+			t.Error("the wait's last state is not on disk")
+		}
+	})
+}
+
 // fillUp queues messages until one is refused, and returns how many were not.
 func fillUp(t *testing.T, s *store.Store, queues ...*store.Queue) (accepted int) {
 	for message := strings.Repeat("x", 20<<10); ; accepted++ {

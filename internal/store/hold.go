@@ -70,6 +70,7 @@ func (w *writer) hold() (refused bool) {
 }
 
 // neededOps returns what is left of each op that was taken, given those after it.
+// A wait's last save takes over the turns of those that it leaves out.
 func (w *writer) neededOps() []*op {
 	type entryOf struct {
 		queue *Queue
@@ -77,11 +78,20 @@ func (w *writer) neededOps() []*op {
 	}
 	needed := make([]*op, len(w.writing))
 	replaced, removed, dropped := map[key]bool{}, map[entryOf]bool{}, map[*Queue]bool{}
+	saves := map[key]*turn{} // of each wait, the one that comes next
 	gone := func(e entry) bool { return dropped[e.queue] || removed[entryOf{e.queue, e.index}] }
 	for i := len(w.writing) - 1; i >= 0; i-- {
 		o := &w.writing[i]
 		switch {
+		case o.turn != nil && (o.turn.Save == nil || o.turn.Once):
+			delete(saves, o.key)
 		case o.turn != nil:
+			later := saves[o.key]
+			saves[o.key] = o.turn
+			if later != nil {
+				later.earliest().replaces = o.turn
+				continue
+			}
 		case o.kind == opPut || o.kind == opDelete:
 			_, onDisk := w.index.keys[w.index.hash(o.key)]
 			useless := replaced[o.key] || o.kind == opDelete && !onDisk && w.prepare == nil

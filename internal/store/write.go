@@ -36,6 +36,14 @@ type turn struct {
 	written  bool  // the syncer's own
 }
 
+// earliest returns the first of the turns that t stands for.
+func (t *turn) earliest() *turn {
+	for t.replaces != nil {
+		t = t.replaces
+	}
+	return t
+}
+
 func (w Write) changes() bool { return w.Save != nil || w.Forget != nil }
 
 // Queue adds a write to the next commit of waits, and returns that commit.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -53,7 +54,7 @@ func (w *writer) run() {
 			continue
 		}
 		if tick {
-			w.attend()
+			w.housekeep()
 		}
 		compacting = w.compact(max(chunkSize, 2*(w.tail.total-before)))
 		w.growReserve()
@@ -78,7 +79,7 @@ func (w *writer) writeRound(tick bool) (last bool) {
 	if w.syncDelay.Load() == 0 {
 		w.job.applied, r.applied = r.applied, nil
 	}
-	r.applied.finish(w.heldBecause())
+	r.applied.finish(cmp.Or(w.heldBecause(), w.unsyncedBecause()))
 	w.markSynced()
 	w.submit()
 	return last
@@ -210,8 +211,16 @@ func (w *writer) heldBecause() error {
 	return withoutPath(w.failed)
 }
 
-// attend does what can wait for a tick.
-func (w *writer) attend() {
+// unsyncedBecause returns why syncs fail, if they do. What is written may then
+// stay unsynced for longer than [Options.Sync] allows.
+func (w *writer) unsyncedBecause() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return withoutPath(w.syncFailure)
+}
+
+// housekeep does what can wait for a tick.
+func (w *writer) housekeep() {
 	if w.tail.total == w.atTick {
 		w.tail.recent = nil
 	}

@@ -115,7 +115,8 @@ func (c *crashRun) collect(address string, waits []*crashWait) {
 	defer p.Close()
 	for _, w := range waits {
 		m := &crashMessage{}
-		if w.messages = append(w.messages, m); c.publish(p, w, m) != nil {
+		w.messages = append(w.messages, m)
+		if c.publish(p, w, m) != nil {
 			c.t.Fatal("the service has gone")
 		}
 	}

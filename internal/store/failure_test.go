@@ -65,7 +65,8 @@ func TestWhatAFailingDiskDidNotTakeIsKeptAndWrittenLater(t *testing.T) {
 					if err := apply(s, func(b *store.Batch) { b.Delete("before") }).Wait(); err == nil {
 						t.Fatal("a batch was acknowledged")
 					}
-					if pass(2 * time.Second); s.Err() == nil || refusal == nil || told {
+					pass(2 * time.Second)
+					if s.Err() == nil || refusal == nil || told {
 						t.Fatalf("Err is %v, a new wait got %v, and a held write was let go: %t", s.Err(), refusal, told)
 					}
 					d.SetHook(nil)

@@ -176,7 +176,8 @@ func TestFilesArePrivate(t *testing.T) {
 		contentsOf(t, dir)
 		for name, want := range map[string]os.FileMode{".": 0o700, marker: 0o600, segment(1): 0o600, "attesa.checkpoint": 0o600} {
 			info, err := os.Stat(filepath.Join(dir, name))
-			if check(t, err); info.Mode().Perm() != want {
+			check(t, err)
+			if info.Mode().Perm() != want {
 				t.Errorf("%s has mode %v, want %v", name, info.Mode().Perm(), want)
 			}
 			if name != "." {

@@ -39,7 +39,8 @@ func itemsIn(t testing.TB, q *store.Queue) (all []store.Item) {
 	t.Helper()
 	for from := uint64(0); ; from = all[len(all)-1].Index + 1 {
 		items, err := q.Read(from, 100, 1<<20)
-		if check(t, err); len(items) == 0 {
+		check(t, err)
+		if len(items) == 0 {
 			return all
 		}
 		all = append(all, items...)
@@ -179,7 +180,8 @@ func TestQueuedBytesCountsOnlyWhatIsStillQueuedAndThatOnce(t *testing.T) {
 			remove(s, online[0], n+1)
 			remove(s, online[1], n+1)
 		}
-		if pass(time.Second); s.QueuedBytes() != 20_000 {
+		pass(time.Second)
+		if s.QueuedBytes() != 20_000 {
 			t.Errorf("20 messages of 1,000 bytes count as %d", s.QueuedBytes())
 		}
 	})
@@ -198,7 +200,8 @@ func TestNextOutlastsTheCompactionOfRemovedEntries(t *testing.T) {
 		check(t, s.Close())
 		s, contents := open(t, dir, always)
 		defer s.Close()
-		if q = contents.Queues[1]; q.Next() != 4 || q.Len() != 1 {
+		q = contents.Queues[1]
+		if q.Next() != 4 || q.Len() != 1 {
 			t.Errorf("Next is %d and Len %d", q.Next(), q.Len())
 		}
 	})
@@ -217,7 +220,8 @@ func TestTheStoreIsBehindWhileMuchIsUnwritten(t *testing.T) {
 		last = enqueue(s, strings.Repeat("x", 1<<20), q)
 	}
 	release()
-	if check(t, last.Wait()); s.Behind() {
+	check(t, last.Wait())
+	if s.Behind() {
 		t.Error("it is still behind")
 	}
 }

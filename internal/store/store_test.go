@@ -23,7 +23,8 @@ const (
 )
 
 func check(t testing.TB, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -261,7 +262,8 @@ func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
 			s.Queue(store.Write{Save: pendingWait(round)})
 			s.Queue(store.Write{Forget: &pendingWait(round - 10).Key})
 			check(t, retain(s, fmt.Sprint("camera", round%10), strings.Repeat("9", 100<<10)).Wait())
-			if pass(time.Millisecond); sizeOf(t, d.Dir) > 12<<20 {
+			pass(time.Millisecond)
+			if sizeOf(t, d.Dir) > 12<<20 {
 				t.Fatalf("after %d rounds, 1 MB takes %d bytes", round, sizeOf(t, d.Dir))
 			}
 		}

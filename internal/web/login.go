@@ -15,9 +15,10 @@ import (
 // A login is a user who has proved its password. Without users it is empty.
 type login struct{ user, passwordHash string }
 
-// holds reports whether the user is still listed, with that password.
+// holds reports whether the user is still listed, with that password. A login
+// from before there were users has proved nothing.
 func (l login) holds(policy *access.Policy) bool {
-	return policy.Open() || policy.Admits(l.user) && policy.Rights(l.user).PasswordHash() == l.passwordHash
+	return policy.Open() || l.passwordHash != "" && policy.Rights(l.user).PasswordHash() == l.passwordHash
 }
 
 // loggedIn finds out who is asking. Without users that is nobody in particular.

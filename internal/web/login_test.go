@@ -47,3 +47,7 @@ func TestAUsersSignInsAreBoundedAndEndNobodyElses(t *testing.T) {
 	s.get("/console/state", "Authorization", oldest).code(401)
 	s.get("/console/state", "Authorization", boss).code(200)
 }
+
+func TestNobodySignsInBeforeThereAreUsers(t *testing.T) {
+	start(t, "").post("/console/sign-in", `{"user":"boss","password":"any"}`).rejected(400, "bad_request", "no users")
+}

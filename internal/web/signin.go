@@ -79,6 +79,10 @@ func (ss *signIns) end(token string) {
 }
 
 func (s *Server) signIn(x *exchange) {
+	if s.waiter.Settings().Access.Open() { // any name would pass, and each would keep its tokens
+		x.reject(wire.Errorf(wire.BadRequest, "this service has no users, so it needs no sign-in; load the page again"))
+		return
+	}
 	var form struct{ User, Password string }
 	if x.decode(&form) && s.checkPassword(x, form.User, form.Password) {
 		x.done("", map[string]string{"token": s.signIns.begin(x.login)})

@@ -1,8 +1,10 @@
 package web_test
 
 import (
-	"net/http"
-	"strings"
+	"io"
+	"log"
+	"net/http/httptest"
+	"net/http/httputil"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -81,13 +83,38 @@ func TestConsoleAsksForANewPasswordAndSignsOut(t *testing.T) {
 
 func TestConsoleTakesAWallDisplaysPasswordFromItsAddress(t *testing.T) {
 	b := openBrowser(t)
-	s := start(t, users("secret"))
+	s := start(t, users("50%off:é@"))
 	b.failOnComplaints()
-	b.do(chromedp.Navigate("http://gw1:secret@" + s.Addr().String()))
+	b.do(chromedp.Navigate("http://gw1:50%off:é%40@" + s.Addr().String()))
 	b.shows("header", "Live gw1")
+	b.expect(`sessionStorage.length`, "0") // so a restart ends nothing
 
-	first := b.eval(`Object.values(sessionStorage)[0]`)
-	s.send(http.MethodPost, "/console/sign-out", "{}", "Authorization", "Console "+first).code(200) // as a restart does
-	testbed.Eventually(t, "it has signed in again", func() bool { return !strings.Contains(first, b.eval(`Object.values(sessionStorage)[0]`)) })
+	s.reload(users("changed"))
+	b.shows("#sign-in", "The login in this page's address was refused")
+	b.signIn("boss", "secret")
+	b.awaitUser("boss")
+}
+
+// awaitUser waits through the reload that another user's sign-in brings.
+func (b browser) awaitUser(name string) {
+	b.t.Helper()
+	testbed.Eventually(b.t, "the page is "+name+"'s", func() bool {
+		shown, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.getElementById("user").textContent`))
+		return err == nil && shown == name // it fails while the page is replaced
+	})
+}
+
+// A proxy may add the header, and a browser may remember it.
+func TestConsoleNeedsNoSignInWhereBasicIsAddedToItsRequests(t *testing.T) {
+	b := openBrowser(t)
+	s := start(t, users("secret"))
+	proxy := httptest.NewServer(&httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
+		r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Close = "http", s.Addr().String(), true
+		r.Out.SetBasicAuth("gw1", "secret")
+	}})
+	t.Cleanup(proxy.Close)
+	b.do(chromedp.Navigate(proxy.URL))
 	b.shows("header", "Live gw1")
+	b.try("plant.line1", "", "explain")
+	b.shows("#answer", "Class plant.line1")
 }

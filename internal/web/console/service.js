@@ -14,6 +14,12 @@ export const token = {
   set: (text) => sessionStorage.setItem(base, text),
 };
 
+// A wall display has nobody to type, so its address may have the password. Each
+// request then carries that, and so outlasts a restart, as a token would not.
+const { username, password } = new URL(document.URL);
+const bytesOf = (text) => text.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(parseInt(hex, 16)));
+export const loginInAddress = password && `Basic ${btoa(bytesOf(`${username}:${password}`))}`;
+
 // exact keeps a number that JavaScript would round, such as a long id in a where.
 function exact(_, value, context) {
   return typeof value === "number" && context && JSON.rawJSON && Math.abs(value) > Number.MAX_SAFE_INTEGER
@@ -21,7 +27,8 @@ function exact(_, value, context) {
 }
 
 export async function ask(path, request) {
-  const headers = { "X-Requested-With": "console", ...(token.get() && { Authorization: `Console ${token.get()}` }) };
+  const login = token.get() ? `Console ${token.get()}` : loginInAddress;
+  const headers = { "X-Requested-With": "console", ...(login && { Authorization: login }) };
   const post = request && { method: "POST", body: JSON.stringify(request) };
   const response = await fetch(base + path, { ...post, headers, signal: AbortSignal.timeout(patience) });
   const answer = JSON.parse(await response.text(), exact);

@@ -2,42 +2,34 @@
 
 import { byID, setText, showText } from "./dom.js";
 import { stopHealth } from "./health.js";
-import { ask, Rejection, token } from "./service.js";
+import { ask, loginInAddress, Rejection, token } from "./service.js";
 import { sentence } from "./words.js";
 
 // signedOut stands in for a token, so that a password which the browser
 // remembers for /metrics does not sign the page in again.
 const signedOut = "none";
 
-// A wall display has nobody to type, so its address may have the password.
-const address = new URL(document.URL);
-const signInByAddress = () => signIn(decodeURIComponent(address.username), decodeURIComponent(address.password));
-
 let shownUser; // whose data the page holds
-let admitted = false; // the service has answered since the last sign-in
 let begin;
 let end;
 
 export function startSession(start, stop) {
   [begin, end] = [start, stop];
-  if (address.password && token.get() !== signedOut) signInByAddress();
-  else begin();
+  begin();
 }
 
 export function showUser(user) {
-  [shownUser, admitted] = [user, true];
+  shownUser = user;
   showText(byID("user"), user);
   byID("sign-out").hidden = !user;
   byID("console").hidden = false;
 }
 
 export function askToSignIn(reason) {
-  const [hadToken, wasAdmitted] = [token.get() && token.get() !== signedOut, admitted];
-  admitted = false;
-  showForm(hadToken ? `You were signed out: ${reason}.` : "");
-  if (!hadToken) return;
+  if (!token.get()) return showForm(loginInAddress ? `The login in this page's address was refused: ${reason}.` : "");
+  if (token.get() === signedOut) return showForm("");
+  showForm(`You were signed out: ${reason}.`);
   token.set("");
-  if (address.password && wasAdmitted) signInByAddress();
 }
 
 function showForm(note) {

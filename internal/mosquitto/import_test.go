@@ -263,6 +263,7 @@ func TestWhatIsLeftBehindIsNamed(t *testing.T) {
 		{conf(open + "protocol websockets"), "mosquitto.conf:3: protocol:", "websocket:", "users"},
 		{conf(open + "message_size_limit 2048"), "mosquitto.conf:3: message_size_limit:", "max_packet_size: 2KiB", "users"},
 		{conf(open + "retain_available false"), "mosquitto.conf:3: retain_available:", "allow_anonymous: true", "users"},
+		{conf(open), "", "on_denied_publish: drop", "users"},
 		{conf(open + "acl_file acl"), "acl:1: user: left out", `anonymous_user: "anonymous"`, `"ann"`},
 		{conf(open + secure), "mosquitto.conf:6: require_certificate:", "replace-with-a-common-name", "anonymous"},
 		{conf("acl_file acl\nlistener 8883\n" + secure + "use_identity_as_username true"), "mosquitto.conf:6: require_certificate:", `name: "ann"`, "password_hash"},

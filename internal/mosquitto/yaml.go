@@ -64,6 +64,8 @@ func (s *site) yaml() string {
 	} else if slices.ContainsFunc(s.listeners, (*listener).isExposed) {
 		p.line("\nallow_anonymous: true")
 	}
+	p.line("\n# As Mosquitto does: a device stays connected when one of its topics is denied.")
+	p.line("on_denied_publish: drop") // without users too, since $SYS is closed to all
 	if s.bridges != nil {
 		p.line("\nbridges:")
 	}
@@ -105,8 +107,6 @@ func (p *page) users(users []*user) {
 		p.text("    password_hash", u.hash)
 		p.grants("    ", u.own)
 	}
-	p.line("\n# As Mosquitto does: a device stays connected when one of its topics is denied.")
-	p.line("on_denied_publish: drop")
 }
 
 func (p *page) bridge(b *bridge) {

@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
+	"net"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -55,6 +57,9 @@ func readBridge(s section, c *Config) Bridge {
 	if len(far.urls) > 1 {
 		s.get("url").fail("a bridge has one URL")
 	}
+	if slices.ContainsFunc(c.Listeners, func(l Listener) bool { return leadsTo(far.urls[0], l) }) {
+		s.get("url").fail("this is one of this broker's own listeners, so each message would go round for ever; name the far broker")
+	}
 	if !s.get("send").filled() && !s.get("receive").filled() {
 		s.fail("this bridge would carry nothing; add send or receive")
 	}
@@ -70,6 +75,17 @@ func readBridge(s section, c *Config) Bridge {
 		Receive:      readFilters(s.get("receive"), c),
 		RemotePrefix: readRemotePrefix(s.get("remote_prefix")),
 	}
+}
+
+// leadsTo reports whether a URL is plainly the listener's, with no name looked up.
+func leadsTo(farURL string, l Listener) bool {
+	far, err := url.Parse(farURL)
+	host, port, _ := net.SplitHostPort(l.Address)
+	if err != nil || far.Port() != port || port == "0" {
+		return false
+	}
+	everywhere := host == "" || net.ParseIP(host).IsUnspecified()
+	return far.Hostname() == host || everywhere && isLoopback(far.Hostname()) || host == "127.0.0.1" && far.Hostname() == "localhost"
 }
 
 // defaultBridgeClientID keeps apart the sites that share a far broker and a

@@ -94,6 +94,7 @@ var faulty = map[string]string{
 	"bridges: [{url: tcp://a, send: a}]":                                               "1: bridges[0].name: every bridge needs a name",
 	"bridges: [{name: a, send: a}]":                                                    "1: bridges[0].url: expected a URL",
 	"bridges: [{name: a, url: [tcp://a, tcp://b], send: a}]":                           "1: bridges[0].url: a bridge has one URL",
+	"bridges: [{name: a, url: tcp://localhost, send: a}]":                              "1: bridges[0].url: this is one of this broker's own listeners",
 	oneBridge("send: []"):                                                              "1: bridges[0]: this bridge would carry nothing",
 	oneBridge("send: [$SYS/#]"):                                                        `1: bridges[0].send[0]: topics under "$"`,
 	oneBridge("receive: [attesa]"):                                                     `1: bridges[0].receive[0]: topics under "attesa"`,

@@ -41,7 +41,8 @@ func newSink(t testing.TB) *sink {
 type sinkBroker sink
 
 func (s *sinkBroker) Send(to table.Address, reply *wire.Reply) link.Fate {
-	if reply.Encode(s.scratch[:], to.MaxReply); reply.Status == wire.Matched {
+	reply.Encode(s.scratch[:], to.MaxReply)
+	if reply.Status == wire.Matched {
 		s.matches.Add(1)
 	}
 	if s.heard != nil {

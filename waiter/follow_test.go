@@ -39,7 +39,8 @@ func readFollow(t *testing.T, s station) (matches int, outcome string) {
 			return matches, r.Status
 		}
 		matches++
-		if next[r.Topic]++; r.Seq != matches || r.Value[0] != strconv.Itoa(next[r.Topic]) {
+		next[r.Topic]++
+		if r.Seq != matches || r.Value[0] != strconv.Itoa(next[r.Topic]) {
 			t.Fatalf("reply %d has seq %d and message %s of %s, want message %d", matches, r.Seq, r.Value[0], r.Topic, next[r.Topic])
 		}
 	}

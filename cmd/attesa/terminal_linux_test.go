@@ -69,7 +69,8 @@ func TestALongWaitIsQuietInAPipeInTheBackgroundAndOnADumbTerminal(t *testing.T) 
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, screen := onTerminal(t, testbed.Start(t, ""), command)
-			if screen.Await(t, `(?s)timed out.*status`); !strings.HasPrefix(screen.String(), "attesa: timed out") {
+			screen.Await(t, `(?s)timed out.*status`)
+			if !strings.HasPrefix(screen.String(), "attesa: timed out") {
 				t.Errorf("the screen shows %q", screen)
 			}
 		})
@@ -83,7 +84,8 @@ func TestAMessageCannotControlTheTerminalButReachesAPipeUnchanged(t *testing.T) 
 	b.Dial(mqtt.Options{}).PublishMessage(mqtt.Message{Topic: "a", Payload: payload, QoS: 1, Retain: true})
 	for _, flag := range []string{"", "--raw", "--json"} {
 		_, screen := onTerminal(t, b, "attesa wait a --retained "+flag)
-		if screen.Await(t, `(?s)title.*è.*status 0`); strings.ContainsAny(strings.NewReplacer(eraseLine, "", wrapOff, "", wrapOn, "").Replace(screen.String()), "\x1b\a\u009b\u202e") {
+		screen.Await(t, `(?s)title.*è.*status 0`)
+		if strings.ContainsAny(strings.NewReplacer(eraseLine, "", wrapOff, "", wrapOn, "").Replace(screen.String()), "\x1b\a\u009b\u202e") {
 			t.Errorf("%s: the screen shows %q", flag, screen)
 		}
 	}

@@ -34,7 +34,8 @@ func TestASetKeepsNumbersApartWhoseHashesCollideAndWrapRound(t *testing.T) {
 	var has [40]bool
 	for step := range 20_000 {
 		n := random.Int32N(int32(len(has)))
-		if has[n] = !has[n]; has[n] {
+		has[n] = !has[n]
+		if has[n] {
 			s.Add(hashOf(n), n)
 		} else {
 			s.Remove(hashOf(n), n)

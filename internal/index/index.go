@@ -62,7 +62,8 @@ func (x *Index[V]) Get(f class.Filter) (value V) {
 	}
 	n := &x.wild
 	for level := range strings.SplitSeq(key, "/") {
-		if n = n.children[level]; n == nil {
+		n = n.children[level]
+		if n == nil {
 			return value
 		}
 	}

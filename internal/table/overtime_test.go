@@ -213,7 +213,8 @@ func TestWaitsOverTimeAgreeWithANaiveTwinAndWithExplain(t *testing.T) {
 					t.Fatalf("explain said %q; %d took the message, pending %t", effect, took, w.Pending())
 				}
 			}
-			if twin.entries = append(twin.entries, next); next.Classes != nil {
+			twin.entries = append(twin.entries, next)
+			if next.Classes != nil {
 				twin.look(h.now, next.Classes[0].Topic())
 			}
 			events := h.take()

@@ -62,7 +62,8 @@ func (p *pair) send(t *rapid.T, text, replyTo string) {
 }
 
 func (p *pair) agree(got, want any) {
-	if p.t.Helper(); got != want {
+	p.t.Helper()
+	if got != want {
 		p.t.Fatalf("the table has\n%v\nand its twin\n%v", got, want)
 	}
 }

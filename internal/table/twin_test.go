@@ -38,7 +38,8 @@ func (x *twin) remove(w *twinWait) {
 
 func (x *twin) end(now time.Duration, w *twinWait, r wire.Reply) {
 	r.Gap = w.gap
-	if x.say(w, r, true); w.Durable && r.Status != wire.Cancelled {
+	x.say(w, r, true)
+	if w.Durable && r.Status != wire.Cancelled {
 		w.outcome, w.deadline = &r, now+resultTTL
 	} else {
 		x.remove(w)
@@ -132,7 +133,8 @@ func (x *twin) cancel(now time.Duration, key wire.Key) (cancelled int) {
 
 func (x *twin) interrupt(now time.Duration) {
 	for _, w := range x.pending() {
-		if w.gap = w.Durable; !w.Durable {
+		w.gap = w.Durable
+		if !w.Durable {
 			x.end(now, w, wire.Reply{Status: wire.Interrupted})
 		}
 	}
@@ -151,7 +153,8 @@ func (x *twin) settle(now time.Duration) {
 		case presence == Gone && !w.Durable:
 			x.end(now, w, wire.Reply{})
 		case presence == Connected && w.Parties > 0:
-			if rounds[w.Barrier] = append(rounds[w.Barrier], w); len(rounds[w.Barrier]) == w.Parties {
+			rounds[w.Barrier] = append(rounds[w.Barrier], w)
+			if len(rounds[w.Barrier]) == w.Parties {
 				x.release(now, rounds[w.Barrier])
 				delete(rounds, w.Barrier)
 			}

@@ -65,7 +65,8 @@ func drawTests(t *rapid.T) (tests []twinTest, object string) {
 	var members []string
 	for range pick(t, 1, 1, 2, 3) {
 		test := twinTest{steps: strings.Split(pick(t, "a", "b", "a.b", "a.0", "*", "*.a", "a.*", "a.*.a", "a.*.b", "*.*", "*.*.a"), ".")}
-		switch test.operator = pick(t, "eq", "eq", "ne", "contains", "lt", "le", "gt", "ge", "exists"); test.operator {
+		test.operator = pick(t, "eq", "eq", "ne", "contains", "lt", "le", "gt", "ge", "exists")
+		switch test.operator {
 		case "exists":
 			test.operand = pick(t, "true", "false")
 		case "eq", "ne", "contains":

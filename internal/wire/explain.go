@@ -147,7 +147,8 @@ func (e *Explanation) Trim(limit int) {
 	for _, findings := range []*[]Finding{&e.Matches, &e.NearMisses} {
 		size := 0
 		for i, f := range *findings {
-			if size += len(JSON(f)); size > limit/2 && i > 0 {
+			size += len(JSON(f))
+			if size > limit/2 && i > 0 {
 				*findings = (*findings)[:i]
 				break
 			}

@@ -60,7 +60,8 @@ func TestAUserLogsInAndHearsOfRefusals(t *testing.T) {
 	_, err = c.Arm(t.Context(), on("b"))
 	expectRejection(t, err, "not_authorized")
 	err = c.PublishRaw(t.Context(), "b", nil, false)
-	if expectError(t, err, ErrInterrupted); !strings.Contains(err.Error(), `may publish on "b"`) {
+	expectError(t, err, ErrInterrupted)
+	if !strings.Contains(err.Error(), `may publish on "b"`) {
 		t.Errorf("no hint in %q", err)
 	}
 	w := arm(t, c, on("a"))

@@ -48,7 +48,8 @@ func TestThousandsOfWaitsShareOneConnectionAndLeaveNothing(t *testing.T) {
 			}
 		})
 	}
-	if group.Wait(); t.Failed() {
+	group.Wait()
+	if t.Failed() {
 		return
 	}
 	if pending, connections := b.Waiter().Size().Pending, b.Waiter().Stats().Connections.Load(); pending != len(waits) || connections != 1 {

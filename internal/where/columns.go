@@ -58,7 +58,7 @@ func (x *columns[T]) add(e *Entry[T], ts Tests) {
 		}
 		x.ranges++
 		e.interval.identify(x.ranges)
-		g.ranged[e.interval.route] = g.ranged[e.interval.route].with(e.interval)
+		g.ranged[e.interval.route()] = g.ranged[e.interval.route()].with(e.interval)
 		return
 	}
 	if g.ring == nil {
@@ -84,9 +84,9 @@ func (x *columns[T]) remove(e *Entry[T]) {
 	g := e.group
 	switch i := e.interval; {
 	case i != nil:
-		g.ranged[i.route] = g.ranged[i.route].without(i)
-		if g.ranged[i.route] == nil {
-			delete(g.ranged, i.route)
+		g.ranged[i.route()] = g.ranged[i.route()].without(i)
+		if g.ranged[i.route()] == nil {
+			delete(g.ranged, i.route())
 		}
 	case e.next == e:
 		g.ring = nil

@@ -107,7 +107,7 @@ var seed = maphash.MakeSeed()
 
 func (f *field) key() key {
 	if f.numeric {
-		return key(maphash.Comparable(seed, f.number))
+		return key(maphash.String(seed, f.number.digits)) + key(f.number.scale)
 	}
 	return key(maphash.String(seed, f.word))
 }

@@ -10,7 +10,6 @@ import (
 // balanced by random priorities (a treap). A nil bound is no bound.
 type interval[T any] struct {
 	entry        *Entry[T]
-	route        route
 	lower, upper *test
 	highest      *test // the upper bound that admits most, in this subtree
 	left, right  *interval[T]
@@ -22,19 +21,22 @@ type interval[T any] struct {
 func newInterval[T any](e *Entry[T], ts Tests) (i *interval[T]) {
 	for n := range ts {
 		t := &ts[n]
-		if i == nil && t.operator.orders() {
-			i = &interval[T]{entry: e, route: t.route}
+		if !t.operator.orders() || i != nil && t.route != i.route() {
+			continue
 		}
-		switch {
-		case i == nil || t.route != i.route:
-		case t.operator == gt || t.operator == ge:
+		if i == nil {
+			i = &interval[T]{entry: e}
+		}
+		if t.operator == gt || t.operator == ge {
 			i.lower = t
-		case t.operator == lt || t.operator == le:
+		} else {
 			i.upper = t
 		}
 	}
 	return i
 }
+
+func (i *interval[T]) route() route { return cmp.Or(i.lower, i.upper).route }
 
 func (i *interval[T]) identify(serial uint64) {
 	i.serial, i.priority = serial, maphash.Comparable(seed, serial)

@@ -11,10 +11,14 @@ const (
 	worthNotes = 256
 	// searchesBeforeMap is how often a container is searched from end to end.
 	searchesBeforeMap = 2
+	// scansBeforeMap is how often every child is tested, which costs more than mapping them.
+	scansBeforeMap = 1
 	// fewKeys is how many members are quicker to look through than to hash.
 	fewKeys = 16
 	// maxPositions bounds the maps by value that one container has.
 	maxPositions = 16
+	// mostPresized bounds the room that such a map starts with; the values may all be alike.
+	mostPresized = 1 << 14
 )
 
 // notes hold what has been worked out about a long value, each part when it is
@@ -112,11 +116,11 @@ func (v value) positions(path Path) *positions {
 		return nil
 	}
 	n.searches++
-	if known := n.byValue[path]; known != nil || n.searches <= searchesBeforeMap || len(n.byValue) == maxPositions {
+	if known := n.byValue[path]; known != nil || n.searches <= scansBeforeMap || len(n.byValue) == maxPositions {
 		return known
 	}
 	_ = n.index(v.json)
-	p := &positions{first: map[key]int32{}, next: make([]int32, len(n.children))}
+	p := &positions{first: make(map[key]int32, min(len(n.children), mostPresized)), next: make([]int32, len(n.children))}
 	for position := len(n.children) - 1; position >= 0; position-- {
 		if f := v.nth(position).at(path).field(); f.scalar() {
 			k := f.key()

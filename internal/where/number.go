@@ -9,18 +9,20 @@ import (
 // A number is held exactly, as sign × 0.digits × 10^exponent. Equal numbers are
 // equal structs, however they were spelled.
 type number struct {
-	sign     int
-	digits   string // no leading or trailing zeros
-	exponent int64
+	scale  int64  // sign × (exponent + bias), which orders as the numbers do; 0 for zero
+	digits string // no leading or trailing zeros
 }
+
+// bias is more than any exponent is below zero.
+const bias = 1 << 60
 
 // parseNumber reads text if all of it is one decimal number: 00412.0750, .4, +5,
 // 5., 1e3 or 18,5. It does not guess whether 1,234 has thousands or a fraction.
 func parseNumber(text string) (number, bool) {
-	n := number{sign: 1}
+	sign, exponent := int64(1), int64(0)
 	if text != "" && (text[0] == '-' || text[0] == '+') {
 		if text[0] == '-' {
-			n.sign = -1
+			sign = -1
 		}
 		text = text[1:]
 	}
@@ -38,7 +40,7 @@ func parseNumber(text string) (number, bool) {
 	}
 	if rest != "" {
 		var err error
-		n.exponent, err = strconv.ParseInt(rest[1:], 10, 48)
+		exponent, err = strconv.ParseInt(rest[1:], 10, 48)
 		if err != nil {
 			return number{}, false
 		}
@@ -48,9 +50,8 @@ func parseNumber(text string) (number, bool) {
 	if digits == "" {
 		return number{}, true
 	}
-	n.exponent += int64(len(digits) - len(fraction))
-	n.digits = strings.TrimRight(digits, "0")
-	return n, true
+	exponent += int64(len(digits) - len(fraction))
+	return number{sign * (exponent + bias), strings.TrimRight(digits, "0")}, true
 }
 
 func cutDigits(text string) (digits, rest string) {
@@ -65,10 +66,10 @@ func isDigit(b byte) bool { return '0' <= b && b <= '9' }
 
 func (n number) compare(m number) int {
 	switch {
-	case n.sign != m.sign:
-		return cmp.Compare(n.sign, m.sign)
-	case n.exponent != m.exponent:
-		return n.sign * cmp.Compare(n.exponent, m.exponent)
+	case n.scale != m.scale:
+		return cmp.Compare(n.scale, m.scale)
+	case n.scale < 0:
+		return strings.Compare(m.digits, n.digits)
 	}
-	return n.sign * strings.Compare(n.digits, m.digits)
+	return strings.Compare(n.digits, m.digits)
 }

@@ -57,7 +57,7 @@ func (u *unit) failure(p *Payload, find finder) string {
 	}
 	container := readings{found[0].container(), found[1].container()}.either()
 	if container.notes != nil { // so that the few candidates are those that pass an eq
-		container.notes.searches = searchesBeforeMap
+		container.notes.searches = max(container.notes.searches, scansBeforeMap)
 	}
 	nearest, best, seen := found[0].absent(), -1, 0
 	u.candidates(container, func(element value) bool {

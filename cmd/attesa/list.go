@@ -88,7 +88,11 @@ func waitRows(waits []wire.Pending) []row {
 }
 
 // hasHeardNothing is so of most waits, whose reason would only repeat their filters.
-func hasHeardNothing(w wire.Pending) bool { return strings.HasPrefix(w.Reason, "no message matched ") }
+// A reason speaks only of conditions that are unmet, and whose turn has come.
+func hasHeardNothing(w wire.Pending) bool {
+	partlyMet := slices.ContainsFunc(w.Conditions, func(c wire.PendingCondition) bool { return c.Met })
+	return strings.HasPrefix(w.Reason, "no message matched ") && !partlyMet && !w.InOrder
+}
 
 // remarksOn returns a wait's reason, and any progress that the reason leaves out.
 func remarksOn(w wire.Pending) []string {

@@ -72,7 +72,8 @@ func (w *Wait) watch(deadline time.Time, seq uint64) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		paused := time.Since(due) > maxTimerDelay
-		if (w.seq != seq || paused) && w.ctx.Err() == nil { // replies may still be on their way, or unread
+		delayed := w.link.Load().showedLifeSince(deadline)
+		if (w.seq != seq || paused || delayed) && w.ctx.Err() == nil { // replies may still be on their way, or unread
 			w.watch(time.Now(), w.seq)
 			return
 		}

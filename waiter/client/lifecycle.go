@@ -36,6 +36,7 @@ func (w *Wait) run(l *link) {
 }
 
 func (w *Wait) runOnce(l *link) {
+	w.link.Store(l)
 	stopListening := l.listen(route{l.replyTo, w.id}, w.receive)
 	l.unsettled.Add(1)
 	err := w.sendAndHold(l, l.replyTo)
@@ -50,6 +51,7 @@ func (w *Wait) runOnce(l *link) {
 }
 
 func (w *Wait) runDurable(l *link) error {
+	w.link.Store(l)
 	topic := l.prefix.ReplyTopicForID(l.user, w.id)
 	defer l.listen(route{topic: topic}, w.receive)()
 	defer l.unsubscribe(topic)

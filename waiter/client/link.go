@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/tidwall/gjson"
@@ -30,6 +31,8 @@ type link struct {
 
 	online   chan struct{} // closed once the waiter says so
 	presence wire.Presence // what it said then
+	// signOfLife is when it last said so again, as it does while a slow link delays its replies.
+	signOfLife atomic.Pointer[time.Time]
 
 	window    chan struct{} // a slot per unacknowledged packet
 	turn      chan struct{} // held while a packet is handed to paho

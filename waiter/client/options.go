@@ -53,7 +53,7 @@ type patience struct {
 	keepAlive time.Duration // between pings
 	ack       time.Duration // for the broker to take a packet or answer a ping
 	answer    time.Duration // for the waiter to answer a request
-	grace     time.Duration // for an outcome, after the wait's own timeout
+	grace     time.Duration // for an outcome after the wait's own timeout, or a sign of life after a probe
 	probe     time.Duration // between checks that a waiter on another broker still answers
 	lull      time.Duration // after a burst of matches on another broker, before they are counted
 	farewell  time.Duration // for a cancel sent on the way out

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -21,7 +22,14 @@ func (l *link) notePresence(payload []byte) {
 		l.end(interrupted("the waiter went offline"))
 	case presence.Instance != l.presence.Instance:
 		l.end(interrupted("the waiter restarted, or its broker dropped messages"))
+	default:
+		l.signOfLife.Store(new(time.Now()))
 	}
+}
+
+func (l *link) showedLifeSince(t time.Time) bool {
+	last := l.signOfLife.Load()
+	return last != nil && last.After(t)
 }
 
 // isOlder reports whether the waiter is of the first release, which refuses
@@ -48,7 +56,9 @@ func (l *link) watchWaiter() {
 		if !listening || !isClosed(l.online) || l.presence.Mode == wire.Embedded {
 			continue
 		}
-		if _, err := l.call(l.ctx, wire.OpCancel, cancelRequest(l.replyTo, newName())); errors.Is(err, errNoAnswer) {
+		asked := time.Now()
+		_, err := l.call(l.ctx, wire.OpCancel, cancelRequest(l.replyTo, newName()))
+		if errors.Is(err, errNoAnswer) && pause(l.ctx, l.grace) && !l.showedLifeSince(asked) {
 			l.end(interrupted("the waiter has stopped answering"))
 		}
 	}

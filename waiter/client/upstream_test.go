@@ -94,11 +94,28 @@ func TestAWaiterThatNeverAnswersIsNoWaiter(t *testing.T) {
 
 func TestAWaiterThatDiesWithoutItsWillInterrupts(t *testing.T) {
 	p := startPuppet(t)
-	c := connectTo(t, p.address, func(s *settings) { s.probe, s.answer = 500*time.Millisecond, 2*time.Second })
+	c := connectTo(t, p.address, func(s *settings) { s.probe, s.answer, s.grace = 500*time.Millisecond, 2*time.Second, time.Millisecond })
 	w, _ := p.arm(c, "attesa/wait", on("a"))
 	p.answer(p.expect("attesa/cancel"), `"status":"done","cancelled":0`)
 	p.expect("attesa/cancel") // so an answer kept the wait going
 	expectEnd(t, w, ErrInterrupted)
+}
+
+func TestAWaiterOnASlowLinkIsAwaitedWhileItSaysOnline(t *testing.T) {
+	p := startPuppet(t)
+	c := connectTo(t, p.address, func(s *settings) {
+		s.probe, s.answer, s.grace = 10*time.Millisecond, 500*time.Millisecond, 500*time.Millisecond
+	})
+	w, request := p.arm(c, "attesa/wait", Request{Filters: []string{"a"}, Timeout: time.Millisecond})
+	p.expect("attesa/cancel")
+	tick := time.NewTicker(50 * time.Millisecond)
+	defer tick.Stop()
+	for range 30 { // past the timeout's grace, and the probe's
+		<-tick.C
+		p.announce("online", "first")
+	}
+	p.answer(request, `"status":"matched","value":["late"]`)
+	expectValue(t, w, "late")
 }
 
 func TestAWaiterThatGoesOrRestartsInterruptsAndGetsDurableWaitsAgain(t *testing.T) {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -22,7 +23,8 @@ type Wait struct {
 	ctx   context.Context // ends when no more replies are wanted
 	stop  context.CancelCauseFunc
 	armed chan struct{}
-	gone  chan struct{} // closed once the wait has ended and its id is free
+	gone  chan struct{}        // closed once the wait has ended and its id is free
+	link  atomic.Pointer[link] // the one that it is on, or was last
 
 	mu       sync.Mutex
 	asking   chan struct{} // nil once the latest sending has had its answer

@@ -142,6 +142,36 @@ func (s *subjects) remove(n int32) {
 	gone.name, gone.primed = "", false
 }
 
+// copyFrom adds a subject of another set, at the end of its phase's list.
+func (s *subjects) copyFrom(source *subjects, n int32) (isNew bool) {
+	original := source.all[n]
+	if n == 0 || s.find(original.name) != 0 {
+		return false
+	}
+	n = s.add(original.name)
+	s.move(n, original.phase)
+	s.keep(n, original.latest)
+	original.prev, original.next = s.all[n].prev, s.all[n].next
+	s.all[n] = original
+	return true
+}
+
+// shrink lets go of the room that a past crowd took, which no limit counts any
+// more. It renumbers the subjects.
+func (s *subjects) shrink() {
+	const worthKeeping, sparse = 64, 8
+	if len(s.all) <= worthKeeping || len(s.all) < sparse*s.byName.Len() {
+		return
+	}
+	fewer := newSubjects()
+	for p := range vacant {
+		for n := range s.in(p) {
+			fewer.copyFrom(s, n)
+		}
+	}
+	*s = fewer
+}
+
 // move puts a subject at the end of a phase's list.
 func (s *subjects) move(n int32, p phase) {
 	moved := &s.all[n]

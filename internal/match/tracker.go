@@ -162,6 +162,7 @@ func (t *tracker) runOut() *wire.Match {
 	}
 	match := t.all[n].latest
 	t.meet(n)
+	t.shrink()
 	return match
 }
 

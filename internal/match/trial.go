@@ -26,28 +26,16 @@ func (w *Wait) Excerpt(classes []class.Class) Wait {
 	for i, t := range w.trackers {
 		part := &tracker{Condition: t.Condition, subjects: newSubjects(), follow: t.follow}
 		for name := range subjectsOf(t.Condition, classes) {
-			part.copyFrom(t, t.find(name))
+			part.copyFrom(&t.subjects, t.find(name))
 		}
 		for n := range t.in(holding) { // one other holder decides as much as all
-			if part.copyFrom(t, n) {
+			if part.copyFrom(&t.subjects, n) {
 				break
 			}
 		}
 		excerpt.overTime.trackers[i] = part
 	}
 	return excerpt
-}
-
-func (t *tracker) copyFrom(source *tracker, n int32) (isNew bool) {
-	original := source.all[n]
-	if n == 0 || t.find(original.name) != 0 {
-		return false
-	}
-	n = t.add(original.name)
-	t.move(n, original.phase)
-	original.prev, original.next = t.all[n].prev, t.all[n].next
-	t.all[n] = original
-	return true
 }
 
 // A Verdict is what a message would do to a wait.

@@ -163,6 +163,7 @@ func (w *Wait) track(now time.Duration, condition int, m *Message, counts bool, 
 			r.Changed = true
 		}
 	}
+	t.shrink()
 	if w.Together {
 		w.Progress[condition].Match = t.holder()
 	}

@@ -3,6 +3,7 @@ package web_test
 import (
 	"bufio"
 	"context"
+	"flag"
 	"io"
 	"log/slog"
 	"net/http"
@@ -27,6 +28,11 @@ type suite struct{ *testing.M }
 
 func (s suite) Run() int {
 	defer func() { chromium.quit() }()
+	// A page mostly waits for its next refresh, so more can run than there are cores.
+	// Run parses the command line after this, so -parallel still has its say.
+	if err := flag.Set("test.parallel", "5"); err != nil {
+		panic(err)
+	}
 	return s.M.Run()
 }
 

@@ -80,7 +80,8 @@ func TestManyUsersShareTheRoomAndEachKeepsItsLatest(t *testing.T) {
 	for _, e := range h.of("first").recent {
 		got = append(got, e.number)
 	}
-	if slices.Sort(got); !slices.Equal(got, []uint64{recentOutcomes + 4, 1000}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []uint64{recentOutcomes + 4, 1000}) {
 		t.Errorf("the first user keeps %v", got)
 	}
 }

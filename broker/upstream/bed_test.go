@@ -38,7 +38,8 @@ func launch(t testing.TB, cfg *config.Config) service {
 	b, err := upstream.Start(cfg, slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: cfg.Log.Level})))
 	check(t, err)
 	t.Cleanup(func() {
-		if check(t, b.Close()); t.Failed() {
+		check(t, b.Close())
+		if t.Failed() {
 			text := log.String()
 			t.Logf("the waiter's log ends:\n%s", text[max(0, len(text)-3000):])
 		}
@@ -79,7 +80,8 @@ func openMosquitto(t *testing.T, yaml string) (*peers.Mosquitto, service, *peer)
 }
 
 func check(t testing.TB, err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
@@ -130,7 +132,8 @@ func (p *peer) retain(topic, payload string) {
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {
-	if t.Helper(); got != want {
+	t.Helper()
+	if got != want {
 		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }

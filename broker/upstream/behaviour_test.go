@@ -247,7 +247,8 @@ var behaviours = map[string]func(stage){
 		s.me.Expect("matched", "x")
 	},
 	"a leading wildcard needs the embedded broker": func(s stage) {
-		if s.me.ask("wait", `"id":"a","ack":true,"message_class":"*.x"`); s.mode != "embedded" {
+		s.me.ask("wait", `"id":"a","ack":true,"message_class":"*.x"`)
+		if s.mode != "embedded" {
 			s.me.ExpectRejected("unsupported")
 			return
 		}

@@ -29,7 +29,8 @@ func BenchmarkClusterSettings(b *testing.B) {
 			b.Run(fmt.Sprintf("qos=%d/subscribe=%t", qos, held), func(b *testing.B) {
 				c := peers.StartCluster(b)
 				cfg := load(b, c.File("north.yaml"))
-				if cfg.Upstream.QoS = qos; !held {
+				cfg.Upstream.QoS = qos
+				if !held {
 					cfg.Upstream.Subscribe = nil
 				}
 				start(b, cfg)

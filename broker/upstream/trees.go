@@ -190,12 +190,14 @@ func (ts *trees) connect(orders subscriber, leavesPartly bool) {
 func (ts *trees) over(topic string, visit func(*tree)) {
 	t := &ts.root
 	for level := range strings.SplitSeq(topic, "/") {
-		if t = t.children[level]; t == nil {
+		t = t.children[level]
+		if t == nil {
 			return
 		}
 		visit(t)
 	}
-	if t = t.children[exactly]; t != nil {
+	t = t.children[exactly]
+	if t != nil {
 		visit(t)
 	}
 }

@@ -84,7 +84,8 @@ func (m *model) publish(id int) {
 				if m.isEcho(topic, fmt.Append(nil, id)) {
 					return
 				}
-				if m.offered[id]++; m.offered[id] > 1 {
+				m.offered[id]++
+				if m.offered[id] > 1 {
 					m.Fatalf("a message on %s was offered twice", topic)
 				}
 			})
@@ -171,12 +172,14 @@ func TestTreesMissNothingRepeatNothingAndEndDisjoint(t *testing.T) {
 		for n := range m.needs {
 			m.release(n)
 		}
-		if m.settle(); len(m.root.children) > m.pinned || m.needed != 0 {
+		m.settle()
+		if len(m.root.children) > m.pinned || m.needed != 0 {
 			t.Fatalf("seed %d: %d trees are left, %d needed", seed, len(m.root.children), m.needed)
 		}
 		pinned := 0
 		for user, s := range m.shares {
-			if pinned += s.pinned; len(s.needs) > 0 || s.joining != 0 {
+			pinned += s.pinned
+			if len(s.needs) > 0 || s.joining != 0 {
 				t.Fatalf("seed %d: user %s is left with %+v", seed, user, *s)
 			}
 		}

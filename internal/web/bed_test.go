@@ -128,7 +128,8 @@ func (s site) send(method, path, body string, headers ...string) *response {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	if request.Host = request.Header.Get("Host"); s.user != "" {
+	request.Host = request.Header.Get("Host")
+	if s.user != "" {
 		request.SetBasicAuth(s.user, s.password)
 	}
 	r := &response{t: s.t, hangUp: cancel}

@@ -5,6 +5,6 @@
 // subscriber's queue before it is acknowledged, and with data_dir it has been
 // stored. Nothing that delivers ever waits for the network.
 //
-// This package joins the rooms under internal, and decides what a publish
+// This package joins the packages under internal, and decides what a publish
 // means. docs/architecture.md draws them.
 package broker

@@ -170,7 +170,8 @@ func TestFault08ASessionThatKeepsReconnectingLosesNothing(t *testing.T) {
 		} else if n < next {
 			continue
 		}
-		if next++; next%150 == 0 {
+		next++
+		if next%150 == 0 {
 			if next%300 == 0 {
 				sub.Close() // and otherwise it is taken over
 			}

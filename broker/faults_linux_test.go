@@ -13,7 +13,8 @@ func TestFault05AListenerOutlivesAnAcceptError(t *testing.T) {
 	b := start(t, "")
 	var usual syscall.Rlimit
 	must := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

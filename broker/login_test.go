@@ -17,7 +17,8 @@ import (
 )
 
 func expectRefusal(t *testing.T, err error, code byte) {
-	if t.Helper(); !errors.Is(err, mqtt.Refusal(code)) {
+	t.Helper()
+	if !errors.Is(err, mqtt.Refusal(code)) {
 		t.Fatalf("got %v, want %v", err, mqtt.Refusal(code))
 	}
 }

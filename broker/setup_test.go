@@ -85,7 +85,8 @@ func (s scene) expectNoWaits() {
 }
 
 func expectEqual[T comparable](t *testing.T, what string, got, want T) {
-	if t.Helper(); got != want {
+	t.Helper()
+	if got != want {
 		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }

@@ -56,7 +56,8 @@ func TestTheUnitsCommandsStartReloadAndStop(t *testing.T) {
 	}
 	reload := func() (status int) {
 		for _, line := range settings("ExecReload") {
-			if status = start(line).Wait(); status != 0 {
+			status = start(line).Wait()
+			if status != 0 {
 				break
 			}
 		}

@@ -197,7 +197,8 @@ func TestServeSaysWhyItCannotStart(t *testing.T) {
 		testbed.Listen + " --config=absent.yml": `absent.yml`,
 	} {
 		p := testbed.Run(t, exec.Command(testbed.Binary(t), strings.Fields("serve "+args)...))
-		if p.Log.Await(t, want); p.Wait() <= 0 || strings.Contains(p.Log.String(), "listening") {
+		p.Log.Await(t, want)
+		if p.Wait() <= 0 || strings.Contains(p.Log.String(), "listening") {
 			t.Errorf("%s: exit status %d after\n%s", args, p.Wait(), p.Log)
 		}
 	}

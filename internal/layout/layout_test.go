@@ -78,7 +78,7 @@ func TestImportsPointOneWay(t *testing.T) {
 	}
 }
 
-// strangers lists what a room of the broker must not know, beyond what its layer rules out.
+// strangers lists what a part of the broker must not know, beyond what its layer rules out.
 var strangers = map[string][]string{
 	"broker/internal/transport": {module, "github.com/mochi-mqtt/"},
 	"broker/internal/codec":     {module + "broker/", "net", "os"},
@@ -89,10 +89,10 @@ var strangers = map[string][]string{
 
 func TestEachRoomKeepsToItsJob(t *testing.T) {
 	all := imports(t)
-	for room, unknown := range strangers {
-		for _, path := range all[room] {
+	for part, unknown := range strangers {
+		for _, path := range all[part] {
 			if slices.ContainsFunc(unknown, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
-				t.Errorf("%s imports %s", room, path)
+				t.Errorf("%s imports %s", part, path)
 			}
 		}
 	}

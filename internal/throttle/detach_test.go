@@ -18,7 +18,8 @@ func TestALogThatNobodyReadsHoldsNobodyUpAndCountsWhatItLost(t *testing.T) {
 	lines := bufio.NewScanner(r)
 	expect := func(end string) {
 		t.Helper()
-		if lines.Scan(); !strings.HasSuffix(lines.Text(), end) {
+		lines.Scan()
+		if !strings.HasSuffix(lines.Text(), end) {
 			t.Fatalf("got %s, want it to end in %s", lines.Text(), end)
 		}
 	}

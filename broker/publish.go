@@ -51,7 +51,10 @@ func (s *server) destination(from sender, topic string) (destination, packets.Co
 		return destination{}, session.Because(packets.ErrTopicNameInvalid, "%v", err)
 	case reserved:
 		return destination{}, session.Because(packets.ErrNotAuthorized, "%q is reserved; this user's requests go to %s and the like", topic, settings.Prefix.RequestTopic(wire.OpWait, ""))
-	case topic[0] == '$' && from.bridge && topic == "$SYS/broker/connection/"+from.ClientID+"/state": // where Mosquitto's says that it is up
+	case topic[0] == '$' && from.bridge && topic == session.StateTopic(from.ClientID):
+		if !settings.Access.Rights(from.User).For(from.ClientID).MayPublish(c) { // it is sent unasked, so it is no fault
+			return destination{}, packets.CodeSuccess
+		}
 	case topic[0] == '$' && (wire.Prefix("$SYS").Reserves(topic) || wire.Prefix("$share").Reserves(topic)):
 		return destination{}, session.Because(packets.ErrNotAuthorized, "%q is reserved", topic)
 	case from.User != session.BridgeUser && !settings.Access.Rights(from.User).For(from.ClientID).MayPublish(c):

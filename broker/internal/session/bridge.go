@@ -21,6 +21,9 @@ const replayPause = 250 * time.Millisecond
 // maxReplay is how many topics of one replay are remembered.
 const maxReplay = 100_000
 
+// StateTopic is where Mosquitto's bridge says that it is up, and leaves its will.
+func StateTopic(clientID string) string { return "$SYS/broker/connection/" + clientID + "/state" }
+
 // bridgeReplay tells those from live ones, which look the same.
 type bridgeReplay struct {
 	guess Replay

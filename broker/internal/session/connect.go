@@ -39,6 +39,9 @@ func (c *Connection) connect(now time.Time, f frame) {
 		connack.AssignedID = id
 	}
 
+	// Over MQTT 5, or with try_private off, only its will gives Mosquitto's bridge away.
+	bridge = bridge || c.will != nil && c.will.Topic == StateTopic(id)
+
 	what, refusal := c.admit(pk, id, bridge)
 	if refusal == packets.CodeSuccess {
 		connack.SessionPresent, refusal = c.registry.claim(c, *c.key.Load(), pk.Connect.Clean)

@@ -29,13 +29,12 @@ func (e bridgeEnd) retain(topic, payload string) {
 	e.PublishMessage(mqtt.Message{Topic: topic, Payload: payload, QoS: 1, Retain: true})
 }
 
-func (e bridgeEnd) expect(topic, payload string) mqtt.Message {
+func (e bridgeEnd) expect(topic, payload string) {
 	e.t.Helper()
 	m := e.Next()
 	if m.Topic != topic || m.Payload != payload {
 		e.t.Fatalf("got %q on %s, want %q on %s", m.Payload, m.Topic, payload, topic)
 	}
-	return m
 }
 
 // expectUpTo requires the numbers below n in order. Some may come again.

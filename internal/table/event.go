@@ -58,7 +58,7 @@ func (t *Table) Take(spare []Event) []Event {
 
 // Recycle empties events that have been acted on, for another [Table.Take].
 func Recycle(events []Event) []Event {
-	if cap(events) > worthKeeping {
+	if cap(events) > worthKeeping/8 {
 		return nil
 	}
 	clear(events)

@@ -2,6 +2,7 @@ package session
 
 import (
 	"hash/maphash"
+	"slices"
 	"strings"
 	"time"
 
@@ -95,9 +96,9 @@ func (r *Registry) Bridge(name string, send []class.Filter) *Session {
 		sub, _ := s.parseSubscription(f.TopicFilter(), saved.Subscription{QoS: 1, NoLocal: true, RetainAsPublished: true}) // it is a filter
 		s.addSubscription(f.TopicFilter(), sub)
 	}
-	for filter := range s.subscribed {
-		if !wanted[filter] {
-			s.removeSubscription(filter)
+	for _, n := range slices.Clone(s.subscribed) {
+		if !wanted[n.filter] {
+			s.removeSubscription(n.filter)
 		}
 	}
 	return s

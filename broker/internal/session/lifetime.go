@@ -1,8 +1,6 @@
 package session
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -102,11 +100,11 @@ func (r *Registry) expire(s *Session, a *absence) {
 
 // end removes a session that no connection is using, and publishes its will.
 func (r *Registry) end(s *Session, w *will, wasOffline bool) {
-	subscriptions := slices.Collect(maps.Values(s.subscribed))
+	subscriptions := s.subscribed.all()
 	s.change(func(b *store.Batch) {
 		s.id.SetHead(b, nil)
-		for filter := range s.subscribed {
-			s.id.SetSubscription(b, filter, nil)
+		for _, n := range s.subscribed {
+			s.id.SetSubscription(b, n.filter, nil)
 		}
 		s.forgetUnreleased(b)
 	})
@@ -135,7 +133,7 @@ func (r *Registry) unregister(s *Session) {
 }
 
 func (r *Registry) announce(s *Session, p table.Presence) {
-	r.host.Moved(s, p, slices.Collect(maps.Values(s.subscribed)))
+	r.host.Moved(s, p, s.subscribed.all())
 }
 
 // Disconnect ends the session's connection, and reports whether it had one.

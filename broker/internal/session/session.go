@@ -60,7 +60,7 @@ type Session struct {
 	since  time.Time   // when it connected or left
 
 	// The holder's, or of whoever ends the session.
-	subscribed map[string]*Subscription // by filter, as the client wrote it
+	subscribed subscribed
 
 	mu         sync.Mutex
 	unreleased map[uint16]unreleased // QoS 2 publishes that have been acted on

@@ -33,14 +33,14 @@ func (c *Connection) subscribe(pk *packets.Packet) (slow func()) {
 			QoS: asked.Qos, Identifier: asked.Identifier,
 			NoLocal: asked.NoLocal || s.IsBridge(), RetainAsPublished: asked.RetainAsPublished || s.IsBridge(),
 		}
-		isNew := s.subscribed[asked.Filter] == nil
+		isNew := !s.subscribed.has(asked.Filter)
 		sub, refusal := s.admitSubscription(asked.Filter, options, isNew)
 		if refusal != packets.CodeSuccess {
 			c.registry.Refused(stats.Subscription, refusal, c.Describe())
 			codes = append(codes, refusal.Code)
 			continue
 		}
-		s.addSubscription(strings.Clone(asked.Filter), sub)
+		s.addSubscription(asked.Filter, sub)
 		commit = s.change(func(b *store.Batch) { s.id.SetSubscription(b, asked.Filter, &options) })
 		codes = append(codes, sub.QoS)
 		if sub.Group == "" && (asked.RetainHandling == replayAlways || asked.RetainHandling == replayIfNew && isNew) {
@@ -139,11 +139,7 @@ func (s *Session) parseSubscription(filter string, options saved.Subscription) (
 }
 
 func (s *Session) addSubscription(filter string, sub *Subscription) {
-	r, old := s.registry, s.subscribed[filter]
-	if s.subscribed == nil {
-		s.subscribed = map[string]*Subscription{}
-	}
-	s.subscribed[filter] = sub
+	r, old := s.registry, s.subscribed.put(filter, sub)
 	r.Subscriptions.Add(sub, old)
 	if old == nil {
 		s.subscriptions.Add(1)
@@ -153,11 +149,10 @@ func (s *Session) addSubscription(filter string, sub *Subscription) {
 }
 
 func (s *Session) removeSubscription(filter string) bool {
-	r, sub := s.registry, s.subscribed[filter]
+	r, sub := s.registry, s.subscribed.take(filter)
 	if sub == nil {
 		return false
 	}
-	delete(s.subscribed, filter)
 	r.Subscriptions.Remove(sub)
 	s.subscriptions.Add(-1)
 	r.pool.Stats.Subscriptions.Add(-1)

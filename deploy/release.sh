@@ -5,6 +5,7 @@
 #   deploy/release.sh [VERSION]
 #
 # VERSION is like v1.2.3. Without it, the commit's tag serves, or else its time and hash.
+# cpu.pprof guides the compiler; docs/performance.md has the command that remakes it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -37,7 +38,7 @@ archive() {
 for target in amd64:amd64:amd64 arm64:arm64:arm64 armv7:arm:armhf; do
 	IFS=: read -r name go_arch debian_arch <<<"$target"
 	binary=dist/attesa-linux-$name
-	GOOS=linux GOARCH=$go_arch go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o "$binary" ./cmd/attesa
+	GOOS=linux GOARCH=$go_arch go build -trimpath -pgo deploy/cpu.pprof -ldflags "-s -w -X main.version=$VERSION" -o "$binary" ./cmd/attesa
 	BINARY=$binary PACKAGE_ARCH=$debian_arch nfpm package --config deploy/debian/nfpm.yaml --packager deb --target dist/
 	archive "attesa-${VERSION#v}-linux-$name" "$binary"
 done

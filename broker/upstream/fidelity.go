@@ -92,7 +92,7 @@ func (t *trial) replaysTo(filter, stored string) (bool, error) {
 		return false, err
 	}
 	err := t.sync()
-	return slices.ContainsFunc(t.take(stored), mqtt.Message.Retained), err
+	return t.replayedInTime(stored), err
 }
 
 // replaysLate reports whether stored still comes, after the mark that it should have preceded.

@@ -11,8 +11,9 @@ import (
 // A trial is a connection on which the broker is tried out. It can be lost at no cost.
 type trial struct {
 	*conn
-	mu    sync.Mutex
-	heard []mqtt.Message // on the loop-back tree, marks apart
+	mu         sync.Mutex
+	heard      []mqtt.Message // on the loop-back tree, marks apart
+	beforeMark []mqtt.Message // what that was when the last mark came
 }
 
 func (r *remote) newTrial(ctx context.Context) *trial {
@@ -22,9 +23,23 @@ func (r *remote) newTrial(ctx context.Context) *trial {
 func (t *trial) hear(m mqtt.Message) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !isMark(m.Topic()) {
+	if isMark(m.Topic()) {
+		t.beforeMark = slices.Clone(t.heard)
+	} else {
 		t.heard = append(t.heard, m)
 	}
+}
+
+// replayedInTime reports whether a topic's retained message came before the last
+// mark. One that came after it is left to be taken.
+func (t *trial) replayedInTime(topic string) bool {
+	t.mu.Lock()
+	inTime := slices.ContainsFunc(t.beforeMark, func(m mqtt.Message) bool { return m.Topic() == topic && m.Retained() })
+	t.mu.Unlock()
+	if inTime {
+		t.take(topic)
+	}
+	return inTime
 }
 
 // take returns the messages on a topic that it has not returned before.

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
@@ -113,11 +112,24 @@ func TestRetainedWaitsAreRefusedWhereAWildcardReplaysNothing(t *testing.T) {
 	me.arm(`"message_class":"a.b"`)
 }
 
-func replayLate(m *packets.PublishPacket, _ []string, deliver func()) {
-	if m.Retain {
-		time.AfterFunc(50*time.Millisecond, deliver)
-	} else {
+// replayLate lets the next live message overtake each replayed one.
+func replayLate() oddity {
+	var (
+		mu   sync.Mutex
+		held []func()
+	)
+	return func(m *packets.PublishPacket, _ []string, deliver func()) {
+		mu.Lock()
+		defer mu.Unlock()
+		if m.Retain {
+			held = append(held, deliver)
+			return
+		}
 		deliver()
+		for _, late := range held {
+			late()
+		}
+		held = nil
 	}
 }
 
@@ -129,7 +141,7 @@ func replayNothing(m *packets.PublishPacket, _ []string, deliver func()) {
 
 func TestRetainedWaitsAreRefusedWhereAReplayIsLateOrMissing(t *testing.T) {
 	t.Parallel()
-	for _, odd := range []oddity{replayLate, replayNothing} {
+	for _, odd := range []oddity{replayLate(), replayNothing} {
 		_, me := startOdd(t, odd, "")
 		me.ask("wait", `"retained":true,"message_class":"a/b"`)
 		me.ExpectRejected("unsupported")

@@ -1,9 +1,13 @@
 package broker_test
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
+	"os"
+	"os/exec"
 	"runtime"
+	"slices"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -14,21 +18,36 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
-var goroutines = flag.Bool("goroutines", false, "give each connection a goroutine; without it, the tests run both ways")
+var goroutines = flag.Bool("goroutines", false, "give each connection a goroutine; without it, a whole run does both")
 
-// bothWays runs the tests on the loops, and then on a goroutine for each connection.
+// bothWays runs the tests on the loops and, in a second process, with a
+// goroutine for each connection.
 type bothWays struct{ *testing.M }
 
 func (m bothWays) Run() int {
 	flag.Parse()
-	chosen := flag.Lookup("test.run").Value.String()+flag.Lookup("test.bench").Value.String()+flag.Lookup("test.fuzz").Value.String() != ""
-	if !*goroutines && runtime.GOOS == "linux" {
-		if status := m.M.Run(); status != 0 || chosen {
-			return status
-		}
+	if *goroutines {
+		broker.UseGoroutines()
 	}
-	broker.UseGoroutines()
-	return m.M.Run()
+	chosen := slices.ContainsFunc([]string{"run", "skip", "list", "bench", "fuzz"}, func(name string) bool {
+		return flag.Lookup("test."+name).Value.String() != ""
+	})
+	if *goroutines || chosen || runtime.GOOS != "linux" {
+		return m.M.Run()
+	}
+	var output bytes.Buffer
+	other := exec.Command(os.Args[0], "-goroutines", "-test.timeout="+flag.Lookup("test.timeout").Value.String())
+	other.Stdout, other.Stderr = &output, &output
+	err := other.Start()
+	status := m.M.Run()
+	if err == nil {
+		err = other.Wait()
+	}
+	if err != nil {
+		fmt.Printf("With -goroutines: %v\n%s", err, &output)
+		return 1
+	}
+	return status
 }
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(bothWays{m}) }

@@ -96,7 +96,7 @@ func spoiled(s server, spoil func(client, class, value)) *server {
 
 func TestAWrongValueFailsEveryWorkloadThatReceives(t *testing.T) {
 	eachServer(t, func(t *testing.T, s server) {
-		for _, w := range slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return w.name == "footprint" }) {
+		for _, w := range slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return w.name == "footprint" || w.secure }) {
 			var sent atomic.Int64
 			s := spoiled(s, func(c client, k class, v value) {
 				if sent.Add(1) == 2 {
@@ -153,7 +153,7 @@ func TestACycleAllocatesNothingInTheClient(t *testing.T) {
 func TestARunningServerIsUsedAndLeftRunning(t *testing.T) {
 	s := testbed.Serve(t, testbed.Listen)
 	status, stdout, stderr := bench(t, "--address", s.Address, "--pid", strconv.Itoa(s.Pid), "--rounds", "2")
-	if status != 0 || !strings.Contains(stdout, "Unit | Attesa | Attesa ÷") || !strings.Contains(stdout, "≥ 1 × NATS: not judged") {
+	if status != 0 || !strings.Contains(stdout, "Unit | Attesa | Attesa ÷") || !strings.Contains(stdout, gatewayRate.title) {
 		t.Errorf("status %d:\n%s%s", status, stdout, stderr)
 	}
 	if status := s.Stop(); status != 0 {

@@ -95,12 +95,12 @@ func (c *Connection) publishOnce(p *Publish) (slow func()) {
 	var receipt Receipt
 	switch {
 	case again && !before.refused:
-		return c.settle(packets.Pubrec, p.ID, Receipt{Commit: pool.Barrier()})
+		return c.settle(packets.Pubrec, p.ID, repeated(pool))
 	case again && before.digest == digest:
 		d := pool.Dispatch()
 		s.Remember(&d, p.ID)
 		d.Commit()
-		receipt.Commit = pool.Barrier()
+		receipt = repeated(pool)
 	case !c.withinQuota():
 		return nil
 	default:
@@ -111,6 +111,16 @@ func (c *Connection) publishOnce(p *Publish) (slow func()) {
 		c.open.Add(1)
 	}
 	return c.settle(packets.Pubrec, p.ID, receipt)
+}
+
+// repeated answers a publish that was acted on before. What it did then may be
+// unwritten still, be it a batch or a durable wait's outcome.
+func repeated(pool *outbox.Pool) Receipt {
+	r := Receipt{Commit: pool.Barrier()}
+	if pool.Store != nil && pool.Store.Err() != nil {
+		r.Stored = pool.Store.Err
+	}
+	return r
 }
 
 // Remember stores the packet id of a QoS 2 publish together with its effects, so

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,8 +23,8 @@ func (drainedError) Error() string   { return "nothing more has arrived" }
 func (drainedError) Timeout() bool   { return true }
 func (drainedError) Temporary() bool { return true }
 
-// A socket is a descriptor that never blocks. Its system calls bypass Go's
-// scheduler, which would otherwise prepare for each of them to do so.
+// A socket is a descriptor that never blocks. Its system calls still go through
+// Go's scheduler: with raw ones a lone client's round trip took four times as long.
 type socket struct {
 	fd     int
 	waiter atomic.Pointer[chan struct{}] // is told of each event
@@ -51,17 +50,15 @@ func duplicate(tcp *net.TCPConn) (fd int, err error) {
 }
 
 // transfer reads or writes once. It returns errDrained where it would have to wait.
-func (s *socket) transfer(call uintptr, data []byte, flags uintptr) (int, error) {
+func (s *socket) transfer(call func(fd int, data []byte) (int, error), data []byte) (int, error) {
 	for {
-		n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), flags, 0, 0)
-		switch errno {
-		case 0:
-			return int(n), nil
-		case unix.EINTR:
-		case unix.EAGAIN:
+		switch n, err := call(s.fd, data); {
+		case err == nil:
+			return n, nil
+		case errors.Is(err, unix.EAGAIN):
 			return 0, errDrained
-		default:
-			return 0, errno
+		case !errors.Is(err, unix.EINTR):
+			return 0, err
 		}
 	}
 }
@@ -72,7 +69,7 @@ func (s *socket) Read(p []byte) (int, error) {
 	if s.drained {
 		return 0, errDrained
 	}
-	n, err := s.transfer(unix.SYS_RECVFROM, p, 0)
+	n, err := s.transfer(unix.Read, p)
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
@@ -82,7 +79,7 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // send returns how much the kernel took, which may be nothing.
 func (s *socket) send(data []byte) (int, error) {
-	n, err := s.transfer(unix.SYS_SENDTO, data, unix.MSG_NOSIGNAL)
+	n, err := s.transfer(unix.Write, data)
 	if errors.Is(err, errDrained) {
 		return 0, nil
 	}
@@ -179,7 +176,7 @@ func (s *socket) closeWrite() {
 	discard, end := make([]byte, streamBuffer), time.Now().Add(linger)
 	_ = s.retry(time.After(linger), func() (bool, error) {
 		for time.Now().Before(end) {
-			if n, err := s.transfer(unix.SYS_RECVFROM, discard, 0); n == 0 {
+			if n, err := s.transfer(unix.Read, discard); n == 0 {
 				return !errors.Is(err, errDrained), nil
 			}
 		}

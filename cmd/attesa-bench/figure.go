@@ -49,7 +49,7 @@ var (
 	neighbourTail   = &figure{title: "One pair beside a flood: 99th percentile", unit: microseconds}
 
 	connectionBytes = &figure{title: "Memory a connection, at 5,000 that have had a wait", unit: plainBytes, charted: true}
-	secureBytes     = &figure{title: "The same, over TLS", unit: plainBytes}
+	secureBytes     = &figure{title: "Memory a connection over TLS", unit: plainBytes}
 	idleMemory      = &figure{title: "Idle memory", unit: megabytes}
 	programSize     = &figure{title: "Program file, without shared libraries", unit: megabytes}
 )

@@ -30,7 +30,7 @@ func (s *server) Clients(user string, ask wire.Clients) wire.Roster {
 	}
 	sessions = slices.DeleteFunc(sessions, func(other *session.Session) bool { return cursorOf(other) < ask.Cursor })
 	slices.SortFunc(sessions, func(a, b *session.Session) int { return cmp.Compare(cursorOf(a), cursorOf(b)) })
-	size, room := 0, int(min(wire.MaxPageBytes, s.limits().MaxPacketSize/2))
+	size, room := 0, wire.PageBytes(s.limits())
 	for i, other := range sessions {
 		client := other.Client()
 		client.Waits = s.Waiter.WaitsOf(other.Requester)

@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/broker/internal/transport"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -13,8 +14,6 @@ import (
 
 // spareConnections may be open past limits.max_connections, to be told so.
 const spareConnections = 64
-
-var errNoHandshake = errors.New("no CONNECT came within limits.connect_timeout")
 
 func (s *server) listen(listeners []config.Listener) error {
 	for _, l := range listeners {
@@ -69,7 +68,7 @@ func (s *server) open(tcp net.Conn, d *door) {
 	conn, err := s.hub.Open(ctx, tcp, layers)
 	if err != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = errNoHandshake
+			err = session.ErrNoConnect
 		}
 		loggedIn()
 		s.hangUp(tcp, err)

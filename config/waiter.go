@@ -10,7 +10,6 @@ import (
 func (c *Config) WaiterSettings() *waiter.Settings {
 	return &waiter.Settings{
 		Prefix:         c.Waiter.Prefix,
-		DataDir:        c.DataDir,
 		DefaultTimeout: c.Waiter.DefaultTimeout,
 		ResultTTL:      c.Waiter.ResultTTL,
 		Limits:         c.Limits,

@@ -57,7 +57,7 @@ func (v *viewer) explain(ctx context.Context, e wire.Explain) wire.Explanation {
 		trials = trials[:0]
 		return 0, false
 	}))
-	result.Trim(v.pageBytes())
+	result.Trim(wire.PageBytes(&v.Settings().Limits))
 	return result
 }
 

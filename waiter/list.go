@@ -40,7 +40,7 @@ func (v *viewer) list(ctx context.Context, l wire.List) wire.Listing {
 			p := v.describe(s, 0, len(s.Conditions))
 			size += len(wire.JSON(p)) + len(",")
 			switch n := len(page.Waits) + len(page.Outcomes); {
-			case n > 0 && (n >= l.Limit || size > v.pageBytes()):
+			case n > 0 && (n >= l.Limit || size > wire.PageBytes(&v.Settings().Limits)):
 				return s.slot, true
 			case s.outcome != nil:
 				page.Outcomes = append(page.Outcomes, p)
@@ -52,11 +52,6 @@ func (v *viewer) list(ctx context.Context, l wire.List) wire.Listing {
 		return 0, false
 	}))
 	return page
-}
-
-// pageBytes keeps an answer well inside one packet.
-func (w *Waiter) pageBytes() int {
-	return int(min(wire.MaxPageBytes, w.Settings().Limits.MaxPacketSize/2))
 }
 
 // Service returns what user may know of the waiter's state.

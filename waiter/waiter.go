@@ -29,7 +29,6 @@ import (
 // Settings are what a waiter needs of the configuration.
 type Settings struct {
 	Prefix         wire.Prefix
-	DataDir        string        // empty for no durable waits
 	DefaultTimeout time.Duration // 0 for none
 	ResultTTL      time.Duration
 	Limits         limits.Limits

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -111,8 +112,8 @@ func (r *remote) stayConnected(ctx context.Context) {
 			clear(reported)
 			r.stats.UpstreamLosses.Add(1)
 			r.log.Error("lost the upstream broker; waits are interrupted, and durable ones will report a gap", "url", url, "reason", err)
-		case reported[url] != kindOf(err):
-			reported[url] = kindOf(err)
+		case reported[url] != uplink.RootCause(err):
+			reported[url] = uplink.RootCause(err)
 			r.log.Error("cannot go online at the upstream broker; still trying", "url", url, "reason", err)
 		}
 		if online > maxBackoff {
@@ -125,14 +126,6 @@ func (r *remote) stayConnected(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// kindOf leaves out what differs between attempts, such as the local port.
-func kindOf(err error) string {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err.Error()
 }
 
 const nameLength = 12

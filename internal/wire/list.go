@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/duration"
+	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -15,6 +16,9 @@ const (
 	MaxPageLength     = 1000
 	MaxPageBytes      = 256 << 10 // of its waits; one wait that is larger comes alone
 )
+
+// PageBytes keeps an answer well inside one packet.
+func PageBytes(l *limits.Limits) int { return int(min(MaxPageBytes, l.MaxPacketSize/2)) }
 
 // A List is a request on the list topic.
 type List struct {

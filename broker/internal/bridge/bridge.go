@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -137,7 +138,7 @@ func (b *Bridge) stayConnected(ctx context.Context) {
 			return
 		}
 		wasConnected := b.setState(err).Connected
-		switch cause := rootCause(err); {
+		switch cause := uplink.RootCause(err); {
 		case wasConnected:
 			reported = ""
 			b.log.Error("a bridge lost its connection; messages for it are queued", "url", b.config.URL, "reason", err)
@@ -154,12 +155,4 @@ func (b *Bridge) stayConnected(ctx context.Context) {
 			return
 		}
 	}
-}
-
-// rootCause leaves out what differs between attempts, such as the local port.
-func rootCause(err error) string {
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	return err.Error()
 }

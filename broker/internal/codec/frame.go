@@ -8,6 +8,9 @@ import (
 // maxVarintSize is the most bytes that one of MQTT's variable integers may take.
 const maxVarintSize = 4
 
+// LargestPacket is what MQTT's length field can express.
+const LargestPacket = 1<<28 - 1
+
 // Frame returns the sizes of the fixed header and of the whole packet that data
 // starts with. Both are 0 while that header is incomplete.
 func Frame(data []byte) (header, size int, err error) {

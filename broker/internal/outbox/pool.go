@@ -11,15 +11,12 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/store"
 )
 
-// largestPacket is what MQTT's length field can express.
-const largestPacket = 1<<28 - 1
-
 // PeerOf returns what a client can take, from its CONNECT. maxPacket is 0 if it named none.
 func PeerOf(version byte, maxPacket uint32, noProblemInfo bool) codec.Peer {
 	if maxPacket == 0 {
-		maxPacket = largestPacket
+		maxPacket = codec.LargestPacket
 	}
-	return codec.Peer{Version: version, MaxPacket: int(min(maxPacket, largestPacket)), NoProblemInfo: noProblemInfo}
+	return codec.Peer{Version: version, MaxPacket: int(min(maxPacket, codec.LargestPacket)), NoProblemInfo: noProblemInfo}
 }
 
 // A Pool is what all outboxes share. Its fields are set before the first is made.
@@ -47,7 +44,7 @@ type Pool struct {
 // keeps QoS 0 messages while it is offline.
 func (p *Pool) Init(o *Outbox, owner Owner, bridge bool) {
 	o.pool, o.owner, o.bridge = p, owner, bridge
-	o.maxPacket.Store(largestPacket)
+	o.maxPacket.Store(codec.LargestPacket)
 }
 
 // Wait returns when no outbox is reading from the store. All must be closed.

@@ -84,7 +84,7 @@ func (c *Connection) refuse(refusal packets.Code) {
 // a CONNACK that says so, with the broker's other terms.
 func (c *Connection) agreeExpiry(pk *packets.Packet) codec.Connack {
 	l := c.limits()
-	connack := codec.Connack{ReceiveMaximum: receiveMaximum, MaxPacket: uint32(min(l.MaxPacketSize, 1<<28-1))}
+	connack := codec.Connack{ReceiveMaximum: receiveMaximum, MaxPacket: uint32(min(l.MaxPacketSize, codec.LargestPacket))}
 	switch asked := time.Duration(pk.Properties.SessionExpiryInterval) * time.Second; {
 	case c.version < 5 && !pk.Connect.Clean:
 		c.expiry = l.SessionExpiry

@@ -79,8 +79,10 @@ type deadline struct {
 	stop func()
 }
 
+// ErrNoConnect ends a connection that has not logged in by its deadline.
+var ErrNoConnect = Because(packets.ErrMaxConnectTime, "no CONNECT came within limits.connect_timeout")
+
 var (
-	errNoConnect   = Because(packets.ErrMaxConnectTime, "no CONNECT came within limits.connect_timeout")
 	errUserRemoved = Because(packets.ErrNotAuthorized, "its user is no longer listed")
 	clientLeft     = Because(packets.CodeDisconnect, "it sent DISCONNECT")
 )
@@ -102,7 +104,7 @@ func (r *Registry) Accept(ctx context.Context, loggedIn func(), link Link, door 
 	c := r.newConnection(link, door)
 	stop := context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			c.Kick(errNoConnect)
+			c.Kick(ErrNoConnect)
 		} else {
 			c.Kick(packets.ErrServerShuttingDown)
 		}
@@ -335,8 +337,8 @@ func (c *Connection) Closed(err error) {
 		if reason != nil && *reason != clientLeft {
 			c.output.Write(func(out []byte) []byte { return c.output.Peer.AppendDisconnect(out, *reason) })
 		}
-	case c.version == 0 && reason != nil && *reason == errNoConnect:
-		r.Refused(stats.Connection, errNoConnect, c.Describe())
+	case c.version == 0 && reason != nil && *reason == ErrNoConnect:
+		r.Refused(stats.Connection, ErrNoConnect, c.Describe())
 	}
 	r.mu.Lock()
 	delete(r.conns, c)

@@ -44,9 +44,30 @@ func (d *directory) has(name string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
+// makeSynced creates a directory and its parents, so that a power cut cannot take
+// them away with all that was synced in them.
+func makeSynced(path string) error {
+	var parents []string
+	for dir := path; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		parents = append(parents, filepath.Dir(dir))
+	}
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return err
+	}
+	for _, parent := range parents {
+		if err := diskOf(parent).SyncDir(parent); err != nil && !errors.Is(err, fs.ErrPermission) { // it may be writable and not readable
+			return err
+		}
+	}
+	return nil
+}
+
 // createAndLock keeps other processes out until unlock.
 func (d *directory) createAndLock() (err error) {
-	if err := os.MkdirAll(d.name, 0o700); err != nil {
+	if err := makeSynced(filepath.Clean(d.name)); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(lockTimeout); ; time.Sleep(lockTimeout / 25) {

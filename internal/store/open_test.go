@@ -186,3 +186,19 @@ func TestFilesArePrivate(t *testing.T) {
 		}
 	}
 }
+
+func TestANewDataDirIsSyncedIntoItsParent(t *testing.T) {
+	parent, synced := disk.New(t), 0
+	parent.SetHook(func(call disk.Call) error {
+		if call == disk.SyncDir {
+			synced++
+		}
+		return nil
+	})
+	for range 2 {
+		contentsOf(t, filepath.Join(parent.Dir, "lib", "attesa"))
+	}
+	if synced != 1 {
+		t.Errorf("the directory that gained one was synced %d times", synced)
+	}
+}

@@ -20,6 +20,8 @@ type appender struct {
 	index *index
 	salt  salt
 
+	pieces pieces
+
 	file    File // of the last segment
 	opened  []segmentFile
 	ragged  bool // a failed write may have left bytes past the end
@@ -32,6 +34,10 @@ type appender struct {
 type segmentFile struct {
 	number uint64
 	File
+}
+
+func newAppender(dir *directory, x *index) *appender {
+	return &appender{dir: dir, index: x, pieces: newPieces()}
 }
 
 // A sharedPart is one that the last segment has, in the op at this offset.
@@ -77,12 +83,16 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 		a.out = bufio.NewWriterSize(nil, blockSize)
 	}
 	a.out.Reset(io.NewOffsetWriter(a.file, start.offset))
+	defer clear(a.pieces.writing)
 	at := start
 	for more := true; more && err == nil; {
 		o := &ops[written]
-		err = a.appendOp(o, at)
+		if o.turn != nil {
+			err = a.appendWait(o, &at)
+		} else {
+			err = a.appendOp(o, o.value, &at)
+		}
 		written++
-		at.offset += o.length
 		more = o.more || written < len(ops) && at.offset-start.offset < chunkSize && !a.fullFor(at.offset, ops[written:])
 	}
 	if err == nil {
@@ -94,9 +104,15 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 		return 0, err
 	}
 	a.total += at.offset - start.offset
+	a.pieces.settle()
 	a.index.mu.Lock()
 	defer a.index.mu.Unlock()
 	for i := range written {
+		if t := ops[i].turn; t != nil {
+			for j := range t.pieces {
+				a.index.apply(&t.pieces[j])
+			}
+		}
 		a.index.apply(&ops[i])
 	}
 	return written, nil
@@ -143,28 +159,46 @@ func (a *appender) findShared(data []byte) (at int64) {
 	return 0
 }
 
-func (a *appender) appendOp(o *op, at position) error {
-	data := o.value
-	switch {
-	case o.turn != nil && o.turn.Save != nil:
-		value, err := encodeJSON(recordWait(o.turn.Save))
-		if err != nil {
+func (a *appender) noteShared(part sharedPart) {
+	if len(a.recent) == maxRecent {
+		a.recent = slices.Delete(a.recent, 0, 1)
+	}
+	a.recent = append(a.recent, part)
+}
+
+// appendWait saves or forgets a wait, after the changes to its pieces.
+func (a *appender) appendWait(o *op, at *position) (err error) {
+	var whole, value []byte
+	if o.turn.Save != nil {
+		record := recordWait(o.turn.Save)
+		whole, record.Memory = splitMemory(record.Memory)
+		if value, err = encodeJSON(record); err != nil {
 			return err
 		}
-		data.Shared = value
-	case o.kind == opAppend && len(data.Shared) >= minShared:
+	}
+	o.turn.pieces = a.pieces.changeTo(o.key, whole)
+	for i := range o.turn.pieces {
+		piece := &o.turn.pieces[i]
+		if err := a.appendOp(piece, piece.value, at); err != nil {
+			return err
+		}
+	}
+	return a.appendOp(o, Message{Shared: value}, at)
+}
+
+// appendOp writes o with data for its value, and moves at past it.
+func (a *appender) appendOp(o *op, data Message, at *position) error {
+	if o.kind == opAppend && len(data.Shared) >= minShared {
 		o.sharedAt = a.findShared(data.Shared)
 		if o.sharedAt != 0 {
 			data.Shared = nil
-			break
+		} else {
+			a.noteShared(sharedPart{data.Shared, at.offset})
 		}
-		if len(a.recent) == maxRecent {
-			a.recent = slices.Delete(a.recent, 0, 1)
-		}
-		a.recent = append(a.recent, sharedPart{data.Shared, at.offset})
 	}
 	a.scratch = o.encode(a.scratch, at.segment, data)
 	o.at, o.length = at.offset, int64(len(a.scratch))+data.size()
+	at.offset += o.length
 	for _, part := range [...][]byte{a.scratch, data.Head, data.Shared, data.Tail} {
 		if _, err := a.out.Write(part); err != nil {
 			return err

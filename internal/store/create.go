@@ -71,7 +71,7 @@ func writeLog(dir *directory, contents *Contents) error {
 	if contents.clock != nil {
 		b.ops = append(b.ops, op{kind: opPut, key: key{space: clockSpace}, value: contents.clock.encode()})
 	}
-	tail := appender{dir: dir, index: newIndex()}
+	tail := newAppender(dir, newIndex())
 	_, _ = rand.Read(tail.salt[:]) // it never fails
 	err := tail.startSegment()
 	if err == nil {

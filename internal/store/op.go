@@ -32,6 +32,7 @@ const (
 	waitSpace
 	retainedSpace
 	recordSpace
+	pieceSpace
 )
 
 type key struct {

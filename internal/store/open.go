@@ -58,7 +58,7 @@ func Open(dir string, o Options) (*Store, Contents, error) {
 		index: newIndex(), wake: make(chan struct{}, 1), lastApplied: finishedCommit(nil),
 	}
 	s.syncDelay.Store(int64(o.Sync))
-	w := &writer{Store: s, tail: &appender{dir: s.dir, index: s.index}, syncer: &syncer{store: s, delay: o.Sync, wake: make(chan struct{}, 1)}}
+	w := &writer{Store: s, tail: newAppender(s.dir, s.index), syncer: &syncer{store: s, delay: o.Sync, wake: make(chan struct{}, 1)}}
 	contents, err := w.load(o)
 	if err != nil {
 		return nil, Contents{}, errors.Join(err, s.dir.unlock())
@@ -116,10 +116,14 @@ func (w *writer) read() (Contents, error) {
 	if err != nil {
 		return Contents{}, err
 	}
+	stored := readPieces(r.values)
 	if contents, err = decodeContents(r.values); err != nil {
 		return Contents{}, damaged(w.dir.path(markerName), "its log has a record that cannot be read: %v", err)
 	}
-	r.values = nil
+	for _, wait := range contents.Waits {
+		stored.complete(wait)
+	}
+	w.tail.pieces, r.values = stored, nil
 	w.prepare = func() error { return w.resume(r) }
 	return contents, nil
 }

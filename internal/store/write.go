@@ -32,6 +32,7 @@ type Write struct {
 type turn struct {
 	Write
 	replaces *turn // an earlier one, which is written when this is
+	pieces   []op  // of the wait's memory, as written before its record
 	refusal  error // why the writer gave it up
 	written  bool  // the syncer's own
 }

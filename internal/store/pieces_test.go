@@ -1,0 +1,69 @@
+package store_test
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+)
+
+func saveMemory(s *store.Store, memory []byte) *store.Commit {
+	w := pendingWait(1)
+	w.Memory = slices.Clip(memory)
+	return s.Queue(store.Write{Save: w})
+}
+
+func expectMemory(t *testing.T, dir string, want []byte) {
+	t.Helper()
+	if waits := contentsOf(t, dir).Waits; len(waits) != 1 || !bytes.Equal(waits[0].Memory, want) {
+		t.Errorf("%d waits are stored, and not one with its memory of %d bytes", len(waits), len(want))
+	}
+}
+
+func TestASaveCostsTheSameHoweverMuchAWaitRemembers(t *testing.T) {
+	const classesALife, eachAtMost = 1000, 1500
+	d := disk.New(t)
+	var memory []byte
+	for life := range 3 {
+		s, _ := open(t, d.Dir, byDefault)
+		before, _ := d.Counts()
+		for n := range classesALife {
+			memory = fmt.Appendf(memory, "tele/plug-%d-%04d/SENSOR", life, n)
+			check(t, saveMemory(s, memory).Wait())
+		}
+		check(t, s.Close())
+		if after, _ := d.Counts(); after-before > classesALife*eachAtMost {
+			t.Errorf("life %d wrote %d bytes for each class", life, (after-before)/classesALife)
+		}
+		expectMemory(t, d.Dir, memory)
+	}
+}
+
+func TestANewWaitInheritsNoMemoryFromOneOfTheSameKey(t *testing.T) {
+	for name, together := range map[string]bool{"one by one": false, "in one batch": true} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := disk.New(t)
+				s, _ := open(t, d.Dir, byDefault)
+				check(t, saveMemory(s, bytes.Repeat([]byte("old"), 1000)).Wait())
+				if together {
+					failCalls(d, syscall.EIO, disk.Write)
+				}
+				_ = saveMemory(s, bytes.Repeat([]byte("old"), 2000)).Wait()
+				_ = s.Queue(store.Write{Forget: &pendingWait(1).Key}).Wait()
+				want := bytes.Repeat([]byte("new"), 500)
+				_ = saveMemory(s, want).Wait()
+				d.SetHook(nil)
+				pass(time.Second)
+				check(t, s.Close())
+				expectMemory(t, d.Dir, want)
+			})
+		})
+	}
+}

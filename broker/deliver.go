@@ -2,6 +2,7 @@ package broker
 
 import (
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -29,18 +30,23 @@ func entitled(settings *waiter.Settings, sub *session.Subscription, from *sessio
 	return (!sub.NoLocal || sub.Subscriber != from) && mayReceive(settings, sub.Subscriber, c)
 }
 
-// Publish queues the copy of a message that came through the publish topic.
-// A bridge carries its value alone, which a waiter there reads as the same.
-func (s *server) Publish(c class.Class, payload wire.Payload) {
-	d := s.pool.Dispatch()
-	whole, value := route.Message{Class: c, Payload: payload, QoS: 1}, route.Message{Class: c, Payload: wire.Payload{Shared: payload.Shared}, QoS: 1}
-	s.subscribers(nil, c, func(to *session.Session, t route.Terms) {
-		if to.IsBridge() {
-			d.To(&to.Outbox, &value, t.Envelope(&value))
-		} else {
-			d.To(&to.Outbox, &whole, t.Envelope(&whole))
-		}
-	})
+// Publish queues the copies of a message that came through the publish topic.
+func (s *server) Publish(copies []link.Copy) { s.publishCopies(s.pool.Dispatch(), copies) }
+
+// publishCopies ends d with them. A bridge carries the value alone, which a
+// waiter there reads as the same.
+func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) {
+	for _, c := range copies {
+		whole := route.Message{Class: c.Class, Payload: c.Payload, QoS: 1}
+		value := route.Message{Class: c.Class, Payload: wire.Payload{Shared: c.Payload.Shared}, QoS: 1}
+		s.subscribers(nil, c.Class, func(to *session.Session, t route.Terms) {
+			if to.IsBridge() {
+				d.To(&to.Outbox, &value, t.Envelope(&value))
+			} else {
+				d.To(&to.Outbox, &whole, t.Envelope(&whole))
+			}
+		})
+	}
 	if d.Commit() != nil {
 		s.pool.NoteIndirect()
 	}

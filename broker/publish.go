@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"slices"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -134,31 +133,23 @@ func (s *server) needsDisk(from sender, to destination, m *route.Message) (needs
 }
 
 func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) session.Receipt {
-	if p.StopWill {
-		s.copyStopWill(from, op, p)
+	if p.StopWill && op != wire.OpPublish { // a stop must not touch durable waits
 		return session.Receipt{}
 	}
-	receipt := s.Waiter.Handle(from.Requester, link.Request{Op: op, Payload: p.Payload, ResponseTopic: p.ResponseTopic, Correlation: p.Correlation})
+	request := link.Request{Op: op, Payload: p.Payload, ResponseTopic: p.ResponseTopic, Correlation: p.Correlation, StopWill: p.StopWill}
+	if id := p.ID; id != 0 && op == wire.OpPublish {
+		request.Publish = func(copies []link.Copy) {
+			d := s.pool.Dispatch()
+			from.Remember(&d, id)
+			s.publishCopies(d, copies)
+		}
+	}
+	receipt := s.Waiter.Handle(from.Requester, request)
 	if err := receipt.Refusal; err != nil {
 		// The waiter has reported it, and sending it again would not mend it.
 		return session.Receipt{Refusal: session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message), Reported: true, Drop: true}
 	}
 	return session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
-}
-
-// copyStopWill gives ordinary subscribers the message of a will on the publish
-// topic. Any other request is left out: the stop must not touch durable waits.
-func (s *server) copyStopWill(from *session.Session, op wire.Op, p *session.Publish) {
-	settings := s.Waiter.Settings()
-	pub, err := wire.Parser{Prefix: settings.Prefix, Limits: &settings.Limits}.Publish(p.Payload)
-	rights := settings.Access.Rights(from.User).For(from.ClientID)
-	if op != wire.OpPublish || err != nil || slices.ContainsFunc(pub.Classes, func(c class.Class) bool { return !rights.MayPublish(c) }) {
-		return
-	}
-	value := wire.ValueOf(pub.Payload, false)
-	for _, c := range pub.Classes {
-		s.Publish(c, settings.Prefix.Copy(&pub.Message, c, value))
-	}
 }
 
 func reasonFor(code wire.Code) packets.Code {

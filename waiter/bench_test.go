@@ -18,7 +18,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // A sink is a broker without sockets, so that the waiter is measured alone.
@@ -51,7 +50,7 @@ func (s *sinkBroker) Send(to table.Address, reply *wire.Reply) link.Fate {
 	return link.Queued
 }
 
-func (*sinkBroker) Publish(class.Class, wire.Payload)                       {}
+func (*sinkBroker) Publish([]link.Copy)                                     {}
 func (*sinkBroker) Flush()                                                  {}
 func (*sinkBroker) Audience(string) table.Presence                          { return table.Connected }
 func (s *sinkBroker) Retained(_ []wire.Condition, use func([]wire.Message)) { use(s.retained) }

@@ -165,7 +165,6 @@ func (w *Waiter) Refuse(c *table.Client, in link.Request, err *wire.Error) link.
 }
 
 func (w *Waiter) handlePublish(r *request) link.Receipt {
-	prefix := r.settings.Prefix
 	pub, err := r.settings.parser().Publish(r.Payload)
 	if err := r.open(pub.Envelope, err, false); err != nil {
 		return w.reject(r, err)
@@ -176,15 +175,25 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 		}
 	}
 	m := w.Prepare(pub.Message)
-	m.Reading = m.Read()
+	m.Reading, m.StopWill = m.Read(), r.StopWill
 	receipt, commit := w.offer(&m)
-	for _, c := range m.Classes {
-		w.broker.Publish(c, prefix.Copy(&m, c, m.Reading.Value(false)))
-	}
+	w.publishCopies(r, &m)
 	if r.answerable() {
 		w.answer(r, wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, receipt.Matched)}, commit)
 	}
 	return receipt
+}
+
+func (w *Waiter) publishCopies(r *request, m *wire.Message) {
+	copies := make([]link.Copy, len(m.Classes))
+	for i, c := range m.Classes {
+		copies[i] = link.Copy{Class: c, Payload: r.settings.Prefix.Copy(m, c, m.Reading.Value(false))}
+	}
+	if r.Publish != nil {
+		r.Publish(copies)
+	} else {
+		w.broker.Publish(copies)
+	}
 }
 
 func (w *Waiter) handleCancel(r *request) link.Receipt {

@@ -24,8 +24,8 @@ func (ids idRecorder) Send(_ table.Address, r *wire.Reply) link.Fate {
 	return link.Queued
 }
 
-func (idRecorder) Publish(class.Class, wire.Payload) {}
-func (idRecorder) Flush()                            {}
+func (idRecorder) Publish([]link.Copy) {}
+func (idRecorder) Flush()              {}
 
 func TestAProcessThatStoodStillReadsBeforeItCallsASilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

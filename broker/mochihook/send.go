@@ -16,7 +16,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 const (
@@ -74,10 +73,11 @@ func (c connection) Send(to table.Address, reply *wire.Reply) link.Fate {
 	return link.Queued
 }
 
-// Publish queues the copy of a message that came through the publish topic.
-func (c connection) Publish(to class.Class, payload wire.Payload) {
-	payload.Before, payload.After = slices.Clone(payload.Before), slices.Clone(payload.After)
-	c.enqueue(copies, outgoing{topic: to.Topic(), payload: payload})
+// Publish queues the copies of a message that came through the publish topic.
+func (c connection) Publish(all []link.Copy) {
+	for _, each := range all {
+		c.enqueue(copies, outgoing{topic: each.Class.Topic(), payload: each.Payload})
+	}
 }
 
 // Flush has nothing to do, since a queue never waits for it.

@@ -25,13 +25,16 @@ func (r *remote) Send(to table.Address, reply *wire.Reply) link.Fate {
 	return r.queue(to.Topic, reply.Encode(nil, room))
 }
 
-func (r *remote) Publish(c class.Class, payload wire.Payload) {
-	if payload.Len() > r.room(c.Topic()) {
-		r.stats.Drops[stats.TooLarge].Add(1)
-		r.log.Warn("dropped a message's copy that is over limits.max_packet_size", "topic", c.Topic())
-		return
+func (r *remote) Publish(copies []link.Copy) {
+	for _, c := range copies {
+		topic := c.Class.Topic()
+		if c.Payload.Len() > r.room(topic) {
+			r.stats.Drops[stats.TooLarge].Add(1)
+			r.log.Warn("dropped a message's copy that is over limits.max_packet_size", "topic", topic)
+			continue
+		}
+		r.queue(topic, c.Payload)
 	}
-	r.queue(c.Topic(), payload)
 }
 
 // Flush has nothing to do: whatever is queued is on its way.

@@ -17,14 +17,21 @@ const (
 	Unheard      // nobody subscribes to its topic
 )
 
+// A Copy is what the ordinary subscribers of a class get of a message that came
+// through the publish topic.
+type Copy struct {
+	Class   class.Class
+	Payload wire.Payload
+}
+
 // A Broker carries what the waiter sends. The waiter may hold a lock during any
 // call, so none may wait for the network or call the waiter.
 type Broker interface {
 	// Send queues a reply, after those sent before. Calls never overlap.
 	// It must not keep reply or to.Correlation.
 	Send(to table.Address, reply *wire.Reply) Fate
-	// Publish queues a message's copy for the ordinary subscribers of a class.
-	Publish(c class.Class, payload wire.Payload)
+	// Publish queues one message's copies.
+	Publish(copies []Copy)
 	// Flush starts writing whatever is queued. A broker does so by itself after
 	// its own calls to the waiter, which lets it batch.
 	Flush()
@@ -68,6 +75,10 @@ type Request struct {
 	Payload       []byte
 	ResponseTopic string // MQTT 5
 	Correlation   []byte // MQTT 5
+	StopWill      bool   // it is a will that the service's own stop or crash set off
+	// Publish, if set, takes the place of the broker's, which can then store the
+	// copies together with what else the request changes.
+	Publish func(copies []Copy)
 }
 
 // A Receipt tells a broker how to acknowledge a publish.

@@ -135,6 +135,7 @@ func BenchmarkLargeMessage(b *testing.B) {
 		{"unindexed fields", `{"fNUMBER":{"ne":NUMBER}}`, "{" + joined(15_000, `"fNUMBER":NUMBER`) + "}", 10_000},
 		{"thresholds on fields", `{"fNUMBER":{"lt":0}}`, "{" + joined(15_000, `"fNUMBER":NUMBER`) + "}", 10_000},
 		{"contains", `{"tags":{"contains":"xNUMBER"}}`, `{"tags":[` + joined(30_000, `"tNUMBER"`) + "]}", 10_000},
+		{"substrings", `{"log":{"contains":"tNUMBER!"}}`, `{"log":"` + joined(30_000, `tNUMBER`) + `"}`, 10_000},
 		{"same element", `{"e.*.id":NUMBER,"e.*.v":{"ne":1}}`, `{"e":[` + joined(15_000, `{"id":NUMBER,"v":1}`) + "]}", 10_000},
 		{"8 MB array", `{"*":{"lt":0}}`, "[" + joined(1_000_000, "1NUMBER") + "]", 2},
 	} {

@@ -134,7 +134,7 @@ func (t *test) holdsFor(v value) bool {
 		if f.kind == array {
 			return hasElement(v, operand)
 		}
-		return (f.kind == text || f.kind == dubious) && strings.Contains(f.spelt, operand.spelt)
+		return (f.kind == text || f.kind == dubious) && v.hasSubstring(f.spelt, operand.spelt)
 	default:
 		return f.numeric && t.admits(f.number)
 	}

@@ -1,6 +1,7 @@
 package where
 
 import (
+	"index/suffixarray"
 	"unsafe"
 
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
@@ -26,6 +27,7 @@ const (
 type notes struct {
 	field    *field
 	embedded *value
+	suffixes *suffixarray.Index
 
 	keys, children []span
 	indexed        bool

@@ -48,6 +48,15 @@ func (p *pieces) changeTo(wait key, whole []byte) (ops []op) {
 	return ops
 }
 
+// freedBy returns how much of a wait's pieces would be left over after o.
+func (p *pieces) freedBy(o *op) int64 {
+	freed := len(p.written[o.key])
+	if o.turn != nil && o.turn.Save != nil {
+		freed -= len(o.turn.Save.Memory)
+	}
+	return int64(max(0, freed))
+}
+
 // settle says that the chunk in progress has been written.
 func (p *pieces) settle() {
 	for wait, whole := range p.writing {

@@ -67,3 +67,22 @@ func TestANewWaitInheritsNoMemoryFromOneOfTheSameKey(t *testing.T) {
 		})
 	}
 }
+
+func TestAFullDiskRecoversOnceAWaitThatRemembersMuchEnds(t *testing.T) {
+	for name, end := range map[string]store.Write{"forgotten": {Forget: &pendingWait(1).Key}, "saved without it": {Save: pendingWait(1)}} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				d := disk.New(t)
+				d.SetCapacity(6 << 20)
+				s, _ := open(t, d.Dir, byDefault)
+				check(t, saveMemory(s, bytes.Repeat([]byte("abcd"), 250_000)).Wait())
+				fillUp(t, s, s.NewQueue(1))
+				pass(5 * time.Second)
+				s.Queue(end)
+				pass(time.Minute)
+				check(t, s.Err())
+				check(t, s.Close())
+			})
+		})
+	}
+}

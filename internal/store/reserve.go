@@ -84,7 +84,7 @@ func (w *writer) freedByHeld() (freed int64) {
 		case opRemove, opDrop:
 			freed += o.size + int64(o.count)*entryOverhead
 		case opPut, opDelete:
-			freed += w.index.keys[w.index.hash(o.key)].length
+			freed += w.index.keys[w.index.hash(o.key)].length + w.tail.pieces.freedBy(o)
 		}
 	}
 	return freed

@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
@@ -30,12 +33,37 @@ func entitled(settings *waiter.Settings, sub *session.Subscription, from *sessio
 	return (!sub.NoLocal || sub.Subscriber != from) && mayReceive(settings, sub.Subscriber, c)
 }
 
+// CannotStore returns why copies of these classes cannot be stored just now, if any would have to be.
+func (s *server) CannotStore(classes []class.Class) error {
+	failure := s.diskFailure()
+	if failure == nil || !slices.ContainsFunc(classes, func(c class.Class) bool { return s.wouldStore(nil, &route.Message{Class: c, QoS: 1}) }) {
+		return nil
+	}
+	return needsFailingDisk(failure)
+}
+
+func needsFailingDisk(failure error) error {
+	return fmt.Errorf("data_dir cannot be written (%w), and this would have to be stored", failure)
+}
+
+// wouldStore reports whether m would go into some session's stored queue.
+func (s *server) wouldStore(from *session.Session, m *route.Message) (would bool) {
+	settings := s.Waiter.Settings()
+	s.sessions.Subscriptions.Each(m.Class, func(sub *session.Subscription) bool {
+		would = would || entitled(settings, sub, from, m.Class) && sub.Subscriber.Outbox.Stores(m, sub.Envelope(m))
+		return false // so that every member of a group is asked, and none takes a turn
+	}, nil)
+	return would
+}
+
 // Publish queues the copies of a message that came through the publish topic.
-func (s *server) Publish(copies []link.Copy) { s.publishCopies(s.pool.Dispatch(), copies) }
+func (s *server) Publish(copies []link.Copy) (stored func() error) {
+	return s.publishCopies(s.pool.Dispatch(), copies)
+}
 
 // publishCopies ends d with them. A bridge carries the value alone, which a
 // waiter there reads as the same.
-func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) {
+func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) (stored func() error) {
 	for _, c := range copies {
 		whole := route.Message{Class: c.Class, Payload: c.Payload, QoS: 1}
 		value := route.Message{Class: c.Class, Payload: wire.Payload{Shared: c.Payload.Shared}, QoS: 1}
@@ -47,9 +75,12 @@ func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) {
 			}
 		})
 	}
-	if d.Commit() != nil {
-		s.pool.NoteIndirect()
+	commit := d.Commit()
+	if commit == nil {
+		return nil
 	}
+	s.pool.NoteIndirect()
+	return commit.Wait
 }
 
 // Send queues a reply, and returns its best fate among the subscribers of exactly

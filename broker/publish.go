@@ -78,8 +78,8 @@ func (s *server) publish(from sender, p *session.Publish) (r session.Receipt) {
 	if p.Expiry > 0 {
 		m.Expires = time.Now().Add(time.Duration(p.Expiry) * time.Second)
 	}
-	if s.Store != nil && s.Store.Err() != nil && !p.Will && s.needsDisk(from, to, &m) {
-		r.Refusal = session.Because(packets.ErrQuotaExceeded, "data_dir cannot be written (%v), and this would have to be stored", s.Store.Err())
+	if failure := s.diskFailure(); failure != nil && !p.Will && s.needsDisk(from, to, &m) {
+		r.Refusal = session.Because(packets.ErrQuotaExceeded, "%v", needsFailingDisk(failure))
 		return r
 	}
 
@@ -117,37 +117,39 @@ func commit(d *outbox.Dispatch, from sender, p *session.Publish, r *session.Rece
 // needsDisk reports whether a failing disk must refuse a publish: one that is
 // acknowledged as being in a stored queue, or a request that could lead to more
 // than the store can hold back.
-func (s *server) needsDisk(from sender, to destination, m *route.Message) (needs bool) {
+func (s *server) needsDisk(from sender, to destination, m *route.Message) bool {
 	if to.op != "" {
 		return to.op == wire.OpWait && from.session.Outbox.Stored() && s.Store.Behind()
 	}
-	if m.QoS == 0 {
-		return false
+	return m.QoS > 0 && s.wouldStore(from.session, m)
+}
+
+func (s *server) diskFailure() error {
+	if s.Store == nil {
+		return nil
 	}
-	settings := s.Waiter.Settings()
-	s.sessions.Subscriptions.Each(m.Class, func(sub *session.Subscription) bool {
-		needs = needs || entitled(settings, sub, from.session, m.Class) && sub.Subscriber.Outbox.Stores(m, sub.Envelope(m))
-		return false // so that every member of a group is asked, and none takes a turn
-	}, nil)
-	return needs
+	return s.Store.Err()
 }
 
 func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) session.Receipt {
 	if p.StopWill && op != wire.OpPublish { // a stop must not touch durable waits
 		return session.Receipt{}
 	}
-	request := link.Request{Op: op, Payload: p.Payload, ResponseTopic: p.ResponseTopic, Correlation: p.Correlation, StopWill: p.StopWill}
+	request := link.Request{
+		Op: op, Payload: p.Payload, ResponseTopic: p.ResponseTopic, Correlation: p.Correlation,
+		QoS: p.QoS, Will: p.Will, StopWill: p.StopWill,
+	}
 	if id := p.ID; id != 0 && op == wire.OpPublish {
-		request.Publish = func(copies []link.Copy) {
+		request.Publish = func(copies []link.Copy) func() error {
 			d := s.pool.Dispatch()
 			from.Remember(&d, id)
-			s.publishCopies(d, copies)
+			return s.publishCopies(d, copies)
 		}
 	}
 	receipt := s.Waiter.Handle(from.Requester, request)
 	if err := receipt.Refusal; err != nil {
-		// The waiter has reported it, and sending it again would not mend it.
-		return session.Receipt{Refusal: session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message), Reported: true, Drop: true}
+		refusal := session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message)
+		return session.Receipt{Refusal: refusal, Reported: true, Drop: !receipt.Passing}
 	}
 	return session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
 }

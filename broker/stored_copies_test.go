@@ -4,10 +4,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 const firstSegment = "attesa.segment.00000001"
@@ -74,4 +80,56 @@ func TestAStopsWillOnThePublishTopicIsLikeAnyOtherOfAStop(t *testing.T) {
 			in.ExpectNothing()
 		})
 	}
+}
+
+const publishJob = `"message_class":"job","value":["x"]`
+
+func TestAPublishRequestIsAnsweredOnlyOnceItsCopiesAreWritten(t *testing.T) {
+	for name, publish := range map[string]func(site){
+		"over MQTT": func(s site) {
+			in := s.inbox("a")
+			s.failDisk()
+			in.Send(in.Packet(mqtt.Message{Topic: "attesa/publish", Payload: in.request(publishJob)}))
+			in.Expect("interrupted")
+		},
+		"as HTTP calls it": func(s site) {
+			s.failDisk()
+			_, err := s.Waiter().Call(s.Waiter().NewClient("", ""), link.Request{Op: wire.OpPublish, Payload: []byte("{" + publishJob + "}")})
+			expectEqual(s.t, "the failure", fmt.Sprint(err), syscall.EIO.Error())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := startSite(t, 5, "")
+			s.leaveSubscribed("job")
+			s.dial().PublishMessage(mqtt.Message{Topic: "so that all else is written", Payload: "x", QoS: 1, Retain: true})
+			publish(s)
+			s.disk.SetHook(nil)
+			expectEqual(t, "queued", s.Dial(s.persistent("job")).Next().Topic, "job")
+		})
+	}
+}
+
+func TestAFailingDiskRefusesAPublishRequestThatWouldHaveToBeStored(t *testing.T) {
+	s := startSite(t, 5, "")
+	s.leaveSubscribed("job")
+	in, asker, old := s.inbox("a"), s.inbox("b"), s.Dial(mqtt.Options{Version: 4})
+	device := s.Dial(mqtt.Options{Will: &mqtt.Message{Topic: "attesa/publish", Payload: `{"message_class":"job","value":["will"]}`, QoS: 1}})
+	in.wait(`"message_class":"job"`)
+	s.failDisk()
+	in.PublishMessage(mqtt.Message{Topic: "so that the failure is known", Payload: "x", QoS: 1, Retain: true})
+
+	request := mqtt.Message{Topic: "attesa/publish", Payload: "{" + publishJob + "}", QoS: 1}
+	expectEqual(t, "MQTT 5 is told", asker.PublishMessage(request).Code, packets.ErrQuotaExceeded.Code)
+	old.Send(old.Packet(request))
+	old.ExpectClosed()
+	asker.Publish("attesa/publish", asker.request(publishJob))
+	asker.ExpectRejected("limit")
+	asker.Publish("attesa/publish", asker.request(`"message_class":"unstored"`))
+	asker.Expect("published")
+
+	device.Close() // a will cannot be sent again, so it goes through
+	in.Expect("matched", "will")
+	s.disk.SetHook(nil)
+	historian := s.Dial(s.persistent("job"))
+	expectEqual(t, "only the will is queued", strings.Contains(historian.Next().Payload, "will"), true)
 }

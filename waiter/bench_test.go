@@ -18,6 +18,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // A sink is a broker without sockets, so that the waiter is measured alone.
@@ -50,7 +51,8 @@ func (s *sinkBroker) Send(to table.Address, reply *wire.Reply) link.Fate {
 	return link.Queued
 }
 
-func (*sinkBroker) Publish([]link.Copy)                                     {}
+func (*sinkBroker) CannotStore([]class.Class) error                         { return nil }
+func (*sinkBroker) Publish([]link.Copy) func() error                        { return nil }
 func (*sinkBroker) Flush()                                                  {}
 func (*sinkBroker) Audience(string) table.Presence                          { return table.Connected }
 func (s *sinkBroker) Retained(_ []wire.Condition, use func([]wire.Message)) { use(s.retained) }

@@ -126,23 +126,27 @@ func (w *Waiter) sendToBroker(to table.Address, reply *wire.Reply, durable bool)
 // answer sends a reply that is no event of a wait, and so no listener's concern.
 // If the request has caused a commit, the reply follows that.
 func (w *Waiter) answer(r *request, reply wire.Reply, after *store.Commit) {
-	if r.result != nil {
+	switch {
+	case r.result != nil:
 		*r.result = reply
-		return
+	case after == nil:
+		w.sendAnswer(r.to, reply)
+	default:
+		w.answerInTurn(r.to, func() wire.Reply { return reply })
 	}
-	to := r.to
-	send := func() {
-		w.sending.Lock()
-		defer w.sending.Unlock()
-		w.sendToBroker(to, &reply, false)
-	}
-	if after == nil {
-		send()
-		return
-	}
+}
+
+// answerInTurn answers after the changes that the store has been given so far.
+func (w *Waiter) answerInTurn(to table.Address, reply func() wire.Reply) {
 	to = ownAddress(to)
 	w.store.Queue(store.Write{Then: func(error) {
-		send()
+		w.sendAnswer(to, reply())
 		w.broker.Flush()
 	}})
+}
+
+func (w *Waiter) sendAnswer(to table.Address, reply wire.Reply) {
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	w.sendToBroker(to, &reply, false)
 }

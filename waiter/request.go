@@ -164,38 +164,6 @@ func (w *Waiter) Refuse(c *table.Client, in link.Request, err *wire.Error) link.
 	return w.reject(&r, r.open(wire.Envelope{}, err, false))
 }
 
-func (w *Waiter) handlePublish(r *request) link.Receipt {
-	pub, err := r.settings.parser().Publish(r.Payload)
-	if err := r.open(pub.Envelope, err, false); err != nil {
-		return w.reject(r, err)
-	}
-	for _, c := range pub.Classes {
-		if !r.rights.MayPublish(c) {
-			return w.reject(r, wire.Errorf(wire.NotAuthorized, "this user may not publish class %q", c))
-		}
-	}
-	m := w.Prepare(pub.Message)
-	m.Reading, m.StopWill = m.Read(), r.StopWill
-	receipt, commit := w.offer(&m)
-	w.publishCopies(r, &m)
-	if r.answerable() {
-		w.answer(r, wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, receipt.Matched)}, commit)
-	}
-	return receipt
-}
-
-func (w *Waiter) publishCopies(r *request, m *wire.Message) {
-	copies := make([]link.Copy, len(m.Classes))
-	for i, c := range m.Classes {
-		copies[i] = link.Copy{Class: c, Payload: r.settings.Prefix.Copy(m, c, m.Reading.Value(false))}
-	}
-	if r.Publish != nil {
-		r.Publish(copies)
-	} else {
-		w.broker.Publish(copies)
-	}
-}
-
 func (w *Waiter) handleCancel(r *request) link.Receipt {
 	cancel, err := r.settings.parser().Cancel(r.Payload)
 	if err == nil && cancel.Target == "" && r.rights.Admin() && !r.rights.OwnsReplyTopic(cancel.ReplyTo) {

@@ -24,8 +24,9 @@ func (ids idRecorder) Send(_ table.Address, r *wire.Reply) link.Fate {
 	return link.Queued
 }
 
-func (idRecorder) Publish([]link.Copy) {}
-func (idRecorder) Flush()              {}
+func (idRecorder) CannotStore([]class.Class) error  { return nil }
+func (idRecorder) Publish([]link.Copy) func() error { return nil }
+func (idRecorder) Flush()                           {}
 
 func TestAProcessThatStoodStillReadsBeforeItCallsASilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 const (
@@ -73,11 +74,15 @@ func (c connection) Send(to table.Address, reply *wire.Reply) link.Fate {
 	return link.Queued
 }
 
+// CannotStore has no objection: sessions are mochi's business.
+func (connection) CannotStore([]class.Class) error { return nil }
+
 // Publish queues the copies of a message that came through the publish topic.
-func (c connection) Publish(all []link.Copy) {
+func (c connection) Publish(all []link.Copy) (stored func() error) {
 	for _, each := range all {
 		c.enqueue(copies, outgoing{topic: each.Class.Topic(), payload: each.Payload})
 	}
+	return nil
 }
 
 // Flush has nothing to do, since a queue never waits for it.

@@ -25,7 +25,10 @@ func (r *remote) Send(to table.Address, reply *wire.Reply) link.Fate {
 	return r.queue(to.Topic, reply.Encode(nil, room))
 }
 
-func (r *remote) Publish(copies []link.Copy) {
+// CannotStore has no objection: sessions are the other broker's business.
+func (r *remote) CannotStore([]class.Class) error { return nil }
+
+func (r *remote) Publish(copies []link.Copy) (stored func() error) {
 	for _, c := range copies {
 		topic := c.Class.Topic()
 		if c.Payload.Len() > r.room(topic) {
@@ -35,6 +38,7 @@ func (r *remote) Publish(copies []link.Copy) {
 		}
 		r.queue(topic, c.Payload)
 	}
+	return nil
 }
 
 // Flush has nothing to do: whatever is queued is on its way.

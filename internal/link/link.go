@@ -30,8 +30,12 @@ type Broker interface {
 	// Send queues a reply, after those sent before. Calls never overlap.
 	// It must not keep reply or to.Correlation.
 	Send(to table.Address, reply *wire.Reply) Fate
-	// Publish queues one message's copies.
-	Publish(copies []Copy)
+	// CannotStore returns why copies of these classes cannot be stored just now, if
+	// any would have to be.
+	CannotStore(classes []class.Class) error
+	// Publish queues one message's copies. If it stores any, stored blocks until
+	// they are written, or have failed to be.
+	Publish(copies []Copy) (stored func() error)
 	// Flush starts writing whatever is queued. A broker does so by itself after
 	// its own calls to the waiter, which lets it batch.
 	Flush()
@@ -75,19 +79,23 @@ type Request struct {
 	Payload       []byte
 	ResponseTopic string // MQTT 5
 	Correlation   []byte // MQTT 5
-	StopWill      bool   // it is a will that the service's own stop or crash set off
+	QoS           byte
+	Will          bool
+	StopWill      bool // it is a will that the service's own stop or crash set off
 	// Publish, if set, takes the place of the broker's, which can then store the
 	// copies together with what else the request changes.
-	Publish func(copies []Copy)
+	Publish func(copies []Copy) (stored func() error)
 }
 
 // A Receipt tells a broker how to acknowledge a publish.
 type Receipt struct {
 	// Refusal is set if the request was rejected and had no usable reply topic.
 	Refusal *wire.Error
+	// Passing says that the refusal's cause may go away, so the request is worth sending again.
+	Passing bool
 	// Matched counts the waits that took the message of an Offer.
 	Matched int
-	// Stored is set if the publish changed a durable wait, or is a request that takes
-	// long. It blocks until that is done and on disk, or has failed to get there.
+	// Stored is set if the publish changed a durable wait, has stored copies, or is a request
+	// that takes long. It blocks until that is done and on disk, or has failed to get there.
 	Stored func() error
 }

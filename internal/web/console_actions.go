@@ -17,7 +17,7 @@ func (s *Server) consoleCancel(x *exchange) {
 		return
 	}
 	if cancelled, err := s.waiter.CancelOne(x.user, r.Ref, r.Kept); err != nil {
-		x.reply(notStored("", err))
+		x.reply(wire.NotStored("", err))
 	} else {
 		x.done("", map[string]bool{"cancelled": cancelled})
 	}

@@ -165,7 +165,7 @@ func (s *Server) publishPlain(x *exchange, to destination, payload []byte) wire.
 	matched, err := s.waiter.PublishPlain(x.user, to.topic, payload, to.retain)
 	switch {
 	case err != nil && err.Code == link.Unconfirmed:
-		return interruption("", err.Message)
+		return wire.Interruption("", err.Message)
 	case err != nil:
 		return x.rejection("", err)
 	case matched < 0: // another broker has it, and the waits get it from there
@@ -176,5 +176,5 @@ func (s *Server) publishPlain(x *exchange, to destination, payload []byte) wire.
 
 // notPublished answers for a message that its subscribers would never get.
 func notPublished(id string) wire.Reply {
-	return interruption(id, "the service is stopping, or its broker is lost or slow to answer, so nothing was published")
+	return wire.Interruption(id, "the service is stopping, or its broker is lost or slow to answer, so nothing was published")
 }

@@ -14,18 +14,9 @@ func (s *Server) call(x *exchange, request link.Request) wire.Reply {
 	defer s.waiter.SetPresence(client, table.Gone)
 	answer, err := s.waiter.Call(client, request)
 	if err != nil {
-		return notStored(answer.ID, err)
+		return wire.NotStored(answer.ID, err)
 	}
 	return answer
-}
-
-func notStored(id string, err error) wire.Reply {
-	return interruption(id, "the request took effect, but that is not yet written to data_dir: "+err.Error())
-}
-
-// interruption is an "interrupted" that HTTP itself decides on.
-func interruption(id, reason string) wire.Reply {
-	return wire.Reply{ID: id, Status: wire.Interrupted, Body: wire.JSON(map[string]string{"reason": reason})}
 }
 
 func (s *Server) cancel(x *exchange) {

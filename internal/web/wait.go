@@ -130,7 +130,7 @@ func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
 			if in.empty() {
 				r := wire.Reply{ID: wait.ID, Status: wire.Interrupted}
 				if wait.Durable {
-					r = interruption(wait.ID, "the service is stopping; the wait goes on, so send the request again")
+					r = wire.Interruption(wait.ID, "the service is stopping; the wait goes on, so send the request again")
 				}
 				return newReply(r.Encode(nil, wait.MaxReply), &r), true
 			}

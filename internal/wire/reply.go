@@ -83,6 +83,16 @@ type Reply struct {
 	Gap       bool
 }
 
+// Interruption is the "interrupted" of a request, rather than of a wait.
+func Interruption(id, reason string) Reply {
+	return Reply{ID: id, Status: Interrupted, Body: JSON(map[string]string{"reason": reason})}
+}
+
+// NotStored answers a request that a crash could undo.
+func NotStored(id string, err error) Reply {
+	return Interruption(id, "the request took effect, but that is not yet written to data_dir: "+err.Error())
+}
+
 // A Payload is bytes in three parts. Shared is a value that many payloads may
 // refer to, and that nobody changes: one large message to thousands of waits
 // stands in memory once. The other two belong to whoever made the payload.

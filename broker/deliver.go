@@ -64,6 +64,9 @@ func (s *server) Publish(copies []link.Copy) (stored func() error) {
 // publishCopies ends d with them. A bridge carries the value alone, which a
 // waiter there reads as the same.
 func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) (stored func() error) {
+	if len(copies) > 1 {
+		d.ExpectSeveral()
+	}
 	for _, c := range copies {
 		whole := route.Message{Class: c.Class, Payload: c.Payload, QoS: 1}
 		value := route.Message{Class: c.Class, Payload: wire.Payload{Shared: c.Payload.Shared}, QoS: 1}

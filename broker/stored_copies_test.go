@@ -133,3 +133,15 @@ func TestAFailingDiskRefusesAPublishRequestThatWouldHaveToBeStored(t *testing.T)
 	historian := s.Dial(s.persistent("job"))
 	expectEqual(t, "only the will is queued", strings.Contains(historian.Next().Payload, "will"), true)
 }
+
+func TestEachCopyCountsAgainstAStoredQueuesLimit(t *testing.T) {
+	s := startSite(t, 5, "limits: {max_stored_bytes_per_client: 10KiB}")
+	s.leaveSubscribed("job/#")
+	pub := s.dial()
+	pub.Publish("attesa/publish", fmt.Sprintf(`{"message_class":["job.a","job.b","job.c"],"value":[%q]}`, strings.Repeat("x", 4000)))
+	pub.Publish("job/end", "")
+	historian := s.Dial(s.persistent("job/#"))
+	for _, topic := range []string{"job/a", "job/b", "job/end"} {
+		expectEqual(t, "queued", historian.Next().Topic, topic)
+	}
+}

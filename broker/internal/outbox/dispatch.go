@@ -22,6 +22,7 @@ type Dispatch struct {
 	pool    *Pool
 	batch   *store.Batch
 	targets []target
+	pending map[*Outbox]limits.Bytes // what targets holds for each; nil if it is one message
 }
 
 type target struct {
@@ -33,6 +34,9 @@ type target struct {
 
 // Dispatch begins one. It must be ended by [Dispatch.Commit].
 func (p *Pool) Dispatch() Dispatch { return Dispatch{pool: p} }
+
+// ExpectSeveral says that an outbox may be given more than one message.
+func (d *Dispatch) ExpectSeveral() { d.pending = map[*Outbox]limits.Bytes{} }
 
 // Batch returns where to put the publish's other changes. There must be a store.
 func (d *Dispatch) Batch() *store.Batch {
@@ -52,20 +56,24 @@ func (d *Dispatch) To(o *Outbox, m *route.Message, e route.Envelope) link.Fate {
 	if !o.Stores(m, e) {
 		return o.send(m, e)
 	}
-	fate := o.admitStored(m)
-	if fate != link.Unheard {
-		d.targets = append(d.targets, target{box: o, message: m.Keep(), envelope: e})
+	fate := o.admitStored(m, d.pending[o])
+	if fate == link.Unheard {
+		return fate
+	}
+	d.targets = append(d.targets, target{box: o, message: m.Keep(), envelope: e})
+	if d.pending != nil {
+		d.pending[o] += m.Size()
 	}
 	return fate
 }
 
 // admitStored applies the limits on stored queues. A full one keeps what it has.
-func (o *Outbox) admitStored(m *route.Message) link.Fate {
+func (o *Outbox) admitStored(m *route.Message, pending limits.Bytes) link.Fate {
 	if o.abandoned.Load() {
 		return link.Unheard
 	}
 	l, disk := o.pool.Limits(), o.pool.Store
-	held, online := limits.Bytes(o.disk.queue.Bytes()), o.online.Load()
+	held, online := limits.Bytes(o.disk.queue.Bytes())+pending, o.online.Load()
 	why, limit := stats.OfflineFull, ""
 	switch {
 	case disk.Behind() && disk.Err() != nil:

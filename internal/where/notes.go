@@ -1,7 +1,6 @@
 package where
 
 import (
-	"index/suffixarray"
 	"unsafe"
 
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
@@ -27,7 +26,9 @@ const (
 type notes struct {
 	field    *field
 	embedded *value
-	suffixes *suffixarray.Index
+
+	substrings  substrings
+	inLongValue bool // it is part of one that is too long to sort
 
 	keys, children []span
 	indexed        bool
@@ -74,7 +75,7 @@ func (n *notes) child(parent value, position int) value {
 			n.inner = map[int]*notes{}
 		}
 		if n.inner[position] == nil {
-			n.inner[position] = new(notes)
+			n.inner[position] = &notes{inLongValue: parent.tooLongToSort()}
 		}
 		child.notes = n.inner[position]
 	}

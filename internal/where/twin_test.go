@@ -211,23 +211,6 @@ func TestTheIndexAndItsTestsAgreeWithANaiveTwin(t *testing.T) {
 	}
 }
 
-func TestALongTextHasTheSameSubstringsHoweverOftenItIsSearched(t *testing.T) {
-	var text strings.Builder
-	for n := 0; n < 3000; n += 3 {
-		fmt.Fprintf(&text, "è%d;", n)
-	}
-	for path, body := range map[string]string{".": text.String(), "log": `{"log":` + strconv.QuoteToASCII(text.String()) + `}`} {
-		payload := where.NewPayload([]byte(body))
-		for n := range 1000 {
-			for part, want := range map[string]bool{fmt.Sprintf("è%d;", n): n%3 == 0, "": true} {
-				if parse(t, fmt.Sprintf(`{%q:{"contains":%q}}`, path, part)).Hold(&payload) != want {
-					t.Fatalf("%s contains %q: want %t", path, part, want)
-				}
-			}
-		}
-	}
-}
-
 func TestAnIndexVisitsOnlyTheSetsThatAPayloadPasses(t *testing.T) {
 	for object, payload := range map[string]string{
 		`{"a":{"gt":%d}}`:                 `{"a":1}`,

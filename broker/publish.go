@@ -149,9 +149,23 @@ func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) 
 	receipt := s.Waiter.Handle(from.Requester, request)
 	if err := receipt.Refusal; err != nil {
 		refusal := session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message)
-		return session.Receipt{Refusal: refusal, Reported: true, Drop: !receipt.Passing}
+		return session.Receipt{Refusal: refusal, Reported: true, Drop: !receipt.Resend}
+	}
+	if receipt.Answer != nil { // without an acknowledgement, only a pause calls Stored
+		return session.Receipt{Stored: func() error { return s.answerOnceStored(receipt) }, Pause: p.QoS == 0 || p.Will}
 	}
 	return session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
+}
+
+// answerOnceStored returns when the answer is written too, if it went into a stored queue.
+func (s *server) answerOnceStored(receipt link.Receipt) error {
+	failure := receipt.Stored()
+	indirect := s.pool.Indirect()
+	receipt.Answer(failure)
+	if failure != nil || s.pool.Indirect() == indirect {
+		return failure
+	}
+	return s.pool.Barrier().Wait()
 }
 
 func reasonFor(code wire.Code) packets.Code {

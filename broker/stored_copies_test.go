@@ -1,10 +1,12 @@
 package broker_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -12,8 +14,10 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
 const firstSegment = "attesa.segment.00000001"
@@ -92,6 +96,18 @@ func TestAPublishRequestIsAnsweredOnlyOnceItsCopiesAreWritten(t *testing.T) {
 			in.Send(in.Packet(mqtt.Message{Topic: "attesa/publish", Payload: in.request(publishJob)}))
 			in.Expect("interrupted")
 		},
+		"through the Go client, ending a durable wait too": func(s site) {
+			s.inbox("a").wait(`"id":"j","durable":true,"message_class":"job"`)
+			c, err := client.Connect(s.t.Context(), client.Options{Broker: s.Address})
+			if err != nil {
+				s.t.Fatal(err)
+			}
+			defer c.Close()
+			s.failDisk()
+			_, err = c.Publish(s.t.Context(), client.Message{Classes: []string{"job"}})
+			expectEqual(s.t, "it may have been published", errors.Is(err, client.ErrInterrupted), true)
+			expectEqual(s.t, "the cause is named", strings.Contains(fmt.Sprint(err), "data_dir"), true)
+		},
 		"as HTTP calls it": func(s site) {
 			s.failDisk()
 			_, err := s.Waiter().Call(s.Waiter().NewClient("", ""), link.Request{Op: wire.OpPublish, Payload: []byte("{" + publishJob + "}")})
@@ -122,7 +138,12 @@ func TestAFailingDiskRefusesAPublishRequestThatWouldHaveToBeStored(t *testing.T)
 	expectEqual(t, "MQTT 5 is told", asker.PublishMessage(request).Code, packets.ErrQuotaExceeded.Code)
 	old.Send(old.Packet(request))
 	old.ExpectClosed()
-	asker.Publish("attesa/publish", asker.request(publishJob))
+	request.Payload = asker.request(publishJob)
+	expectEqual(t, "also with a reply_to", asker.PublishMessage(request).Code, packets.ErrQuotaExceeded.Code)
+	asker.ExpectRejected("limit")
+	old, request.QoS = s.Dial(mqtt.Options{Version: 4}), 2
+	old.Send(old.Packet(request))
+	old.ExpectClosed()
 	asker.ExpectRejected("limit")
 	asker.Publish("attesa/publish", asker.request(`"message_class":"unstored"`))
 	asker.Expect("published")
@@ -144,4 +165,26 @@ func TestEachCopyCountsAgainstAStoredQueuesLimit(t *testing.T) {
 	for _, topic := range []string{"job/a", "job/b", "job/end"} {
 		expectEqual(t, "queued", historian.Next().Topic, topic)
 	}
+}
+
+func TestAnAcknowledgedPublishRequestHasItsAnswerWrittenWithoutWaitingForASync(t *testing.T) {
+	s := startSite(t, 5, "")
+	s.leaveSubscribed("job")
+	s.leaveSubscribed("attesa/reply/a")
+	pub, in := s.dial(), s.inbox("b")
+	syncing, synced := make(chan struct{}), make(chan struct{})
+	defer close(synced)
+	noteSyncing := sync.OnceFunc(func() { close(syncing) })
+	s.disk.SetHook(func(call disk.Call) error {
+		if call == disk.Sync {
+			noteSyncing()
+			<-synced
+		}
+		return nil
+	})
+	in.Send(in.Packet(mqtt.Message{Topic: "attesa/wait", Payload: in.request(`"id":"j","durable":true,"message_class":"other"`)}))
+	<-syncing
+
+	pub.Publish("attesa/publish", `{"reply_to":"attesa/reply/a",`+publishJob+`}`)
+	afterCrash(s, "").Dial(s.persistent("attesa/reply/a")).Expect("published")
 }

@@ -132,17 +132,12 @@ func (w *Waiter) answer(r *request, reply wire.Reply, after *store.Commit) {
 	case after == nil:
 		w.sendAnswer(r.to, reply)
 	default:
-		w.answerInTurn(r.to, func() wire.Reply { return reply })
+		to := ownAddress(r.to)
+		w.store.Queue(store.Write{Then: func(error) {
+			w.sendAnswer(to, reply)
+			w.broker.Flush()
+		}})
 	}
-}
-
-// answerInTurn answers after the changes that the store has been given so far.
-func (w *Waiter) answerInTurn(to table.Address, reply func() wire.Reply) {
-	to = ownAddress(to)
-	w.store.Queue(store.Write{Then: func(error) {
-		w.sendAnswer(to, reply())
-		w.broker.Flush()
-	}})
 }
 
 func (w *Waiter) sendAnswer(to table.Address, reply wire.Reply) {

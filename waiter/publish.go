@@ -3,9 +3,10 @@ package waiter
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -20,19 +21,23 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 		}
 	}
 	if err := w.broker.CannotStore(pub.Classes); err != nil && r.heedsRefusal() {
-		receipt := w.reject(r, wire.Errorf(wire.Limit, "%v", err))
-		receipt.Passing = true
-		return receipt
+		refusal := wire.Errorf(wire.Limit, "%v", err)
+		w.reject(r, refusal)
+		return link.Receipt{Refusal: refusal, Resend: r.QoS == 2 || !r.answerable()}
 	}
 
 	m := w.Prepare(pub.Message)
 	m.Reading, m.StopWill = m.Read(), r.StopWill
 	receipt, commit := w.offer(&m)
 	copiesStored := w.publishCopies(r, &m)
-	if r.answerable() {
-		w.answerPublished(r, receipt.Matched, commit, copiesStored)
-	}
 	receipt.Stored = both(receipt.Stored, copiesStored)
+	switch {
+	case !r.answerable():
+	case copiesStored == nil, r.result != nil: // Call waits for them itself
+		w.answer(r, published(r.id, receipt.Matched), commit)
+	default:
+		receipt.Answer = w.answerOnceStored(ownAddress(r.to), published(strings.Clone(r.id), receipt.Matched))
+	}
 	return receipt
 }
 
@@ -50,19 +55,18 @@ func (w *Waiter) publishCopies(r *request, m *wire.Message) (stored func() error
 	return w.broker.Publish(copies)
 }
 
-// answerPublished says "published" only once the stored copies are written.
-func (w *Waiter) answerPublished(r *request, matched int, commit *store.Commit, copiesStored func() error) {
-	published := wire.Reply{ID: r.id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}
-	if copiesStored == nil || r.result != nil { // Call waits for them itself
-		w.answer(r, published, commit)
-		return
-	}
-	w.answerInTurn(r.to, func() wire.Reply {
-		if err := copiesStored(); err != nil { // they were tried before this turn, so it does not block
-			return wire.NotStored(published.ID, err)
+func published(id string, matched int) wire.Reply {
+	return wire.Reply{ID: id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}
+}
+
+func (w *Waiter) answerOnceStored(to table.Address, reply wire.Reply) func(failure error) {
+	return func(failure error) {
+		if failure != nil {
+			reply = wire.NotStored(reply.ID, failure)
 		}
-		return published
-	})
+		w.sendAnswer(to, reply)
+		w.broker.Flush()
+	}
 }
 
 // both returns a function that calls those of the two that are not nil.

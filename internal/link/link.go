@@ -89,13 +89,17 @@ type Request struct {
 
 // A Receipt tells a broker how to acknowledge a publish.
 type Receipt struct {
-	// Refusal is set if the request was rejected and had no usable reply topic.
+	// Refusal is set if the request was rejected and had no usable reply topic, or
+	// because the disk fails.
 	Refusal *wire.Error
-	// Passing says that the refusal's cause may go away, so the request is worth sending again.
-	Passing bool
+	// Resend says that a client that cannot be told of the refusal must be made to send the request again.
+	Resend bool
 	// Matched counts the waits that took the message of an Offer.
 	Matched int
 	// Stored is set if the publish changed a durable wait, has stored copies, or is a request
 	// that takes long. It blocks until that is done and on disk, or has failed to get there.
 	Stored func() error
+	// Answer is set for a publish whose stored copies come before its answer. The
+	// broker must call it once, with the result of Stored.
+	Answer func(failure error)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -101,8 +100,5 @@ func decodeReply(payload []byte) (Reply, error) {
 		outcome.Error.Message = cmp.Or(outcome.Error.Message, "the reason did not fit in max_reply")
 		return outcome.Reply, &outcome.Error
 	}
-	if outcome.Error.Message != "" {
-		return outcome.Reply, fmt.Errorf("%w: %s", ErrInterrupted, outcome.Error.Message)
-	}
-	return outcome.Reply, interrupted("the waiter stopped, or could have missed a message")
+	return outcome.Reply, interrupted("%s", cmp.Or(outcome.Error.Message, outcome.Reason, "the waiter stopped, or could have missed a message"))
 }

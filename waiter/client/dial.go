@@ -9,6 +9,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/url"
@@ -85,10 +86,23 @@ func (s *settings) openSocket(ctx context.Context) (net.Conn, error) {
 // open makes the link's socket, which closes when the link has hung up.
 func (l *link) open(ctx context.Context) (net.Conn, error) {
 	conn, err := l.openSocket(ctx)
-	if err == nil {
-		context.AfterFunc(l.hungUp, func() { _ = conn.Close() })
+	if err != nil {
+		return nil, err
 	}
-	return conn, err
+	context.AfterFunc(l.hungUp, func() { _ = conn.Close() })
+	return pahoSocket{conn}, nil
+}
+
+// A pahoSocket reports its closing as io.EOF. paho takes net.ErrClosed for its own
+// doing, and would keep its goroutines until a ping had gone unanswered.
+type pahoSocket struct{ net.Conn }
+
+func (s pahoSocket) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if errors.Is(err, net.ErrClosed) {
+		err = io.EOF
+	}
+	return n, err
 }
 
 // hangUpAtEnd closes the connection once the link has ended. A waiter on

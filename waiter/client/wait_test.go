@@ -222,6 +222,17 @@ func TestFollowEndsInInterruptedRatherThanSkip(t *testing.T) {
 	}
 }
 
+func TestAnUnansweredFarewellLeavesNoGoroutine(t *testing.T) {
+	relay := testbed.NewRelay(t, testbed.Start(t, "").Address)
+	idle := goleak.IgnoreCurrent()
+	c := connectTo(t, relay.Address, func(s *settings) { s.farewell, s.keepAlive = time.Millisecond, time.Hour })
+	arm(t, c, on("a"))
+	relay.Hold()
+	c.Close()
+	relay.Resume()
+	testbed.Eventually(t, "paho's goroutines end", func() bool { return goleak.Find(idle) == nil })
+}
+
 func TestCloseEndsPendingAndLaterCalls(t *testing.T) {
 	c := newClient(t)
 	plain, durable := arm(t, c, on("a")), arm(t, c, durably("d"))

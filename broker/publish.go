@@ -137,7 +137,7 @@ func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) 
 	}
 	request := link.Request{
 		Op: op, Payload: p.Payload, ResponseTopic: p.ResponseTopic, Correlation: p.Correlation,
-		QoS: p.QoS, Will: p.Will, StopWill: p.StopWill,
+		QoS: p.QoS, ReasonCodes: p.ReasonCodes, Will: p.Will, StopWill: p.StopWill,
 	}
 	if id := p.ID; id != 0 && op == wire.OpPublish {
 		request.Publish = func(copies []link.Copy) func() error {
@@ -146,26 +146,17 @@ func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) 
 			return s.publishCopies(d, copies)
 		}
 	}
+	request.AnswerInTurn = op == wire.OpPublish && s.Store != nil && s.answers.owedTo(from)
 	receipt := s.Waiter.Handle(from.Requester, request)
+	r := session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
+	if receipt.Answer != nil {
+		r = s.answers.add(&s.pool, from, receipt)
+	}
 	if err := receipt.Refusal; err != nil {
-		refusal := session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message)
-		return session.Receipt{Refusal: refusal, Reported: true, Drop: !receipt.Resend}
+		r.Refusal = session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message)
+		r.Reported, r.Drop = !receipt.Resend, !receipt.Resend
 	}
-	if receipt.Answer != nil { // without an acknowledgement, only a pause calls Stored
-		return session.Receipt{Stored: func() error { return s.answerOnceStored(receipt) }, Pause: p.QoS == 0 || p.Will}
-	}
-	return session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
-}
-
-// answerOnceStored returns when the answer is written too, if it went into a stored queue.
-func (s *server) answerOnceStored(receipt link.Receipt) error {
-	failure := receipt.Stored()
-	indirect := s.pool.Indirect()
-	receipt.Answer(failure)
-	if failure != nil || s.pool.Indirect() == indirect {
-		return failure
-	}
-	return s.pool.Barrier().Wait()
+	return r
 }
 
 func reasonFor(code wire.Code) packets.Code {

@@ -144,9 +144,8 @@ func TestAFailingDiskRefusesAPublishRequestThatWouldHaveToBeStored(t *testing.T)
 	old, request.QoS = s.Dial(mqtt.Options{Version: 4}), 2
 	old.Send(old.Packet(request))
 	old.ExpectClosed()
-	asker.ExpectRejected("limit")
 	asker.Publish("attesa/publish", asker.request(`"message_class":"unstored"`))
-	asker.Expect("published")
+	asker.Expect("published") // and no "rejected" before it, for what will be sent again
 
 	device.Close() // a will cannot be sent again, so it goes through
 	in.Expect("matched", "will")

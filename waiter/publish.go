@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -21,9 +20,7 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 		}
 	}
 	if err := w.broker.CannotStore(pub.Classes); err != nil && r.heedsRefusal() {
-		refusal := wire.Errorf(wire.Limit, "%v", err)
-		w.reject(r, refusal)
-		return link.Receipt{Refusal: refusal, Resend: r.QoS == 2 || !r.answerable()}
+		return w.refuseForNow(r, wire.Errorf(wire.Limit, "%v", err))
 	}
 
 	m := w.Prepare(pub.Message)
@@ -33,11 +30,22 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 	receipt.Stored = both(receipt.Stored, copiesStored)
 	switch {
 	case !r.answerable():
-	case copiesStored == nil, r.result != nil: // Call waits for them itself
+	case copiesStored == nil && !r.AnswerInTurn, r.result != nil: // Call waits for them itself
 		w.answer(r, published(r.id, receipt.Matched), commit)
 	default:
-		receipt.Answer = w.answerOnceStored(ownAddress(r.to), published(strings.Clone(r.id), receipt.Matched))
+		receipt.Answer = w.answerLater(r, published(r.id, receipt.Matched))
 	}
+	return receipt
+}
+
+// refuseForNow refuses a publish that can succeed later. One that its client must
+// send again gets no "rejected", or a program that retries on that would publish twice.
+func (w *Waiter) refuseForNow(r *request, refusal *wire.Error) link.Receipt {
+	if !r.ReasonCodes && r.QoS > 0 && (r.QoS == 2 || !r.answerable()) {
+		return link.Receipt{Refusal: refusal, Resend: true}
+	}
+	receipt := w.reject(r, refusal)
+	receipt.Refusal = refusal
 	return receipt
 }
 
@@ -59,7 +67,10 @@ func published(id string, matched int) wire.Reply {
 	return wire.Reply{ID: id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}
 }
 
-func (w *Waiter) answerOnceStored(to table.Address, reply wire.Reply) func(failure error) {
+// answerLater returns a receipt's Answer.
+func (w *Waiter) answerLater(r *request, reply wire.Reply) func(failure error) {
+	to := ownAddress(r.to)
+	reply.ID = strings.Clone(reply.ID)
 	return func(failure error) {
 		if failure != nil {
 			reply = wire.NotStored(reply.ID, failure)

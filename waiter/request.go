@@ -146,6 +146,9 @@ func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
 	reply.ID = r.id
 	if r.answerable() {
 		w.log.Debug("rejected a request", "request", r.Op, "reply_to", r.to.Topic, "code", err.Code, "reason", err.Message)
+		if r.AnswerInTurn {
+			return link.Receipt{Answer: w.answerLater(r, reply)}
+		}
 		w.answer(r, reply, nil)
 		return link.Receipt{}
 	}

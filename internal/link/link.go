@@ -80,8 +80,12 @@ type Request struct {
 	ResponseTopic string // MQTT 5
 	Correlation   []byte // MQTT 5
 	QoS           byte
+	ReasonCodes   bool // its acknowledgement can refuse it
 	Will          bool
 	StopWill      bool // it is a will that the service's own stop or crash set off
+	// AnswerInTurn says that an earlier [Receipt.Answer] of this client has yet to
+	// be called, so this request's answer must come that way too.
+	AnswerInTurn bool
 	// Publish, if set, takes the place of the broker's, which can then store the
 	// copies together with what else the request changes.
 	Publish func(copies []Copy) (stored func() error)
@@ -92,14 +96,15 @@ type Receipt struct {
 	// Refusal is set if the request was rejected and had no usable reply topic, or
 	// because the disk fails.
 	Refusal *wire.Error
-	// Resend says that a client that cannot be told of the refusal must be made to send the request again.
+	// Resend says that the refusal has been told to nobody, and that the client
+	// must be made to send the request again.
 	Resend bool
 	// Matched counts the waits that took the message of an Offer.
 	Matched int
 	// Stored is set if the publish changed a durable wait, has stored copies, or is a request
 	// that takes long. It blocks until that is done and on disk, or has failed to get there.
 	Stored func() error
-	// Answer is set for a publish whose stored copies come before its answer. The
-	// broker must call it once, with the result of Stored.
+	// Answer is set for a publish whose answer follows stored copies, its own or
+	// earlier ones. The broker must call it once, with the result of Stored.
 	Answer func(failure error)
 }

@@ -34,7 +34,8 @@ type Reply struct {
 	Missing []string `json:"missing"`
 	// Partial has the matches that an AllOf had at its timeout.
 	Partial []Reply `json:"partial"`
-	// Reason is a timeout's cause, as a sentence for people. An older waiter gives none.
+	// Reason is the cause of a timeout or of some interruptions, as a sentence for
+	// people. An older waiter gives none.
 	Reason string `json:"reason"`
 	// Seq counts the matches of a Follow, from 1.
 	Seq uint64 `json:"seq"`

@@ -28,6 +28,11 @@ type ack struct {
 
 func (a *ack) ready() bool { return a.stored == nil && (a.commit == nil || a.commit.Done()) }
 
+// refuses reports whether it says that a publish had no effect, if MQTT 5 sends it.
+func (a *ack) refuses() bool {
+	return (a.kind == packets.Puback || a.kind == packets.Pubrec) && a.reason.Code >= packets.ErrUnspecifiedError.Code
+}
+
 // acks are those that wait. They leave in order, from a goroutine that lasts
 // while there are any, so that many publishes can share one sync.
 type acks struct {
@@ -107,7 +112,8 @@ func (q *acks) await(most int32) {
 // failed, it says so where MQTT can, and ends the connection where it cannot.
 func (c *Connection) sendAck(a *ack) {
 	work := Receipt{Commit: a.commit, Stored: a.stored}
-	if a.failure != nil || work.Wait() != nil {
+	refused := c.version == 5 && a.refuses() // which is true whatever the disk does
+	if !refused && (a.failure != nil || work.Wait() != nil) {
 		c.registry.Refused(stats.Publish, errNotStored, c.Describe())
 		if c.version < 5 || a.kind == packets.Pubrel || a.kind == packets.Pubcomp {
 			c.acks.silenced = true

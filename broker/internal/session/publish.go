@@ -21,6 +21,7 @@ func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) 
 		ResponseTopic: pk.Properties.ResponseTopic, Correlation: pk.Properties.CorrelationData,
 	}
 	if c.version == 5 {
+		p.ReasonCodes = true
 		p.Properties, p.Expiry, _ = codec.Forwarded(f.packet, f.header)
 		if pk.Properties.TopicAliasFlag && !c.resolveAlias(p, pk.Properties.TopicAlias) {
 			return nil

@@ -91,6 +91,7 @@ type Publish struct {
 	ID            uint16 // of a QoS 2 packet, for [Session.Remember]
 	QoS           byte
 	Retain        bool
+	ReasonCodes   bool // its acknowledgement can refuse it
 	Borrowed      bool // it stands in a read buffer, so what is kept must be copied
 	Will          bool // nobody can send it again
 	StopWill      bool // the service's own stop or crash ended its connection

@@ -9,9 +9,13 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/store"
 )
 
-// maxUnanswered is how many of a client's requests may wait for their answers
-// before it is not read from.
-const maxUnanswered = 1024
+const (
+	// maxUnanswered is the size of all requests that wait for their answers, beyond
+	// which a client that adds one is not read from until it has been answered.
+	maxUnanswered = 4 << 20
+	// answerOverhead is what an answer holds besides parts of its request.
+	answerOverhead = 1 << 10
+)
 
 // answers are those to publish requests that must follow their stored copies.
 // Each session's leave in order, from a goroutine that lasts while there are any.
@@ -19,29 +23,32 @@ const maxUnanswered = 1024
 type answers struct {
 	mu     sync.Mutex
 	unsent map[*session.Session][]*answer
+	size   int
 }
 
 type answer struct {
 	link.Receipt
+	size    int
 	sent    chan struct{}
 	failure error
 	written *store.Commit // set if it may have gone into a stored queue
 }
 
 // add returns a receipt that is stored once the answer is.
-func (q *answers) add(pool *outbox.Pool, from *session.Session, receipt link.Receipt) session.Receipt {
-	a := &answer{Receipt: receipt, sent: make(chan struct{})}
+func (q *answers) add(pool *outbox.Pool, from *session.Session, p *session.Publish, receipt link.Receipt) session.Receipt {
+	size := answerOverhead + len(p.Payload) + len(p.ResponseTopic) + len(p.Correlation)
+	a := &answer{Receipt: receipt, size: size, sent: make(chan struct{})}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.unsent == nil {
 		q.unsent = map[*session.Session][]*answer{}
 	}
-	earlier := len(q.unsent[from])
 	q.unsent[from] = append(q.unsent[from], a)
-	if earlier == 0 {
+	q.size += size
+	if len(q.unsent[from]) == 1 {
 		go q.sendFrom(pool, from, a)
 	}
-	return session.Receipt{Stored: a.wait, Pause: earlier+1 >= maxUnanswered}
+	return session.Receipt{Stored: a.wait, Pause: q.size > maxUnanswered}
 }
 
 func (q *answers) sendFrom(pool *outbox.Pool, from *session.Session, first *answer) {
@@ -55,6 +62,7 @@ func (q *answers) next(from *session.Session) *answer {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	line := q.unsent[from]
+	q.size -= line[0].size
 	if len(line) == 1 {
 		delete(q.unsent, from)
 		return nil

@@ -3,6 +3,7 @@ package broker_test
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -87,26 +88,25 @@ func TestAnswersToAClientsPublishRequestsKeepTheirOrder(t *testing.T) {
 	}
 }
 
-func TestMorePublishRequestsThanMayWaitAreAllAnswered(t *testing.T) {
-	const mayWait, requests = 1024, 1100
+func TestAClientIsNotReadFromWhileTooManyBytesWaitForAnswers(t *testing.T) {
+	const mebibytesThatMayWait = 4
 	s := startSite(t, 5, "data_sync: always")
 	s.leaveSubscribed("job")
-	in, pub := s.dial(), s.dial()
+	in, pub, copies := s.dial(), s.dial(), s.dial()
 	in.Subscribe(answersTopic, 0)
-	copies := s.dial()
-	copies.Subscribe("job", 0)
+	copies.Subscribe("unstored", 0)
 	_, release := s.holdSyncs()
-	var all []mqtt.Packet
-	for n := range requests {
-		all = append(all, pub.Packet(numberedPublish(n, "job", 0)))
-	}
-	pub.Send(all...)
-	for range mayWait {
+	pub.Send(pub.Packet(numberedPublish(0, "job", 0)))
+	for n := range mebibytesThatMayWait {
+		large := numberedPublish(n+1, "unstored", 0)
+		large.Payload += strings.Repeat(" ", 1<<20)
+		pub.Send(pub.Packet(large))
 		copies.Next()
 	}
+	pub.Send(pub.Packet(numberedPublish(mebibytesThatMayWait+1, "unstored", 0)))
 	copies.ExpectNothing()
 	release()
-	for n := range requests {
+	for n := range mebibytesThatMayWait + 2 {
 		expectEqual(t, "the answer", in.Expect("published").ID, strconv.Itoa(n))
 	}
 }
@@ -148,5 +148,19 @@ func TestARefusalStandsThoughItsStoredAnswerCannotBeWritten(t *testing.T) {
 	for _, qos := range []byte{1, 2} {
 		expectEqual(t, "the reason", pub.PublishMessage(numberedPublish(1, "job", qos)).Code, packets.ErrQuotaExceeded.Code)
 	}
+	s.disk.SetHook(nil)
+}
+
+func TestARequestThatItsClientWillSendAgainIsNotRejectedFirst(t *testing.T) {
+	s := startSite(t, 4, "")
+	s.leaveSubscribed("job")
+	in, pub := s.dial(), s.Dial(s.persistent("writer"))
+	in.Subscribe(answersTopic, 0)
+	pub.Subscribe(answersTopic, 1)
+	s.failDisk()
+	s.Dial(mqtt.Options{Version: 5}).PublishMessage(mqtt.Message{Topic: "so that the failure is known", Payload: "x", QoS: 1, Retain: true})
+	pub.Send(pub.Packet(numberedPublish(1, "job", 1)))
+	pub.ExpectClosed()
+	in.ExpectNothing()
 	s.disk.SetHook(nil)
 }

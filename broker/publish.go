@@ -146,11 +146,13 @@ func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) 
 			return s.publishCopies(d, copies)
 		}
 	}
-	request.AnswerInTurn = op == wire.OpPublish && s.Store != nil && s.answers.owedTo(from)
+	if op == wire.OpPublish && s.Store != nil {
+		request.Persistent, request.AnswerInTurn = from.Outbox.Stored(), s.answers.owedTo(from)
+	}
 	receipt := s.Waiter.Handle(from.Requester, request)
 	r := session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
 	if receipt.Answer != nil {
-		r = s.answers.add(&s.pool, from, receipt)
+		r = s.answers.add(&s.pool, from, p, receipt)
 	}
 	if err := receipt.Refusal; err != nil {
 		r.Refusal = session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message)

@@ -41,7 +41,7 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 // refuseForNow refuses a publish that can succeed later. One that its client must
 // send again gets no "rejected", or a program that retries on that would publish twice.
 func (w *Waiter) refuseForNow(r *request, refusal *wire.Error) link.Receipt {
-	if !r.ReasonCodes && r.QoS > 0 && (r.QoS == 2 || !r.answerable()) {
+	if !r.ReasonCodes && r.QoS > 0 && (r.QoS == 2 || r.Persistent || !r.answerable()) {
 		return link.Receipt{Refusal: refusal, Resend: true}
 	}
 	receipt := w.reject(r, refusal)

@@ -81,6 +81,7 @@ type Request struct {
 	Correlation   []byte // MQTT 5
 	QoS           byte
 	ReasonCodes   bool // its acknowledgement can refuse it
+	Persistent    bool // its client sends it again after a connection that ends without acknowledging it
 	Will          bool
 	StopWill      bool // it is a will that the service's own stop or crash set off
 	// AnswerInTurn says that an earlier [Receipt.Answer] of this client has yet to

@@ -14,7 +14,7 @@ import (
 // has that many waiting for the disk is not read from.
 const receiveMaximum = 1024
 
-var errNotStored = Because(packets.ErrUnspecifiedError, "it took effect, but data_dir cannot be written, so a crash could undo that")
+var errNotStored = Because(packets.ErrUnspecifiedError, "it was acted on, but data_dir cannot be written, so a crash could undo the result")
 
 // An ack is a PUBACK, PUBREC, PUBREL or PUBCOMP, and the work that it follows.
 type ack struct {

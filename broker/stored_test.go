@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -208,9 +209,21 @@ func TestACleanStartEndsAStoredSessionForGood(t *testing.T) {
 
 func TestAPublishThatChangesNothingStoredTouchesNoDisk(t *testing.T) {
 	s := startSite(t, 5, "data_sync: always")
+	var atLastSync atomic.Int64
+	s.disk.SetHook(func(call disk.Call) error {
+		if call == disk.Sync {
+			written, _ := s.disk.Counts()
+			atLastSync.Store(written)
+		}
+		return nil
+	})
 	c := s.Dial(s.persistent("c"))
 	c.Subscribe("t", 0)
-	before, _ := s.disk.Counts()
+	var before int64
+	testbed.Eventually(t, "the log notes the subscription's sync, which the SUBACK does not wait for", func() bool {
+		before, _ = s.disk.Counts()
+		return before > atLastSync.Load()
+	})
 	publishNumbers(s.dial(), 100)
 	expectNumbers(t, c, 100)
 	after, _ := s.disk.Counts()

@@ -119,6 +119,7 @@ type PendingCondition struct {
 	Filters  []string        `json:"message_class"`
 	Where    json.RawMessage `json:"where,omitempty"`
 	From     json.RawMessage `json:"from,omitempty"`
+	Merge    bool            `json:"merge,omitempty"`
 	For      string          `json:"for,omitempty"`
 	Silent   string          `json:"silent,omitempty"`
 	Retained bool            `json:"retained,omitempty"`
@@ -128,7 +129,7 @@ type PendingCondition struct {
 
 // Describe spells the condition for an answer.
 func (c *Condition) Describe() PendingCondition {
-	p := PendingCondition{Name: c.Name, Retained: c.Retained}
+	p := PendingCondition{Name: c.Name, Merge: c.Merge, Retained: c.Retained}
 	for _, f := range c.Filters {
 		p.Filters = append(p.Filters, f.String())
 	}

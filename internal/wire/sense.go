@@ -14,6 +14,8 @@ func (r *reader) checkCondition(c *Condition) {
 		r.fail(BadRequest, "for needs where: the tests that messages must keep passing")
 	case c.From != nil && len(c.Where) == 0:
 		r.fail(BadRequest, "from needs where: the tests that the later message must pass")
+	case c.Merge && len(c.Where) == 0:
+		r.fail(BadRequest, "merge needs where: the tests that are to see the latest value of their fields")
 	}
 }
 

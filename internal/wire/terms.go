@@ -29,6 +29,7 @@ type Condition struct {
 	For      time.Duration // how long the class must keep passing Where
 	Silent   time.Duration // how long the class must send nothing that passes Where
 	Retained bool
+	Merge    bool // a test sees the latest value of its field in the class's messages
 	Together bool // of an all_of whose conditions must hold at one moment
 }
 
@@ -54,7 +55,7 @@ func (t *Terms) Equal(u *Terms) bool {
 		slices.Equal(t.Select, u.Select) &&
 		slices.EqualFunc(t.Conditions, u.Conditions, func(a, b Condition) bool {
 			return a.Name == b.Name && a.Retained == b.Retained && a.For == b.For && a.Silent == b.Silent &&
-				slices.Equal(a.Filters, b.Filters) && a.Where.Equal(b.Where) && a.From.Equal(b.From)
+				a.Merge == b.Merge && slices.Equal(a.Filters, b.Filters) && a.Where.Equal(b.Where) && a.From.Equal(b.From)
 		})
 }
 

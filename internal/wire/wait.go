@@ -25,10 +25,10 @@ type Wait struct {
 const MaxTimeout = 100 * 365 * 24 * time.Hour
 
 var (
-	conditionFields = []string{"message_class", "where", "retained", "name", "for", "from", "silent"}
+	conditionFields = []string{"message_class", "where", "merge", "retained", "name", "for", "from", "silent"}
 	waitFields      = []string{
 		"message_class", "reply_to", "id", "timeout", "ack", "explain", "raw", "select", "max_reply",
-		"where", "retained", "name", "for", "from", "silent",
+		"where", "merge", "retained", "name", "for", "from", "silent",
 		"any_of", "all_of", "in_order", "together", "need", "follow", "barrier", "parties", "durable",
 	}
 )
@@ -95,8 +95,8 @@ func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
 		r.fail(BadRequest, `say what to wait for, as in "message_class":"wkf.order"; or use any_of, all_of or barrier`)
 	case modes > 1:
 		r.fail(BadRequest, "give only one of message_class, any_of, all_of and barrier")
-	case w.Mode != Single && (own.Where != nil || own.Retained || own.Name != "" || own.From != nil || own.For+own.Silent > 0):
-		r.fail(BadRequest, "where, for, from, silent, retained and name belong beside a message_class, inside each condition")
+	case w.Mode != Single && (own.hasFields() || own.Name != ""):
+		r.fail(BadRequest, "where, merge, for, from, silent, retained and name belong beside a message_class, inside each condition")
 	}
 	for i := range w.Conditions {
 		w.Conditions[i].Together = w.Together
@@ -104,6 +104,11 @@ func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
 	}
 	r.checkCombination(w)
 	return r.err
+}
+
+// hasFields reports whether the condition says more of a message than its class.
+func (c *Condition) hasFields() bool {
+	return c.Where != nil || c.From != nil || c.Merge || c.Retained || c.For+c.Silent > 0
 }
 
 func (r *reader) condition(c *Condition, f field) {
@@ -114,6 +119,8 @@ func (r *reader) condition(c *Condition, f field) {
 		c.Name = r.name(f)
 	case "retained":
 		c.Retained = r.flag(f)
+	case "merge":
+		c.Merge = r.flag(f)
 	case "where":
 		c.Where = r.tests(f)
 	case "from":

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/attesa-mqtt/attesa/cmd/internal/repeats"
 )
 
 // A plan is what the command line asks for.
@@ -59,6 +61,9 @@ func parsePlan(args []string, size size, stdout, stderr io.Writer) (*plan, error
 		fmt.Fprint(stdout, "\nFlags:\n", flags.FlagUsages())
 	}
 	if err := flags.Parse(args); err != nil {
+		return nil, err
+	}
+	if err := repeats.Check(flags, args); err != nil {
 		return nil, err
 	}
 	switch {

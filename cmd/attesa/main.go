@@ -10,6 +10,8 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/cmd/internal/repeats"
 )
 
 func main() {
@@ -27,11 +29,12 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetErr(stderr)
 	requireShell(root)
 	refuseShortFlags(root)
-	root.SetArgs(spellOutHelp(root, args))
+	args = spellOutHelp(root, args)
+	root.SetArgs(args)
 
 	understood := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(applyEnvironment(cmd.Flags()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := checkFlags(cmd, args)
 		understood = err == nil
 		return err
 	}
@@ -44,6 +47,19 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	note(stderr, "%v", err)
 	return exitStatus(err)
+}
+
+// checkFlags completes a command's flags from the environment, and judges them together.
+func checkFlags(cmd *cobra.Command, args []string) error {
+	if cmd.DisableFlagParsing { // a shell is asking how to complete a line
+		return nil
+	}
+	return errors.Join(
+		repeats.Check(cmd.Flags(), args),
+		applyEnvironment(cmd.Flags()),
+		cmd.ValidateRequiredFlags(),
+		cmd.ValidateFlagGroups(),
+	)
 }
 
 func newRootCommand() *cobra.Command {

@@ -26,6 +26,7 @@ var layers = [][]string{
 	{"broker/internal/outbox"},
 	{"broker/internal/session"},
 	{"broker", "broker/upstream", "broker/mochihook", "internal/web"},
+	{"cmd/internal/repeats"},
 	{"cmd/attesa", "cmd/attesa-bench"},
 }
 

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+)
+
+func TestNoFlagOfAnyCommandReplacesItself(t *testing.T) {
+	tried := 0
+	for _, cmd := range newRootCommand().Commands() {
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+			if _, isList := flag.Value.(pflag.SliceValue); isList {
+				return
+			}
+			first, second := "--"+flag.Name+"=1", "--"+flag.Name+"=2"
+			if flag.Value.Type() == "bool" {
+				second = "--" + flag.Name + "=false"
+			}
+			t.Setenv("ATTESA_BROKER", "unset://")
+			t.Setenv("ATTESA_CONFIG", "absent.yaml")
+			var stderr strings.Builder
+			status := run(t.Context(), []string{cmd.Name(), first, second}, strings.NewReader(""), io.Discard, &stderr)
+			if status != exitUsage || !strings.Contains(stderr.String(), "--"+flag.Name+" takes one value") {
+				t.Errorf("%s %s %s: status %d, said %q", cmd.Name(), first, second, status, &stderr)
+			}
+			tried++
+		})
+	}
+	if tried < 100 {
+		t.Errorf("tried only %d flags", tried)
+	}
+}

@@ -53,7 +53,7 @@ func (f *requestFlags) register(flags *pflag.FlagSet) {
 
 // build returns the request, and the names of the conditions that mean failure.
 func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []byte, failures []string, err error) {
-	if err := f.check(cmd.Flags(), filters); err != nil {
+	if err := f.check(cmd, filters); err != nil {
 		return nil, nil, err
 	}
 	r := f.Request

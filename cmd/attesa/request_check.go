@@ -3,7 +3,7 @@ package main
 import (
 	"slices"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 )
 
 // A flagRule relates one of wait's flags to others.
@@ -23,7 +23,8 @@ var exclusions = []flagRule{
 	{"silent", []string{"for", "from"}, "--silent has the time itself, and --where says which messages count as heard"},
 	{"durable", []string{"follow", "count", "session"}, "a durable wait has one outcome"},
 	{"session", []string{"id"}, "the session's NAME is its id"},
-	{"request", []string{"where", "ok-where", "retained", "for", "from", "silent", "any", "each", "fail-on", "fail-where"}, "say it in the JSON"},
+	{"request", []string{"where", "ok-where", "fail-where", "from"}, "say it in the JSON"},
+	{"request", []string{"retained", "for", "silent", "any", "each", "fail-on"}, "say it in the JSON"},
 }
 
 // requirements name the flags of which one must be given too. The first is the usual one.
@@ -36,7 +37,8 @@ var requirements = []flagRule{
 }
 
 // check refuses flags that make no sense together, in the command line's own words.
-func (f *requestFlags) check(flags *pflag.FlagSet, filters []string) error {
+func (f *requestFlags) check(cmd *cobra.Command, filters []string) error {
+	flags := cmd.Flags()
 	given := func(name string) bool {
 		flag := flags.Lookup(name)
 		return flag.Changed && (flag.Value.Type() != "bool" || flag.Value.String() == "true")
@@ -49,6 +51,11 @@ func (f *requestFlags) check(flags *pflag.FlagSet, filters []string) error {
 	for _, rule := range requirements {
 		if given(rule.flag) && !slices.ContainsFunc(rule.others, given) {
 			return usageError("--%s goes with --%s, as in: %s", rule.flag, rule.others[0], rule.advice)
+		}
+	}
+	if f.each {
+		if err := checkEach(cmd.ErrOrStderr(), filters, f.InOrder); err != nil {
+			return err
 		}
 	}
 	switch {

@@ -1,7 +1,6 @@
 package where
 
 import (
-	"hash/maphash"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,10 +11,11 @@ import (
 type kind uint8
 
 const (
-	missing    kind = iota
-	notJSON         // the payload has no fields at all
-	unreadable      // a bare nan or other word, or a string that is not UTF-8
-	dubious         // the same as a whole payload, whose text can still be looked for
+	missing        kind = iota
+	inBrokenString      // it is below a string whose JSON cannot be read
+	notJSON             // the payload has no fields at all
+	unreadable          // a bare nan or other word, or a string that is not UTF-8
+	dubious             // the same as a whole payload, whose text can still be looked for
 	text
 	literal // a bare number, boolean or null
 	array
@@ -25,7 +25,7 @@ const (
 // A field is what a payload has at some path, or a test compares it with.
 type field struct {
 	spelt   string // a string's content; anything else as JSON
-	word    string // spelt as it compares: trimmed, with true and false in lower case
+	word    string // spelt as it compares: trimmed, true and false in lower case, 1.0 as 1
 	number  number
 	numeric bool
 	kind    kind
@@ -47,7 +47,31 @@ func scalarField(k kind, spelt string) field {
 		}
 	}
 	f.number, f.numeric = parseNumber(f.word)
+	if f.numeric {
+		f.word = withoutZeroFraction(f.word)
+	}
 	return f
+}
+
+// withoutZeroFraction spells 1.0 as 1, and -0.0 as 0. It leaves 1.10 and 0042.0 as they are.
+func withoutZeroFraction(word string) string {
+	whole, pointed := strings.CutSuffix(strings.TrimRight(word, "0"), ".")
+	if !pointed || len(whole)+1 == len(word) || !jsontext.Value(whole).IsNumber() {
+		whole = word
+	}
+	if whole == "-0" {
+		return "0"
+	}
+	return whole
+}
+
+// unquote returns the content of a text that is one JSON string.
+func unquote(word string) (string, bool) {
+	if !strings.HasPrefix(word, `"`) {
+		return "", false
+	}
+	quoted, err := jsontext.Walk(word, jsontext.Lenient, nil)
+	return quoted.Text(), err == nil
 }
 
 func jsonField(v jsontext.Value) field {
@@ -90,24 +114,3 @@ func isNonNumber(word string) bool {
 func (f *field) exists() bool { return f.kind > notJSON }
 
 func (f *field) scalar() bool { return f.kind == text || f.kind == literal || f.kind == dubious }
-
-// equals compares two strings as text, and anything else by what it spells. An
-// operand in quotes is a number only as JSON spells one, so "007" is not 7.
-func (f *field) equals(operand *field) bool {
-	if f.numeric && operand.numeric && (operand.kind == literal || f.kind == literal && jsontext.Value(operand.word).IsNumber()) {
-		return f.number == operand.number
-	}
-	return f.scalar() && f.word == operand.word
-}
-
-// A key is shared by all scalar fields that are equal, and by few others.
-type key uint64
-
-var seed = maphash.MakeSeed()
-
-func (f *field) key() key {
-	if f.numeric {
-		return key(maphash.String(seed, f.number.digits)) + key(f.number.scale)
-	}
-	return key(maphash.String(seed, f.word))
-}

@@ -70,9 +70,11 @@ func (u *unit) holds(find finder) (holds bool) {
 	if !u.starred {
 		return u.Tests[0].holds(found)
 	}
+	var absent value
 	empty := true
 	for _, v := range found {
 		container := v.container()
+		absent = absent.or(container.absent())
 		empty = empty && !container.nth(0).found()
 		u.candidates(container, func(element value) bool {
 			holds = u.holdFrom(element.find, u.done)
@@ -82,7 +84,7 @@ func (u *unit) holds(find finder) (holds bool) {
 			return true
 		}
 	}
-	return empty && u.holdFrom(found[0].absent().find, u.done) // as "exists":false does
+	return empty && u.holdFrom(absent.find, u.done) // as "exists":false does
 }
 
 // candidates yields the elements that may pass the unit, in order.
@@ -97,8 +99,8 @@ func (u *unit) candidates(container value, yield func(value) bool) {
 	container.children(yield)
 }
 
-// holds passes a field if either reading does, except that to be unequal or
-// absent it must be so in both.
+// holds passes a field if either reading does, except that to be unequal, to lack
+// something or to be absent it must be so in both.
 func (t *test) holds(found readings) bool {
 	some, all, seen := false, true, false
 	for _, v := range found {
@@ -108,10 +110,10 @@ func (t *test) holds(found readings) bool {
 		}
 	}
 	switch {
-	case t.operator == ne:
+	case t.operator.denies():
 		return seen && all
 	case t.operator == exists && t.json == "false":
-		return !seen && found[0].form != noFields
+		return !seen && found.either().form != noFields
 	}
 	return some
 }
@@ -122,22 +124,36 @@ func (t *test) holdsFor(v value) bool {
 	case exists:
 		return true
 	case eq, in:
-		for i := range t.operands {
-			if f.equals(&t.operands[i]) {
-				return true
-			}
-		}
-		return false
+		return t.lists(&f)
 	case ne:
-		return f.kind >= text && !f.equals(operand)
+		return f.differs(operand) && !v.saysNothing(&f)
 	case contains:
-		if f.kind == array {
-			return hasElement(v, operand)
-		}
-		return (f.kind == text || f.kind == dubious) && v.hasSubstring(f.spelt, operand.spelt)
+		return v.contains(&f, operand)
+	case lacks:
+		return (f.kind == array || f.kind == text && !v.saysNothing(&f)) && !v.contains(&f, operand)
+	case bitsSet:
+		n, whole := f.bits()
+		mask, _ := operand.bits()
+		return whole && n&mask == mask
+	case bitsClear:
+		n, whole := f.bits()
+		mask, _ := operand.bits()
+		return whole && n&mask == 0
 	default:
 		return f.numeric && t.admits(f.number)
 	}
+}
+
+// saysNothing reports whether v, which reads as f, is an empty payload. That is
+// how a retained topic is cleared, so it tells nothing about a device's state.
+func (v value) saysNothing(f *field) bool { return v.form == asText && f.word == "" }
+
+// contains searches v, which reads as f.
+func (v value) contains(f, wanted *field) bool {
+	if f.kind == array {
+		return hasElement(v, wanted)
+	}
+	return (f.kind == text || f.kind == dubious) && v.hasSubstring(f.spelt, wanted.spelt)
 }
 
 func hasElement(array value, wanted *field) (has bool) {
@@ -200,9 +216,4 @@ func (ts Tests) pick(find finder, r route, done int) (picked value) {
 }
 
 // either returns the first reading that found something.
-func (r readings) either() value {
-	if !r[0].found() && r[1].found() {
-		return r[1]
-	}
-	return r[0]
-}
+func (r readings) either() value { return r[0].or(r[1]) }

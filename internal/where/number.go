@@ -2,6 +2,8 @@ package where
 
 import (
 	"cmp"
+	"math/big"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -16,8 +18,8 @@ type number struct {
 // bias is more than any exponent is below zero.
 const bias = 1 << 60
 
-// parseNumber reads text if all of it is one decimal number: 00412.0750, .4, +5,
-// 5., 1e3 or 18,5. It does not guess whether 1,234 has thousands or a fraction.
+// parseNumber reads text if all of it is one number: 00412.0750, .4, +5, 5., 1e3,
+// 0xA0 or 18,5. It does not guess whether 1,234 has thousands or a fraction.
 func parseNumber(text string) (number, bool) {
 	sign, exponent := int64(1), int64(0)
 	if text != "" && (text[0] == '-' || text[0] == '+') {
@@ -25,6 +27,9 @@ func parseNumber(text string) (number, bool) {
 			sign = -1
 		}
 		text = text[1:]
+	}
+	if len(text) > len("0x") && text[0] == '0' && (text[1] == 'x' || text[1] == 'X') {
+		text = hexToDecimal(text[2:])
 	}
 	var fraction string
 	whole, rest := cutDigits(text)
@@ -52,6 +57,41 @@ func parseNumber(text string) (number, bool) {
 	}
 	exponent += int64(len(digits) - len(fraction))
 	return number{sign * (exponent + bias), strings.TrimRight(digits, "0")}, true
+}
+
+// longestHex is the most digits of a number in hex. More are a dump of bytes, and slow to convert.
+const longestHex = 64
+
+// hexToDecimal returns nothing unless digits are all hex digits.
+func hexToDecimal(digits string) string {
+	if len(digits) > longestHex || digits[0] == '-' || digits[0] == '+' {
+		return ""
+	}
+	n, ok := new(big.Int).SetString(digits, 16)
+	if !ok {
+		return ""
+	}
+	return n.String()
+}
+
+// bits returns the field as a whole number that is not negative and fits in 64 bits.
+func (f *field) bits() (n uint64, ok bool) {
+	if !f.numeric || f.number.scale <= 0 {
+		return 0, f.numeric && f.number.scale == 0
+	}
+	zeros := f.number.scale - bias - int64(len(f.number.digits))
+	n, err := strconv.ParseUint(f.number.digits, 10, 64)
+	if err != nil || zeros < 0 {
+		return 0, false
+	}
+	for range zeros {
+		var overflow uint64
+		overflow, n = bits.Mul64(n, 10)
+		if overflow != 0 {
+			return 0, false
+		}
+	}
+	return n, true
 }
 
 func cutDigits(text string) (digits, rest string) {

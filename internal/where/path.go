@@ -2,6 +2,8 @@ package where
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
 	"strings"
 )
 
@@ -24,6 +26,28 @@ func (p Path) Check() error {
 	return nil
 }
 
+var (
+	jsonPathFilter = regexp.MustCompile(`\[\s*\?`)
+	bitMask        = regexp.MustCompile(`^\(?(.*[^\\\s])\s*&\s*(0[xX][[:xdigit:]]+|\d+)\)?$`)
+)
+
+// CheckSyntax refuses an expression of another language, which would be taken for
+// a key that no payload has. It is for new requests: a stored wait must still open.
+func (p Path) CheckSyntax() error {
+	if !strings.ContainsAny(string(p), "?&") {
+		return nil
+	}
+	if jsonPathFilter.MatchString(string(p)) {
+		return errors.New(`a path has no JSONPath filters; use * for the element, and a test to choose it, ` +
+			`as in {"values.*.id":"temp","values.*.v":{"gt":80}}; if the ? is part of a key, write \?`)
+	}
+	if parts := bitMask.FindStringSubmatch(string(p)); parts != nil {
+		return fmt.Errorf(`a path has no arithmetic; to test bits write {%.80q:{"bits_set":%.20q}}, or bits_clear; `+
+			`if the & is part of a key, write \&`, strings.TrimSpace(parts[1]), parts[2])
+	}
+	return nil
+}
+
 // stepEnd returns where the key or index at start ends.
 func (p Path) stepEnd(start int) int {
 	end := start
@@ -33,12 +57,14 @@ func (p Path) stepEnd(start int) int {
 	return end
 }
 
+var unescapeKey = strings.NewReplacer(`\.`, ".", `\&`, "&", `\?`, "?")
+
 // asKey returns the key that all of p spells.
 func (p Path) asKey() string {
 	if strings.IndexByte(string(p), '\\') < 0 {
 		return string(p)
 	}
-	return strings.ReplaceAll(string(p), `\.`, ".")
+	return unescapeKey.Replace(string(p))
 }
 
 // A route is a path that has been taken apart at its stars: paths without any,

@@ -28,7 +28,7 @@ type Payload struct {
 
 // readings are what one path leads to. There can be two, because a plain payload
 // is also a value of one element, a value of one element also that element, and a
-// quoted number also that number.
+// JSON string also its content.
 type readings [2]value
 
 // NewPayload returns a Payload that reads what was published on a topic.
@@ -64,27 +64,34 @@ func (p *Payload) parse() {
 		}
 	case body != "" && !body.IsObject() && !errors.Is(p.fault, jsontext.ErrCutShort):
 		p.roots[1] = newValue(jsontext.Value(p.text), asList, 0)
+		if p.fault == nil && body.IsString() {
+			p.readAsString(body)
+		}
+	}
+}
+
+// readAsString makes a JSON string's content an only element too, unless it holds JSON itself.
+func (p *Payload) readAsString(body jsontext.Value) {
+	if p.roots[0].container() == (value{}) {
+		p.roots = readings{p.roots[1], newValue(jsontext.Value(body.Text()), asList, 0)}
 	}
 }
 
 func (p *Payload) readAsElement(element value) {
 	p.roots[1], p.whole[1] = element, element
 	switch {
-	case element.json.IsString():
+	case element.json.IsString(), !element.found(): // an empty value is an empty payload
 		p.whole[1] = newValue(jsontext.Value(element.json.Text()), asText, 0)
 	case element.json.IsArray(), element.json.IsObject():
 		p.whole[1] = newValue(element.json, asText, 0)
 	}
 }
 
-// readWhole also reads a number that was sent in quotes as that number.
+// readWhole also reads a JSON string as its content.
 func (p *Payload) readWhole() {
 	p.whole[0] = newValue(jsontext.Value(p.text), asText, 0)
-	if inner, opened := strings.CutPrefix(trim(p.text), `"`); opened {
-		inner, closed := strings.CutSuffix(inner, `"`)
-		if _, numeric := parseNumber(trim(inner)); closed && numeric {
-			p.whole[1] = newValue(jsontext.Value(inner), asText, 0)
-		}
+	if content, ok := unquote(trim(p.text)); ok {
+		p.whole[1] = newValue(jsontext.Value(content), asText, 0)
 	}
 }
 

@@ -22,7 +22,10 @@ type node struct {
 	isArray  bool
 }
 
-var scalars = strings.Fields(`1 1.0 01 "1" "1.0" "\t1" 2 "2,5" "2,500" -3 .5 nan true "True" null "a" "ab" "a\n" ""`)
+var scalars = strings.Fields(`1 1.0 01 "1" "1.0" "\t1" 2 "2,5" "2,500" -3 .5 nan true "True" null "a" "ab" "a\n" ""
+	0x1 "0x3" "1W" "\t" "ba1b"`)
+
+var literals = strings.Fields(`1 "1" "01" "1.0" 2.5 true "a" "ab" "b" null "" "\t"`)
 
 func pick[V any](t *rapid.T, values ...V) V { return rapid.SampledFrom(values).Draw(t, "") }
 
@@ -65,12 +68,17 @@ func drawTests(t *rapid.T) (tests []twinTest, object string) {
 	var members []string
 	for range pick(t, 1, 1, 2, 3) {
 		test := twinTest{steps: strings.Split(pick(t, "a", "b", "a.b", "a.0", "*", "*.a", "a.*", "a.*.a", "a.*.b", "*.*", "*.*.a"), ".")}
-		test.operator = pick(t, "eq", "eq", "ne", "contains", "lt", "le", "gt", "ge", "exists")
+		test.operator = pick(t, "eq", "eq", "ne", "contains", "lt", "le", "gt", "ge", "exists",
+			"contains", "lacks", "in", "bits_set", "bits_clear")
 		switch test.operator {
 		case "exists":
 			test.operand = pick(t, "true", "false")
-		case "eq", "ne", "contains":
-			test.operand = pick(t, `1`, `"1"`, `"01"`, `2.5`, `true`, `"a"`, `null`, `""`)
+		case "eq", "ne", "contains", "lacks":
+			test.operand = pick(t, literals...)
+		case "in":
+			test.operand = "[" + strings.Join(rapid.SliceOfN(rapid.SampledFrom(literals), 1, 12).Draw(t, ""), ",") + "]"
+		case "bits_set", "bits_clear":
+			test.operand = pick(t, "1", "2", "3")
 		default:
 			test.operand = pick(t, "-3", "0", "1", "2", "2.5")
 		}
@@ -122,13 +130,13 @@ func word(scalar string) string {
 	return strings.Replace(strings.TrimSpace(content(scalar)), "True", "true", 1)
 }
 
-var decimal = regexp.MustCompile(`^-?(\d*\.?\d+|\d+,\d\d?)$`)
+var decimal = regexp.MustCompile(`^-?(\d*\.?\d+|\d+,\d\d?|0x\d)$`)
 
 func numberOf(scalar string) *big.Float {
 	if !decimal.MatchString(word(scalar)) {
 		return nil
 	}
-	n, _, _ := big.ParseFloat(strings.Replace(word(scalar), ",", ".", 1), 10, 64, big.ToZero)
+	n, _, _ := big.ParseFloat(strings.Replace(word(scalar), ",", ".", 1), 0, 64, big.ToZero)
 	return n
 }
 
@@ -145,9 +153,29 @@ func (n *node) passes(operator, operand string) bool {
 		if x != nil && y != nil && (operand[0] != '"' || !quoted && operand != `"01"`) {
 			return x.Cmp(y) == 0
 		}
-		return n.scalar != "" && word(n.scalar) == word(operand)
+		if operand == `"\t"` {
+			return n.scalar == operand
+		}
+		return n.scalar != "" && strings.TrimSuffix(word(n.scalar), ".0") == strings.TrimSuffix(word(operand), ".0")
+	case "in":
+		listed := strings.Split(strings.Trim(operand, "[]"), ",")
+		return slices.ContainsFunc(listed, func(literal string) bool { return n.passes("eq", literal) })
 	case "ne":
-		return !n.passes("eq", operand)
+		if n.scalar == "" || n.scalar == "null" {
+			return !n.passes("eq", operand) && (operand == "null" || operand == `""`)
+		}
+		guess := strings.NewReplacer("true", "1", "1W", "1", "2,500", "2.5")
+		x, y = numberOf(guess.Replace(word(n.scalar))), numberOf(guess.Replace(word(operand)))
+		return !n.passes("eq", operand) && (x == nil || y == nil || x.Cmp(y) != 0)
+	case "lacks":
+		return (quoted || n.isArray) && !n.passes("contains", operand)
+	case "bits_set", "bits_clear":
+		if x == nil || !x.IsInt() || x.Sign() < 0 {
+			return false
+		}
+		bits, _ := x.Uint64()
+		mask, _ := y.Uint64()
+		return bits&mask == map[string]uint64{"bits_set": mask}[operator]
 	case "contains":
 		return quoted && strings.Contains(content(n.scalar), content(operand)) ||
 			n.isArray && slices.ContainsFunc(n.children, func(element *node) bool { return element.passes("eq", operand) })

@@ -20,7 +20,7 @@ const (
 	asJSON   form = iota
 	asText        // a whole payload, whatever it holds
 	asList        // a whole payload as the only element of an array
-	noFields      // a payload that is not JSON, and everything below it
+	noFields      // everything below a payload that is not JSON, or a string whose JSON is broken
 )
 
 // A value is a place in a payload. The zero value is a missing one.
@@ -63,6 +63,9 @@ func (v value) field() field {
 		f = plainField(string(v.json))
 	case noFields:
 		f.kind = notJSON
+		if v.layers > 0 {
+			f.kind = inBrokenString
+		}
 	}
 	if v.notes != nil {
 		v.notes.field = new(f)
@@ -83,15 +86,17 @@ func (v value) container() value {
 	switch {
 	case v.form == asList, v.form == asJSON && (v.json.IsArray() || v.json.IsObject()):
 		return v
-	case v.form != asJSON || !v.json.IsString() || v.layers == maxLayers:
+	case v.form != asJSON || !v.json.IsString():
 		return v.absent()
 	case v.notes != nil && v.notes.embedded != nil:
 		return *v.notes.embedded
 	}
 	var embedded value
 	if inner := jsontext.Value(trim(v.json.Text())); inner.IsArray() || inner.IsObject() {
-		if parsed, err := parseContainer(string(inner), v.layers+1); err == nil {
-			embedded = parsed
+		var err error
+		embedded, err = parseContainer(string(inner), v.layers+1)
+		if err != nil || v.layers == maxLayers {
+			embedded = value{form: noFields, layers: v.layers + 1}
 		}
 	}
 	if v.notes != nil {
@@ -113,26 +118,34 @@ func (v value) at(path Path) value {
 	if !v.found() {
 		return v
 	}
+	var best value
 	for end := path.stepEnd(0); ; end = path.stepEnd(end + 1) {
-		if found := v.child(path[:end].asKey()).at(path[min(end+1, len(path)):]); found.found() {
-			return found
+		best = best.or(v.child(path[:end].asKey()).at(path[min(end+1, len(path)):]))
+		if best.found() {
+			return best
 		}
 		if end == len(path) || end > longestDottedKey || !v.json.IsObject() {
 			break
 		}
 	}
 	if index, rest, closed := strings.Cut(string(path[1:]), "]"); path[0] == '[' && closed {
-		return v.child(index).at(Path(strings.TrimPrefix(rest, ".")))
+		return best.or(v.child(index).at(Path(strings.TrimPrefix(rest, "."))))
 	}
-	for end := 1; end < min(len(path), longestDottedKey); end++ {
-		if path[end] != '[' {
-			continue
-		}
-		if found := v.child(path[:end].asKey()).at(path[end:]); found.found() {
-			return found
+	for end := 1; end < min(len(path), longestDottedKey) && !best.found(); end++ {
+		if path[end] == '[' {
+			best = best.or(v.child(path[:end].asKey()).at(path[end:]))
 		}
 	}
-	return value{}
+	return best
+}
+
+// or returns the first value that was found. Failing that, it prefers one that
+// could not be read, since then nobody knows that the field is missing.
+func (v value) or(other value) value {
+	if v.found() || !other.found() && v.form == noFields {
+		return v
+	}
+	return other
 }
 
 // child returns a container's first member of that name, or the element that it numbers.

@@ -22,8 +22,9 @@ type Tests []test
 type test struct {
 	path     Path
 	route    route
-	operands []field        // several for "in" only
-	json     jsontext.Value // the operand as the request spelled it
+	operands []field         // several for "in" only
+	byKey    map[key][]int32 // the positions of the operands, if they are many
+	json     jsontext.Value  // the operand as the request spelled it
 	operator operator
 }
 
@@ -31,22 +32,31 @@ type operator uint8
 
 // In the order of their names, which is how tests are written out.
 const (
-	contains operator = iota
+	bitsClear operator = iota
+	bitsSet
+	contains
 	eq
 	exists
 	ge
 	gt
 	in
+	lacks
 	le
 	lt
 	ne
 )
 
-var operatorNames = []string{"contains", "eq", "exists", "ge", "gt", "in", "le", "lt", "ne"}
+var operatorNames = []string{
+	"bits_clear", "bits_set", "contains", "eq", "exists", "ge", "gt", "in", "lacks", "le", "lt", "ne",
+}
 
 func (o operator) String() string { return operatorNames[o] }
 
 func (o operator) orders() bool { return o == ge || o == gt || o == le || o == lt }
+
+func (o operator) denies() bool { return o == ne || o == lacks }
+
+func (o operator) masks() bool { return o == bitsSet || o == bitsClear }
 
 // Read reads an object of tests, which a fault calls by name. The result shares
 // no memory with it.
@@ -107,9 +117,11 @@ func (ts Tests) add(path Path, value jsontext.Value) (Tests, error) {
 func newTest(path Path, name string, value jsontext.Value) (test, error) {
 	known := slices.Index(operatorNames, name)
 	if known < 0 {
-		return test{}, fmt.Errorf(`unknown operator %.40q; use eq, ne, lt, le, gt, ge, in, contains or exists, as in {"ENERGY.Power":{"lt":5}}`, name)
+		return test{}, fmt.Errorf(`unknown operator %.40q; use eq, ne, lt, le, gt, ge, in, contains, lacks, `+
+			`bits_set, bits_clear or exists, as in {"ENERGY.Power":{"lt":5}}`, name)
 	}
-	t := test{path, path.route(), []field{jsonField(value)}, value, operator(known)}
+	t := test{path: path, route: path.route(), json: value, operator: operator(known)}
+	t.operands = []field{jsonField(value)}
 	switch operand := &t.operands[0]; {
 	case t.operator == in:
 		t.operands = t.operands[:0]
@@ -119,6 +131,11 @@ func newTest(path Path, name string, value jsontext.Value) (test, error) {
 		if !value.IsArray() || len(t.operands) == 0 || slices.ContainsFunc(t.operands, func(f field) bool { return !f.scalar() }) {
 			return t, errors.New(`in takes a list of strings, numbers, booleans or null, as in {"in":["successful","failed"]}`)
 		}
+		t.keyOperands()
+	case t.operator.masks():
+		if mask, _ := operand.bits(); mask == 0 {
+			return t, fmt.Errorf(`%s takes a mask above zero, of up to 64 bits, as in {"%[1]s":32} or {"%[1]s":"0x20"}`, name)
+		}
 	case t.operator == exists && value != "true" && value != "false":
 		return t, errors.New(`exists takes true or false, as in {"exists":true}`)
 	case t.operator.orders() && !operand.numeric:
@@ -127,6 +144,16 @@ func newTest(path Path, name string, value jsontext.Value) (test, error) {
 		return t, fmt.Errorf(`%s takes a string, number, boolean or null, as in {"%[1]s":"ON"}; for one of several, use {"in":["a","b"]}`, name)
 	}
 	return t, nil
+}
+
+// CheckSyntax is [Path.CheckSyntax] for every test of an object, which a fault calls by name.
+func (ts Tests) CheckSyntax(name string) error {
+	for _, t := range ts {
+		if err := t.path.CheckSyntax(); err != nil {
+			return fmt.Errorf("%s %.80q: %w", name, t.path, err)
+		}
+	}
+	return nil
 }
 
 // Equal reports whether both are the same tests.

@@ -36,14 +36,14 @@ func holds(t rapid.TB, object, payload string) bool {
 var cases = []struct{ where, passes, fails string }{
 	{`{"a":1,"b":2}`, `{"b":2,"a":1}`, `{"a":1}|{"a":1,"b":3}`},
 	{`{"a":"1.10"}`, `{"a":"1.10"}|{"a":1.1}`, `{"a":"1.1"}`},
-	{`{"a":5}`, `{"a":5.0}|{"a":"5"}|{"a":0.5e1}|{ "a" : 5 }|{"a":"05"}|{"a":" 5"}|{"a":+5}|{"a":5.}|{"a":"5,0"}`, `{"a":-5}|{"a":[5]}|{"a":"5,000"}|{"a":"5 V"}|{"a":"0x5"}`},
+	{`{"a":5}`, `{"a":5.0}|{"a":"5"}|{"a":0.5e1}|{ "a" : 5 }|{"a":"05"}|{"a":" 5"}|{"a":+5}|{"a":5.}|{"a":"5,0"}`, `{"a":-5}|{"a":[5]}|{"a":"5,000"}|{"a":"5 V"}|{"a":"0x"}|{"a":"0x+5"}|{"a":"0x5.0"}`},
 	{`{"a":0}`, `{"a":-0}|{"a":0.00e9}`, `{"a":false}|{"a":""}|{"a":null}`},
 	{`{"a":9007199254740993}`, `{"a":9007199254740993}`, `{"a":9007199254740992}`},
 	{`{"a":{"gt":18446744073709551616}}`, `{"a":18446744073709551617}|{"a":1e999}`, `{"a":18446744073709551616}`},
 	{`{"a":false}`, `{"a":false}|{"a":"false"}|{"a":"False"}|{"a":FALSE}`, `{"a":0}|{"a":"falſe"}|{}`},
 	{`{"a":null}`, `{"a":null}|{"a":"null"}`, `{}|{"a":""}`},
 	{`{"a":"è"}`, `{"\u0061":"\u00e8"}`, `{"a":"e"}`},
-	{`{"a":{"ne":1}}`, `{"a":2}|{"a":null}|{"a":[1]}`, `{"a":"1"}|{}|text`},
+	{`{"a":{"ne":1}}`, `{"a":2}|{"a":false}|{"a":"12 W"}|{"a":"1,5 W"}|{"a":""}`, `{"a":"1"}|{}|text|{"a":null}|{"a":[2]}|{"a":{}}|{"a":true}|{"a":"nan"}|{"a":"1,000"}`},
 	{`{"a":{"ge":1,"lt":10}}`, `{"a":1}|{"a":"9.5"}`, `{"a":10}|{"a":"two"}|{"a":true}|{"a":null}|{}`},
 	{`{"a":{"in":["x",2]}}`, `{"a":"x"}|{"a":2.0}`, `{"a":"y"}|{"a":["x"]}|{}`},
 	{`{"a":{"contains":"ok"}}`, `{"a":[1,"ok"]}|{"a":"looks"}`, `{"a":["looks"]}|{"a":{"ok":1}}|{}`},
@@ -54,9 +54,9 @@ var cases = []struct{ where, passes, fails string }{
 	{`{"a\\.b":1}`, `{"a.b":1}`, `{"a":{"b":1}}`},
 	{`{"a*":1}`, `{"a*":1}`, `{"ab":1}`},
 	{`{"#":1}`, `{"#":1}`, `[1]`},
-	{`{"0":"x"}`, "[\"x\"]| [\"x\"]|x|x\n", `"x"|["y","x"]|["x"|`},
-	{`{".":"ON"}`, "ON|ON\r\n| ON|ON\x00\x00|\ufeffON|\tON\u00a0", `"ON"|on||O N|["ON"]`},
-	{`{".":""}`, "| |\r\n", `""`},
+	{`{"0":"x"}`, "[\"x\"]| [\"x\"]|x|x\n|\"x\"", `"y"|["y","x"]|["x"|`},
+	{`{".":"ON"}`, "ON|ON\r\n| ON|ON\x00\x00|\ufeffON|\tON\u00a0|\"ON\"|\"\\u004fN\"\n", `"ON|"ON" "ON"|on||O N|["ON"]`},
+	{`{".":""}`, "| |\r\n|\"\"", `x`},
 	{`{".":{"gt":60}}`, `61.5`, `59|61.5 C|`},
 	{`{".":{"lt":30}}`, `"21.5"|"18,5"|" 7 "` + "\r\n", `"31"|"21.5|21.5"|"|""|"1,234"|"2 kW"|"1" "2"`},
 	{`{".":{"ne":5}}`, `"6"`, `"5"|"5.0"`},
@@ -70,7 +70,7 @@ var cases = []struct{ where, passes, fails string }{
 	{`{"a":{"lt":1}}`, `{"a":.4}|{"a":-.4}|{"a":"0,5"}`, `{"a":"0,125"}|{"a":",5"}|{"a":""}|{"a":"-"}|{"a":-nan}`},
 	{`{"a":{"exists":true},"b":{"exists":false}}`, `{"a":nan}`, `{"a":1,"b":nan}`},
 	{`{"a":"007"}`, `{"a":"007"}|{"a":007}`, `{"a":7}|{"a":"7"}`},
-	{`{"a":"7"}`, `{"a":7.0}|{"a":007}`, `{"a":"007"}|{"a":"7.0"}`},
+	{`{"a":"7"}`, `{"a":7.0}|{"a":007}|{"a":"7.00"}|{"a":0x7}`, `{"a":"007"}|{"a":"7.01"}|{"a":"70"}|{"a":"7."}|{"a":"0x7"}`},
 	{`{"a":"TRUE"}`, `{"a":true}|{"a":"True"}`, `{"a":1}|{"a":"yes"}`},
 	{`{"a[1].b":1}`, `{"a":[0,{"b":1}]}|{"a[1]":{"b":1}}`, `{"a":[{"b":1}]}|{"a":[0,{"b":1}],"a[1]":{"b":2}}`},
 	{`{"$[0][1]":1}`, `[[0,1]]`, `[[1]]`},
@@ -84,6 +84,30 @@ var cases = []struct{ where, passes, fails string }{
 	{`{"a.*":{"gt":1,"lt":5}}`, `{"a":[0,3]}`, `{"a":[0,9]}`},
 	{`{"a.*":{"exists":false}}`, `{}|{"a":[]}`, `{"a":[1]}|{"a":`},
 	{`{"0":{"ne":"x"}}`, `y|["y"]`, `x|{"a":1|["y"|`},
+	{`{".":{"ne":"0"}}`, `1|0.5 W|0,125|E0|true|{"a":0}|0x01`, "|\r\n|0.0|-0|00|0 W|0W|0.0 W|0,0 W|0,000|0x00|0e3 W|false|null|\"0 W\"|\"\""},
+	{`{".":{"ne":1234567}}`, `1,234|1234568 Wh`, `1,234,567|1,234,567.0 Wh`},
+	{`{".":{"ne":"1.2.3"}}`, `1.2.4|1.20.3|1.2`, `1.2.3`},
+	{`{".":{"ne":"true"}}`, `0|2|False`, `1|1.0|"1"|TRUE`},
+	{`{".":{"ne":""}}`, `0|x|null|[]|{}`, `| |""`},
+	{`{"a":{"ne":""}}`, `{"a":null}|{"a":[]}|{"a":0}`, `{"a":""}|{}`},
+	{`{"a":{"ne":"null"}}`, `{"a":[]}|{"a":{}}|{"a":0}|{"a":""}`, `{"a":null}|{}`},
+	{`{"0":{"ne":"OFF"}}`, `"ON"|ON`, `"OFF"|["\"OFF\""]|`},
+	{`{".":"1.0"}`, `1|1.00|"1"`, `1.01|01|10`},
+	{`{".":"0"}`, `0.0|-0.0`, `00|.0|`},
+	{`{".":"42"}`, `42.0`, `0042|0042.0|420`},
+	{`{".":160}`, `0xA0|0Xa0|"0x00a0"`, `A0|0xA0 V|-0xA0|0xA_0`},
+	{`{"a":"0x20"}`, `{"a":32}|{"a":"0x20"}`, `{"a":20}|{"a":"32"}`},
+	{`{"a":{"lt":"0x20"}}`, `{"a":31}|{"a":"-0xFF"}`, `{"a":32}|{"a":"0x` + strings.Repeat("0", 65) + `"}`},
+	{`{".":"\u0000"}`, "\x00|\"\\u0000\"", "| |\x00\x00"},
+	{`{"a":{"in":[" ",1,2,3,4,5,6,"7","ON",true]}}`, `{"a":" "}|{"a":"0x2"}|{"a":"7.0"}|{"a":"ON\n"}|{"a":True}`, `{"a":""}|{"a":"07"}|{"a":[1]}|{"a":8}`},
+	{`{"m.e":{"exists":false}}`, `{"m":"{}"}|{"m":"text"}`, `{"m":"{\"e\":1"}|{"m":"[1,"}|"{\"m\":"`},
+	{`{"$.m[0].e":{"exists":false}}`, `{"m":["{}"]}`, `{"m":["{"]}|{"m":"[{"}`},
+	{`{"m.*":{"exists":false}}`, `{"m":"[]"}`, `{"m":"[1"}`},
+	{`{"a":{"lacks":"ok"}}`, `{"a":[]}|{"a":["looks"]}|{"a":"no"}|{"a":""}`, `{"a":[1,"ok"]}|{"a":"looks"}|{"a":{}}|{"a":null}|{"a":1}|{}|{"a":[`},
+	{`{".":{"lacks":"ERR"}}`, `fine|"fine"`, "an ERROR|\"\\u0045RR\"|| |\xff"},
+	{`{".":{"bits_set":"0x21"}}`, `33|0xFF|"161"|33.0|3.3e1|18446744073709551615`, `32|1|33.5|-1|true|33 V|1e30|`},
+	{`{".":{"bits_clear":33}}`, `0|2|0xDE|2e3`, `1|32|0.5|-64|false|nan|18446744073709551616|`},
+	{`{"a\\&1":1}`, `{"a&1":1}`, `{"a":1}`},
 	{`{"a":1}`, "\ufeff" + `{"a":1}`, `{"a":1|{"a":1,"b":|{"a":1} x|{"a":1,"b":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "}"},
 }
 
@@ -106,8 +130,8 @@ func TestAPublishedValueOfOneElementIsAlsoThatElement(t *testing.T) {
 		{`{".":{"gt":5}}`, `[6]|["6"]`, `[5]|[6,7]`},
 		{`{"id":4711}`, `[{"id":4711}]|["{\"id\":4711}"]`, `[{"id":4711},1]`},
 		{`{"0.id":4711}`, `[{"id":4711}]`, `[{"id":1}]`},
-		{`{".":{"ne":"OFF"}}`, `["ON"]|["OFF","x"]`, `["OFF"]`},
-		{`{"id":{"exists":false}}`, `[{}]`, `[{"id":1}]`},
+		{`{".":{"ne":"OFF"}}`, `["ON"]|["OFF","x"]`, `["OFF"]|["\"OFF\""]|[null]|[""]|[]`},
+		{`{"id":{"exists":false}}`, `[{}]`, `[{"id":1}]|["{\"id\":1"]`},
 		{`{"v.*":2}`, `[{"v":[1,2]}]`, `[{"v":[1]}]`},
 	} {
 		for values, want := range map[string]bool{c.passes: true, c.fails: false} {
@@ -143,6 +167,13 @@ func TestAFailureNamesItsCause(t *testing.T) {
 		{`{"t":1}`, "{\"t\":[\n\"\x1b\"]}", `t is [ " "], wanted 1`},
 		{`{"v.*.id":"t","v.*.n":{"gt":80}}`, `{"v":[{"id":"r","n":900},{"id":"t","n":20}]}`, `v.*.n is 20, wanted more than 80`},
 		{`{"v.*.id":"t"}`, `{"v":[{"id":"r"}]}`, `no element has v.*.id "t"`},
+		{`{".":{"ne":"0"}}`, `0 W`, `the payload is "0 W", which is not surely other than 0`},
+		{`{".":{"ne":"OFF"}}`, ``, `the payload is empty, wanted a value`},
+		{`{"a":{"lacks":"x"}}`, `{"a":["x"]}`, `a is ["x"], wanted it not to contain "x"`},
+		{`{"a":{"lacks":"x"}}`, `{"a":null}`, `a is null, which is neither an array nor a string`},
+		{`{"a":{"bits_set":"0x20"}}`, `{"a":1}`, `a is 1, wanted all bits set of mask 0x20`},
+		{`{"a":{"bits_clear":1}}`, `{"a":-2}`, `a is -2, which is not a whole number from 0, of up to 64 bits`},
+		{`{"m.e":1}`, `{"m":"{"}`, `m.e is unreadable (it is in a string whose JSON is broken), wanted 1`},
 		{`{"v.*.id":"t"}`, `{}`, `v.*.id is missing, wanted "t"`},
 	} {
 		tests, payload := parse(t, c.where), where.NewPayload([]byte(c.payload))
@@ -157,10 +188,23 @@ func TestAFaultyTestGetsAHint(t *testing.T) {
 		`[]`: "must be an object", `{"":1}`: "a path is", `{"a..b":1}`: "a path is", `{"a.":1}`: "a path is",
 		`{"a":[1]}`: `{"in":`, `{"a":{}}`: "name an operator", `{"a":{"b":1}}`: "unknown operator",
 		`{"a":{"lt":"x"}}`: "takes a number", `{"a":{"exists":1}}`: "true or false",
+		`{"a":{"bits_set":0}}`: "takes a mask", `{"a":{"bits_clear":1.5}}`: "takes a mask", `{"a":{"lacks":[1]}}`: "takes a string",
 		`{"a":{"in":[]}}`: "takes a list", `{"a":{"in":1}}`: "takes a list", `{"a":{"in":[[1]]}}`: "takes a list",
 	} {
 		if _, err := where.Read("where", jsontext.Value(object)); !strings.Contains(fmt.Sprint(err), hint) {
 			t.Errorf("%s: got %v, want the hint %q", object, err, hint)
+		}
+	}
+}
+
+func TestAnExpressionAsAPathGetsOurSpelling(t *testing.T) {
+	for path, hint := range map[where.Path]string{
+		"status&32": `{"status":{"bits_set":"32"}}`, "(a.b & 0x20)": `{"a.b":{"bits_set":"0x20"}}`,
+		"$[?(@.id=='t')].v": "values.*.id", "v[?@.id==1]": "values.*.id",
+		"R&D": "<nil>", "ok?": "<nil>", `a\&1`: "<nil>", `a[\?]`: "<nil>",
+	} {
+		if err := path.CheckSyntax(); !strings.Contains(fmt.Sprint(err), hint) {
+			t.Errorf("%s: got %v, want %s", path, err, hint)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (ts Tests) failureFrom(p *Payload, find finder, done int) string {
 	var costly []unit
 	for len(ts) > 0 {
 		u := ts.firstUnit(done)
-		if u.starred || u.Tests[0].operator == contains {
+		if u.starred || u.Tests[0].operator == contains || u.Tests[0].operator == lacks {
 			costly = append(costly, u)
 		} else if !u.holds(find) {
 			return u.failure(p, find)
@@ -59,7 +59,7 @@ func (u *unit) failure(p *Payload, find finder) string {
 	if container.notes != nil { // so that the few candidates are those that pass an eq
 		container.notes.searches = max(container.notes.searches, scansBeforeMap)
 	}
-	nearest, best, seen := found[0].absent(), -1, 0
+	nearest, best, seen := container.absent(), -1, 0
 	u.candidates(container, func(element value) bool {
 		if score := u.score(element); score > best {
 			nearest, best = element, score
@@ -89,7 +89,7 @@ func (u *unit) score(element value) (score int) {
 
 func (t *test) failure(p *Payload, found readings) string {
 	v := found.either()
-	if found[1].found() && (t.path == wholePayload && t.operator != ne || t.operator == ne && !t.holdsFor(found[1])) {
+	if found[1].found() && (t.path == wholePayload && !t.operator.denies() || t.operator.denies() && !t.holdsFor(found[1])) {
 		v = found[1]
 	}
 	f := v.field()
@@ -98,8 +98,18 @@ func (t *test) failure(p *Payload, found readings) string {
 	case f.kind == notJSON && errors.Is(p.fault, jsontext.ErrCutShort):
 		return t.subject() + " is unreadable (the payload's JSON is cut short), wanted " + t.wanted(&f)
 	case t.operator == exists || !f.exists():
-	case f.kind == unreadable, f.kind == dubious && (t.operator == ne || t.operator.orders()):
+	case f.kind == unreadable, f.kind == dubious && (t.operator.denies() || t.operator.orders()):
 		return is + ", which cannot be read"
+	case t.operator.denies() && v.saysNothing(&f):
+		return t.subject() + " is empty, wanted a value"
+	case t.operator == ne && !f.equals(&t.operands[0]):
+		return is + ", which is not surely other than " + t.spellOperands(true)
+	case t.operator == lacks && f.kind != array && f.kind != text:
+		return is + ", which is neither an array nor a string"
+	case t.operator.masks():
+		if _, whole := f.bits(); !whole {
+			return is + ", which is not a whole number from 0, of up to 64 bits"
+		}
 	case !f.numeric && (t.operator.orders() || t.operator == eq && t.operands[0].numeric && f.word != "" && isDigit(f.word[0])):
 		if _, ok := parseNumber(strings.Replace(f.word, ",", ".", 1)); ok && strings.Contains(f.word, ",") {
 			return is + ", which is not a number: its comma could mark thousands or a fraction"
@@ -121,7 +131,8 @@ func (t *test) wanted(found *field) string {
 	switch {
 	case t.operator != exists:
 		return [...]string{
-			ne: "anything but ", in: "one of ", contains: "it to contain ",
+			ne: "anything but ", in: "one of ", contains: "it to contain ", lacks: "it not to contain ",
+			bitsSet: "all bits set of mask ", bitsClear: "all bits clear of mask ",
 			lt: "less than ", le: "at most ", gt: "more than ", ge: "at least ",
 		}[t.operator] + t.spellOperands(found.kind == literal)
 	case t.json == "true":
@@ -136,7 +147,7 @@ func (t *test) wanted(found *field) string {
 func (t *test) spellOperands(bare bool) string {
 	var words []string
 	for _, operand := range t.operands[:min(len(t.operands), longestShown)] {
-		if bare && jsontext.Value(operand.word).IsLiteral() {
+		if bare && jsontext.Value(operand.word).IsLiteral() || t.operator.masks() {
 			operand.kind = literal
 		}
 		words = append(words, operand.String())
@@ -158,7 +169,9 @@ func (ts Tests) describe(verb string) string {
 	var parts []string
 	for _, t := range ts[:min(len(ts), most)] {
 		state := [...]string{
-			ne: "other than ", in: "one of ", contains: "with ", lt: "under ", le: "at most ", gt: "over ", ge: "at least ",
+			ne: "other than ", in: "one of ", contains: "with ", lacks: "without ",
+			bitsSet: "set in mask ", bitsClear: "clear in mask ",
+			lt: "under ", le: "at most ", gt: "over ", ge: "at least ",
 		}[t.operator] + t.spellOperands(true)
 		if t.operator == exists {
 			state = map[jsontext.Value]string{"true": "present", "false": "absent"}[t.json]
@@ -176,6 +189,8 @@ func (f *field) String() string {
 	switch {
 	case f.kind == missing:
 		return "missing"
+	case f.kind == inBrokenString:
+		return "unreadable (it is in a string whose JSON is broken)"
 	case f.kind == notJSON:
 		return "unreadable (the payload is not JSON)"
 	case f.kind == text, f.kind == dubious, f.kind == unreadable && !isNonNumber(f.word):

@@ -14,7 +14,7 @@ export function span(seconds) {
   return pair(s / 86400, "d", (s % 86400) / 3600, "h");
 }
 
-const signs = { eq: "=", ne: "≠", lt: "<", le: "≤", gt: ">", ge: "≥" };
+const signs = { eq: "=", ne: "≠", lt: "<", le: "≤", gt: ">", ge: "≥", bits_set: "has bits set", bits_clear: "has bits clear" };
 
 function spell(where = {}) {
   return Object.entries(where).flatMap(([path, operators]) =>

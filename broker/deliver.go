@@ -23,6 +23,34 @@ func mayReceive(settings *waiter.Settings, s *session.Session, c class.Class) bo
 	return s.User == session.BridgeUser || settings.Access.Rights(s.User).For(s.ClientID).MayReceive(c)
 }
 
+// MayReceive judges a queued message again, and for a reply also what it carries.
+func (h host) MayReceive(s *session.Session, m *route.Message) bool {
+	settings := h.Waiter.Settings()
+	if !mayReceive(settings, s, m.Class) {
+		return false
+	}
+	return !m.Reply || settings.Access.Open() || settings.Access.Rights(s.User).MayRead(sourcesOf(s, m))
+}
+
+// Substitute tells a reply's reader that it is withheld, so that it does not wait for ever.
+func (h host) Substitute(s *session.Session, m *route.Message, room int) *route.Message {
+	if !m.Reply || !mayReceive(h.Waiter.Settings(), s, m.Class) {
+		return nil
+	}
+	payload, ok := sourcesOf(s, m).Withhold(m.Payload, room)
+	if !ok {
+		return nil
+	}
+	return &route.Message{Class: m.Class, Payload: payload, Properties: m.Properties, QoS: m.QoS, Reply: true}
+}
+
+func sourcesOf(reader *session.Session, reply *route.Message) wire.Sources {
+	if reply.Sources == nil {
+		return wire.SourcesOf(reply.Payload, reader.ClientID)
+	}
+	return reply.Sources
+}
+
 // subscribers visits those who are to get a message. from is nil for the service's own.
 func (s *server) subscribers(from *session.Session, c class.Class, visit func(*session.Session, route.Terms)) {
 	settings := s.Waiter.Settings()
@@ -94,7 +122,9 @@ func (s *server) Send(to table.Address, reply *wire.Reply) link.Fate {
 
 func (s *server) sendReply(to table.Address, reply *wire.Reply, scratch []byte) link.Fate {
 	c, _ := class.FromTopic(to.Topic) // the waiter has checked it
-	m := route.Message{Class: c, Payload: reply.Encode(scratch, to.MaxReply), QoS: 1, Reply: true}
+	sources := to.Sources(scratch, reply)
+	scratch = scratch[min(len(sources), len(scratch)):]
+	m := route.Message{Class: c, Payload: reply.Encode(scratch, to.MaxReply), Sources: sources, QoS: 1, Reply: true}
 	if len(to.Correlation) > 0 {
 		m.Properties = codec.CorrelationProperty(to.Correlation)
 	}
@@ -114,7 +144,10 @@ func (s *server) sendReply(to table.Address, reply *wire.Reply, scratch []byte) 
 			*fate = min(*fate, d.To(&reader.Outbox, &m, e))
 			return
 		}
-		short := route.Message{Class: c, Payload: reply.Encode(nil, max(1, m.Payload.Len()-excess)), Properties: m.Properties, QoS: 1, Reply: true}
+		short := route.Message{
+			Class: c, Payload: reply.Encode(nil, max(1, m.Payload.Len()-excess)),
+			Properties: m.Properties, Sources: sources, QoS: 1, Reply: true,
+		}
 		*fate = min(*fate, d.To(&reader.Outbox, &short, e))
 	})
 	if d.Commit() != nil {

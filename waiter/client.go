@@ -51,14 +51,15 @@ func (w *Waiter) AudienceChanged(topic string) {
 }
 
 type listener struct {
-	hear func(wire.Payload, wire.Reply) link.Fate
+	user string
+	hear func(wire.Payload, wire.Sources, wire.Reply) link.Fate
 }
 
 // Listen makes this process a subscriber of a reply topic until stop is called.
-// hear gets each reply of the waits there, with its encoding, which it may
-// keep. It must neither block nor call the waiter.
-func (w *Waiter) Listen(topic string, hear func(wire.Payload, wire.Reply) link.Fate) (stop func()) {
-	l := &listener{hear}
+// hear gets each reply of user's waits there, with its encoding and sources,
+// which it may keep. It must neither block nor call the waiter.
+func (w *Waiter) Listen(user, topic string, hear func(wire.Payload, wire.Sources, wire.Reply) link.Fate) (stop func()) {
+	l := &listener{user, hear}
 	w.setListeners(topic, func(ls []*listener) []*listener { return append(ls, l) })
 	return func() {
 		w.setListeners(topic, func(ls []*listener) []*listener {

@@ -101,7 +101,9 @@ func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fa
 	if listeners := w.listeners[to.Topic]; len(listeners) > 0 {
 		fate := link.Queued
 		for _, l := range listeners {
-			fate = max(fate, l.hear(reply.Encode(nil, to.MaxReply), *reply))
+			if l.user == to.User || w.Settings().Access.Open() {
+				fate = max(fate, l.hear(reply.Encode(nil, to.MaxReply), to.Sources(nil, reply), *reply))
+			}
 		}
 		if !durable {
 			return fate

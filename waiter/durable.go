@@ -94,8 +94,8 @@ func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.R
 	if failure != nil {
 		return w.reject(r, wire.Errorf(wire.Limit, "data_dir cannot be written (%v), so the wait was not armed; ordinary waits still work", failure))
 	}
-	commit, err := w.arm(wait)
-	if err != nil { // others took the room meanwhile
+	commit, err := w.arm(wait, r.settings)
+	if err != nil { // others took the room meanwhile, or a reload the grant
 		w.store.Queue(store.Write{Forget: &wire.Key{ReplyTo: wait.ReplyTo, ID: wait.ID}})
 		return w.reject(r, err)
 	}
@@ -133,7 +133,6 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 // Start resumes the durable waits that data_dir had. Each is checked against
 // the grants of today, but not against today's limits or prefix.
 func (w *Waiter) Start(stored []*wire.DurableWait) error {
-	settings := w.Settings()
 	lenient := wire.Parser{Prefix: "$", Limits: &limits.Limits{
 		MaxRequestSize: math.MaxInt64, MaxTopicLength: math.MaxInt, MaxTopicDepth: math.MaxInt,
 		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,
@@ -163,9 +162,8 @@ func (w *Waiter) Start(stored []*wire.DurableWait) error {
 		}
 		r.Client = owners[record.User]
 		wait := w.table.Restore(now, r, record)
-		if err := authorize(settings.Access.Rights(record.User), &r.Terms); err != nil {
-			w.table.End(now, wait, rejection(err))
-		} else if w.remote != nil {
+		w.reauthorize(now, wait)
+		if w.remote != nil {
 			w.subscribe(now, wait)
 		} else if wait.Pending() && r.WantsRetained() {
 			wantRetained = append(wantRetained, wait)
@@ -173,6 +171,7 @@ func (w *Waiter) Start(stored []*wire.DurableWait) error {
 	}
 	w.table.Expire(now)
 	w.unlockAndDeliver()
+	w.forgetRemovedUsers()
 
 	for _, wait := range wantRetained {
 		w.embedded.Retained(wait.Terms().Conditions, func(retained []wire.Message) {

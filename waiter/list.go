@@ -89,7 +89,9 @@ func (w *Waiter) inspect(r request, e wire.Envelope, err *wire.Error, look func(
 	answer := func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), scanTime)
 		defer cancel()
-		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: look(ctx, w.newViewer(r.client.User(), r.client.ID()))}, nil)
+		v := w.newViewer(r.client.User(), r.client.ID())
+		body := look(ctx, v)
+		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: body, Quoted: v.quotes.Classes}, nil)
 		w.broker.Flush()
 		return nil
 	}

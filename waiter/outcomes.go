@@ -20,10 +20,11 @@ const (
 
 // A history is what the waiter remembers of the waits that have ended.
 type history struct {
-	totals stats.Outcomes
-	noted  uint64
-	users  map[string]*userHistory
-	halved int // how often the room of each user has been
+	totals    stats.Outcomes
+	noted     uint64
+	users     map[string]*userHistory
+	ofRemoved [len(stats.Endings)]uint64 // the totals of users who are gone
+	halved    int                        // how often the room of each user has been
 }
 
 type userHistory struct {
@@ -50,6 +51,19 @@ func (h *history) of(user string) *userHistory {
 		}
 	}
 	return h.users[user]
+}
+
+// keepOnly forgets the users who are not listed.
+func (h *history) keepOnly(listed func(user string) bool) {
+	for name, u := range h.users {
+		if listed(name) {
+			continue
+		}
+		for i, n := range u.totals {
+			h.ofRemoved[i] += n
+		}
+		delete(h.users, name)
+	}
 }
 
 func (u *userHistory) shrink(room int) {
@@ -138,6 +152,9 @@ func (w *Waiter) Recent(user string) (latest []Outcome, totals map[wire.Status]u
 func (w *Waiter) copyRecent(user string, everyones bool) (latest []ending, counts [len(stats.Endings)]uint64) {
 	w.sending.Lock()
 	defer w.sending.Unlock()
+	if everyones {
+		counts = w.history.ofRemoved
+	}
 	var all []*ending
 	for name, u := range w.history.users {
 		if !everyones && name != user {

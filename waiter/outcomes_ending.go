@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/access"
+	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -56,6 +57,7 @@ type ending struct {
 	failure    bool
 	id, user   string
 	reason     string
+	quoted     []class.Class // by reason
 	barrier    class.Class
 	subjects   []subject
 	more       int
@@ -70,7 +72,10 @@ type subject struct {
 func meansFailure(c *wire.Condition) bool { return strings.HasPrefix(c.Name, failurePrefix) }
 
 func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
-	*e = ending{status: reply.Status, id: wait.ID(), user: wait.User(), reason: reply.Reason, subjects: e.subjects[:0]}
+	*e = ending{
+		status: reply.Status, id: wait.ID(), user: wait.User(),
+		reason: reply.Reason, quoted: reply.Quoted, subjects: e.subjects[:0],
+	}
 	if f, plain := wait.Filter(); plain {
 		e.add(f, reply.Match, false)
 		return
@@ -138,8 +143,12 @@ func (e *ending) clone() ending {
 // reason may quote one, so it is for the wait's own user.
 func (e *ending) describe(viewer string, rights *access.Rights) Outcome {
 	o := Outcome{Status: cmp.Or(e.status, stats.Dropped), Failure: e.failure, ID: e.id, User: e.user, Subjects: []Subject{}, More: e.more}
-	if viewer == e.user {
+	switch {
+	case viewer != e.user:
+	case match.AllReceivable(rights, e.quoted):
 		o.Reason = e.reason
+	default:
+		o.Reason = table.WithheldReason
 	}
 	for _, s := range e.subjects {
 		shown := Subject{Filter: cmp.Or(s.filter.String(), e.barrier.String()), Silent: s.silent}

@@ -13,8 +13,6 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-var errNoSuchUser = wire.Errorf(wire.NotAuthorized, "the user is not listed in users")
-
 // A request is one being handled, under the settings of that moment.
 type request struct {
 	link.Request
@@ -103,7 +101,10 @@ func (r *request) open(e wire.Envelope, parseErr *wire.Error, needsReply bool) *
 	case topic != "":
 		err = r.checkReplyTopic(topic, false)
 		if err == nil {
-			r.to = table.Address{Topic: topic, Correlation: r.Correlation, MaxReply: e.MaxReply, User: r.client.User()}
+			r.to = table.Address{
+				Topic: topic, Correlation: r.Correlation, MaxReply: e.MaxReply,
+				User: r.client.User(), ClientID: r.client.ID(),
+			}
 		}
 	case needsReply:
 		err = wire.Errorf(wire.BadRequest, `say where to answer, as in "reply_to":"%s", or set a Response Topic`, prefix.ReplyTopic(r.client.User(), "me"))
@@ -194,7 +195,12 @@ func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
 		key.ReplyTo = strings.Clone(key.ReplyTo)
 		return w.afterCommit(&r, nil, func(error) link.Receipt { return w.cancel(r, key, ack) })
 	}
-	cancelled := w.table.Cancel(now, key)
+	var cancelled int
+	if r.rights.Admin() {
+		cancelled = w.table.Cancel(now, key)
+	} else {
+		cancelled = w.table.CancelOwn(now, key, r.client.User())
+	}
 	commit := w.unlockAndDeliver()
 	if ack {
 		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}, commit)

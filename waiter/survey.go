@@ -135,9 +135,9 @@ func (w *Waiter) DescribeKept(user string, ref Ref) (_ Outcome, ok bool) {
 	var e ending
 	w.mu.Lock()
 	wait := w.find(w.now(), user, ref)
-	ok = wait != nil && wait.Kept() != nil
+	ok = wait != nil && !wait.Pending()
 	if ok {
-		e.set(wait, wait.Kept())
+		e.set(wait, w.table.Outcome(wait))
 	}
 	w.mu.Unlock()
 	return e.describe(user, w.Settings().Access.Rights(user)), ok

@@ -25,7 +25,7 @@ type sighting struct {
 func (w *Waiter) sight(now time.Duration, slot int, wait *table.Wait) sighting {
 	return sighting{
 		Standing: w.table.Standing(now, wait), slot: slot, id: wait.ID(), user: wait.User(), replyTo: wait.ReplyTo(),
-		age: max(0, now-wait.Since()), left: max(0, wait.Deadline()-now), outcome: wait.Kept(),
+		age: max(0, now-wait.Since()), left: max(0, wait.Deadline()-now), outcome: w.table.Outcome(wait),
 	}
 }
 
@@ -67,12 +67,17 @@ type viewer struct {
 	*Waiter
 	user     string
 	rights   *access.Rights
+	quotes   match.Quotes // its rights, for all that names or quotes a message
 	payloads map[*match.Sample]*where.Payload
 	arrivals map[class.Class]int
 }
 
 func (w *Waiter) newViewer(user, clientID string) *viewer {
-	return &viewer{w, user, w.Settings().Access.Rights(user).For(clientID), map[*match.Sample]*where.Payload{}, map[class.Class]int{}}
+	rights := w.Settings().Access.Rights(user).For(clientID)
+	return &viewer{
+		Waiter: w, user: user, rights: rights, quotes: match.Quotes{Grants: rights},
+		payloads: map[*match.Sample]*where.Payload{}, arrivals: map[class.Class]int{},
+	}
 }
 
 func (v *viewer) read(s *match.Sample) *where.Payload {
@@ -103,7 +108,7 @@ func (v *viewer) describe(s *sighting, first, end int) wire.Pending {
 	for _, path := range s.Select {
 		p.Select = append(p.Select, string(path))
 	}
-	told := match.Viewer{Grants: v.rights, Read: v.read}
+	told := match.Viewer{Grants: &v.quotes, Read: v.read}
 	for i := first; i < end; i++ {
 		c := s.Conditions[i].Describe()
 		c.Met = s.Of(i).Met
@@ -117,6 +122,7 @@ func (v *viewer) describe(s *sighting, first, end int) wire.Pending {
 		p.Status = s.outcome.Status
 		if s.user == v.user { // it may quote a message
 			p.Reason = s.outcome.Reason
+			v.quotes.Add(s.outcome.Quoted...)
 		}
 	case s.Mode == wire.Barrier:
 		p.Arrived = v.arrived(s.Barrier)

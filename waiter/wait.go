@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/table"
@@ -21,11 +20,7 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 	if err := r.open(wait.Envelope, err, true); err != nil {
 		return w.reject(r, err)
 	}
-	rights := r.rights
-	if wait.Durable {
-		rights = r.settings.Access.Rights(r.client.User()) // it outlives the client's id
-	}
-	if err := authorize(rights, &wait.Terms); err != nil {
+	if err := r.settings.authorize(r.client.User(), r.client.ID(), &wait.Terms); err != nil {
 		return w.reject(r, err)
 	}
 	wait.ReplyTo, wait.Unconfirmed = r.to.Topic, w.remote != nil && wait.Mode != wire.Barrier
@@ -35,7 +30,7 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 		wait.Payload, wait.Correlation, wait.ReplyTo = r.Payload, r.Correlation, r.to.Topic
 		return w.handleDurable(*r, wait)
 	}
-	_, err = w.arm(&wait)
+	_, err = w.arm(&wait, r.settings)
 	if wait.Plain() {
 		rooms.Put(room)
 	}
@@ -45,37 +40,31 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 	return link.Receipt{}
 }
 
-func authorize(rights *access.Rights, terms *wire.Terms) *wire.Error {
-	if name := terms.Barrier; terms.Mode == wire.Barrier && (!rights.MayPublish(name) || !rights.MayReceive(name)) {
-		return wire.Errorf(wire.NotAuthorized, "barrier %q needs both a publish and a receive grant", name)
-	}
-	for i := range terms.Conditions {
-		for _, f := range terms.Conditions[i].Filters {
-			if !rights.MayWait(f) {
-				return wire.Errorf(wire.NotAuthorized, "this user may receive nothing that filter %q matches", f)
-			}
-		}
-	}
-	return nil
-}
-
 // arm puts a wait in the table. With the embedded broker's retained messages,
 // that and looking at them are one step, so a racing publish is seen just once.
-func (w *Waiter) arm(r *table.Request) (*store.Commit, *wire.Error) {
+// authorized are the settings under which the request was.
+func (w *Waiter) arm(r *table.Request, authorized *Settings) (*store.Commit, *wire.Error) {
 	if w.embedded == nil || !r.WantsRetained() {
-		return w.armWith(r, nil)
+		return w.armWith(r, authorized, nil)
 	}
 	var (
 		commit  *store.Commit
 		err     *wire.Error
 		request = *r // so that r need not be on the heap for every other wait
 	)
-	w.embedded.Retained(r.Conditions, func(stored []wire.Message) { commit, err = w.armWith(&request, stored) })
+	w.embedded.Retained(r.Conditions, func(stored []wire.Message) {
+		commit, err = w.armWith(&request, authorized, stored)
+	})
 	return commit, err
 }
 
-func (w *Waiter) armWith(r *table.Request, retained []wire.Message) (*store.Commit, *wire.Error) {
+func (w *Waiter) armWith(r *table.Request, authorized *Settings, retained []wire.Message) (*store.Commit, *wire.Error) {
 	now := w.lock()
+	if settings := w.Settings(); settings != authorized { // a reload has not seen this wait
+		if err := settings.authorize(r.Client.User(), r.Client.ID(), &r.Terms); err != nil {
+			return w.unlockAndDeliver(), err
+		}
+	}
 	if w.suspended && !r.Durable {
 		r.Ack = false // it never is armed
 	}

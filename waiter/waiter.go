@@ -24,6 +24,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // Settings are what a waiter needs of the configuration.
@@ -118,20 +119,21 @@ func (w *Waiter) Size() table.Size {
 }
 
 // Reload applies new settings, whose prefix and data_dir must be as before.
-// Waits go on, except those of a user who is no longer listed, and those for a
-// silence that their user can no longer hear.
+// Waits go on, except those that depend on a grant which is gone. Nothing is
+// left of a user who is no longer listed.
 func (w *Waiter) Reload(settings *Settings) {
 	now := w.lock()
 	w.table.Expire(now)
 	w.settings.Store(settings)
 	w.table.Settings = settings.forTable()
-	w.table.Each(func(wait *table.Wait) {
-		if !settings.Access.Admits(wait.User()) {
-			w.table.End(now, wait, rejection(errNoSuchUser))
+	for slot := range w.table.Slots() {
+		if wait := w.table.At(slot); wait != nil {
+			w.reauthorize(now, wait)
 		}
-	})
+	}
 	w.table.Regrant(now)
 	w.unlockAndDeliver()
+	w.forgetRemovedUsers()
 	w.broker.Flush()
 }
 
@@ -174,6 +176,10 @@ type world struct{ *Waiter }
 
 func (w world) Grants(user, clientID string) match.Grants {
 	return w.Settings().Access.Rights(user).For(clientID)
+}
+
+func (w world) ReceivesAll(user string, f class.Filter) bool {
+	return w.Settings().Access.Rights(user).MayReceiveAll(f)
 }
 
 func (w world) Audience(topic string) table.Presence {

@@ -3,6 +3,7 @@ package access
 import (
 	"slices"
 
+	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -83,6 +84,19 @@ func (r *Rights) MayReceive(c class.Class) bool {
 		return matchesAny(r.service, c) || r.user.Anonymous && r.OwnsReplyTopic(c.Topic())
 	}
 	return r.allows(&r.receive, c)
+}
+
+// MayReceiveAll reports whether the user surely may receive all that f selects.
+func (r *Rights) MayReceiveAll(f class.Filter) bool {
+	covers := func(grant class.Filter) bool { return Covers(grant.TopicFilter(), f.TopicFilter()) }
+	return r.open || slices.ContainsFunc(r.receive.filters(r.clientID), covers) &&
+		!slices.ContainsFunc(r.deny.filters(r.clientID), f.Overlaps)
+}
+
+// MayRead reports whether a queued reply with these sources may still reach the
+// user. Every queue of replies asks this as one leaves it.
+func (r *Rights) MayRead(s wire.Sources) bool {
+	return r.open || s.All(r.For(s.ClientID()).MayReceive)
 }
 
 func (r *Rights) allows(g *grants, c class.Class) bool {

@@ -18,11 +18,15 @@ const (
 	Unreachable                // the upstream broker did not take a reply or copy
 	OfflineFull                // a message did not fit the queue of an offline session, or a bridge's
 	DiskFailure                // data_dir could not take or give back a queued message
+	GrantWithdrawn             // a queued message is one that its user may no longer receive
 	drops
 )
 
 func (d Drop) String() string {
-	return [drops]string{"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired", "unreachable", "offline_full", "disk_failure"}[d]
+	return [drops]string{
+		"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired",
+		"unreachable", "offline_full", "disk_failure", "grant_withdrawn",
+	}[d]
 }
 
 // A Refusal is a kind of thing that a client was not allowed to do.

@@ -37,6 +37,7 @@ type outcomeRecord struct {
 	AllOf     []progressRecord `json:"all_of,omitempty"`
 	Error     *wire.Error      `json:"error,omitempty"`
 	Reason    string           `json:"reason,omitempty"`
+	Quoted    []topic          `json:"quoted,omitzero"` // absent if it is not known
 	Gap       bool             `json:"gap,omitempty"`
 }
 
@@ -66,10 +67,25 @@ func (t *topic) UnmarshalText(text []byte) error {
 	return err
 }
 
+// convert keeps nil apart from empty.
+func convert[To, From topic | class.Class](all []From) []To {
+	if all == nil {
+		return nil
+	}
+	converted := make([]To, len(all))
+	for i, c := range all {
+		converted[i] = To(c)
+	}
+	return converted
+}
+
 func recordWait(w *wire.DurableWait) *waitRecord {
 	r := &waitRecord{w.ReplyTo, w.ID, w.User, w.Request, w.Correlation, w.Since, w.Deadline, recordProgress(w.Progress), w.Memory, nil}
 	if o := w.Outcome; o != nil {
-		r.Outcome = &outcomeRecord{o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Reason, o.Gap}
+		r.Outcome = &outcomeRecord{
+			o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Reason,
+			convert[topic](o.Quoted), o.Gap,
+		}
 	}
 	return r
 }
@@ -82,7 +98,7 @@ func (r *waitRecord) wait() *wire.DurableWait {
 	if o := r.Outcome; o != nil {
 		w.Outcome = &wire.Reply{
 			ID: r.ID, Status: o.Status, Condition: o.Condition, Match: o.Match.match(), AllOf: progress(o.AllOf), Error: o.Error,
-			Reason: o.Reason, Gap: o.Gap,
+			Reason: o.Reason, Quoted: convert[class.Class](o.Quoted), Gap: o.Gap,
 		}
 	}
 	return w

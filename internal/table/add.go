@@ -186,14 +186,16 @@ func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
 }
 
 func checkSame(w *Wait, r *Request) *wire.Error {
-	// A user does not inherit what was received under other rights, before there were users.
-	foreign := w.state == kept && r.Client.user != "" && r.Client.user != w.User()
+	// Anonymous users share reply topics. A client has no name only while there are no users.
+	if r.Client.user != "" && r.Client.user != w.User() {
+		return wire.Errorf(wire.IDInUse, "id %q names another user's wait on this reply topic; use a new id", r.ID)
+	}
 	terms := w.Terms()
-	if !foreign && terms.Equal(&r.Terms) {
+	if terms.Equal(&r.Terms) {
 		return nil
 	}
 	terms.Raw = r.Raw
-	if !foreign && terms.Equal(&r.Terms) {
+	if terms.Equal(&r.Terms) {
 		return wire.Errorf(wire.IDInUse, `id %q names this wait, but with "raw":%t; send it as it was first sent`, r.ID, w.raw)
 	}
 	return wire.Errorf(wire.IDInUse, "id %q already names a different wait on this reply topic; use a new id, or cancel that one", r.ID)

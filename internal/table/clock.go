@@ -44,7 +44,7 @@ func (t *Table) elapse(now time.Duration, w *Wait, until time.Duration) {
 	if w.state == pending && w.deadline != 0 && w.deadline <= until {
 		outcome := wire.Reply{Status: wire.Timeout, AllOf: slices.Clone(w.Progress())}
 		if w.explain || w.Durable() { // a durable outcome may be collected with explain
-			outcome.Reason = t.reason(w.deadline, w)
+			outcome.Reason, outcome.Quoted = t.reason(w.deadline, w)
 		}
 		t.End(now, w, outcome)
 	}
@@ -120,26 +120,4 @@ func (t *Table) InterruptWait(now time.Duration, w *Wait) {
 func (t *Table) Resume(now time.Duration) {
 	t.deaf = false
 	t.Each(func(w *Wait) { t.listen(now, w) })
-}
-
-// Regrant says that the world's grants have changed. A wait forgets the classes
-// that it can hear no more, and is rejected if that would pass for a silence.
-func (t *Table) Regrant(now time.Duration) {
-	t.policy++
-	t.Each(func(w *Wait) { t.regrant(now, w) })
-}
-
-var errLostGrant = wire.Errorf(wire.NotAuthorized, "the user may no longer receive what this wait listens to, so its silence would prove nothing")
-
-func (t *Table) regrant(now time.Duration, w *Wait) {
-	d := w.detail
-	if d == nil || w.state != pending {
-		return
-	}
-	before := sizeOf(d)
-	intact := d.Regrant(t.grants(w.requester()))
-	t.recharge(w, before)
-	if !intact {
-		t.End(now, w, wire.Reply{Status: wire.Rejected, Error: errLostGrant})
-	}
 }

@@ -27,7 +27,7 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 		w.detail.unsaved++
 	}
 	if durable && outcome.Status != wire.Cancelled {
-		e.Reply.Match = outcome.Match.Kept(t.room())
+		e.Reply.Match = e.Reply.Match.Kept(t.room())
 		t.charge(w, limits.Bytes(e.Reply.Match.Size()+len(outcome.Reason)))
 		t.keep(now, w, e.Reply, now+t.ResultTTL)
 		e.Save = w.record()
@@ -69,16 +69,27 @@ func (t *Table) remove(w *Wait) {
 // an id it ends all of the reply topic's waits but the durable ones. It returns
 // how many there were: 0 means that a match or the deadline got there first.
 func (t *Table) Cancel(now time.Duration, key wire.Key) (cancelled int) {
+	return t.cancel(now, key, func(*Wait) bool { return true })
+}
+
+// CancelOwn is Cancel among one user's waits. Anonymous users share reply topics.
+func (t *Table) CancelOwn(now time.Duration, key wire.Key, user string) (cancelled int) {
+	return t.cancel(now, key, func(w *Wait) bool { return w.User() == user })
+}
+
+func (t *Table) cancel(now time.Duration, key wire.Key, may func(*Wait) bool) (cancelled int) {
 	t.Expire(now)
 	if key.ID == "" {
 		t.eachOrdinary(t.inboxes[key.ReplyTo], func(w *Wait) {
-			t.End(now, w, wire.Reply{Status: wire.Cancelled})
-			cancelled++
+			if may(w) {
+				t.End(now, w, wire.Reply{Status: wire.Cancelled})
+				cancelled++
+			}
 		})
 		return cancelled
 	}
 	switch w := t.Find(key); {
-	case w == nil:
+	case w == nil || !may(w):
 		return 0
 	case w.state == kept:
 		t.forget(w, false)

@@ -12,6 +12,12 @@ type Address struct {
 	Correlation []byte
 	MaxReply    int
 	User        string // whose rights the reply was made under
+	ClientID    string // what %c stood for in those
+}
+
+// Sources returns those of a reply to this address, using scratch if it is large enough.
+func (to *Address) Sources(scratch []byte, reply *wire.Reply) wire.Sources {
+	return reply.Sources(scratch, to.ClientID, to.MaxReply)
 }
 
 // An Event is something that happened to a wait.
@@ -36,11 +42,13 @@ type Event struct {
 func (t *Table) emit(w *Wait, reply *wire.Reply) *Event {
 	t.events = append(t.events, Event{})
 	e := &t.events[len(t.events)-1]
-	e.Wait, e.To, e.Reply = w, Address{Topic: w.ReplyTo(), MaxReply: int(w.maxReply), User: w.User()}, *reply
-	e.Reply.ID, e.Reply.Explain = w.id, w.explain
-	if w.detail != nil {
+	e.Wait, e.Reply = w, *reply
+	e.To = Address{Topic: w.ReplyTo(), MaxReply: int(w.maxReply), User: w.User(), ClientID: w.ClientID()}
+	if w.detail != nil { // any other wait's match was judged in this very call
 		e.To.Correlation, e.Durable = w.detail.correlation, w.detail.Durable
+		e.Reply = t.shown(w, e.Reply)
 	}
+	e.Reply.ID, e.Reply.Explain = w.id, w.explain
 	return e
 }
 

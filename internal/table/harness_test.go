@@ -35,6 +35,8 @@ func (tree hiddenTree) MayWait(f class.Filter) bool {
 
 func (w fakeWorld) Grants(user, _ string) match.Grants { return w.hidden[user] }
 
+func (w fakeWorld) ReceivesAll(user string, _ class.Filter) bool { return w.hidden[user] == "" }
+
 func (w fakeWorld) Audience(topic string) Presence { return w.audience[topic] }
 
 // A harness is a table with a clock, a world and a disk.

@@ -71,6 +71,14 @@ type requester struct {
 
 func (w *Wait) requester() requester { return requester{w.owner(), w.Durable()} }
 
+// ClientID returns what %c stands for in the wait's grants.
+func (w *Wait) ClientID() string {
+	if w.Durable() {
+		return ""
+	}
+	return w.owner().id
+}
+
 func (t *Table) grants(r requester) match.Grants {
 	c := r.client
 	if r.durable && c.id != "" {

@@ -152,13 +152,15 @@ func (t *Table) Standing(now time.Duration, w *Wait) match.Standing {
 	return s
 }
 
-// reason says why w is timing out.
-func (t *Table) reason(now time.Duration, w *Wait) string {
+// reason says why w is timing out, and which classes that names or quotes.
+func (t *Table) reason(now time.Duration, w *Wait) (text string, quoted []class.Class) {
 	if w.detail != nil && w.detail.Mode == wire.Barrier {
-		return t.barrierReason(now, t.barriers[w.detail.Barrier])
+		return t.barrierReason(now, t.barriers[w.detail.Barrier]), []class.Class{}
 	}
 	s := t.Standing(now, w)
-	return s.Reason(match.Viewer{Grants: s.Grants, Read: (*match.Sample).ReadOnce})
+	quotes := match.Quotes{Grants: s.Grants, Classes: []class.Class{}}
+	text = s.Reason(match.Viewer{Grants: &quotes, Read: (*match.Sample).ReadOnce})
+	return text, quotes.Classes
 }
 
 // Excerpt returns a copy of a pending wait that can be tried with a message of

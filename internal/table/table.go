@@ -21,6 +21,8 @@ import (
 type World interface {
 	// Grants returns what a requester may receive, until [Table.Regrant].
 	Grants(user, clientID string) match.Grants
+	// ReceivesAll reports whether a user may receive every class that f matches.
+	ReceivesAll(user string, f class.Filter) bool
 	// Audience returns the best presence among those who subscribe to exactly topic.
 	Audience(topic string) Presence
 }

@@ -55,7 +55,7 @@ func (x *twin) add(now time.Duration, r *Request, maxWaits int) wire.Code {
 		switch {
 		case w.ID != r.ID || w.ReplyTo != r.ReplyTo:
 			continue
-		case !w.Equal(&r.Terms):
+		case !w.Equal(&r.Terms), r.Client.user != "" && r.Client.user != w.Client.user:
 			return wire.IDInUse
 		case w.outcome != nil:
 			x.say(w, *w.outcome, false)

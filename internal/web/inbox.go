@@ -12,17 +12,31 @@ import (
 // A reply is one of a wait's, ready to be written.
 type reply struct {
 	payload     wire.Payload
+	sources     wire.Sources
+	status      wire.Status
 	code        int
 	armed, last bool
 }
 
 func newReply(payload wire.Payload, r *wire.Reply) reply {
-	return reply{payload: payload, code: codeOf(r), armed: r.Status == wire.Armed, last: r.Status != wire.Armed && r.Seq == 0}
+	return reply{
+		payload: payload, status: r.Status, code: codeOf(r),
+		armed: r.Status == wire.Armed, last: r.Status != wire.Armed && r.Seq == 0,
+	}
 }
 
 func (r *reply) size() int64 {
 	const overhead = 128
-	return int64(r.payload.Len() + overhead)
+	return int64(r.payload.Len() + len(r.sources) + overhead)
+}
+
+// withhold makes r what takes its place, and reports whether anything does.
+func (r *reply) withhold() (ok bool) {
+	r.payload, ok = r.sources.Withhold(r.payload, 0)
+	if r.status != wire.Timeout {
+		r.code = codeOf(&wire.Reply{Status: wire.Rejected, Error: wire.ErrWithdrawn})
+	}
+	return ok
 }
 
 // An inbox holds a wait's replies until its request has written them.
@@ -43,13 +57,14 @@ func newInbox(wait *openWait, shared *atomic.Int64, l *limits.Limits) *inbox {
 }
 
 // hear never drops a reply. Past a limit it has the waiter end a follow instead.
-func (in *inbox) hear(payload wire.Payload, said wire.Reply) link.Fate {
+func (in *inbox) hear(payload wire.Payload, sources wire.Sources, said wire.Reply) link.Fate {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.ended {
 		return link.Queued
 	}
 	r, lagging := newReply(payload, &said), len(in.replies) > 0
+	r.sources = sources
 	in.replies, in.ended = append(in.replies, r), r.last
 	if in.ended {
 		in.wait.ended.Store(true)

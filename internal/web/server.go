@@ -158,6 +158,7 @@ func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 // Reload applies a configuration that needs no restart. A wait whose user's
 // password has changed is ended. Users and grants are the waiter's to reload.
 func (s *Server) Reload(cfg *config.Config) {
+	s.signIns.revoke(s.waiter.Settings().Access)
 	close(s.settings.Swap(&settings{cfg, make(chan struct{})}).replaced)
 }
 

@@ -72,6 +72,15 @@ func (ss *signIns) use(token string, policy *access.Policy) (login, *wire.Error)
 	return s.login, nil
 }
 
+// revoke ends the sign-ins that no longer hold, so that none serves a later user of the same name.
+func (ss *signIns) revoke(policy *access.Policy) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	for _, s := range ss.byToken {
+		s.revoked = s.revoked || !s.holds(policy)
+	}
+}
+
 func (ss *signIns) end(token string) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()

@@ -44,7 +44,7 @@ func (s *Server) wait(x *exchange) {
 	in := newInbox(open, &s.backlog, &x.config.Limits)
 	defer in.discard()
 	client := s.waiter.NewClient(x.user, "")
-	defer s.waiter.Listen(topic, in.hear)()
+	defer s.waiter.Listen(x.user, topic, in.hear)()
 	defer s.waiter.SetPresence(client, table.Gone)
 
 	// A failed write of the outcome is tried again, and the outcome then sent.
@@ -113,13 +113,20 @@ func (s *Server) relay(x *exchange, wait *wire.Wait, in *inbox) error {
 // wait does, and reports false if the client has hung up.
 func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
 	for {
-		now := s.settings.Load()
-		if !x.holds(s.waiter.Settings().Access) {
+		now, policy := s.settings.Load(), s.waiter.Settings().Access
+		if !x.holds(policy) {
 			r := wire.Reply{ID: wait.ID, Status: wire.Rejected, Error: wire.Errorf(wire.NotAuthorized, "the user's password has changed, or the user is no longer listed")}
 			return newReply(r.Encode(nil, wait.MaxReply), &r), true
 		}
 		if r, ok := in.take(); ok {
-			return r, true
+			if policy.Rights(x.user).MayRead(r.sources) {
+				return r, true
+			}
+			x.stats.Drops[stats.GrantWithdrawn].Add(1)
+			if r.withhold() {
+				return r, true
+			}
+			continue
 		}
 		select {
 		case <-in.wake:

@@ -76,6 +76,7 @@ type Reply struct {
 	Error     *Error
 	Body      []byte        // a JSON object whose fields the reply has too
 	Reason    string        // on a timeout: why the wait was not met
+	Quoted    []class.Class // of the messages that Reason or Body names or quotes; nil if not known
 	Left      time.Duration // on armed: until the deadline, if there is one
 	Seq       uint64        // follow: from 1
 	Explain   bool          // the requester asked for Reason, and for the matches of a timeout

@@ -61,18 +61,22 @@ func (o *Outbox) Received(id uint16) (answer Answer, commit *store.Commit) {
 	case o.flying[i].envelope.QoS != 2:
 		return Violation, nil
 	}
-	d := &o.flying[i]
+	return Release, o.release(&o.flying[i])
+}
+
+// release leaves only the PUBREL of a delivery.
+func (o *Outbox) release(d *delivery) (commit *store.Commit) {
 	if d.stored {
 		commit = o.pool.Change(func(b *store.Batch) {
 			if !d.received {
 				b.Remove(o.disk.queue, d.index)
-				o.disk.id.SetReleasing(b, id, &d.index)
+				o.disk.id.SetReleasing(b, d.id, &d.index)
 			}
 		})
 	}
 	o.charge(d, -1)
 	d.message, d.received = nil, true
-	return Release, commit
+	return commit
 }
 
 func (o *Outbox) find(id uint16) int {

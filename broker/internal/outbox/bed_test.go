@@ -94,7 +94,9 @@ func (b *bed) restart(head saved.Head) *outbox.Outbox {
 
 type owner struct{}
 
-func (owner) Describe() []any { return nil }
+func (owner) Describe() []any                               { return nil }
+func (owner) MayReceive(*route.Message) bool                { return true }
+func (owner) Substitute(*route.Message, int) *route.Message { return nil }
 
 func (b *bed) newOutbox() *outbox.Outbox { return b.newOutboxFor(false) }
 

@@ -39,10 +39,15 @@ type delivery struct {
 	received bool // QoS 2: PUBREC has come, so only PUBREL is ever sent again
 }
 
-// An Owner is the session of an outbox.
+// An Owner is the session of an outbox. Its methods must not wait for a lock.
 type Owner interface {
-	// Describe returns attributes for the log. It must not wait for a lock.
+	// Describe returns attributes for the log.
 	Describe() []any
+	// MayReceive judges a queued message by the grants of this moment.
+	MayReceive(m *route.Message) bool
+	// Substitute returns what is sent in place of a message that may not be, with
+	// at most room bytes of payload, or nil for nothing.
+	Substitute(m *route.Message, room int) *route.Message
 }
 
 // An Outbox is safe for concurrent use.
@@ -212,6 +217,13 @@ func (o *Outbox) startNext() {
 	switch {
 	case !duplicate && d.message.Expired():
 		o.drop(&d, stats.MessageExpired, "dropped a queued message that passed its Message Expiry Interval")
+	case !o.review(&d):
+		d.id = packetID(d.index)
+		if !duplicate {
+			o.forget(&d)
+		} else if o.withhold(&d) {
+			o.flying = append(o.flying, d) // its PUBREL is the next thing to be sent again
+		}
 	case !o.fits(&d):
 	case d.envelope.QoS == 0:
 		o.startMessage(&d, false)
@@ -245,6 +257,11 @@ func (o *Outbox) resend() {
 	case d.received:
 		b := o.output.buffer()
 		b.bytes = o.output.Peer.AppendAck(b.bytes, packets.Pubrel, d.id, packets.CodeSuccess)
+	case !o.review(d):
+		if !o.withhold(d) {
+			o.flying = slices.Delete(o.flying, o.resent, o.resent+1)
+		}
+		return
 	case o.fits(d):
 		o.startMessage(d, true)
 	default:

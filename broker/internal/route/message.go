@@ -16,8 +16,9 @@ import (
 type Message struct {
 	Class      class.Class
 	Payload    wire.Payload
-	Properties []byte    // of MQTT 5, encoded, and the same for every subscriber
-	Expires    time.Time // zero for never
+	Properties []byte       // of MQTT 5, encoded, and the same for every subscriber
+	Sources    wire.Sources // of a reply, unless it was stored without them
+	Expires    time.Time    // zero for never
 	QoS        byte
 	Retain     bool
 	Reply      bool // queued for an offline session even at QoS 0, and past its limit
@@ -35,6 +36,7 @@ func (m *Message) Keep() *Message {
 			Class: m.Class, Payload: wire.Payload{Before: slices.Clone(m.Payload.Before), Shared: m.Payload.Shared, After: slices.Clone(m.Payload.After)},
 			Properties: m.Properties, Expires: m.Expires, QoS: m.QoS, Retain: m.Retain, Reply: m.Reply, StopWill: m.StopWill,
 		}
+		kept.Sources = slices.Clone(m.Sources)
 		if m.Borrowed || m.Reply { // a reply's topic may stand in its request
 			kept.Class, _ = class.FromTopic(strings.Clone(m.Class.Topic())) // it is one already
 		}
@@ -46,9 +48,9 @@ func (m *Message) Keep() *Message {
 	return m.lasting
 }
 
-// Size counts the topic, the properties and the payload.
+// Size counts the topic, the properties, the sources and the payload.
 func (m *Message) Size() limits.Bytes {
-	return limits.Bytes(len(m.Class.Topic()) + len(m.Properties) + m.Payload.Len())
+	return limits.Bytes(len(m.Class.Topic()) + len(m.Properties) + len(m.Sources) + m.Payload.Len())
 }
 
 // Expired reports whether the message has passed its Message Expiry Interval.

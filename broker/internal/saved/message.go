@@ -13,8 +13,12 @@ import (
 
 // A queued message is a byte of flags; three unsigned varints, which are its
 // expiry in Unix milliseconds (0 for none) and the lengths of its topic and of its
-// properties; and then those two, and the payload.
-const flagReply = 1
+// properties; and then those two, and the payload. With flagSources, the length
+// of a reply's sources is a fourth number, and they stand before the payload.
+const (
+	flagReply   = 1
+	flagSources = 2
+)
 
 // Its note in each queue is a byte of QoS and retain flag, and then the
 // subscription identifiers, encoded as MQTT 5 properties.
@@ -31,16 +35,23 @@ func Message(m *route.Message) store.Message {
 	if m.Reply {
 		flags |= flagReply
 	}
+	if m.Sources != nil {
+		flags |= flagSources
+	}
 	var expires uint64
 	if !m.Expires.IsZero() {
 		expires = uint64(m.Expires.UnixMilli())
 	}
 	topic := m.Class.Topic()
-	head := append(make([]byte, 0, 16+len(topic)+len(m.Properties)+len(m.Payload.Before)), flags)
+	head := append(make([]byte, 0, 20+len(topic)+len(m.Properties)+len(m.Sources)+len(m.Payload.Before)), flags)
 	for _, n := range []uint64{expires, uint64(len(topic)), uint64(len(m.Properties))} {
 		head = binary.AppendUvarint(head, n)
 	}
-	head = append(append(append(head, topic...), m.Properties...), m.Payload.Before...)
+	if m.Sources != nil {
+		head = binary.AppendUvarint(head, uint64(len(m.Sources)))
+	}
+	head = append(append(head, topic...), m.Properties...)
+	head = append(append(head, m.Sources...), m.Payload.Before...)
 	return store.Message{Head: head, Shared: m.Payload.Shared, Tail: m.Payload.After}
 }
 
@@ -63,8 +74,12 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 	}
 	e := route.Envelope{QoS: item.Note[0] & noteQoS, Retain: item.Note[0]&noteRetain != 0, SubscriptionIDs: item.Note[1:]}
 	rest := item.Message[1:]
-	var numbers [3]uint64
-	for i := range numbers {
+	var numbers [4]uint64
+	count, hasSources := 3, item.Message[0]&flagSources != 0
+	if hasSources {
+		count++
+	}
+	for i := range count {
 		n, size := binary.Uvarint(rest)
 		if size <= 0 {
 			return nil, e, errMessage
@@ -72,13 +87,17 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 		numbers[i], rest = n, rest[size:]
 	}
 	expires, topicEnd, propertiesEnd := numbers[0], numbers[1], numbers[1]+numbers[2]
-	if topicEnd > propertiesEnd || propertiesEnd > uint64(len(rest)) {
+	sourcesEnd := propertiesEnd + numbers[3]
+	if topicEnd > propertiesEnd || propertiesEnd > sourcesEnd || sourcesEnd > uint64(len(rest)) {
 		return nil, e, errMessage
 	}
 	c, err := class.FromTopic(string(rest[:topicEnd]))
 	m := &route.Message{
-		Class: c, Properties: rest[topicEnd:propertiesEnd], Payload: wire.Payload{Shared: rest[propertiesEnd:]},
+		Class: c, Properties: rest[topicEnd:propertiesEnd], Payload: wire.Payload{Shared: rest[sourcesEnd:]},
 		QoS: e.QoS, Reply: item.Message[0]&flagReply != 0,
+	}
+	if hasSources {
+		m.Sources = rest[propertiesEnd:sourcesEnd]
 	}
 	if expires != 0 {
 		m.Expires = time.UnixMilli(int64(expires))

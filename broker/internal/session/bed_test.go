@@ -17,6 +17,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -131,6 +132,10 @@ func (b *bed) Publish(from *session.Session, p *session.Publish) session.Receipt
 	r.Commit = d.Commit()
 	return r
 }
+
+func (*bed) MayReceive(*session.Session, *route.Message) bool { return true }
+
+func (*bed) Substitute(*session.Session, *route.Message, int) *route.Message { return nil }
 
 func (b *bed) CheckWill(_ session.Key, _ bool, topic string) session.Receipt {
 	return b.receipts[topic]

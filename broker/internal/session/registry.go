@@ -63,7 +63,7 @@ func (r *Registry) Refused(what stats.Refusal, why error, who []any) {
 // newSession returns one that is not yet registered. It is stored if it has a queue.
 func (r *Registry) newSession(k Key, id saved.ID, queue *store.Queue) *Session {
 	s := &Session{Key: k, registry: r, id: id, since: time.Now()}
-	r.pool.Init(&s.Outbox, &s.Key, k.User == BridgeUser)
+	r.pool.Init(&s.Outbox, s, k.User == BridgeUser)
 	var waits link.Ledger
 	if queue != nil {
 		s.Outbox.Store(id, queue)

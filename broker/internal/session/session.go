@@ -72,6 +72,14 @@ func (s *Session) Presence() table.Presence { return s.Outbox.Presence() }
 // IsBridge reports whether the session's client is another broker, at either end of a bridge.
 func (s *Session) IsBridge() bool { return s.bridge.Load() }
 
+// MayReceive judges a message that is leaving the session's queue.
+func (s *Session) MayReceive(m *route.Message) bool { return s.registry.host.MayReceive(s, m) }
+
+// Substitute returns what takes the place of one that it may not receive, if anything.
+func (s *Session) Substitute(m *route.Message, room int) *route.Message {
+	return s.registry.host.Substitute(s, m, room)
+}
+
 // change writes a stored session's records. It returns nil for any other session.
 func (s *Session) change(edit func(*store.Batch)) *store.Commit {
 	if !s.Outbox.Stored() {
@@ -148,6 +156,9 @@ type Host interface {
 	Admits(k Key) bool
 	// MayListen reports whether a filter selects anything that the session may receive.
 	MayListen(k Key, f class.Filter) bool
+	// MayReceive and Substitute answer for the session as an [outbox.Owner].
+	MayReceive(s *Session, m *route.Message) bool
+	Substitute(s *Session, m *route.Message, room int) *route.Message
 	// Subscribed says that a subscription has come or gone.
 	Subscribed(sub *Subscription, added bool)
 	// Replay sends a new subscription its retained messages. If they are many,

@@ -1,0 +1,55 @@
+package waiter
+
+// This file decides who may wait for what, at first and when the grants change.
+
+import (
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+var errNoSuchUser = wire.Errorf(wire.NotAuthorized, "the user is not listed in users")
+
+// authorize returns why a user may not have a wait with these terms, if it may not.
+func (s *Settings) authorize(user, clientID string, terms *wire.Terms) *wire.Error {
+	if terms.Durable {
+		clientID = "" // it outlives the client's id
+	}
+	rights := s.Access.Rights(user).For(clientID)
+	if name := terms.Barrier; terms.Mode == wire.Barrier && (!rights.MayPublish(name) || !rights.MayReceive(name)) {
+		return wire.Errorf(wire.NotAuthorized, "barrier %q needs both a publish and a receive grant", name)
+	}
+	for i := range terms.Conditions {
+		for _, f := range terms.Conditions[i].Filters {
+			if !rights.MayWait(f) {
+				return wire.Errorf(wire.NotAuthorized, "this user may receive nothing that filter %q matches", f)
+			}
+		}
+	}
+	return nil
+}
+
+// reauthorize deletes a wait or kept outcome whose user is not listed, and rejects
+// a wait that could not be armed now. The caller holds the table.
+func (w *Waiter) reauthorize(now time.Duration, wait *table.Wait) {
+	settings := w.Settings()
+	switch {
+	case settings.Access.Open():
+	case !settings.Access.Admits(wait.User()):
+		w.table.Dismiss(now, wait, errNoSuchUser)
+	case wait.Pending():
+		terms := wait.Terms()
+		if err := settings.authorize(wait.User(), wait.ClientID(), &terms); err != nil {
+			w.table.End(now, wait, rejection(err))
+		}
+	}
+}
+
+// forgetRemovedUsers deletes their history. It comes after the ends of their
+// waits have been delivered.
+func (w *Waiter) forgetRemovedUsers() {
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	w.history.keepOnly(w.Settings().Access.Admits)
+}

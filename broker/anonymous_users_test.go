@@ -24,3 +24,35 @@ users:
 	}
 	guest.ExpectNothing()
 }
+
+func TestAnonymousUsersNeitherCancelNorResumeEachOthersWaits(t *testing.T) {
+	for _, durable := range []string{"false", "true"} {
+		b := testbed.Start(t, "data_dir: "+t.TempDir()+`
+listeners:
+  - {address: "127.0.0.1:0", anonymous_user: local}
+  - {address: "127.0.0.1:0", anonymous_user: guest}
+users:
+  - {name: local, publish: ["*"], receive: ["*"]}
+  - {name: guest, receive: [plant.public]}`)
+		local := listen(b.Dial(mqtt.Options{}), "me")
+		guest := listen(mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{}), "me")
+		wait := `"id":"w","durable":` + durable + `,"all_of":[{"message_class":"plant"},{"message_class":"plant.public"}]`
+		meddle := func() {
+			for _, fields := range []string{`"ack":true`, `"ack":true,"id":"w"`} {
+				guest.Publish("attesa/cancel", guest.request(fields))
+				expectEqual(t, "cancelled", guest.Expect("done").Cancelled, 0)
+			}
+			guest.wait(wait)
+			guest.ExpectRejected("id_in_use")
+		}
+		local.wait(wait)
+		local.Publish("plant/secret/a", "saffron")
+		meddle()
+		local.Publish("plant/public", "open")
+		expectEqual(t, "the first value", local.Expect("matched").Matches[0].Value[0], "saffron")
+		if durable == "true" {
+			meddle()
+		}
+		guest.ExpectNothing()
+	}
+}

@@ -71,7 +71,10 @@ func (m *mode) Serve() {
 	m.workers.Go(func() { m.notifyWaits(ctx) })
 }
 
-func (m *mode) Reloaded() { m.warnIfOpen() }
+func (m *mode) Reloaded() {
+	m.outbox.orphanUnless(m.waiter.Settings().Access.Admits)
+	m.warnIfOpen()
+}
 
 func (m *mode) Stop() {
 	m.stop()

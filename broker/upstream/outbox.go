@@ -9,6 +9,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // What may be sent and not yet acknowledged.
@@ -20,12 +21,12 @@ const (
 var errOverflow = errors.New("replies that the broker has not taken fill limits.max_queued_bytes")
 
 // queue sends a reply or a copy, on this connection or the next.
-func (r *remote) queue(topic string, payload wire.Payload) link.Fate {
+func (r *remote) queue(next letter) link.Fate {
 	l := r.limits()
-	switch queued, ok := r.outbox.push(topic, payload, l.MaxQueuedBytes); {
+	switch queued, ok := r.outbox.push(next, l.MaxQueuedBytes); {
 	case !ok:
 		r.stats.Drops[stats.Unreachable].Add(1)
-		r.log.Warn("dropped a reply or copy, because limits.max_queued_bytes is reached", "topic", topic)
+		r.log.Warn("dropped a reply or copy, because limits.max_queued_bytes is reached", "topic", next.topic)
 		if s := r.online.Load(); s != nil {
 			s.Fail(errOverflow) // the new instance tells its requester not to wait for it
 		}
@@ -35,6 +36,20 @@ func (r *remote) queue(topic string, payload wire.Payload) link.Fate {
 	default:
 		return link.Queued
 	}
+}
+
+// review returns what may be sent of a letter by the grants of this moment, if anything.
+func (r *remote) review(l *letter) (_ wire.Payload, ok bool) {
+	allowed := r.waiter.Settings().Access.Rights(l.user).MayRead(l.sources)
+	if l.orphan { // a later user of that name gets nothing of it
+		allowed = l.sources.All(func(class.Class) bool { return false })
+	}
+	if allowed {
+		return l.payload, true
+	}
+	r.stats.Drops[stats.GrantWithdrawn].Add(1)
+	r.log.Warn("withheld a queued message that its user may no longer receive", "user", l.user, "topic", l.topic)
+	return l.sources.Withhold(l.payload, r.room(l.topic))
 }
 
 // An outbox keeps replies and copies, in order, until the broker has taken them.
@@ -51,18 +66,21 @@ type outbox struct {
 type letter struct {
 	topic   string
 	payload wire.Payload
+	user    string       // of a reply
+	sources wire.Sources // likewise
 	cost    int64
+	orphan  bool // its user has been removed
 	suspect bool // a connection has ended on it
 }
 
 // push returns how much is queued, and whether that includes this letter.
-func (o *outbox) push(topic string, payload wire.Payload, limit limits.Bytes) (limits.Bytes, bool) {
-	const overhead = 104 // of a letter
-	l := letter{topic: topic, payload: payload, cost: int64(overhead + len(topic) + payload.Len())}
+func (o *outbox) push(l letter, limit limits.Bytes) (limits.Bytes, bool) {
+	const overhead = 144 // of a letter
+	l.cost = int64(overhead + len(l.topic) + len(l.sources) + l.payload.Len())
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if last := len(o.letters) - 1; last >= 0 && same(o.letters[last].payload.Shared, payload.Shared) {
-		l.cost -= int64(len(payload.Shared)) // one value for many waits is in memory once
+	if last := len(o.letters) - 1; last >= 0 && same(o.letters[last].payload.Shared, l.payload.Shared) {
+		l.cost -= int64(len(l.payload.Shared)) // one value for many waits is in memory once
 	}
 	if o.total.Load()+l.cost > int64(limit) {
 		return limit, false
@@ -120,6 +138,16 @@ func (o *outbox) rewind() (topic string, dropped bool) {
 	}
 	o.inFlight, o.bytesInFlight = 0, 0
 	return topic, dropped
+}
+
+// orphanUnless marks the replies of the users who are not listed.
+func (o *outbox) orphanUnless(listed func(user string) bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for i := range o.letters {
+		l := &o.letters[i]
+		l.orphan = l.orphan || !listed(l.user)
+	}
 }
 
 func (o *outbox) len() int {

@@ -22,7 +22,7 @@ func (r *remote) Send(to table.Address, reply *wire.Reply) link.Fate {
 	if to.MaxReply > 0 {
 		room = min(room, to.MaxReply)
 	}
-	return r.queue(to.Topic, reply.Encode(nil, room))
+	return r.queue(letter{topic: to.Topic, payload: reply.Encode(nil, room), user: to.User, sources: to.Sources(nil, reply)})
 }
 
 // CannotStore has no objection: sessions are the other broker's business.
@@ -36,7 +36,7 @@ func (r *remote) Publish(copies []link.Copy) (stored func() error) {
 			r.log.Warn("dropped a message's copy that is over limits.max_packet_size", "topic", topic)
 			continue
 		}
-		r.queue(topic, c.Payload)
+		r.queue(letter{topic: topic, payload: c.Payload})
 	}
 	return nil
 }

@@ -62,7 +62,7 @@ func (s *session) repeatOnline() {
 // turn among the replies, since a client heeds none that comes after it.
 func (s *session) renewInstance() {
 	s.announcer.renewals.Add(1)
-	s.queue(s.prefix.StatusTopic(), wire.Payload{})
+	s.queue(letter{topic: s.prefix.StatusTopic()})
 }
 
 // readStatus also reports whether the status is that of another process, online.

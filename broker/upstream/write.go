@@ -35,7 +35,12 @@ func (s *session) writeLetter(l letter) {
 		s.later(s.pubacks, s.outbox.settle)
 		return
 	}
-	token := s.conn.Publish(l.topic, min(s.qos, 1), false, l.payload.Bytes())
+	payload, ok := s.review(&l)
+	if !ok {
+		s.later(s.pubacks, s.outbox.settle)
+		return
+	}
+	token := s.conn.Publish(l.topic, min(s.qos, 1), false, payload.Bytes())
 	s.later(s.pubacks, func() {
 		if s.Await(token) == nil {
 			s.outbox.settle()

@@ -10,7 +10,8 @@ type columns[T any] struct {
 // A column holds the sets that are told apart by one question, by the key they want.
 type column[T any] struct {
 	question
-	groups map[key]*group[T]
+	groups     map[key]*group[T]
+	substrings *substrings // for contains
 }
 
 type group[T any] struct {
@@ -21,33 +22,35 @@ type group[T any] struct {
 	ranged map[route]*interval[T]
 }
 
-// place chooses where ts belong. The question has no route if that is among the unkeyed.
-func (x *columns[T]) place(ts Tests) (best question, bestKey key, fewest int) {
+// place chooses the test that ts stand under, or nil for the unkeyed.
+func (x *columns[T]) place(ts Tests) (best *test, fewest int) {
 	fewest = x.unkeyed.size
 	for i := range ts {
 		t := &ts[i]
 		if t.operator != eq && t.operator != contains {
 			continue
 		}
-		q, k, crowd := question{t.route, itsKeys}, t.operands[0].key(), 0
-		if t.operator == contains {
-			q.about = itsElementKeys
+		crowd := 0
+		if c := x.byQuestion[t.question()]; c != nil {
+			if g := c.groups[t.operands[0].key()]; g != nil {
+				crowd = g.size
+			}
 		}
-		if c := x.byQuestion[q]; c != nil && c.groups[k] != nil {
-			crowd = c.groups[k].size
-		}
-		// On a tie eq wins, since a text makes every contains a candidate.
-		if best.route == "" || crowd < fewest || crowd == fewest && q.about < best.about {
-			best, bestKey, fewest = q, k, crowd
+		// On a tie eq wins, since it needs no search through a text.
+		if best == nil || crowd < fewest || crowd == fewest && t.operator == eq && best.operator != eq {
+			best, fewest = t, crowd
 		}
 	}
-	return best, bestKey, fewest
+	return best, fewest
 }
 
 func (x *columns[T]) add(e *Entry[T], ts Tests) {
 	g := &x.unkeyed
-	if q, k, _ := x.place(ts); q.route != "" {
-		g = x.group(q, k)
+	if t, _ := x.place(ts); t != nil {
+		g = x.group(t.question(), t.operands[0].key())
+		if t.operator == contains {
+			e.substring = g.column.substrings.add(&t.operands[0])
+		}
 	}
 	e.group = g
 	g.size++
@@ -71,7 +74,10 @@ func (x *columns[T]) add(e *Entry[T], ts Tests) {
 func (x *columns[T]) group(q question, k key) *group[T] {
 	c := x.byQuestion[q]
 	if c == nil {
-		c = &column[T]{q, map[key]*group[T]{}}
+		c = &column[T]{question: q, groups: map[key]*group[T]{}}
+		if q.about == itsElementKeys {
+			c.substrings = newSubstrings()
+		}
 		x.byQuestion[q] = c
 	}
 	if c.groups[k] == nil {
@@ -96,6 +102,9 @@ func (x *columns[T]) remove(e *Entry[T]) {
 			g.ring = e.next
 		}
 	}
+	if e.substring != nil {
+		g.column.substrings.remove(e.substring)
+	}
 	*e = Entry[T]{Value: e.Value}
 	g.size--
 	if c := g.column; g.size == 0 && c != nil {
@@ -112,10 +121,13 @@ func (x *columns[T]) find(p *Payload, postpone bool, visit func(T)) {
 		return
 	}
 	for q, c := range x.byQuestion {
+		if c.substrings != nil && len(c.substrings.byText) > fewSubstrings {
+			q.wanted = c.substrings
+		}
 		a := p.answer(q, postpone)
-		if a.text || len(a.others) >= len(c.groups) {
+		if a.anyKey || len(a.others) >= len(c.groups) {
 			for k, g := range c.groups {
-				if _, has := a.others[k]; has || a.text || k == a.first {
+				if _, has := a.others[k]; has || a.anyKey || k == a.first {
 					g.find(p, postpone, visit)
 				}
 			}
@@ -139,7 +151,7 @@ func (g *group[T]) find(p *Payload, postpone bool, visit func(T)) {
 		}
 	}
 	for r, tree := range g.ranged {
-		if a := p.answer(question{r, itsExtremes}, postpone); a.found {
+		if a := p.answer(question{route: r, about: itsExtremes}, postpone); a.found {
 			tree.overlapping(a.lowest, a.highest, visit)
 		}
 	}

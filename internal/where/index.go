@@ -17,6 +17,7 @@ type Entry[T any] struct {
 	group      *group[T]
 	prev, next *Entry[T]
 	interval   *interval[T]
+	substring  *substring // if it stands under a contains
 }
 
 // Empty reports whether the index has no entry.
@@ -25,7 +26,7 @@ func (x *Index[T]) Empty() bool { return x.lone == nil && x.many == nil }
 // Crowd returns about how many entries a payload that passes ts would visit beside it.
 func (x *Index[T]) Crowd(ts Tests) (crowd int) {
 	if x.many != nil {
-		_, _, crowd = x.many.place(ts)
+		_, crowd = x.many.place(ts)
 	}
 	return crowd
 }

@@ -27,8 +27,7 @@ type notes struct {
 	field    *field
 	embedded *value
 
-	substrings  substrings
-	inLongValue bool // it is part of one that is too long to sort
+	substrings map[string]bool // that an index has found in it
 
 	keys, children []span
 	indexed        bool
@@ -75,7 +74,7 @@ func (n *notes) child(parent value, position int) value {
 			n.inner = map[int]*notes{}
 		}
 		if n.inner[position] == nil {
-			n.inner[position] = &notes{inLongValue: parent.tooLongToSort()}
+			n.inner[position] = new(notes)
 		}
 		child.notes = n.inner[position]
 	}

@@ -2,8 +2,17 @@ package where
 
 // A question is what an index asks of a payload.
 type question struct {
-	route route
-	about subject
+	route  route
+	about  subject
+	wanted *substrings // if a text is to be searched for them all at once
+}
+
+// question returns what tells t, an eq or a contains, from others of its kind.
+func (t *test) question() question {
+	if t.operator == contains {
+		return question{route: t.route, about: itsElementKeys}
+	}
+	return question{route: t.route, about: itsKeys}
 }
 
 type subject uint8
@@ -20,14 +29,40 @@ type answer struct {
 	others          map[key]struct{}
 	lowest, highest number
 	found           bool // there is a key, or a number
-	text            bool // there is a text, which may contain anything
+	anyKey          bool // there is a text that was not searched, and may contain anything
+	searched        bool // there is one that was searched, for the substrings up to serial
+	serial          uint64
 }
 
-func (a *answer) addKey(f field) {
-	if !f.scalar() {
+func (a *answer) addField(f field) {
+	if f.scalar() {
+		a.addKey(f.key())
+	}
+}
+
+// addText adds the keys of the substrings in text, which is the content of v.
+func (a *answer) addText(v value, text string, wanted *branch) {
+	if wanted == nil || a.anyKey {
+		a.anyKey = true
 		return
 	}
-	switch k := f.key(); {
+	a.searched = true
+	a.serial = wanted.newest
+	finished := wanted.search(text, func(part *substring) {
+		a.addKey(part.key)
+		v.noteSubstring(part.text)
+	})
+	a.anyKey = !finished
+}
+
+// addLatecomers adds the substrings that the index has gained since the search.
+// Any of them may be in the text.
+func (a *answer) addLatecomers(wanted *branch) {
+	wanted.addedAfter(a.serial, func(part *substring) { a.addKey(part.key) })
+}
+
+func (a *answer) addKey(k key) {
+	switch {
 	case !a.found:
 		a.first, a.found = k, true
 	case k == a.first:
@@ -49,18 +84,22 @@ func (a *answer) addNumber(n number) {
 }
 
 func (p *Payload) workOut(q question) (a answer) {
+	var wanted *branch
+	if q.wanted != nil {
+		wanted = q.wanted.root.Load()
+	}
 	finder(p.find).each(q.route, func(v value) {
 		switch f := v.field(); {
 		case q.about == itsKeys:
-			a.addKey(f)
+			a.addField(f)
 		case q.about == itsExtremes && f.numeric:
 			a.addNumber(f.number)
 		case q.about == itsElementKeys && f.kind == array:
 			for element := range v.children {
-				a.addKey(element.field())
+				a.addField(element.field())
 			}
-		case q.about == itsElementKeys:
-			a.text = a.text || f.kind == text || f.kind == dubious
+		case q.about == itsElementKeys && (f.kind == text || f.kind == dubious):
+			a.addText(v, f.spelt, wanted)
 		}
 	})
 	return a
@@ -74,6 +113,8 @@ func (p *Payload) answer(q question, postpone bool) answer {
 	}
 	a, known := p.answers[q]
 	switch {
+	case known && a.searched:
+		a.addLatecomers(q.wanted.root.Load())
 	case known:
 	case postpone:
 		p.postponed = append(p.postponed, q)

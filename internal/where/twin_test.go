@@ -247,6 +247,7 @@ func TestAnIndexVisitsOnlyTheSetsThatAPayloadPasses(t *testing.T) {
 		`{"kind":"x","a":{"lt":%d}}`:      `{"kind":"x","a":998}`,
 		`{"kind":%d,"a":{"gt":0}}`:        `{"kind":7,"a":1}`,
 		`{"a":{"contains":%d}}`:           `{"a":[-1,7,"x"]}`,
+		`{"a":{"contains":"job %d;"}}`:    `{"a":"job 1000; job 71; job 7"}`,
 		`{"v.*.id":%d,"v.*.n":{"ne":-1}}`: `{"v":[{"id":-1},{"id":7,"n":1}]}`,
 	} {
 		var index where.Index[int]

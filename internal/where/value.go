@@ -100,9 +100,6 @@ func (v value) container() value {
 		}
 	}
 	if v.notes != nil {
-		if embedded.notes != nil {
-			embedded.notes.inLongValue = v.tooLongToSort()
-		}
 		v.notes.embedded = new(embedded)
 	}
 	return embedded

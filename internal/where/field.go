@@ -78,6 +78,8 @@ func jsonField(v jsontext.Value) field {
 	switch {
 	case v == "":
 		return field{}
+	case isCount(string(v)):
+		return field{kind: literal, spelt: string(v), word: string(v), number: countOf(string(v)), numeric: true}
 	case v.IsArray():
 		return field{kind: array, spelt: string(v)}
 	case v.IsObject():

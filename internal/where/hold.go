@@ -65,7 +65,7 @@ func (ts Tests) below(prefix route) Tests {
 	return ts[first:end]
 }
 
-func (u *unit) holds(find finder) (holds bool) {
+func (u *unit) holds(find finder) bool {
 	found := find(u.path)
 	if !u.starred {
 		return u.Tests[0].holds(found)
@@ -76,15 +76,25 @@ func (u *unit) holds(find finder) (holds bool) {
 		container := v.container()
 		absent = absent.or(container.absent())
 		empty = empty && !container.nth(0).found()
-		u.candidates(container, func(element value) bool {
-			holds = u.holdFrom(element.find, u.done)
-			return !holds
-		})
-		if holds {
+		if u.holdsForSome(container) {
 			return true
 		}
 	}
 	return empty && u.holdFrom(absent.find, u.done) // as "exists":false does
+}
+
+// holdsForSome reports whether an element of the container passes the unit.
+func (u *unit) holdsForSome(container value) (holds bool) {
+	first := &u.Tests[0]
+	path, _, starred := first.route[u.done:].cut()
+	u.candidates(container, func(element value) bool {
+		// Most elements fail the first test, which needs no finder made for them.
+		if starred || first.holds(readings{element.at(path)}) {
+			holds = u.holdFrom(element.find, u.done)
+		}
+		return !holds
+	})
+	return holds
 }
 
 // candidates yields the elements that may pass the unit, in order.
@@ -102,6 +112,9 @@ func (u *unit) candidates(container value, yield func(value) bool) {
 // holds passes a field if either reading does, except that to be unequal, to lack
 // something or to be absent it must be so in both.
 func (t *test) holds(found readings) bool {
+	if found[0].found() && !found[1].found() {
+		return t.holdsFor(found[0]) && !t.wantsAbsence()
+	}
 	some, all, seen := false, true, false
 	for _, v := range found {
 		if v.found() {
@@ -112,11 +125,13 @@ func (t *test) holds(found readings) bool {
 	switch {
 	case t.operator.denies():
 		return seen && all
-	case t.operator == exists && t.json == "false":
+	case t.wantsAbsence():
 		return !seen && found.either().form != noFields
 	}
 	return some
 }
+
+func (t *test) wantsAbsence() bool { return t.operator == exists && t.json == "false" }
 
 func (t *test) holdsFor(v value) bool {
 	f, operand := v.field(), &t.operands[0]

@@ -59,6 +59,17 @@ func parseNumber(text string) (number, bool) {
 	return number{sign * (exponent + bias), strings.TrimRight(digits, "0")}, true
 }
 
+// isCount reports whether text is digits with no leading zero: the commonest
+// number in a long array, and the quickest to read.
+func isCount(text string) bool {
+	digits, rest := cutDigits(text)
+	return rest == "" && digits != "" && digits[0] != '0'
+}
+
+func countOf(digits string) number {
+	return number{bias + int64(len(digits)), strings.TrimRight(digits, "0")}
+}
+
 // longestHex is the most digits of a number in hex. More are a dump of bytes, and slow to convert.
 const longestHex = 64
 

@@ -133,7 +133,7 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 // Start resumes the durable waits that data_dir had. Each is checked against
 // the grants of today, but not against today's limits or prefix.
 func (w *Waiter) Start(stored []*wire.DurableWait) error {
-	lenient := wire.Parser{Prefix: "$", Limits: &limits.Limits{
+	lenient := wire.Parser{Prefix: "$", Stored: true, Limits: &limits.Limits{
 		MaxRequestSize: math.MaxInt64, MaxTopicLength: math.MaxInt, MaxTopicDepth: math.MaxInt,
 		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,
 	}}

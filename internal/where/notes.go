@@ -1,6 +1,7 @@
 package where
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
@@ -57,6 +58,9 @@ func (n *notes) index(container jsontext.Value) error {
 		if key != "" {
 			n.keys = append(n.keys, spanOf(key, container))
 		}
+		if len(n.children) == cap(n.children) {
+			n.children = slices.Grow(n.children, len(n.children)) // append would copy a long list four times over
+		}
 		n.children = append(n.children, spanOf(child, container))
 		return true
 	})
@@ -106,6 +110,7 @@ func (n *notes) member(object jsontext.Value, name string) int {
 }
 
 // positions chain together the children that have the same key at some path.
+// Without them, each wait for one element of a long array would read all of it.
 type positions struct {
 	first map[key]int32
 	next  []int32 // 0 after the last

@@ -20,6 +20,9 @@ const MaxIDLength = 256
 type Parser struct {
 	Prefix Prefix
 	Limits *limits.Limits
+	// Stored says that the request was accepted once, and so must be read even
+	// if its paths would be refused in a new one.
+	Stored bool
 }
 
 // An Envelope says how a request is to be answered.

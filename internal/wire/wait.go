@@ -161,6 +161,9 @@ func (r *reader) conditions(list field) (conditions []Condition) {
 
 func (r *reader) tests(f field) where.Tests {
 	tests, err := where.Read(f.name, f.Value)
+	if err == nil && !r.Stored {
+		err = tests.CheckSyntax(f.name)
+	}
 	if err != nil {
 		r.fail(BadRequest, "%v", err)
 	} else if len(tests) > r.Limits.MaxTests {
@@ -172,7 +175,11 @@ func (r *reader) tests(f field) where.Tests {
 func (r *reader) paths(f field) (paths []where.Path) {
 	n := f.strings(r.Limits.MaxTests, func(text string) {
 		path := where.Path(strings.Clone(text))
-		if err := path.Check(); err != nil {
+		err := path.Check()
+		if err == nil && !r.Stored {
+			err = path.CheckSyntax()
+		}
+		if err != nil {
 			r.fail(BadRequest, "%s %.80q: %v", f.name, text, err)
 		}
 		paths = append(paths, path)

@@ -45,6 +45,9 @@ func (d *door) Login(ctx context.Context, name string, password []byte) (string,
 	policy := d.server.policy()
 	user, refusal := d.authenticate(ctx, policy, name, password)
 	d.passwordHash = policy.Rights(user).PasswordHash()
+	if refusal == packets.CodeSuccess {
+		d.conn.Heed()
+	}
 	return user, stats.Login, refusal
 }
 

@@ -203,6 +203,13 @@ func (p *peer) Silent()     { signal(p.silent) }
 func (p *peer) Stalled()    { signal(p.stalled) }
 func (p *peer) Unwritable() { signal(p.unwritable) }
 
+// Overdue ends the connection, and reports it as a stall.
+func (p *peer) Overdue() bool {
+	p.conn.End()
+	p.Stalled()
+	return true
+}
+
 func signal(event chan struct{}) {
 	select {
 	case event <- struct{}{}:

@@ -22,6 +22,8 @@ type medium interface {
 	start()
 	// stopReading makes it end soon.
 	stopReading()
+	// wakeReader makes a reader that waits for input look for a mark.
+	wakeReader()
 	// hasInput reports whether bytes are known to await reading.
 	hasInput() bool
 	// tryWrite writes without waiting. Unless it is done, write must follow with rest.
@@ -43,6 +45,9 @@ type Conn struct {
 	handler   Handler
 	gone      func()
 	idleSince atomic.Int64 // on the hub's clock; 0 while its input is being handled
+
+	heeded atomic.Bool
+	mark   atomic.Pointer[mark] // that a catch-up is waiting for
 
 	listed atomic.Bool // among the hub's woken
 	due    atomic.Bool // the writer must look again
@@ -129,11 +134,13 @@ func (c *Conn) consume(data []byte, slow func()) {
 	c.hub.Flush()
 }
 
-// finish writes what is left after the reading has ended, and closes.
+// finish writes what is left after the reading has ended, and closes. The reader
+// must have entered the catch-ups, which so wait for what Closed does.
 func (c *Conn) finish(err error) {
 	defer c.hub.running.Done()
 	c.SetPatience(0)
 	c.handler.Closed(err)
+	c.hub.catchUps.leave(c)
 	c.hub.Flush()
 
 	giveUp := time.AfterFunc(lastWrite, c.medium.abort)

@@ -28,6 +28,9 @@ type Handler interface {
 	Silent()
 	// Stalled says that the other side has stopped taking what is written.
 	Stalled()
+	// Overdue says that the connection's input has held up a [Hub.CatchUp] for the
+	// stall timeout. It is waited for again, unless the handler will use no more of it.
+	Overdue() (ended bool)
 	// Unwritable says that nothing more will be taken. There may be more to read.
 	Unwritable()
 	// Closed says that nothing more will be read, and may wait. What Take has
@@ -41,6 +44,8 @@ type Hub struct {
 	started      time.Time
 	poller       *poller // nil where every connection has a goroutine
 	running      sync.WaitGroup
+	handshakes   handshakes
+	catchUps     catchUps
 
 	waking  atomic.Int64 // the length of woken[first:]
 	helpers atomic.Int64 // goroutines that do nothing but flush
@@ -52,7 +57,8 @@ type Hub struct {
 // NewHub returns a hub with that many loops. With none, or where the system has
 // none, every connection has a goroutine.
 func NewHub(loops int, stallTimeout func() time.Duration) (*Hub, error) {
-	h := &Hub{stallTimeout: stallTimeout, started: time.Now()}
+	h := &Hub{stallTimeout: stallTimeout, started: time.Now(), handshakes: newHandshakes()}
+	h.catchUps.readers = map[*Conn]int{}
 	var err error
 	h.poller, err = startPoller(h, loops)
 	return h, err
@@ -61,6 +67,7 @@ func NewHub(loops int, stallTimeout func() time.Duration) (*Hub, error) {
 // Close waits until every connection is closed, and stops the loops.
 func (h *Hub) Close() {
 	h.running.Wait()
+	h.catchUps.close()
 	h.poller.stop()
 }
 

@@ -40,11 +40,12 @@ func (h *Hub) Open(ctx context.Context, tcp net.Conn, layers Layers) (*Conn, err
 		return nil, err
 	}
 	c := &Conn{Remote: RemoteOf(tcp), hub: h}
-	stream := tcp
+	bottom := &source{TCPConn: tcp.(*net.TCPConn), conn: c}
+	stream := net.Conn(bottom)
 	var secure *tls.Conn
 	if layers.TLS != nil {
-		secure = tls.Server(&carrier{Conn: tcp}, layers.TLS)
-		if err := secure.Handshake(); err != nil {
+		var err error
+		if secure, err = h.handshakes.shake(ctx, bottom, layers.TLS); err != nil {
 			return nil, err
 		}
 		stream, c.Certificates = secure, secure.ConnectionState().PeerCertificates
@@ -52,13 +53,14 @@ func (h *Hub) Open(ctx context.Context, tcp net.Conn, layers Layers) (*Conn, err
 	if layers.WebSocket == nil {
 		c.medium = h.poller.adopt(c, tcp.(*net.TCPConn), secure)
 	} else {
-		var err error
-		if stream, err = c.upgrade(ctx, stream, layers.WebSocket); err != nil {
+		ws, err := c.upgrade(ctx, stream, layers.WebSocket)
+		if err != nil {
 			return nil, err
 		}
+		stream, bottom.settle = ws, ws.settle
 	}
 	if c.medium == nil {
-		c.medium = &streamed{conn: c, tcp: tcp, stream: stream}
+		c.medium = &streamed{conn: c, tcp: bottom, stream: stream}
 	}
 	h.running.Add(1)
 	return c, nil

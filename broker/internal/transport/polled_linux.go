@@ -67,9 +67,13 @@ func (s *polled) start() {
 
 func (s *polled) stopReading() {
 	if s.state.Or(owned|stopped)&owned == 0 {
+		s.conn.hub.catchUps.enter(s.conn)
 		go job{socket: s}.run()
 	}
 }
+
+// wakeReader has nothing to do, since a worker never waits for input.
+func (s *polled) wakeReader() {}
 
 // notify notes an event, and reports whether the caller is now the reader.
 func (s *polled) notify(events uint32) bool {
@@ -148,7 +152,7 @@ type job struct {
 	err    error
 }
 
-// run reads until the socket is drained, or has ended.
+// run reads until the socket is drained, or has ended. It must have entered the catch-ups.
 func (j job) run() {
 	s := j.socket
 	if j.block == nil {
@@ -156,13 +160,22 @@ func (j job) run() {
 	}
 	s.conn.consume(j.data, j.slow)
 	for j.err == nil && !s.release(time.Now()) {
+		m := s.conn.mark.Load()
+		if m != nil {
+			m.place(s.fetched, uintptr(s.fd))
+		}
 		j.data, j.err = s.read(j.block)
 		s.conn.consume(j.data, nil)
+		if m != nil && m.precedes(s.passedOn) {
+			m.pass()
+		}
 	}
 	blocks.Put(j.block)
 	if j.err != nil {
 		go s.conn.finish(j.err) // which may take a second, and should not keep a worker
+		return
 	}
+	s.conn.hub.catchUps.leave(s.conn)
 }
 
 func (s *polled) tryWrite(data []byte) ([]byte, bool) {

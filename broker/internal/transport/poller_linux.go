@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"encoding/binary"
 	"os"
 	"runtime"
 	"sync"
@@ -33,6 +34,9 @@ type loop struct {
 	fd    int
 	epoll *os.File // so that it sleeps in Go's poller, without a thread
 
+	marker int           // an eventfd, whose event queues behind those of the sockets
+	marked chan struct{} // is told when the loop has served that event
+
 	mu      sync.Mutex
 	sockets map[int32]*polled
 }
@@ -43,13 +47,11 @@ func startPoller(h *Hub, loops int) (*poller, error) {
 	}
 	p := &poller{jobs: make(chan job)}
 	for range loops {
-		fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+		l, err := newLoop(h)
 		if err != nil {
 			p.stop()
-			return nil, os.NewSyscallError("epoll_create1", err)
+			return nil, err
 		}
-		_ = unix.SetNonblock(fd, true) // it cannot fail on a new descriptor
-		l := &loop{hub: h, fd: fd, epoll: os.NewFile(uintptr(fd), "epoll"), sockets: map[int32]*polled{}}
 		p.loops = append(p.loops, l)
 		p.looping.Go(l.run)
 	}
@@ -63,12 +65,52 @@ func startPoller(h *Hub, loops int) (*poller, error) {
 	return p, nil
 }
 
+func newLoop(h *Hub) (*loop, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	_ = unix.SetNonblock(fd, true) // it cannot fail on a new descriptor
+	l := &loop{hub: h, fd: fd, marked: make(chan struct{}, 1), sockets: map[int32]*polled{}}
+	l.epoll = os.NewFile(uintptr(fd), "epoll")
+	if l.marker, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+		l.epoll.Close()
+		return nil, os.NewSyscallError("eventfd", err)
+	}
+	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: int32(l.marker)}
+	if err := unix.EpollCtl(fd, unix.EPOLL_CTL_ADD, l.marker, &event); err != nil {
+		l.close()
+		return nil, os.NewSyscallError("epoll_ctl", err)
+	}
+	return l, nil
+}
+
+func (l *loop) close() {
+	l.epoll.Close()
+	unix.Close(l.marker)
+}
+
+// catchUp returns once every socket that has input now has been read by its
+// loop, or has a worker. The kernel reports events in the order in which they came.
+func (p *poller) catchUp() {
+	if p == nil {
+		return
+	}
+	one := binary.NativeEndian.AppendUint64(nil, 1)
+	for _, l := range p.loops {
+		_, _ = unix.Write(l.marker, one) // it fails only when its count of 64 bits is full
+	}
+	for _, l := range p.loops {
+		<-l.marked
+	}
+}
+
 func (p *poller) stop() {
 	if p == nil {
 		return
 	}
 	for _, l := range p.loops {
-		l.epoll.Close()
+		l.close()
 	}
 	p.looping.Wait()
 	close(p.jobs)
@@ -77,6 +119,7 @@ func (p *poller) stop() {
 
 // handOver prefers a worker, whose stack has grown already.
 func (p *poller) handOver(j job) {
+	j.socket.conn.hub.catchUps.enter(j.socket.conn)
 	select {
 	case p.jobs <- j:
 	default:
@@ -144,7 +187,10 @@ func (l *loop) serve(now time.Time, events []unix.EpollEvent, b *block) *block {
 	}
 	l.mu.Unlock()
 	for i, s := range sockets[:len(events)] {
-		if s != nil && s.notify(events[i].Events) {
+		switch {
+		case int(events[i].Fd) == l.marker:
+			l.marked <- struct{}{}
+		case s != nil && s.notify(events[i].Events):
 			b = s.serveInLoop(now, b)
 		}
 	}

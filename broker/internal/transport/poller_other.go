@@ -7,11 +7,16 @@ import (
 	"net"
 )
 
+// countInput is FIONREAD, on the BSDs, macOS and Windows alike.
+const countInput = 0x4004667f
+
 // Only Linux has a poller.
 type poller struct{}
 
 func startPoller(*Hub, int) (*poller, error) { return nil, nil }
 
 func (*poller) stop() {}
+
+func (*poller) catchUp() {}
 
 func (*poller) adopt(*Conn, *net.TCPConn, *tls.Conn) medium { return nil }

@@ -14,6 +14,9 @@ import (
 // maxRecords bounds what TLS may write by itself to a client that does not read.
 const maxRecords = 256 << 10
 
+// countInput asks how many bytes a socket holds.
+const countInput = unix.SIOCINQ
+
 // errDrained is temporary, so TLS survives it and can be read again.
 var errDrained error = drainedError{}
 
@@ -30,8 +33,10 @@ type socket struct {
 	waiter atomic.Pointer[chan struct{}] // is told of each event
 
 	// These are the reader's.
-	drained bool
-	closing bool // the other side has closed, so a short read is not the last
+	drained  bool
+	closing  bool  // the other side has closed, so a short read is not the last
+	fetched  int64 // bytes, in all
+	passedOn int64 // fetched, at the last Read: TLS reads only when it has no whole record left
 
 	mu      sync.Mutex
 	closed  bool
@@ -66,6 +71,7 @@ func (s *socket) transfer(call func(fd int, data []byte) (int, error), data []by
 // Read takes a short read to mean that the socket is empty, which saves the
 // system call that would say so.
 func (s *socket) Read(p []byte) (int, error) {
+	s.passedOn = s.fetched
 	if s.drained {
 		return 0, errDrained
 	}
@@ -73,6 +79,7 @@ func (s *socket) Read(p []byte) (int, error) {
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
+	s.fetched += int64(n)
 	s.drained = n < len(p) && !s.closing
 	return n, err
 }
@@ -154,11 +161,7 @@ func (s *socket) wakeWaiter() {
 func (s *socket) hasInput() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return false
-	}
-	n, _ := unix.IoctlGetInt(s.fd, unix.SIOCINQ)
-	return n > 0
+	return !s.closed && unread(uintptr(s.fd)) > 0
 }
 
 func (s *socket) abort() {

@@ -12,11 +12,14 @@ const streamBuffer = 4 << 10
 // streamed reads a connection on a goroutine of its own.
 type streamed struct {
 	conn   *Conn
-	tcp    net.Conn
+	tcp    *source
 	stream net.Conn // tcp itself, or TLS or WebSocket over it
 }
 
-func (s *streamed) start() { go func() { s.conn.finish(s.read()) }() }
+func (s *streamed) start() {
+	s.conn.hub.catchUps.enter(s.conn)
+	go func() { s.conn.finish(s.read()) }()
+}
 
 func (s *streamed) read() error {
 	buffer := make([]byte, streamBuffer)
@@ -32,8 +35,10 @@ func (s *streamed) read() error {
 }
 
 func (s *streamed) stopReading() {
-	_ = s.stream.SetReadDeadline(time.Unix(1, 0)) // if it is closed, it has ended anyway
+	_ = s.stream.SetReadDeadline(longAgo) // if it is closed, it has ended anyway
 }
+
+func (s *streamed) wakeReader() { s.tcp.wake() }
 
 func (s *streamed) hasInput() bool { return false }
 
@@ -53,7 +58,10 @@ func (s *streamed) close() {
 	if half, ok := s.stream.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
 	}
-	_ = s.tcp.SetReadDeadline(time.Now().Add(linger))
-	_, _ = io.Copy(io.Discard, s.tcp)
+	giveUp := time.AfterFunc(linger, s.abort) // a deadline could be moved by a late wakeReader
+	defer giveUp.Stop()
+	_ = s.tcp.SetReadDeadline(time.Time{})
+	s.tcp.resume()
+	_, _ = io.Copy(io.Discard, s.tcp.TCPConn)
 	s.tcp.Close()
 }

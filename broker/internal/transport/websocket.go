@@ -22,7 +22,7 @@ var errNoWebSocket = errors.New("no WebSocket request came; plain MQTT needs a l
 type Page struct{ Origin, Host string }
 
 // upgrade serves one HTTP request, and returns the WebSocket that it asks for.
-func (c *Conn) upgrade(ctx context.Context, stream net.Conn, admits func(*Page) bool) (net.Conn, error) {
+func (c *Conn) upgrade(ctx context.Context, stream net.Conn, admits func(*Page) bool) (*webSocket, error) {
 	first := make([]byte, 1)
 	if _, err := io.ReadFull(stream, first); err != nil {
 		return nil, err
@@ -103,15 +103,15 @@ func (l *oneConn) Accept() (net.Conn, error) {
 // itself would close it before the last packets were written.
 type webSocket struct {
 	net.Conn
-	ws   *websocket.Conn
-	in   net.Conn
-	feed func() // started by the first Read, since only a connection that was read is sure to be closed
+	ws      *websocket.Conn
+	in, out net.Conn
+	feed    func() // started by the first Read, since only a connection that was read is sure to be closed
 }
 
 func newWebSocket(ws *websocket.Conn, running *sync.WaitGroup) *webSocket {
 	stream := websocket.NetConn(context.Background(), ws, websocket.MessageBinary)
 	in, out := net.Pipe()
-	return &webSocket{stream, ws, in, sync.OnceFunc(func() {
+	return &webSocket{stream, ws, in, out, sync.OnceFunc(func() {
 		running.Go(func() {
 			_, _ = io.CopyBuffer(out, stream, make([]byte, streamBuffer)) // the reader sees any end as EOF
 			out.Close()
@@ -123,6 +123,9 @@ func (w *webSocket) Read(p []byte) (int, error) {
 	w.feed()
 	return w.in.Read(p)
 }
+
+// settle returns once the reader has come back for more, or has gone.
+func (w *webSocket) settle() { _, _ = w.out.Write(nil) }
 
 func (w *webSocket) SetReadDeadline(t time.Time) error { return w.in.SetReadDeadline(t) }
 

@@ -1,0 +1,25 @@
+//go:build unix
+
+package transport
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// unread returns how many bytes a socket holds.
+func unread(fd uintptr) int {
+	n, _ := unix.IoctlGetInt(int(fd), countInput) // a socket that fails has none to give
+	return n
+}
+
+// hasNews reports whether a read would find bytes or the end, without waiting.
+func hasNews(fd uintptr) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
 const (
@@ -114,6 +115,27 @@ func TestQueuedRepliesAreJudgedAsTheyLeave(t *testing.T) {
 	})
 }
 
+func TestAClientsSessionGoesOnWithoutItsWithdrawnMatches(t *testing.T) {
+	eachChange(t, "memory, reload, restart", func(t *testing.T, c *changing) {
+		open := func() *client.Session {
+			gw, err := client.Connect(t.Context(), client.Options{Broker: c.Address, Username: "gw", Password: "open sesame"})
+			expectEqual(t, "connecting", err, nil)
+			t.Cleanup(func() { gw.Close() })
+			session, err := gw.OpenSessionJSON(t.Context(), "s", []byte(`{"message_class":"plant"}`))
+			expectEqual(t, "opening", err, nil)
+			t.Cleanup(session.Close)
+			return session
+		}
+		open().Close()
+		c.publish("plant/secret", "saffron")
+		c.publish("plant/public", "public")
+
+		c.change(noSecrets)
+		reply, err := open().Next(t.Context())
+		expectEqual(t, "the first match", fmt.Sprint(reply.Value, err), "[public] <nil>")
+	})
+}
+
 func TestAQueuedTimeoutOrListQuotesNoWithdrawnMessage(t *testing.T) {
 	eachChange(t, "memory, reload, restart", func(t *testing.T, c *changing) {
 		gw := c.session()
@@ -204,8 +226,15 @@ func TestAUserWhoIsAddedAgainStartsEmpty(t *testing.T) {
 		gw.wait(`"id":"pending","durable":true,"message_class":"plant.later"`)
 		gw.Disconnect()
 		c.publish("plant/secret", "saffron")
+		o := c.login("gw")
+		o.ClientID, o.Persistent = "dies", true
+		o.Will = &mqtt.Message{
+			Topic: "plant/will", Payload: "gone", Retain: true, Properties: mqtt.Properties{mqtt.WillDelay: mqtt.Uint32(600)},
+		}
+		c.Dial(o).Close()
 
 		c.change(removed)
+		c.Log.Await(t, "will: this user may not publish")
 		c.change(everything)
 		recent, _ := c.Waiter().Recent("gw")
 		expectEqual(t, "outcomes in its history", len(recent), 0)
@@ -213,6 +242,7 @@ func TestAUserWhoIsAddedAgainStartsEmpty(t *testing.T) {
 		c.change(everything)
 		expectEqual(t, "waits and outcomes", c.Waiter().Size(), table.Size{})
 		gw = c.session()
+		gw.Subscribe("plant/will", 1)
 		gw.wait(wait)
 		expectEqual(t, "resumed", gw.Expect("armed").Resumed, false)
 	})

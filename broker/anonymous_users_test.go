@@ -5,6 +5,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 func TestAnonymousUsersDoNotReadEachOthersReplies(t *testing.T) {
@@ -55,4 +56,27 @@ users:
 		}
 		guest.ExpectNothing()
 	}
+}
+
+func TestAnotherAnonymousUserDoesNotStandInForAnAbsentParty(t *testing.T) {
+	b := testbed.Start(t, `listeners:
+  - {address: "127.0.0.1:0", anonymous_user: local}
+  - {address: "127.0.0.1:0", anonymous_user: guest}
+users:
+  - {name: local, publish: ["*"], receive: ["*"]}
+  - {name: guest}`)
+	const join = `"barrier":"start","parties":2`
+	away := mqtt.Options{ClientID: "away", Persistent: true}
+	first := listen(b.Dial(away), "first")
+	first.wait(join)
+	first.Disconnect()
+	testbed.Eventually(t, "the first party is away", func() bool {
+		return b.Waiter().List(t.Context(), "local", wire.List{Limit: 1}).Waits[0].Arrived == 0
+	})
+	listen(mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{}), "first")
+	second := listen(b.Dial(mqtt.Options{}), "second")
+	second.wait(join)
+	second.ExpectNothing()
+	b.Dial(away)
+	second.Expect("matched")
 }

@@ -130,9 +130,8 @@ func (s *server) sendReply(to table.Address, reply *wire.Reply, scratch []byte) 
 	}
 	d, exact, wider := s.pool.Dispatch(), link.Unheard, link.Unheard
 	settings := s.Waiter.Settings()
-	// Anonymous users share reply topics, but not their rights.
 	isAddressee := func(sub *session.Subscription) bool {
-		return (to.User == "" || settings.Access.Open() || sub.Subscriber.User == to.User) && mayReceive(settings, sub.Subscriber, c)
+		return getsRepliesOf(settings, sub.Subscriber, to.User) && mayReceive(settings, sub.Subscriber, c)
 	}
 	s.sessions.Subscriptions.Each(c, isAddressee, func(reader *session.Session, t route.Terms) {
 		e, fate := t.Envelope(&m), &wider
@@ -159,8 +158,17 @@ func (s *server) sendReply(to table.Address, reply *wire.Reply, scratch []byte) 
 	return exact
 }
 
-// Audience returns the best presence among those who subscribe to exactly topic.
-func (s *server) Audience(topic string) table.Presence {
+// getsRepliesOf keeps anonymous users apart, who share reply topics but not their rights.
+func getsRepliesOf(settings *waiter.Settings, reader *session.Session, user string) bool {
+	return user == "" || settings.Access.Open() || reader.User == user
+}
+
+// Audience returns the best presence among those who subscribe to exactly topic,
+// and would be sent user's replies.
+func (s *server) Audience(topic, user string) table.Presence {
+	settings := s.Waiter.Settings()
 	filter, _ := class.FromTopicFilter(topic) // every topic is a filter
-	return s.sessions.Subscriptions.Audience(filter)
+	return s.sessions.Subscriptions.Audience(filter, func(reader *session.Session) bool {
+		return getsRepliesOf(settings, reader, user)
+	})
 }

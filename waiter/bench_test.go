@@ -54,7 +54,7 @@ func (s *sinkBroker) Send(to table.Address, reply *wire.Reply) link.Fate {
 func (*sinkBroker) CannotStore([]class.Class) error                         { return nil }
 func (*sinkBroker) Publish([]link.Copy) func() error                        { return nil }
 func (*sinkBroker) Flush()                                                  {}
-func (*sinkBroker) Audience(string) table.Presence                          { return table.Connected }
+func (*sinkBroker) Audience(_, _ string) table.Presence                     { return table.Connected }
 func (s *sinkBroker) Retained(_ []wire.Condition, use func([]wire.Message)) { use(s.retained) }
 
 func liveBytes() int64 {

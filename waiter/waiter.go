@@ -182,12 +182,12 @@ func (w world) ReceivesAll(user string, f class.Filter) bool {
 	return w.Settings().Access.Rights(user).MayReceiveAll(f)
 }
 
-func (w world) Audience(topic string) table.Presence {
+func (w world) Audience(topic, user string) table.Presence {
 	switch {
 	case len(w.listeners[topic]) > 0:
 		return table.Connected
 	case w.embedded != nil:
-		return w.embedded.Audience(topic)
+		return w.embedded.Audience(topic, user)
 	default:
 		return table.Gone
 	}

@@ -182,7 +182,7 @@ func (h *host) readersOf(topic string) []*mqtt.Client {
 }
 
 // Audience returns the best presence among a reply topic's exact readers.
-func (c connection) Audience(topic string) table.Presence {
+func (c connection) Audience(topic, _ string) table.Presence {
 	presence := table.Gone
 	for _, cl := range c.exactReaders(topic) {
 		if !cl.Closed() {

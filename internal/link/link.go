@@ -45,7 +45,8 @@ type Broker interface {
 type Embedded interface {
 	Broker
 	// Audience returns the best presence among the sessions that subscribe to exactly topic.
-	Audience(topic string) table.Presence
+	// Given a user, only those count that would be sent its replies.
+	Audience(topic, user string) table.Presence
 	// Retained calls use with the retained messages that the conditions ask for.
 	// Until use returns, no retained message is stored or offered. The waiter
 	// holds no lock when it calls this. It may keep the messages, which must never change.

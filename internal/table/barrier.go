@@ -56,7 +56,7 @@ func (t *Table) leave(w *Wait) {
 // present returns the members that count: those who could hear the release now.
 func (t *Table) present(b *barrier) []*Wait {
 	return slices.DeleteFunc(slices.Clone(b.members), func(w *Wait) bool {
-		return w.owner().presence != Connected && t.world.Audience(w.ReplyTo()) != Connected
+		return w.owner().presence != Connected && t.world.Audience(w.ReplyTo(), w.User()) != Connected
 	})
 }
 

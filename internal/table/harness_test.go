@@ -37,7 +37,7 @@ func (w fakeWorld) Grants(user, _ string) match.Grants { return w.hidden[user] }
 
 func (w fakeWorld) ReceivesAll(user string, _ class.Filter) bool { return w.hidden[user] == "" }
 
-func (w fakeWorld) Audience(topic string) Presence { return w.audience[topic] }
+func (w fakeWorld) Audience(topic, _ string) Presence { return w.audience[topic] }
 
 // A harness is a table with a clock, a world and a disk.
 type harness struct {

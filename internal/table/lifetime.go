@@ -128,7 +128,7 @@ func (t *Table) AudienceChanged(now time.Duration, topic string) {
 }
 
 func (t *Table) dropAbandoned(now time.Duration, in *inbox) {
-	if t.world.Audience(in.topic) != Gone {
+	if t.world.Audience(in.topic, "") != Gone {
 		return
 	}
 	t.eachOrdinary(in, func(w *Wait) {

@@ -24,7 +24,8 @@ type World interface {
 	// ReceivesAll reports whether a user may receive every class that f matches.
 	ReceivesAll(user string, f class.Filter) bool
 	// Audience returns the best presence among those who subscribe to exactly topic.
-	Audience(topic string) Presence
+	// Given a user, only those count who would be sent its replies.
+	Audience(topic, user string) Presence
 }
 
 // Settings may be replaced between calls.

@@ -159,16 +159,17 @@ func (m *members[S]) choose(entitled func(*Subscription[S]) bool) (offline *Subs
 }
 
 // Audience returns the best presence among those who subscribe with exactly this filter.
-func (x *Subscriptions[S]) Audience(f class.Filter) table.Presence {
+// Only one for whom hears holds counts as connected.
+func (x *Subscriptions[S]) Audience(f class.Filter, hears func(S) bool) table.Presence {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	a := x.index.Get(f)
 	if a == nil {
 		return table.Gone
 	}
-	connected := a.each.anyConnected()
+	connected := a.each.anyConnected(hears)
 	for _, group := range a.groups {
-		connected = connected || group.anyConnected()
+		connected = connected || group.anyConnected(hears)
 	}
 	if connected {
 		return table.Connected
@@ -176,6 +177,8 @@ func (x *Subscriptions[S]) Audience(f class.Filter) table.Presence {
 	return table.Offline
 }
 
-func (m *members[S]) anyConnected() bool {
-	return slices.ContainsFunc(m.list, func(sub *Subscription[S]) bool { return sub.Subscriber.Presence() == table.Connected })
+func (m *members[S]) anyConnected(hears func(S) bool) bool {
+	return slices.ContainsFunc(m.list, func(sub *Subscription[S]) bool {
+		return sub.Subscriber.Presence() == table.Connected && hears(sub.Subscriber)
+	})
 }

@@ -116,7 +116,7 @@ func TestSubscriptionsAgreeWithAPlainList(t *testing.T) {
 			if !maps.EqualFunc(got, want, func(a, b Terms) bool { return reflect.DeepEqual(a, b) }) {
 				t.Fatalf("seed %d: %q goes to %v, want %v", seed, name, got, want)
 			}
-			if got := x.Audience(filter(k.filter)); got != audience {
+			if got := x.Audience(filter(k.filter), anyone); got != audience {
 				t.Fatalf("seed %d: the audience of %q is %v, want %v", seed, k.filter, got, audience)
 			}
 		}
@@ -167,8 +167,10 @@ func TestAGroupTakesTurnsAmongItsBestMembers(t *testing.T) {
 		{func() { x.Remove(a); x.Remove(b) }, table.Gone},
 	} {
 		step.change()
-		if got := x.Audience(filter("jobs/#")); got != step.want {
+		if got := x.Audience(filter("jobs/#"), anyone); got != step.want {
 			t.Errorf("the audience is %v, want %v", got, step.want)
 		}
 	}
 }
+
+func anyone[S any](S) bool { return true }

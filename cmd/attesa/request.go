@@ -20,6 +20,7 @@ type requestFlags struct {
 	timeout        durationFlag
 	hold, silent   durationFlag
 	retained       bool
+	merge          bool
 	any, each      bool
 	where, from    []string
 	okWhere        []string
@@ -30,7 +31,8 @@ type requestFlags struct {
 
 func (f *requestFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.timeout, "timeout", "give up after this long, with status 124")
-	flags.StringArrayVar(&f.where, "where", nil, "the payload must pass `TEST`: PATH =|!=|<|<=|>|>= VALUE, or a where object")
+	flags.StringArrayVar(&f.where, "where", nil, "the payload must pass `TEST`, such as state=ON, 'load<5' or 'faults lacks door'")
+	flags.BoolVar(&f.merge, "merge", false, "test each field's latest value, for devices that send only what changed")
 	flags.BoolVar(&f.retained, "retained", false, "let a stored retained message count too")
 	flags.Var(&f.hold, "for", "a topic's messages must pass --where for this long, with none failing")
 	flags.StringArrayVar(&f.from, "from", nil, "an earlier message of the same topic must have passed `TEST`")
@@ -79,7 +81,9 @@ func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []by
 	case f.any || failure != nil:
 		r.AnyOf = slices.Concat(failure, success) // the earliest wins a tie
 	default:
-		r.Filters, r.Where, r.Retained, r.From, r.For, r.Silent = c.Filters, c.Where, c.Retained, c.From, c.For, c.Silent
+		r.Filters, r.Retained = c.Filters, c.Retained
+		r.Where, r.Merge = c.Where, c.Merge
+		r.From, r.For, r.Silent = c.From, c.For, c.Silent
 	}
 	request, err = json.Marshal(r)
 	return request, failures, err
@@ -94,16 +98,25 @@ func (f *requestFlags) conditions(cmd *cobra.Command, filters []string) (success
 		return nil, nil, reader.err
 	}
 
-	success = conditionsLike(client.Condition{
-		Where: both.where(ok), Retained: f.retained, From: from.where(nil), For: time.Duration(f.hold), Silent: time.Duration(f.silent),
-	}, filters, f.any || f.each)
-	failing := client.Condition{Name: "failure: ", Where: both.where(failed), Retained: f.retained}
+	succeeding := f.condition(both.where(ok))
+	succeeding.From = from.where(nil)
+	succeeding.For = time.Duration(f.hold)
+	succeeding.Silent = time.Duration(f.silent)
+	success = conditionsLike(succeeding, filters, f.any || f.each)
+
+	failing := f.condition(both.where(failed))
+	failing.Name = "failure: "
 	if len(f.failOn) > 0 {
 		failure = conditionsLike(failing, f.failOn, true)
 	} else if len(failed) > 0 {
 		failure = conditionsLike(failing, filters, f.any)
 	}
 	return success, failure, nil
+}
+
+// condition returns what success and failure have in common. One without tests has nothing to merge.
+func (f *requestFlags) condition(where map[string]any) client.Condition {
+	return client.Condition{Where: where, Merge: f.merge && len(where) > 0, Retained: f.retained}
 }
 
 // conditionsLike makes one condition of all the filters or, apart, one of each.

@@ -23,7 +23,7 @@ var exclusions = []flagRule{
 	{"silent", []string{"for", "from"}, "--silent has the time itself, and --where says which messages count as heard"},
 	{"durable", []string{"follow", "count", "session"}, "a durable wait has one outcome"},
 	{"session", []string{"id"}, "the session's NAME is its id"},
-	{"request", []string{"where", "ok-where", "fail-where", "from"}, "say it in the JSON"},
+	{"request", []string{"where", "ok-where", "fail-where", "merge", "from"}, "say it in the JSON"},
 	{"request", []string{"retained", "for", "silent", "any", "each", "fail-on"}, "say it in the JSON"},
 }
 
@@ -31,6 +31,7 @@ var exclusions = []flagRule{
 var requirements = []flagRule{
 	{"for", []string{"where", "ok-where"}, "attesa wait door/front --where .=open --for 10m"},
 	{"from", []string{"where", "ok-where"}, "attesa wait door/front --from .=open --where .=closed"},
+	{"merge", []string{"where", "ok-where", "fail-where"}, "attesa wait washer --merge --where 'power<5' --for 2m"},
 	{"in-order", []string{"each", "request"}, "attesa wait --each --in-order pump/on valve/open"},
 	{"together", []string{"each", "request"}, "attesa wait --each --together guard/left guard/right --where .=shut"},
 	{"need", []string{"each", "request"}, "attesa wait --each --need 2 smoke/a smoke/b smoke/c"},

@@ -82,6 +82,9 @@ func spellManner(inOrder, together bool) string {
 
 func spellCondition(c wire.PendingCondition) string {
 	text := strings.Join(c.Filters, " and ") + spellTests(" from ", c.From) + spellTests(" where ", c.Where)
+	if c.Merge {
+		text += " (merged)"
+	}
 	if c.For != "" {
 		text += " for " + c.For
 	}
@@ -104,7 +107,7 @@ func spellTests(lead string, tests json.RawMessage) string {
 			switch {
 			case operand.Type != gjson.String:
 				text += operand.Raw
-			case sign != "" && isPlainWord(operand.Str): // the command line sends even false and 7 as text
+			case isPlainWord(operand.Str): // the command line sends even false and 7 as text
 				text += operand.Str
 			default:
 				text += strconv.Quote(operand.Str)

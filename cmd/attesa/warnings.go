@@ -110,6 +110,10 @@ func adviceOnTest(flag, text string) string {
 	if strings.HasPrefix(c.value, `"`) && gjson.Valid(c.value) { // quoted on purpose
 		return ""
 	}
+	if w, ok := splitAtWord(text); ok && w != c && (w.operator == "contains" || w.operator == "lacks") {
+		quoted := w.path + w.sign + jsonString(w.value)
+		return "All before the sign is the path. Did you mean " + flag + " " + shellWord(quoted) + "?"
+	}
 	if parts := conjunction.Split(text, -1); len(parts) > 1 && !slices.ContainsFunc(parts, func(part string) bool { return !isComparison(part) }) {
 		for i, part := range parts {
 			parts[i] = flag + " " + shellWord(part)

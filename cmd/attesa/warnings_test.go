@@ -47,3 +47,26 @@ func TestAThresholdIsANumberAsPeopleTypeIt(t *testing.T) {
 		}
 	}
 }
+
+func TestATestInAnotherLanguageIsRefusedWithOurSpelling(t *testing.T) {
+	for test, want := range map[string]string{
+		"status&32!=0":              "mean --from 'status bits_set 32'?",
+		"status & 0x20":             "mean --from 'status bits_set 0x20'?",
+		"(a.b & 0b110) == 6":        "mean --from 'a.b bits_set 6'?",
+		".&3=0":                     "mean --from '. bits_clear 3'?",
+		"status&6!=0":               "all of those bits set",
+		`$[?(@.id=="temp")].v>80`:   "--from 'values.*.id=temp'",
+		`$.values[?@.v > 80].id=ok`: "--from 'values.*.id=temp'",
+	} {
+		if err := refuseForeignTest("--from", test); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gets %v, want %s", test, err, want)
+		}
+	}
+	for _, test := range []string{
+		"R&D=1", `a\&1=2`, `a[\?]=2`, "url=a&1", "s=[?]", `s contains "[?"`, "s lacks a&1", "s lacks [?]",
+	} {
+		if err := refuseForeignTest("--where", test); err != nil {
+			t.Errorf("%s is sound, but gets %v", test, err)
+		}
+	}
+}

@@ -33,6 +33,10 @@ type testReader struct {
 func (r *testReader) read(flag string, texts []string) fieldTests {
 	tests := fieldTests{}
 	for _, text := range texts {
+		if err := refuseForeignTest(flag, text); err != nil {
+			r.err = cmp.Or(r.err, usageError("%s %q: %w", flag, text, err))
+			continue
+		}
 		advice := adviceOnTest(flag, text)
 		switch err := tests.add(text); {
 		case r.err != nil:

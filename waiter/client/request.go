@@ -10,9 +10,10 @@ import (
 
 // A Request says what to wait for: one condition, or AnyOf, AllOf or Barrier.
 type Request struct {
-	// These six are those of a [Condition].
+	// These seven are those of a [Condition].
 	Filters  []string       `json:"message_class,omitempty"`
 	Where    map[string]any `json:"where,omitempty"`
+	Merge    bool           `json:"merge,omitempty"`
 	Retained bool           `json:"retained,omitempty"`
 	From     map[string]any `json:"from,omitempty"`
 	For      time.Duration  `json:"-"`
@@ -57,8 +58,12 @@ type Condition struct {
 	// Filters are in dot notation or, with a slash, MQTT topic filters.
 	Filters []string `json:"message_class"`
 	// Where maps paths in the payload to a literal, or to operators as in
-	// map[string]any{"lt": 5}.
+	// map[string]any{"lt": 5}. The operators are eq, ne, lt, le, gt, ge, in,
+	// contains, lacks, bits_set, bits_clear and exists.
 	Where map[string]any `json:"where,omitempty"`
+	// Merge is for devices that send only the fields that changed. For each class,
+	// a test then sees the latest value of its field since arming. It needs Where.
+	Merge bool `json:"merge,omitempty"`
 	// Retained lets a stored retained message meet the condition.
 	Retained bool `json:"retained,omitempty"`
 	// From has tests, as Where does, that an earlier message of the same class

@@ -34,11 +34,7 @@ const (
 
 func newProgress(cmd *cobra.Command, w *wire.Wait, source replySource, triggered <-chan struct{}) *progress {
 	p := &progress{subject: spellTerms(&w.Terms), start: time.Now(), triggered: triggered}
-	if deadline, said := source.Deadline(); said {
-		p.deadline = deadline
-	} else if w.Timeout > 0 { // an older waiter does not say
-		p.deadline = p.start.Add(w.Timeout)
-	}
+	p.deadline, _ = source.Deadline()
 	if isTerminal(cmd.OutOrStdout()) && isTerminal(cmd.ErrOrStderr()) && os.Getenv("TERM") != "dumb" {
 		p.terminal = cmd.ErrOrStderr()
 	}

@@ -72,7 +72,7 @@ func askState(ctx context.Context, c *client.Client) (serviceState, error) {
 	}
 	roster, err := readAnswer[wire.Roster](c.Clients(ctx, client.ClientsRequest{Limit: 1}))
 	if r, ok := errors.AsType[*client.RejectedError](err); ok && wire.Code(r.Code) == wire.Unsupported {
-		return state, nil // such a service has no bridges
+		return state, nil // the hook in a stock mochi server has neither a roster nor bridges
 	}
 	state.Bridges = roster.Bridges
 	return state, err

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/client"
@@ -83,11 +82,22 @@ func (t *trigger) refuseOwnAnswer(parser wire.Parser, conditions []wire.Conditio
 	} else if !parser.Prefix.IsMessage(t.topic) {
 		return nil
 	}
-	if slices.ContainsFunc(conditions, func(c wire.Condition) bool { return c.Silent == 0 && match.Passes(&c, &message) }) {
+	if slices.ContainsFunc(conditions, func(c wire.Condition) bool { return isAnswer(&message, &c) }) {
 		return usageError("--publish %s would itself satisfy this wait, before any device answered.\n"+
-			"Name the answer's exact topic, with slashes (dot notation matches all below it too), or tell the two apart with --where.", t.topic)
+			"Name the answer's exact topic, with slashes (dot notation matches all below it too), "+
+			"or tell the two apart with --where.", t.topic)
 	}
 	return nil
+}
+
+// isAnswer reports whether a message is one that a condition waits for. A silence waits for none.
+func isAnswer(m *wire.Message, c *wire.Condition) bool {
+	for _, filter := range c.Filters {
+		if !slices.ContainsFunc(m.Classes, filter.Matches) {
+			return false
+		}
+	}
+	return c.Silent == 0 && c.Where.Hold(&m.Read().Fields)
 }
 
 // run publishes, and then runs the command to its end. If ctx ends, the

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/spf13/pflag"
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/duration"
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
 )
 
 // refuseEmpty catches --id "$ID" with ID unset, which would pass for no flag.
@@ -36,19 +31,6 @@ func checkText(args ...string) error {
 		}
 	}
 	return nil
-}
-
-// parseObject reads a JSON object that somebody typed, or says what is wrong with it.
-func parseObject(text string) (gjson.Result, error) {
-	text = strings.TrimPrefix(text, "\ufeff")
-	object, err := jsontext.Parse(text)
-	if err != nil {
-		return object, cmp.Or(json.Unmarshal([]byte(text), new(json.RawMessage)), err)
-	}
-	if !object.IsObject() {
-		return object, errors.New("it is not an object")
-	}
-	return object, nil
 }
 
 // A durationFlag reads what a request's timeout does: 90s, 2d, or 90.

@@ -7,8 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // A comparison is a TEST of the form PATH SIGN VALUE. The sign may be a word.
@@ -117,10 +115,4 @@ func asJSONNumber(text string) string {
 		return text
 	}
 	return parts[1] + cmp.Or(parts[2], "0") + parts[3]
-}
-
-func jsonString(text string) string { return string(gjson.AppendJSONString(nil, text)) }
-
-func isNumber(text string) bool {
-	return json.Valid([]byte(text)) && gjson.Parse(text).Type == gjson.Number
 }

@@ -3,12 +3,13 @@ package main
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/attesa-mqtt/attesa/internal/textfile"
 )
 
 // credentialFlags say who connects to a broker, and whom it trusts.
@@ -83,17 +84,11 @@ func (f *credentialFlags) tlsConfig() (*tls.Config, error) {
 	return config, nil
 }
 
-// readText reads a file as an editor may have saved it, with a byte-order mark.
+// readText reads a file as an editor may have saved it, and names it in an error.
 func readText(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
+	text, err := textfile.Read(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return decodeText(content)
-}
-
-// decodeText returns UTF-8 without a byte-order mark.
-func decodeText(content []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return text, err
+	return text, nil
 }

@@ -10,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/crypto/bcrypt"
 	"golang.org/x/term"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/attesa-mqtt/attesa/internal/access"
+	"github.com/attesa-mqtt/attesa/internal/textfile"
 )
 
 // maxPasswordLength is all that bcrypt reads, in bytes.
@@ -76,8 +75,13 @@ func askPassword(ctx context.Context, stdin io.Reader, stderr io.Writer) ([]byte
 	if file, ok := stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return promptTwice(ctx, int(file.Fd()), stderr)
 	}
-	text := transform.NewReader(stdin, unicode.BOMOverride(transform.Nop))
-	line, err := readUnlessCancelled(ctx, func() ([]byte, error) { return io.ReadAll(io.LimitReader(text, maxPasswordInput)) })
+	input, err := readUnlessCancelled(ctx, func() ([]byte, error) {
+		return io.ReadAll(io.LimitReader(stdin, maxPasswordInput))
+	})
+	if err != nil {
+		return nil, err
+	}
+	line, err := textfile.Decode(input)
 	return bytes.TrimRight(line, "\r\n"), err
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -51,7 +50,10 @@ func readAnswer[Answer any](text json.RawMessage, err error) (Answer, error) {
 	if err != nil {
 		return answer, err
 	}
-	if gjson.GetBytes(text, "truncated").Bool() {
+	var size struct {
+		Truncated bool `json:"truncated"`
+	}
+	if json.Unmarshal(text, &size) == nil && size.Truncated {
 		return answer, errors.New("the answer does not fit into one packet; raise the service's limits.max_packet_size")
 	}
 	if err := json.Unmarshal(text, &answer); err != nil {
@@ -66,5 +68,5 @@ func printJSON[T any](out io.Writer, values ...T) error {
 	for _, value := range values {
 		lines = append(append(lines, wire.JSON(value)...), '\n')
 	}
-	return printer{stdout: out}.write(string(lines))
+	return writeText(out, string(lines))
 }

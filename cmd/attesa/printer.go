@@ -23,7 +23,7 @@ func (p printer) print(reply client.Reply) error {
 		return nil
 	}
 	if p.json {
-		return p.write(string(reply.JSON) + "\n")
+		return writeText(p.stdout, string(reply.JSON)+"\n")
 	}
 	if reply.Gap {
 		note(p.stderr, "the waiter was away for part of this wait, and could not see messages sent meanwhile")
@@ -61,7 +61,7 @@ func (p printer) printMatch(match client.Reply) error {
 	if newline || p.several { // a loop that reads lines must see an empty message too
 		text += "\n"
 	}
-	return p.write(text)
+	return writeText(p.stdout, text)
 }
 
 // noteSilence says who fell silent, since such a match has no value to print.
@@ -72,12 +72,4 @@ func (p printer) noteSilence(match client.Reply) {
 	}
 	c := p.conditions[at].Describe()
 	note(p.stderr, "%s has been silent for %s", oneLine(cmp.Or(match.Topic, strings.Join(match.Classes, ", "), strings.Join(c.Filters, " and "))), c.Silent)
-}
-
-func (p printer) write(text string) error {
-	if isTerminal(p.stdout) {
-		text = harmless(text)
-	}
-	_, err := io.WriteString(p.stdout, text)
-	return err
 }

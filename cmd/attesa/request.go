@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -63,7 +64,7 @@ func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []by
 	if f.json != "" {
 		given, err := readRequest(cmd, f.json)
 		if err == nil {
-			request, err = merge(given, r)
+			request, err = withFlags(given, r)
 		}
 		return request, nil, err
 	}
@@ -91,11 +92,12 @@ func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []by
 
 // conditions returns what success and failure look like. Failure is never timed.
 func (f *requestFlags) conditions(cmd *cobra.Command, filters []string) (success, failure []client.Condition, err error) {
-	reader := testReader{stderr: cmd.ErrOrStderr()}
-	both, from := reader.read("--where", f.where), reader.read("--from", f.from)
-	ok, failed := reader.read("--ok-where", f.okWhere), reader.read("--fail-where", f.failWhere)
-	if reader.err != nil {
-		return nil, nil, reader.err
+	both, bothErr := readTests(cmd.ErrOrStderr(), "--where", f.where)
+	from, fromErr := readTests(cmd.ErrOrStderr(), "--from", f.from)
+	ok, okErr := readTests(cmd.ErrOrStderr(), "--ok-where", f.okWhere)
+	failed, failedErr := readTests(cmd.ErrOrStderr(), "--fail-where", f.failWhere)
+	if err := cmp.Or(bothErr, fromErr, okErr, failedErr); err != nil {
+		return nil, nil, err
 	}
 
 	succeeding := f.condition(both.where(ok))

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -100,31 +97,34 @@ func spellCondition(c wire.PendingCondition) string {
 // spellTests returns "" for no tests.
 func spellTests(lead string, tests json.RawMessage) string {
 	text := ""
-	for path, operators := range gjson.ParseBytes(tests).ForEach {
-		for operator, operand := range operators.ForEach {
-			sign := signOf(operator.Str)
-			text += lead + path.Str + cmp.Or(sign, " "+operator.Str+" ")
-			switch {
-			case operand.Type != gjson.String:
-				text += operand.Raw
-			case isPlainWord(operand.Str): // the command line sends even false and 7 as text
-				text += operand.Str
-			default:
-				text += strconv.Quote(operand.Str)
-			}
+	for _, path := range membersOf(tests) {
+		for _, test := range membersOf(path.Value) {
+			text += lead + path.Name + signOf(test.Name) + spellOperand(test.Value)
 			lead = ", "
 		}
 	}
 	return text
 }
 
+func spellOperand(operand json.RawMessage) string {
+	switch text, isText := jsonText(string(operand)); {
+	case !isText:
+		return string(operand)
+	case isPlainWord(text): // the command line sends even false and 7 as text
+		return text
+	default:
+		return strconv.Quote(text)
+	}
+}
+
+// signOf returns an operator's sign or, if it has none, its name between spaces.
 func signOf(operator string) string {
 	for _, s := range signs {
 		if s.operator == operator {
 			return s.sign
 		}
 	}
-	return ""
+	return " " + operator + " "
 }
 
 // isPlainWord reports whether text is clear without quotes.

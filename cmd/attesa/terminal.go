@@ -16,6 +16,15 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+// writeText writes others' text: unchanged to a pipe, and harmless to a terminal.
+func writeText(out io.Writer, text string) error {
+	if isTerminal(out) {
+		text = harmless(text)
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}
+
 // harmless spells out, as Go escapes, whatever in text could control a
 // terminal. Line feeds and tabs stay.
 func harmless(text string) string {

@@ -1,12 +1,11 @@
 package main
 
 import (
+	"encoding/json"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -29,13 +28,36 @@ func warnOfDisjointFilters(stderr io.Writer, conditions []wire.Condition) {
 
 // filtersIn returns a request's filters as they were typed, each once.
 func filtersIn(request []byte) []string {
+	type condition struct {
+		Filters filterList `json:"message_class"`
+	}
+	var fields struct {
+		condition
+		AnyOf []condition `json:"any_of"`
+		AllOf []condition `json:"all_of"`
+	}
+	_ = json.Unmarshal(request, &fields) // the request's parser reports what cannot be read
+
 	var filters []string
-	for _, filter := range gjson.GetBytes(request, `[message_class,any_of.#.message_class,all_of.#.message_class]|@flatten:{"deep":true}`).Array() {
-		if !slices.Contains(filters, filter.Str) {
-			filters = append(filters, filter.Str)
+	for _, c := range slices.Concat([]condition{fields.condition}, fields.AnyOf, fields.AllOf) {
+		for _, filter := range c.Filters {
+			if !slices.Contains(filters, filter) {
+				filters = append(filters, filter)
+			}
 		}
 	}
 	return filters
+}
+
+// A filterList is a message_class, which is one filter or several.
+type filterList []string
+
+func (l *filterList) UnmarshalJSON(value []byte) error {
+	if filter, ok := jsonText(string(value)); ok {
+		*l = filterList{filter}
+		return nil
+	}
+	return json.Unmarshal(value, (*[]string)(l))
 }
 
 // warnOfFilterSlips catches the wildcards and quotes of other tools.
@@ -107,7 +129,7 @@ func adviceOnTest(flag, text string) string {
 		return "The quotes are part of the test. Did you mean " + flag + " " + shellWord(bare) + "?"
 	}
 	c, _ := splitComparison(text)
-	if strings.HasPrefix(c.value, `"`) && gjson.Valid(c.value) { // quoted on purpose
+	if _, quoted := jsonText(c.value); quoted { // on purpose
 		return ""
 	}
 	if w, ok := splitAtWord(text); ok && w != c && (w.operator == "contains" || w.operator == "lacks") {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,48 +11,39 @@ import (
 	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/textfile"
 	"github.com/attesa-mqtt/attesa/internal/where"
 )
 
 // fieldTests are a where object in the making: the operators on each path.
-type fieldTests map[string]operators
+type fieldTests map[string]object
 
-// operators are members of a JSON object, such as `"lt":5`. They are no map,
-// because one may repeat: state!=idle with state!=off.
-type operators []string
-
-func (o operators) MarshalJSON() ([]byte, error) { //nolint:unparam // as json.Marshaler has it
-	return []byte("{" + strings.Join(o, ",") + "}"), nil
-}
-
-// A testReader reads the TESTs of one flag after another, and keeps the first fault.
-type testReader struct {
-	stderr io.Writer // for warnings
-	err    error
-}
-
-func (r *testReader) read(flag string, texts []string) fieldTests {
+// readTests reads the TESTs of one flag, and warns of those that may never pass.
+func readTests(stderr io.Writer, flag string, arguments []string) (fieldTests, error) {
 	tests := fieldTests{}
-	for _, text := range texts {
-		if err := refuseForeignTest(flag, text); err != nil {
-			r.err = cmp.Or(r.err, usageError("%s %q: %w", flag, text, err))
-			continue
+	for _, argument := range arguments {
+		decoded, err := textfile.Decode([]byte(argument)) // it may be "$(cat FILE)"
+		text := string(decoded)
+		if err == nil {
+			err = refuseForeignTest(flag, text)
+		}
+		if err != nil {
+			return nil, usageError("%s %q: %w", flag, argument, err)
 		}
 		advice := adviceOnTest(flag, text)
-		switch err := tests.add(text); {
-		case r.err != nil:
-		case err != nil:
-			usage := fmt.Sprintf("Write a test as in %[1]s status=ok, %[1]s 'ENERGY.Power<5' or %[1]s .=ON; a shell needs quotes round < and >.", flag)
-			r.err = usageError("%s %q: %w\n%s", flag, text, err, cmp.Or(advice, usage))
-		case advice != "":
-			note(r.stderr, "warning: %s %s may never pass. %s", flag, shellWord(text), advice)
+		if err := tests.add(text); err != nil {
+			return nil, usageError("%s %q: %w\n%s", flag, text, err, cmp.Or(advice, howToWriteATest(flag)))
+		}
+		if advice != "" {
+			note(stderr, "warning: %s %s may never pass. %s", flag, shellWord(text), advice)
 		}
 	}
-	return tests
+	return tests, nil
 }
 
-func isObject(text string) bool {
-	return strings.HasPrefix(strings.TrimLeft(text, "\ufeff \t\r\n"), "{")
+func howToWriteATest(flag string) string {
+	return fmt.Sprintf("Write a test as in %[1]s status=ok, %[1]s 'ENERGY.Power<5' or %[1]s .=ON; "+
+		"a shell needs quotes round < and >.", flag)
 }
 
 func (t fieldTests) add(text string) (err error) {
@@ -61,36 +53,42 @@ func (t fieldTests) add(text string) (err error) {
 			return err
 		}
 	}
-	object, err := parseObject(text)
+	paths, err := parseObject([]byte(text))
 	if err != nil {
 		return err
 	}
-	if _, err := where.Read("where", jsontext.Value(object.Raw)); err != nil {
+	if _, err := where.Read("where", jsontext.Value(strings.TrimSpace(text))); err != nil {
 		return err
 	}
-	for path, test := range object.ForEach {
-		members := `"eq":` + test.Raw
-		if test.IsObject() {
-			members = test.Raw[1 : len(test.Raw)-1]
+	for _, path := range paths {
+		tests := membersOf(path.Value)
+		if tests == nil { // a bare literal
+			tests = object{{Name: "eq", Value: path.Value}}
 		}
-		if isEquality(members) && !slices.Contains(t[path.Str], members) && slices.ContainsFunc(t[path.Str], isEquality) {
-			return errors.New(`all tests must hold, and no field equals two values; for either, give {"PATH":{"in":["a","b"]}}`)
+		if slices.ContainsFunc(tests, func(test member) bool { return contradicts(test, t[path.Name]) }) {
+			return errors.New(`all tests must hold, and no field equals two values; ` +
+				`for either, give {"PATH":{"in":["a","b"]}}`)
 		}
-		t[path.Str] = append(t[path.Str], members)
+		t[path.Name] = append(t[path.Name], tests...)
 	}
 	return nil
 }
 
-func isEquality(members string) bool { return strings.HasPrefix(members, `"eq":`) }
+// contradicts reports whether a test and an earlier one ask a field to equal different values.
+func contradicts(test member, earlier object) bool {
+	return test.Name == "eq" && slices.ContainsFunc(earlier, func(other member) bool {
+		return other.Name == "eq" && !bytes.Equal(other.Value, test.Value)
+	})
+}
 
 // where returns the tests as the client takes them. Each path in replacements
 // has those tests instead.
 func (t fieldTests) where(replacements fieldTests) map[string]any {
 	merged := maps.Clone(t)
 	maps.Copy(merged, replacements)
-	object := map[string]any{}
+	paths := map[string]any{}
 	for path, operators := range merged {
-		object[path] = operators
+		paths[path] = operators
 	}
-	return object
+	return paths
 }

@@ -39,7 +39,7 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 			}
 			return connection.withClient(cmd.Context(), func(c *client.Client) error {
 				if session != "" {
-					return endSession(cmd, c, session, connection.sessionMark(session))
+					return endSession(cmd, c, session, markOf(&connection, session))
 				}
 				n, err := c.Cancel(cmd.Context(), replyTo, id)
 				if err != nil {
@@ -66,6 +66,10 @@ func endSession(cmd *cobra.Command, c *client.Client, name string, mark sessionM
 		return err
 	}
 	mark.remove()
-	_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", oneIf(cancelled))
+	n := 0
+	if cancelled {
+		n = 1
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", n)
 	return err
 }

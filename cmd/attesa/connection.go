@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -33,6 +34,11 @@ func (f *connectionFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.connectTimeout, "connect-timeout", "keep trying to reach the broker, and then the waiter, this long")
 	fromEnvironment(flags, "broker", "prefix", "connect-timeout")
 	f.credentialFlags.register(flags)
+}
+
+// identity is the same text whenever the flags name the same waiter and user.
+func (f *connectionFlags) identity() string {
+	return fmt.Sprintf("%q %q %q %q", f.broker, f.prefix, f.username, f.cert)
 }
 
 // withClient connects, calls use, and disconnects.

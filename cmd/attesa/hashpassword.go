@@ -75,26 +75,26 @@ func askPassword(ctx context.Context, stdin io.Reader, stderr io.Writer) ([]byte
 	if file, ok := stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return promptTwice(ctx, int(file.Fd()), stderr)
 	}
-	input, err := readUnlessCancelled(ctx, func() ([]byte, error) {
+	piped, err := readUnlessCancelled(ctx, func() ([]byte, error) {
 		return io.ReadAll(io.LimitReader(stdin, maxPasswordInput))
 	})
 	if err != nil {
 		return nil, err
 	}
-	line, err := textfile.Decode(input)
+	line, err := textfile.Decode(piped)
 	return bytes.TrimRight(line, "\r\n"), err
 }
 
-func promptTwice(ctx context.Context, terminal int, stderr io.Writer) ([]byte, error) {
-	state, err := term.GetState(terminal)
+func promptTwice(ctx context.Context, fd int, stderr io.Writer) ([]byte, error) {
+	state, err := term.GetState(fd)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = term.Restore(terminal, state) }() // or Ctrl-C would leave the echo off
+	defer func() { _ = term.Restore(fd, state) }() // or Ctrl-C would leave the echo off
 	var typed [2][]byte
 	for i, prompt := range []string{"Password: ", "Again: "} {
 		fmt.Fprint(stderr, prompt)
-		typed[i], err = readUnlessCancelled(ctx, func() ([]byte, error) { return term.ReadPassword(terminal) })
+		typed[i], err = readUnlessCancelled(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 		fmt.Fprintln(stderr)
 		if err != nil {
 			return nil, err

@@ -12,8 +12,11 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
+// bcryptLimit is the longest password that bcrypt reads, in bytes.
+const bcryptLimit = 72
+
 func TestHashPasswordHashesThePipedLineWithoutItsEnding(t *testing.T) {
-	longest := strings.Repeat("a", maxPasswordLength)
+	longest := strings.Repeat("a", bcryptLimit)
 	for input, password := range map[string]string{"\ufeff caffè \r\n": " caffè ", "caffè": "caffè", "pw\n": "pw", "pw\r\n\r\n": "pw", "\ufeff" + longest + "\r\n": longest} {
 		var stdout, stderr strings.Builder
 		status := run(t.Context(), []string{"hash-password"}, strings.NewReader(input), &stdout, &stderr)
@@ -29,7 +32,7 @@ func TestHashPasswordRefusesWithoutQuotingThePassword(t *testing.T) {
 		{"", "", "empty"},
 		{"", "\r\n", "empty"},
 		{"", "SECRET\nSECRET\n", "several lines"},
-		{"", "SECRET" + strings.Repeat("a", maxPasswordLength-5), "72 bytes"},
+		{"", "SECRET" + strings.Repeat("a", bcryptLimit-5), "72 bytes"},
 		{"SECRET", "", "seen by others"},
 	} {
 		var stdout, stderr strings.Builder

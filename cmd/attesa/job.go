@@ -55,7 +55,7 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connectionFlags) error {
 		case j.terms.Durable:
 			return j.runDurable(cmd, c)
 		case j.session != "":
-			return j.runSession(cmd, c, connection.sessionMark(j.session))
+			return j.runSession(cmd, c, markOf(connection, j.session))
 		}
 		w, err := c.ArmJSON(cmd.Context(), j.request)
 		if err != nil {

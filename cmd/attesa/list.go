@@ -50,7 +50,9 @@ func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string)
 		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit}))
 		waits := slices.Concat(page.Waits, page.Outcomes)
 		for _, w := range page.Waits {
-			unheard += oneIf(hasHeardNothing(w))
+			if hasHeardNothing(w) {
+				unheard++
+			}
 		}
 		if err == nil && f.pages.json {
 			err = printJSON(t.out, waits...)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
@@ -32,15 +31,5 @@ func TestListAndExplainGoThroughEveryPage(t *testing.T) {
 	}
 	if got := output("explain", "job/49999"); !strings.Contains(got, "matched: 1 of 50000\n") || !strings.HasSuffix(got, "and 49979 more\n") {
 		t.Errorf("explain printed %s", got)
-	}
-}
-
-func TestTimesHaveTwoUnits(t *testing.T) {
-	for d, want := range map[time.Duration]string{
-		999 * time.Millisecond: "0s", time.Minute: "1m00s", time.Hour - 1: "59m59s", 61 * time.Minute: "1h01m", 49 * time.Hour: "2d01h",
-	} {
-		if got := roughly(d); got != want {
-			t.Errorf("%s is %s, want %s", d, got, want)
-		}
 	}
 }

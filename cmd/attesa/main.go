@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
@@ -74,11 +73,25 @@ func newRootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("attesa {{.Version}}\n")
-	serve := newServeCommand()
-	serve.PreRun = func(*cobra.Command, []string) { abortOnPanic() }
-	root.AddCommand(serve, newValidateCommand(), newImportCommand(), newHashPasswordCommand())
-	root.AddCommand(newListCommand(), newExplainCommand(), newStatusCommand(), newClientsCommand(), newDisconnectCommand())
-	root.AddCommand(newWaitCommand(), newPublishCommand(), newBarrierCommand(), newCancelCommand(), newVersionCommand())
+	root.AddCommand(
+		newServeCommand(),
+		newValidateCommand(),
+		newImportCommand(),
+		newHashPasswordCommand(),
+
+		newWaitCommand(),
+		newBarrierCommand(),
+		newPublishCommand(),
+		newCancelCommand(),
+
+		newListCommand(),
+		newExplainCommand(),
+		newStatusCommand(),
+		newClientsCommand(),
+		newDisconnectCommand(),
+
+		newVersionCommand(),
+	)
 	return root
 }
 
@@ -91,9 +104,4 @@ func requireShell(root *cobra.Command) {
 	completion.RunE = func(*cobra.Command, []string) error {
 		return usageError("name bash, zsh, fish or powershell, as in: attesa completion bash")
 	}
-}
-
-// note writes a line for people. What it quotes cannot control their terminal.
-func note(stderr io.Writer, format string, args ...any) {
-	fmt.Fprintln(stderr, "attesa:", harmless(fmt.Sprintf(format, args...)))
 }

@@ -81,7 +81,11 @@ func (f *publishFlags) publish(cmd *cobra.Command, args []string) error {
 }
 
 func (f *publishFlags) publishRaw(cmd *cobra.Command, args []string) error {
-	if len(args) != 2-oneIf(f.payloadFile != "") {
+	wanted := 2
+	if f.payloadFile != "" {
+		wanted = 1
+	}
+	if len(args) != wanted {
 		return usageError("--raw takes a TOPIC and either one PAYLOAD or --payload-file, as in: attesa publish --raw cmnd/pump/POWER ON")
 	}
 	if f.message.Classes != nil || f.message.SourceGUID != "" || f.message.SourceDes != "" {

@@ -34,7 +34,8 @@ SIGHUP reloads the configuration. SIGTERM or Ctrl-C stops, and tells pending wai
   attesa serve --config /etc/attesa/attesa.yaml
   attesa serve --data-dir ./data --http 127.0.0.1:8080   # durable waits, and the console
   attesa serve --upstream tcp://127.0.0.1:1883           # beside Mosquitto`,
-		Args: cobra.NoArgs,
+		Args:   cobra.NoArgs,
+		PreRun: func(*cobra.Command, []string) { abortOnPanic() },
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			o := &f.overrides
 			if cmd.Flags().Changed("allow-anonymous") {
@@ -72,7 +73,7 @@ func serve(ctx context.Context, load func() (*config.Config, error), stderr io.W
 	if err != nil {
 		return configurationError(err)
 	}
-	s, err := startService(cfg, stderr)
+	s, err := startServer(cfg, stderr)
 	if err != nil {
 		return err
 	}

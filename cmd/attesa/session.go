@@ -42,7 +42,7 @@ func (j *waitJob) runSession(cmd *cobra.Command, c *client.Client, mark sessionM
 // account. A broker that has lost a session cannot tell its next run from a first one.
 type sessionMark struct{ path string }
 
-func (f *connectionFlags) sessionMark(name string) sessionMark {
+func markOf(connection *connectionFlags, name string) sessionMark {
 	state := os.Getenv("XDG_STATE_HOME")
 	if home, err := os.UserHomeDir(); state == "" && err == nil {
 		state = filepath.Join(home, ".local", "state")
@@ -50,7 +50,7 @@ func (f *connectionFlags) sessionMark(name string) sessionMark {
 	if state == "" {
 		return sessionMark{}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q", f.broker, f.prefix, f.username, f.cert, name))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q", connection.identity(), name))
 	return sessionMark{filepath.Join(state, "attesa", fmt.Sprintf("session-%x", sum[:12]))}
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -125,11 +124,4 @@ func signOf(operator string) string {
 		}
 	}
 	return " " + operator + " "
-}
-
-// isPlainWord reports whether text is clear without quotes.
-func isPlainWord(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
-		return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("-_./:", r)
-	})
 }

@@ -39,8 +39,8 @@ func whenReaderLeaves(stdout io.Writer, gone func()) (stop func()) {
 }
 
 // inBackground reports whether another job has the terminal.
-func inBackground(terminal io.Writer) bool {
-	file, ok := terminal.(*os.File)
+func inBackground(out io.Writer) bool {
+	file, ok := out.(*os.File)
 	if !ok {
 		return false
 	}

@@ -55,11 +55,6 @@ func (t *table) print(heading []string, rows []row) error {
 	return err
 }
 
-var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
-
-// oneLine keeps others' text from controlling the terminal or forging a row.
-func oneLine(text string) string { return lineBreaks.Replace(harmless(text)) }
-
 // roughly gives a time's two largest units.
 func roughly(d time.Duration) string {
 	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60

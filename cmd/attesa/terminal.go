@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -48,3 +49,20 @@ func shellWord(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// note writes a line for people. What it quotes cannot control their terminal.
+func note(stderr io.Writer, format string, args ...any) {
+	fmt.Fprintln(stderr, "attesa:", harmless(fmt.Sprintf(format, args...)))
+}
+
+// isPlainWord reports whether text is clear without quotes.
+func isPlainWord(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.In(r, unicode.L, unicode.N) && !strings.ContainsRune("-_./:", r)
+	})
+}
+
+var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
+// oneLine keeps others' text from controlling the terminal or forging a row.
+func oneLine(text string) string { return lineBreaks.Replace(harmless(text)) }

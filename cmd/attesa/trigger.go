@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -23,7 +20,7 @@ type trigger struct {
 	payload     string
 	payloadFile string
 	retain      bool
-	command     []string
+	command     childCommand
 }
 
 func (t *trigger) register(flags *pflag.FlagSet) {
@@ -42,8 +39,8 @@ func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, terms *wire.Te
 		hint = "\nTo collect a wait that an earlier run armed, leave out --publish with its flags, and COMMAND."
 	}
 	if t.command != nil {
-		if _, err := exec.LookPath(t.command[0]); err != nil {
-			return exitWith(exitCommand, "COMMAND cannot run: %w%s", err, hint)
+		if err := t.command.check(); err != nil {
+			return fmt.Errorf("%w%s", err, hint)
 		}
 	}
 	text, file := cmd.Flags().Changed("payload"), t.payloadFile != ""
@@ -100,8 +97,7 @@ func isAnswer(m *wire.Message, c *wire.Condition) bool {
 	return c.Silent == 0 && c.Where.Hold(&m.Read().Fields)
 }
 
-// run publishes, and then runs the command to its end. If ctx ends, the
-// command gets SIGTERM.
+// run publishes, and then runs the command to its end.
 func (t *trigger) run(ctx context.Context, c *client.Client, cmd *cobra.Command) error {
 	if t.topic != "" {
 		if err := c.PublishRaw(ctx, t.topic, []byte(t.payload), t.retain); err != nil {
@@ -111,25 +107,5 @@ func (t *trigger) run(ctx context.Context, c *client.Client, cmd *cobra.Command)
 	if t.command == nil {
 		return nil
 	}
-	child := exec.CommandContext(ctx, t.command[0], t.command[1:]...)
-	child.Stdin, child.Stdout, child.Stderr = cmd.InOrStdin(), cmd.ErrOrStderr(), cmd.ErrOrStderr()
-	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) }
-	err := child.Run()
-	switch {
-	case err == nil:
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case diedOfCtrlC(child.ProcessState): // which can reach it before this process
-		return errCancelled
-	}
-	return exitWith(exitCommand, "%s failed: %w", t.command[0], err)
-}
-
-func diedOfCtrlC(state *os.ProcessState) bool {
-	if state == nil {
-		return false
-	}
-	status, ok := state.Sys().(syscall.WaitStatus)
-	return ok && status.Signaled() && status.Signal() == syscall.SIGINT
+	return t.command.run(ctx, cmd)
 }

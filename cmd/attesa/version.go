@@ -6,10 +6,14 @@ import (
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/internal/service"
 )
 
 // version is set in releases, by -ldflags "-X main.version=v1.2.3".
 var version string
+
+func init() { service.Version = buildVersion() }
 
 func buildVersion() string {
 	if version != "" {

@@ -12,17 +12,15 @@ import (
 	"github.com/attesa-mqtt/attesa/broker"
 	"github.com/attesa-mqtt/attesa/broker/upstream"
 	"github.com/attesa-mqtt/attesa/config"
-	shared "github.com/attesa-mqtt/attesa/internal/service"
+	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/throttle"
 	"github.com/attesa-mqtt/attesa/internal/web"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 
-func init() { shared.Version = buildVersion() }
-
-// A service is what serve runs: a waiter on either kind of broker, and HTTP.
-type service struct {
+// A server is what serve runs: a waiter on either kind of broker, and HTTP.
+type server struct {
 	config   *config.Config
 	log      *slog.Logger
 	level    slog.LevelVar
@@ -35,8 +33,8 @@ type service struct {
 	http *web.Server // nil when HTTP is off
 }
 
-func startService(cfg *config.Config, stderr io.Writer) (*service, error) {
-	s := &service{}
+func startServer(cfg *config.Config, stderr io.Writer) (*server, error) {
+	s := &server{}
 	if options := (&slog.HandlerOptions{Level: &s.level}); cfg.Log.JSON {
 		s.log = slog.New(slog.NewJSONHandler(stderr, options))
 	} else {
@@ -62,12 +60,12 @@ func startService(cfg *config.Config, stderr io.Writer) (*service, error) {
 	for _, u := range urls {
 		s.log.Info("listening", "url", u)
 	}
-	s.log.Info("started", "version", buildVersion(), "try", try)
+	s.log.Info("started", "version", service.Version, "try", try)
 	return s, nil
 }
 
 // apply takes what a configuration says of the process itself.
-func (s *service) apply(cfg *config.Config) {
+func (s *server) apply(cfg *config.Config) {
 	s.config = cfg
 	s.level.Set(cfg.Log.Level)
 	applyMemoryLimit(cfg.Limits.Memory)
@@ -77,7 +75,7 @@ func (s *service) apply(cfg *config.Config) {
 }
 
 // startBroker returns where it listens.
-func (s *service) startBroker() (urls []string, err error) {
+func (s *server) startBroker() (urls []string, err error) {
 	if s.config.Upstream != nil {
 		s.broker, err = upstream.Start(s.config, s.log)
 		return nil, err
@@ -130,7 +128,7 @@ func exampleWait(cfg *config.Config, urls []string) string {
 }
 
 // reload applies a configuration whole, or not at all.
-func (s *service) reload(next *config.Config, err error) {
+func (s *server) reload(next *config.Config, err error) {
 	const refused = "refused to reload, and kept the configuration in force"
 	if err != nil {
 		for fault := range strings.Lines(err.Error()) {
@@ -150,7 +148,7 @@ func (s *service) reload(next *config.Config, err error) {
 	s.log.Info("reloaded the configuration")
 }
 
-func (s *service) stop() (err error) {
+func (s *server) stop() (err error) {
 	defer s.drainLog()
 	w := s.broker.Waiter()
 	s.log.Info("stopping", "pending", w.Size().Pending)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
@@ -37,7 +38,7 @@ func TestHashPasswordRefusesWithoutQuotingThePassword(t *testing.T) {
 	} {
 		var stdout, stderr strings.Builder
 		status := run(t.Context(), strings.Fields("hash-password "+c.args), strings.NewReader(c.input), &stdout, &stderr)
-		if said := stderr.String(); status != exitUsage || stdout.Len() > 0 || !strings.Contains(said, c.cause) || strings.Contains(said, "SECRET") {
+		if said := stderr.String(); status != exit.Usage || stdout.Len() > 0 || !strings.Contains(said, c.cause) || strings.Contains(said, "SECRET") {
 			t.Errorf("%+v: status %d, printed %q, said %q", c, status, &stdout, said)
 		}
 	}
@@ -48,7 +49,7 @@ func TestHashPasswordCanBeCancelledWhileItReads(t *testing.T) {
 	defer input.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if status := run(ctx, []string{"hash-password"}, silent, io.Discard, io.Discard); status != exitCancelled {
+	if status := run(ctx, []string{"hash-password"}, silent, io.Discard, io.Discard); status != exit.Cancelled {
 		t.Errorf("status %d", status)
 	}
 }

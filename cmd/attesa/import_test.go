@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
@@ -23,7 +24,7 @@ func TestAnImportThatWouldGrantMorePrintsNothing(t *testing.T) {
 	path := testbed.File(t, "mosquitto.conf", "listener 1883\nallow_anonymous true\nmount_point tenant/\n")
 	var stdout, stderr strings.Builder
 	status := run(t.Context(), []string{"import", path}, nil, &stdout, &stderr)
-	if status != exitUsage || stdout.Len() > 0 || !strings.HasPrefix(stderr.String(), "attesa: "+path+":3: mount_point: ") {
+	if status != exit.Usage || stdout.Len() > 0 || !strings.HasPrefix(stderr.String(), "attesa: "+path+":3: mount_point: ") {
 		t.Errorf("status %d, printed %q, said %q", status, &stdout, &stderr)
 	}
 }

@@ -10,6 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/input"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/operating"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/serving"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/waiting"
 	"github.com/attesa-mqtt/attesa/cmd/internal/repeats"
 )
 
@@ -42,10 +48,10 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	}
 	if !understood {
-		err = usageError("%w\nRun '%s --help' for examples.", err, cmd.CommandPath())
+		err = exit.UsageError("%w\nRun '%s --help' for examples.", err, cmd.CommandPath())
 	}
-	note(stderr, "%v", err)
-	return exitStatus(err)
+	terminal.Note(stderr, "%v", err)
+	return exit.Status(err)
 }
 
 // checkFlags completes a command's flags from the environment, and judges them together.
@@ -55,7 +61,7 @@ func checkFlags(cmd *cobra.Command, args []string) error {
 	}
 	return errors.Join(
 		repeats.Check(cmd.Flags(), args),
-		applyEnvironment(cmd.Flags()),
+		input.ApplyEnvironment(cmd.Flags()),
 		cmd.ValidateRequiredFlags(),
 		cmd.ValidateFlagGroups(),
 	)
@@ -74,21 +80,21 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("attesa {{.Version}}\n")
 	root.AddCommand(
-		newServeCommand(),
-		newValidateCommand(),
-		newImportCommand(),
-		newHashPasswordCommand(),
+		serving.NewServeCommand(),
+		serving.NewValidateCommand(),
+		serving.NewImportCommand(),
+		serving.NewHashPasswordCommand(),
 
-		newWaitCommand(),
-		newBarrierCommand(),
-		newPublishCommand(),
-		newCancelCommand(),
+		waiting.NewWaitCommand(),
+		waiting.NewBarrierCommand(),
+		waiting.NewPublishCommand(),
+		waiting.NewCancelCommand(),
 
-		newListCommand(),
-		newExplainCommand(),
-		newStatusCommand(),
-		newClientsCommand(),
-		newDisconnectCommand(),
+		operating.NewListCommand(),
+		operating.NewExplainCommand(),
+		operating.NewStatusCommand(),
+		operating.NewClientsCommand(),
+		operating.NewDisconnectCommand(),
 
 		newVersionCommand(),
 	)
@@ -102,6 +108,6 @@ func requireShell(root *cobra.Command) {
 	completion, _, _ := root.Find([]string{"completion"})
 	completion.Example = "  source <(attesa completion bash)"
 	completion.RunE = func(*cobra.Command, []string) error {
-		return usageError("name bash, zsh, fish or powershell, as in: attesa completion bash")
+		return exit.UsageError("name bash, zsh, fish or powershell, as in: attesa completion bash")
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/spf13/pflag"
+
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 )
 
 func TestNoFlagOfAnyCommandReplacesItself(t *testing.T) {
@@ -23,7 +25,7 @@ func TestNoFlagOfAnyCommandReplacesItself(t *testing.T) {
 			t.Setenv("ATTESA_CONFIG", "absent.yaml")
 			var stderr strings.Builder
 			status := run(t.Context(), []string{cmd.Name(), first, second}, strings.NewReader(""), io.Discard, &stderr)
-			if status != exitUsage || !strings.Contains(stderr.String(), "--"+flag.Name+" takes one value") {
+			if status != exit.Usage || !strings.Contains(stderr.String(), "--"+flag.Name+" takes one value") {
 				t.Errorf("%s %s %s: status %d, said %q", cmd.Name(), first, second, status, &stderr)
 			}
 			tried++

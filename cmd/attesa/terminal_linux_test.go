@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/waiting"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
@@ -85,7 +86,7 @@ func TestAMessageCannotControlTheTerminalButReachesAPipeUnchanged(t *testing.T) 
 	for _, flag := range []string{"", "--raw", "--json"} {
 		_, screen := onTerminal(t, b, "attesa wait a --retained "+flag)
 		screen.Await(t, `(?s)title.*è.*status 0`)
-		if strings.ContainsAny(strings.NewReplacer(eraseLine, "", wrapOff, "", wrapOn, "").Replace(screen.String()), "\x1b\a\u009b\u202e") {
+		if strings.ContainsAny(strings.NewReplacer(waiting.EraseLine, "", waiting.WrapOff, "", waiting.WrapOn, "").Replace(screen.String()), "\x1b\a\u009b\u202e") {
 			t.Errorf("%s: the screen shows %q", flag, screen)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 )
 
 func writeConfiguration(t *testing.T, path, yaml string) {
@@ -24,10 +26,10 @@ func TestValidateListsEveryFaultOrSaysValid(t *testing.T) {
 		stdout, stderr string
 	}{
 		{"good.yaml", 0, "good.yaml is valid\n", ""},
-		{"bad.yaml", exitUsage, "", "attesa: the configuration has 2 faults:\n" +
+		{"bad.yaml", exit.Usage, "", "attesa: the configuration has 2 faults:\n" +
 			"bad.yaml:1: log.levl: unknown key; did you mean level?\nbad.yaml:2: allow_anonymous: expected true or false\n"},
-		{"none.yaml", exitUsage, "", "attesa: none.yaml: no such file or directory\n"},
-		{"", exitUsage, "", "attesa: the file's name is empty; name one, as in: attesa validate attesa.yaml\n"},
+		{"none.yaml", exit.Usage, "", "attesa: none.yaml: no such file or directory\n"},
+		{"", exit.Usage, "", "attesa: the file's name is empty; name one, as in: attesa validate attesa.yaml\n"},
 	} {
 		var stdout, stderr strings.Builder
 		status := run(t.Context(), []string{"validate", c.file}, nil, &stdout, &stderr)

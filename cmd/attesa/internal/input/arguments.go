@@ -1,0 +1,53 @@
+package input
+
+import (
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/pflag"
+
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
+	"github.com/attesa-mqtt/attesa/internal/duration"
+)
+
+// RefuseEmpty catches --id "$ID" with ID unset, which would pass for no flag.
+func RefuseEmpty(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return exit.UsageError("--%s is empty; is a shell variable unset?", name)
+		}
+	}
+	return nil
+}
+
+// CheckText refuses arguments that would silently never match.
+func CheckText(args ...string) error {
+	for _, arg := range args {
+		switch {
+		case !utf8.ValidString(arg):
+			return exit.UsageError("%q is not UTF-8 text; check the encoding of your script or terminal", arg)
+		case strings.HasSuffix(arg, "\r"):
+			return exit.UsageError("%q ends in a carriage return; save your script with Unix line endings", arg)
+		}
+	}
+	return nil
+}
+
+// A Duration reads what a request's timeout does: 90s, 2d, or 90.
+type Duration time.Duration
+
+func (d *Duration) Set(text string) error {
+	parsed, err := duration.Parse(text)
+	*d = Duration(parsed)
+	return err
+}
+
+func (d *Duration) String() string {
+	if *d == 0 {
+		return ""
+	}
+	return duration.Format(time.Duration(*d))
+}
+
+func (*Duration) Type() string { return "DURATION" }

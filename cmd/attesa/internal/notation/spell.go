@@ -1,0 +1,128 @@
+package notation
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+)
+
+// This file puts waits into words, close to how the command line says them.
+
+// SpellTerms says what a wait waits for.
+func SpellTerms(t *wire.Terms) string {
+	var conditions []string
+	for _, c := range t.Conditions {
+		described := c.Describe()
+		described.Retained = false // that matters only at arming
+		conditions = append(conditions, SpellCondition(described))
+	}
+	switch {
+	case t.Mode == wire.Barrier:
+		return fmt.Sprintf("%d parties at barrier %s", t.Parties, t.Barrier)
+	case t.Mode != wire.AllOf:
+		return strings.Join(conditions, " or ")
+	case t.Need > 0:
+		return fmt.Sprintf("%d of %s%s", t.Need, strings.Join(conditions, ", "), spellManner(t.InOrder, t.Together))
+	}
+	return "each of " + strings.Join(conditions, ", ") + spellManner(t.InOrder, t.Together)
+}
+
+// SpellPending says what a listed wait still needs, and how far it has come.
+func SpellPending(w wire.Pending) string {
+	var open []string
+	for _, c := range w.Conditions {
+		if !c.Met || w.Status != "" {
+			open = append(open, SpellCondition(c))
+		}
+	}
+	text := strings.Join(open, "; ")
+	switch w.Mode {
+	case wire.Barrier.String():
+		text = fmt.Sprintf("barrier %s, %d of %d arrived", w.Barrier, w.Arrived, w.Parties)
+	case wire.AllOf.String():
+		needed := "all"
+		if w.Need > 0 {
+			needed = fmt.Sprint(w.Need)
+		}
+		progress := fmt.Sprintf(", %d met, missing", len(w.Conditions)-len(open))
+		if w.Status != "" {
+			progress = ""
+		}
+		text = fmt.Sprintf("%s of %d%s%s: %s", needed, len(w.Conditions), spellManner(w.InOrder, w.Together), progress, text)
+	case wire.AnyOf.String():
+		text = "any of: " + text
+	}
+	switch {
+	case w.Status != "":
+		text += fmt.Sprintf(" (ended: %s)", w.Status)
+	case w.Follow:
+		text += " (follow)"
+	case w.Durable:
+		text += " (durable)"
+	}
+	return text
+}
+
+func spellManner(inOrder, together bool) string {
+	switch {
+	case inOrder:
+		return " in order"
+	case together:
+		return " together"
+	}
+	return ""
+}
+
+func SpellCondition(c wire.PendingCondition) string {
+	text := strings.Join(c.Filters, " and ") + spellTests(" from ", c.From) + spellTests(" where ", c.Where)
+	if c.Merge {
+		text += " (merged)"
+	}
+	if c.For != "" {
+		text += " for " + c.For
+	}
+	if c.Silent != "" {
+		text += " silent for " + c.Silent
+	}
+	if c.Retained {
+		text += " (or retained)"
+	}
+	return text
+}
+
+// spellTests returns "" for no tests.
+func spellTests(lead string, tests json.RawMessage) string {
+	text := ""
+	for _, path := range MembersOf(tests) {
+		for _, test := range MembersOf(path.Value) {
+			text += lead + path.Name + signOf(test.Name) + spellOperand(test.Value)
+			lead = ", "
+		}
+	}
+	return text
+}
+
+func spellOperand(operand json.RawMessage) string {
+	switch text, isText := jsonText(string(operand)); {
+	case !isText:
+		return string(operand)
+	case terminal.IsPlainWord(text): // the command line sends even false and 7 as text
+		return text
+	default:
+		return strconv.Quote(text)
+	}
+}
+
+// signOf returns an operator's sign or, if it has none, its name between spaces.
+func signOf(operator string) string {
+	for _, s := range signs {
+		if s.operator == operator {
+			return s.sign
+		}
+	}
+	return " " + operator + " "
+}

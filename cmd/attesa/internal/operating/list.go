@@ -1,0 +1,115 @@
+package operating
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/connect"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/notation"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/client"
+)
+
+type listFlags struct {
+	connect.Flags
+	pages pageFlags
+}
+
+func NewListCommand() *cobra.Command {
+	var f listFlags
+	cmd := &cobra.Command{
+		Use:   "list [FILTER...] [flags]",
+		Short: "Show the pending waits",
+		Long: `Show your pending waits or, for an admin, everyone's, each with why it has not
+ended. Durable waits that have ended are shown until they are collected. With a
+FILTER, show only those that wait for some class which it matches.`,
+		Example: `  attesa list
+  attesa list plant.line1
+  attesa list --json | jq -r 'select(.age > 3600) | .id'`,
+		DisableFlagsInUseLine: true,
+		ValidArgsFunction:     cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, filters []string) error {
+			for _, filter := range filters {
+				if _, err := class.ParseFilter(filter); err != nil {
+					return exit.UsageError("%w", err)
+				}
+			}
+			notation.WarnOfFilterSlips(cmd.ErrOrStderr(), filters)
+			return f.WithClient(cmd.Context(), func(c *client.Client) error { return f.list(cmd, c, filters) })
+		},
+	}
+	f.pages.register(cmd.Flags(), "wait")
+	f.Register(cmd.Flags())
+	return cmd
+}
+
+func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string) error {
+	t, unheard := terminal.Table{Out: cmd.OutOrStdout()}, 0
+	shown, err := f.pages.each(cmd, func(cursor string, limit int) (int, string, error) {
+		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit}))
+		waits := slices.Concat(page.Waits, page.Outcomes)
+		for _, w := range page.Waits {
+			if hasHeardNothing(w) {
+				unheard++
+			}
+		}
+		if err == nil && f.pages.json {
+			err = printJSON(t.Out, waits...)
+		} else if err == nil {
+			err = t.Print([]string{"USER", "ID", "AGE", "LEFT", "WAITS FOR", "REPLY TO"}, waitRows(waits))
+		}
+		return len(waits), page.Next, err
+	})
+	switch {
+	case err != nil || f.pages.json:
+	case unheard > 0:
+		terminal.Note(cmd.ErrOrStderr(), "no message has matched the filters of %d of these; a wait that has had one says below it why it goes on", unheard)
+	case shown > 0:
+	case len(filters) > 0:
+		terminal.Note(cmd.ErrOrStderr(), "no pending wait concerns that filter")
+	default:
+		terminal.Note(cmd.ErrOrStderr(), "no wait is pending")
+	}
+	return err
+}
+
+func waitRows(waits []wire.Pending) []terminal.Row {
+	var rows []terminal.Row
+	for _, w := range waits {
+		left := ""
+		if w.Left != nil {
+			left = terminal.Roughly(w.Left.Duration())
+		}
+		rows = append(rows, terminal.Row{
+			Cells:   []string{w.User, w.ID, terminal.Roughly(w.Age.Duration()), left, notation.SpellPending(w), w.ReplyTo},
+			Remarks: remarksOn(w),
+		})
+	}
+	return rows
+}
+
+// hasHeardNothing is so of most waits, whose reason would only repeat their filters.
+// A reason speaks only of conditions that are unmet, and whose turn has come.
+func hasHeardNothing(w wire.Pending) bool {
+	partlyMet := slices.ContainsFunc(w.Conditions, func(c wire.PendingCondition) bool { return c.Met })
+	return strings.HasPrefix(w.Reason, "no message matched ") && !partlyMet && !w.InOrder
+}
+
+// remarksOn returns a wait's reason, and any progress that the reason leaves out.
+func remarksOn(w wire.Pending) []string {
+	var remarks []string
+	if w.Reason != "" && !hasHeardNothing(w) {
+		remarks = append(remarks, w.Reason)
+	}
+	for _, c := range w.Conditions {
+		if !strings.Contains(w.Reason, c.Progress) {
+			remarks = append(remarks, c.Progress)
+		}
+	}
+	return remarks
+}

@@ -1,0 +1,6 @@
+//go:build !unix
+
+package serving
+
+// abortOnPanic has no signal to use here.
+func abortOnPanic() {}

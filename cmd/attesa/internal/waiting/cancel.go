@@ -1,0 +1,79 @@
+package waiting
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/connect"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/input"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
+	"github.com/attesa-mqtt/attesa/waiter/client"
+)
+
+func NewCancelCommand() *cobra.Command {
+	var (
+		id, replyTo string
+		session     string
+		connection  connect.Flags
+	)
+	cmd := &cobra.Command{
+		Use:   "cancel (--id ID | --reply-to TOPIC [--id ID]) [flags]",
+		Short: "Cancel a wait, or clear a durable wait's outcome",
+		Long: `Cancel waits, and print how many. Finding none is no error.
+
+--id alone names your durable or HTTP wait, and also clears its stored outcome.
+Any other wait is named by its reply topic, which 'attesa list' shows; without
+--id, all there that are not durable end. An admin may cancel anyone's.`,
+		Example: `  attesa cancel --id order-42
+  attesa cancel --session labels
+  attesa cancel --reply-to attesa/reply/gw1 --id job-7
+  attesa cancel --reply-to attesa/reply/gw1`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := input.RefuseEmpty(cmd.Flags(), "id", "reply-to", "session"); err != nil {
+				return err
+			}
+			if len(args) > 0 || (id == "" && replyTo == "") == (session == "") {
+				return exit.UsageError("name the wait with --id or --reply-to, or else with --session, as in: attesa cancel --id order-42")
+			}
+			if err := input.CheckText(id, replyTo, session); err != nil {
+				return err
+			}
+			return connection.WithClient(cmd.Context(), func(c *client.Client) error {
+				if session != "" {
+					return endSession(cmd, c, session, markOf(&connection, session))
+				}
+				n, err := c.Cancel(cmd.Context(), replyTo, id)
+				if err != nil {
+					return err
+				}
+				if n == 0 && replyTo == "" {
+					terminal.Note(cmd.ErrOrStderr(), "no durable or HTTP wait has the id %q; any other needs its --reply-to, which 'attesa list' shows", id)
+				}
+				_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", n)
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringVar(&id, "id", "", "the wait's `ID`")
+	cmd.Flags().StringVar(&replyTo, "reply-to", "", "the wait's reply `TOPIC`")
+	cmd.Flags().StringVar(&session, "session", "", "end the follow of `NAME`, and delete the matches that it has queued")
+	connection.Register(cmd.Flags())
+	return cmd
+}
+
+func endSession(cmd *cobra.Command, c *client.Client, name string, mark sessionMark) error {
+	cancelled, err := c.EndSession(cmd.Context(), name)
+	if err != nil {
+		return err
+	}
+	mark.remove()
+	n := 0
+	if cancelled {
+		n = 1
+	}
+	_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", n)
+	return err
+}

@@ -29,7 +29,8 @@ func TestAPanicOfTheServiceIsNoFaultyConfigurationAndDumpsNoMemory(t *testing.T)
 	}
 	service := testbed.Run(t, cmd)
 	service.Log.Await(t, "listening")
-	if filter, err := os.ReadFile("/proc/" + strconv.Itoa(service.Pid) + "/coredump_filter"); err == nil && strings.Trim(string(filter), "0\n") != "" {
+	filter, err := os.ReadFile("/proc/" + strconv.Itoa(service.Pid) + "/coredump_filter")
+	if err == nil && strings.Trim(string(filter), "0\n") != "" {
 		t.Errorf("a piped core dump would hold memory: its filter is %s", filter)
 	}
 

@@ -18,7 +18,9 @@ const bcryptLimit = 72
 
 func TestHashPasswordHashesThePipedLineWithoutItsEnding(t *testing.T) {
 	longest := strings.Repeat("a", bcryptLimit)
-	for input, password := range map[string]string{"\ufeff caffè \r\n": " caffè ", "caffè": "caffè", "pw\n": "pw", "pw\r\n\r\n": "pw", "\ufeff" + longest + "\r\n": longest} {
+	for input, password := range map[string]string{
+		"\ufeff caffè \r\n": " caffè ", "caffè": "caffè", "pw\n": "pw", "pw\r\n\r\n": "pw", "\ufeff" + longest + "\r\n": longest,
+	} {
 		var stdout, stderr strings.Builder
 		status := run(t.Context(), []string{"hash-password"}, strings.NewReader(input), &stdout, &stderr)
 		hash := strings.TrimSuffix(stdout.String(), "\n")
@@ -37,8 +39,11 @@ func TestHashPasswordRefusesWithoutQuotingThePassword(t *testing.T) {
 		{"SECRET", "", "seen by others"},
 	} {
 		var stdout, stderr strings.Builder
-		status := run(t.Context(), strings.Fields("hash-password "+c.args), strings.NewReader(c.input), &stdout, &stderr)
-		if said := stderr.String(); status != exit.Usage || stdout.Len() > 0 || !strings.Contains(said, c.cause) || strings.Contains(said, "SECRET") {
+		args := strings.Fields("hash-password " + c.args)
+		status := run(t.Context(), args, strings.NewReader(c.input), &stdout, &stderr)
+		said := stderr.String()
+		if status != exit.Usage || stdout.Len() > 0 ||
+			!strings.Contains(said, c.cause) || strings.Contains(said, "SECRET") {
 			t.Errorf("%+v: status %d, printed %q, said %q", c, status, &stdout, said)
 		}
 	}

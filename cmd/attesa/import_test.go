@@ -24,7 +24,8 @@ func TestAnImportThatWouldGrantMorePrintsNothing(t *testing.T) {
 	path := testbed.File(t, "mosquitto.conf", "listener 1883\nallow_anonymous true\nmount_point tenant/\n")
 	var stdout, stderr strings.Builder
 	status := run(t.Context(), []string{"import", path}, nil, &stdout, &stderr)
-	if status != exit.Usage || stdout.Len() > 0 || !strings.HasPrefix(stderr.String(), "attesa: "+path+":3: mount_point: ") {
+	if status != exit.Usage || stdout.Len() > 0 ||
+		!strings.HasPrefix(stderr.String(), "attesa: "+path+":3: mount_point: ") {
 		t.Errorf("status %d, printed %q, said %q", status, &stdout, &stderr)
 	}
 }
@@ -43,11 +44,14 @@ func startOldSite(t *testing.T, cloud string) *oldSite {
 		t.Fatalf("%v: %s", err, out)
 	}
 	m, addresses := peers.StartMosquittoFrom(t, map[string]string{
-		"mosquitto.conf": "user root\npersistence true\npersistence_location {dir}/\nset_tcp_nodelay true\ninclude_dir {dir}/conf.d\n",
-		"conf.d/site.conf": fmt.Sprintf("password_file %s\nacl_file {dir}/acl\nlistener {port1} 127.0.0.1\nlistener {port2} 127.0.0.1\ncertfile %s\nkeyfile %[2]s\n",
+		"mosquitto.conf": "user root\npersistence true\npersistence_location {dir}/\n" +
+			"set_tcp_nodelay true\ninclude_dir {dir}/conf.d\n",
+		"conf.d/site.conf": fmt.Sprintf("password_file %s\nacl_file {dir}/acl\n"+
+			"listener {port1} 127.0.0.1\nlistener {port2} 127.0.0.1\ncertfile %s\nkeyfile %[2]s\n",
 			passwords, ca.Issue("site").File),
-		"conf.d/uplink.conf": "connection cloud\naddress " + cloud + "\ntopic tele/# out 1 \"\" milan/\ntopic cmnd/# in 1 \"\" milan/\n",
-		"acl":                "pattern write tele/%u/#\npattern read cmnd/%u/#\n\nuser operator\ntopic readwrite #\n",
+		"conf.d/uplink.conf": "connection cloud\naddress " + cloud + "\ntopic tele/# out 1 \"\" milan/\n" +
+			"topic cmnd/# in 1 \"\" milan/\n",
+		"acl": "pattern write tele/%u/#\npattern read cmnd/%u/#\n\nuser operator\ntopic readwrite #\n",
 	})
 	return &oldSite{m, ca, addresses[1]}
 }
@@ -86,7 +90,9 @@ func shell(t *testing.T, dir, script string) *testbed.Process {
 	t.Helper()
 	cmd := exec.Command("sh", "-ec", script)
 	path := []string{filepath.Dir(testbed.Binary(t)), filepath.Dir(testbed.Program(t, "mosquitto")), os.Getenv("PATH")}
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, append(os.Environ(), "PATH="+strings.Join(path, ":")), &syscall.SysProcAttr{Setpgid: true}
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "PATH="+strings.Join(path, ":"))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p := testbed.Run(t, cmd)
 	t.Cleanup(func() { _ = syscall.Kill(-p.Pid, syscall.SIGKILL) })
 	return p
@@ -100,7 +106,8 @@ func TestMovingFromMosquittoAsThePageSays(t *testing.T) {
 	site := startOldSite(t, cloud.Address)
 	before := site.operator(t)
 	for i := range retained {
-		before.PublishMessage(mqtt.Message{Topic: fmt.Sprint("state/", i), Payload: fmt.Sprint(i), QoS: byte(i % 3), Retain: true})
+		topic := fmt.Sprint("state/", i)
+		before.PublishMessage(mqtt.Message{Topic: topic, Payload: fmt.Sprint(i), QoS: byte(i % 3), Retain: true})
 	}
 	before.Sync()
 
@@ -108,9 +115,11 @@ func TestMovingFromMosquittoAsThePageSays(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	here := strings.NewReplacer("/etc/mosquitto", site.File(""), "/var/lib/mosquitto", site.File(""), "11883", sparePort(t), "11884", sparePort(t))
+	here := strings.NewReplacer("/etc/mosquitto", site.File(""), "/var/lib/mosquitto",
+		site.File(""), "11883", sparePort(t), "11884", sparePort(t))
 	dir := t.TempDir()
-	for _, step := range regexp.MustCompile("(?s)```sh\n(.*?)\n```").FindAllStringSubmatch(here.Replace(string(page)), -1) {
+	shellBlock := regexp.MustCompile("(?s)```sh\n(.*?)\n```")
+	for _, step := range shellBlock.FindAllStringSubmatch(here.Replace(string(page)), -1) {
 		switch script := step[1]; script {
 		case "systemctl stop mosquitto":
 			site.Stop()

@@ -15,21 +15,27 @@ func TestListAndExplainGoThroughEveryPage(t *testing.T) {
 	b := testbed.Start(t, "")
 	crowd := b.Waiter().NewCrowd("")
 	for n := range waits {
-		b.Waiter().Handle(crowd, link.Request{Op: wire.OpWait, Payload: fmt.Appendf(nil, `{"message_class":"job.%d","reply_to":"attesa/reply/a"}`, n)})
+		request := fmt.Appendf(nil, `{"message_class":"job.%d","reply_to":"attesa/reply/a"}`, n)
+		b.Waiter().Handle(crowd, link.Request{Op: wire.OpWait, Payload: request})
 	}
 	output := func(args ...string) string {
 		var stdout, stderr strings.Builder
-		if status := run(t.Context(), append(args, "--broker", b.Address, "--connect-timeout", "1m"), nil, &stdout, &stderr); status != 0 {
+		status := run(t.Context(),
+			append(args, "--broker", b.Address, "--connect-timeout", "1m"), nil, &stdout, &stderr)
+		if status != 0 {
 			t.Fatalf("%v: status %d: %s", args, status, &stderr)
 		}
 		return stdout.String()
 	}
-	for args, want := range map[string]int{"list": waits + 1, "list --json --limit 2500": 2500, "list --json job.49999": 1} {
+	for args, want := range map[string]int{
+		"list": waits + 1, "list --json --limit 2500": 2500, "list --json job.49999": 1,
+	} {
 		if lines := strings.Count(output(strings.Fields(args)...), "\n"); lines != want {
 			t.Errorf("%s printed %d lines, want %d", args, lines, want)
 		}
 	}
-	if got := output("explain", "job/49999"); !strings.Contains(got, "matched: 1 of 50000\n") || !strings.HasSuffix(got, "and 49979 more\n") {
+	got := output("explain", "job/49999")
+	if !strings.Contains(got, "matched: 1 of 50000\n") || !strings.HasSuffix(got, "and 49979 more\n") {
 		t.Errorf("explain printed %s", got)
 	}
 }

@@ -87,7 +87,8 @@ func (r repository) build(ts *testscript.TestScript, args []string) {
 
 // unit moves the unit's /etc into the script's directory, and undoes systemd's escapes.
 func (r repository) unit(ts *testscript.TestScript, args []string) {
-	unit := strings.NewReplacer("/usr/bin/attesa", testbed.Binary(testOf(ts)), "/etc/", ts.MkAbs("etc")+"/").Replace(r.read(ts, args[0]))
+	here := strings.NewReplacer("/usr/bin/attesa", testbed.Binary(testOf(ts)), "/etc/", ts.MkAbs("etc")+"/")
+	unit := here.Replace(r.read(ts, args[0]))
 	write(ts, filepath.Base(args[0]), unit)
 	line := regexp.MustCompile(`(?m)^ExecStart=(.*)`).FindStringSubmatch(strings.ReplaceAll(unit, "\\\n", " "))[1]
 	write(ts, "unit.sh", "exec "+strings.NewReplacer("$$", "$", "%%", "%", "%i", args[1], `\\`, `\`).Replace(line))

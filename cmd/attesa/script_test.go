@@ -86,7 +86,8 @@ func (s *scene) startBroker(ts *testscript.TestScript, args []string) {
 	ts.Setenv("ATTESA_BROKER", "tcp://"+s.broker.Address)
 	host, port, _ := strings.Cut(s.broker.Address, ":")
 	for _, program := range []string{"mosquitto_pub", "mosquitto_sub", "mosquitto_rr"} { // each reads its defaults here
-		ts.Check(os.WriteFile(filepath.Join(ts.Getenv("XDG_CONFIG_HOME"), program), []byte("-h "+host+"\n-p "+port+"\n"), 0o600))
+		defaults := filepath.Join(ts.Getenv("XDG_CONFIG_HOME"), program)
+		ts.Check(os.WriteFile(defaults, []byte("-h "+host+"\n-p "+port+"\n"), 0o600))
 	}
 }
 
@@ -106,7 +107,9 @@ func (s *scene) outlast(ts *testscript.TestScript, args []string) {
 }
 
 func (s *scene) pending(_ *testscript.TestScript, args []string) {
-	testbed.Eventually(s.t, args[0]+" waits are pending", func() bool { return strconv.Itoa(s.broker.Waiter().Size().Pending) == args[0] })
+	testbed.Eventually(s.t, args[0]+" waits are pending", func() bool {
+		return strconv.Itoa(s.broker.Waiter().Size().Pending) == args[0]
+	})
 }
 
 func (s *scene) needs(_ *testscript.TestScript, programs []string) {
@@ -141,7 +144,9 @@ func expectStatus(ts *testscript.TestScript, status int, want string) {
 func (s *scene) start(ts *testscript.TestScript, args []string) {
 	cmd := exec.Command("env", args[1:]...) // which looks in the script's PATH
 	cmd.Dir = ts.MkAbs(".")
-	for _, name := range []string{"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "NODE_PATH", "ATTESA_BROKER", "ATTESA_CONNECT_TIMEOUT", "ATTESA_USERNAME", "ATTESA_PASSWORD"} {
+	for _, name := range []string{
+		"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "NODE_PATH", "ATTESA_BROKER", "ATTESA_CONNECT_TIMEOUT", "ATTESA_USERNAME", "ATTESA_PASSWORD",
+	} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a job, as a shell makes it
@@ -168,7 +173,9 @@ func (s *scene) signal(ts *testscript.TestScript, args []string) {
 
 func (s *scene) finish(ts *testscript.TestScript, args []string) {
 	job := s.jobs[args[0]]
-	testbed.Eventually(s.t, args[0]+" ends", func() bool { return errors.Is(job.Signal(syscall.Signal(0)), os.ErrProcessDone) })
+	testbed.Eventually(s.t, args[0]+" ends", func() bool {
+		return errors.Is(job.Signal(syscall.Signal(0)), os.ErrProcessDone)
+	})
 	status := job.Wait()
 	delete(s.jobs, args[0])
 	_, err := ts.Stdout().Write([]byte(job.Log.String()))

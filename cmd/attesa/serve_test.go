@@ -33,7 +33,8 @@ const (
 var servedHash = testbed.Hash(servedPassword)
 
 func userLine(name, grant string) string {
-	return fmt.Sprintf("  - {name: %s, password_hash: %q, publish: [%[3]s], receive: [%[3]s]}\n", name, servedHash, grant)
+	return fmt.Sprintf("  - {name: %s, password_hash: %q, publish: [%[3]s], receive: [%[3]s]}\n",
+		name, servedHash, grant)
 }
 
 // A served is the real binary, and the file that it was started with.
@@ -89,7 +90,8 @@ func TestSIGHUPAppliesUsersGrantsLimitsAndLogLevelAndKeepsWaits(t *testing.T) {
 		t.Error("the log starts at debug")
 	}
 
-	s.reload(onFreePort+"log: {level: debug}\nlimits: {max_waits_per_client: 1}\nusers:\n"+userLine("stays", "new")+userLine("joins", "old, new"), reloaded)
+	s.reload(onFreePort+"log: {level: debug}\nlimits: {max_waits_per_client: 1}\nusers:\n"+
+		userLine("stays", "new")+userLine("joins", "old, new"), reloaded)
 	if code := leaves.ExpectClosed(); code != 0x87 {
 		t.Errorf("the removed user was told %#02x", code)
 	}
@@ -214,7 +216,8 @@ func TestAJSONLogIsOneFlatObjectALine(t *testing.T) {
 	s.Stop()
 	for line := range strings.Lines(s.Log.String()) {
 		var record map[string]json.RawMessage
-		if err := json.Unmarshal([]byte(line), &record); err != nil || record["time"] == nil || record["level"] == nil || record["msg"] == nil {
+		err := json.Unmarshal([]byte(line), &record)
+		if err != nil || record["time"] == nil || record["level"] == nil || record["msg"] == nil {
 			t.Errorf("not a record: %s", line)
 		}
 		for key, value := range record {
@@ -290,7 +293,9 @@ func TestNoSecretReachesADebugLog(t *testing.T) {
 
 	s.Log.Await(t, "refused a login")
 	for _, secret := range secrets {
-		for _, spelling := range []string{secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]")} {
+		for _, spelling := range []string{
+			secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]"),
+		} {
 			if strings.Contains(s.Log.String(), spelling) {
 				t.Errorf("the log has %q", spelling)
 			}

@@ -35,7 +35,8 @@ func onTerminal(t *testing.T, b *testbed.Broker, command string) (keyboard io.Wr
 	must(err)
 	defer inside.Close()
 
-	cmd := exec.Command("sh", "-c", `trap : INT; attesa() { "$0" "$@"; }; `+command+`; echo "status $?"`, testbed.Binary(t))
+	cmd := exec.Command("sh", "-c",
+		`trap : INT; attesa() { "$0" "$@"; }; `+command+`; echo "status $?"`, testbed.Binary(t))
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "ATTESA_BROKER=" + b.Address}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = inside, inside, inside
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
@@ -86,7 +87,8 @@ func TestAMessageCannotControlTheTerminalButReachesAPipeUnchanged(t *testing.T) 
 	for _, flag := range []string{"", "--raw", "--json"} {
 		_, screen := onTerminal(t, b, "attesa wait a --retained "+flag)
 		screen.Await(t, `(?s)title.*è.*status 0`)
-		if strings.ContainsAny(strings.NewReplacer(waiting.EraseLine, "", waiting.WrapOff, "", waiting.WrapOn, "").Replace(screen.String()), "\x1b\a\u009b\u202e") {
+		withoutOurs := strings.NewReplacer(waiting.EraseLine, "", waiting.WrapOff, "", waiting.WrapOn, "")
+		if strings.ContainsAny(withoutOurs.Replace(screen.String()), "\x1b\a\u009b\u202e") {
 			t.Errorf("%s: the screen shows %q", flag, screen)
 		}
 	}

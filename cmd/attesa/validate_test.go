@@ -27,7 +27,8 @@ func TestValidateListsEveryFaultOrSaysValid(t *testing.T) {
 	}{
 		{"good.yaml", 0, "good.yaml is valid\n", ""},
 		{"bad.yaml", exit.Usage, "", "attesa: the configuration has 2 faults:\n" +
-			"bad.yaml:1: log.levl: unknown key; did you mean level?\nbad.yaml:2: allow_anonymous: expected true or false\n"},
+			"bad.yaml:1: log.levl: unknown key; did you mean level?\n" +
+			"bad.yaml:2: allow_anonymous: expected true or false\n"},
 		{"none.yaml", exit.Usage, "", "attesa: none.yaml: no such file or directory\n"},
 		{"", exit.Usage, "", "attesa: the file's name is empty; name one, as in: attesa validate attesa.yaml\n"},
 	} {

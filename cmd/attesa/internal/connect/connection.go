@@ -57,29 +57,48 @@ func (f *Flags) WithClient(ctx context.Context, use func(*client.Client) error) 
 		return err
 	}
 	c, err := client.Connect(ctx, client.Options{
-		Broker: f.broker, Prefix: f.prefix, Username: f.Username, Password: password,
-		TLS: tlsConfig, ConnectTimeout: time.Duration(f.connectTimeout), Name: f.Name,
+		Broker:         f.broker,
+		Prefix:         f.prefix,
+		Username:       f.Username,
+		Password:       password,
+		TLS:            tlsConfig,
+		ConnectTimeout: time.Duration(f.connectTimeout),
+		Name:           f.Name,
 	})
-	if err == nil {
+	switch {
+	case err == nil:
 		defer c.Close()
-		err = use(c)
-	} else if !errors.Is(err, client.ErrNoBroker) && !errors.Is(err, client.ErrNoWaiter) && !errors.Is(err, client.ErrInterrupted) && ctx.Err() == nil {
-		if password != strings.TrimSpace(password) {
-			return exit.UsageError("%w\nThe password starts or ends with a space, which counts as part of it.", err)
-		}
-		return exit.UsageError("%w", err)
+		return f.withRemedy(ctx, use(c))
+	case isUnreachable(err) || ctx.Err() != nil:
+		return f.withRemedy(ctx, err)
+	case password != strings.TrimSpace(password):
+		return exit.UsageError("%w\nThe password starts or ends with a space, which counts as part of it.", err)
 	}
+	return exit.UsageError("%w", err)
+}
+
+func isUnreachable(err error) bool {
+	return errors.Is(err, client.ErrNoBroker) ||
+		errors.Is(err, client.ErrNoWaiter) ||
+		errors.Is(err, client.ErrInterrupted)
+}
+
+// withRemedy adds the next step to an error of the connection, and leaves any other as it is.
+func (f *Flags) withRemedy(ctx context.Context, err error) error {
+	var remedy string
 	switch _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); {
 	case untrusted:
-		return exit.With(exit.Unavailable, "%w\nGive the certificate of the broker's CA with --ca, and name the broker as its own certificate does.", err)
+		remedy = "Give the certificate of the broker's CA with --ca, and name the broker as its own certificate does."
 	case errors.Is(err, client.ErrNoBroker):
-		return exit.With(exit.Unavailable, "%w\nStart one with 'attesa serve', or name yours with --broker.", err)
+		remedy = "Start one with 'attesa serve', or name yours with --broker."
 	case errors.Is(err, client.ErrNoWaiter):
-		return exit.With(exit.Unavailable, "%w\nStart one with 'attesa serve --upstream %s', or check --prefix.", err, f.broker)
+		remedy = "Start one with 'attesa serve --upstream " + f.broker + "', or check --prefix."
 	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
 		return exit.ErrCancelled
+	default:
+		return err
 	}
-	return err
+	return exit.With(exit.Unavailable, "%w\n%s", err, remedy)
 }
 
 // Parser reads a request as the waiter will, so that a mistake shows before

@@ -18,8 +18,9 @@ func WarnOfDisjointFilters(stderr io.Writer, conditions []wire.Condition) {
 	for _, c := range conditions {
 		for i, f := range c.Filters {
 			if k := slices.IndexFunc(c.Filters[:i], func(g class.Filter) bool { return !f.Overlaps(g) }); k >= 0 {
-				terminal.Note(stderr, "warning: no plain MQTT publish matches both %s and %s, only a message of several classes. "+
-					"Use --any to wait for either, or --each for both.", c.Filters[k], f)
+				terminal.Note(stderr, "warning: no plain MQTT publish matches both %s and %s, "+
+					"only a message of several classes. Use --any to wait for either, or --each for both.",
+					c.Filters[k], f)
 				return
 			}
 		}
@@ -64,7 +65,8 @@ func (l *filterList) UnmarshalJSON(value []byte) error {
 func WarnOfFilterSlips(stderr io.Writer, filters []string) {
 	for _, filter := range filters {
 		if likely, slips := likelyFilter(filter); slips != nil {
-			terminal.Note(stderr, "warning: in the filter %s, %s. Did you mean %s?", terminal.ShellWord(filter), strings.Join(slips, ", and "), terminal.ShellWord(likely))
+			terminal.Note(stderr, "warning: in the filter %s, %s. Did you mean %s?",
+				terminal.ShellWord(filter), strings.Join(slips, ", and "), terminal.ShellWord(likely))
 		}
 	}
 }
@@ -95,7 +97,8 @@ func likelyFilter(filter string) (likely string, slips []string) {
 			levels[i] = "+"
 		}
 	}
-	mend(strings.Join(levels, "/"), `the only wildcards beside a slash are "+" for one whole level and "#" for the rest`)
+	mend(strings.Join(levels, "/"),
+		`the only wildcards beside a slash are "+" for one whole level and "#" for the rest`)
 	if levels[last] == "" {
 		mend(filter+"#", "the last slash asks for a topic that ends in one")
 	}

@@ -13,7 +13,9 @@ func TestASlipInAFilterGetsItsLikelySpelling(t *testing.T) {
 			t.Errorf("%s is taken for %s (%q), want %s", filter, got, slips, want)
 		}
 	}
-	for _, filter := range []string{"wkf", "*", "door.*.opened", `a.\*`, "tele/+/LWT", "wkf/#", "/leading", "te/+///cmd/#", "bob's room/light", `"`, `""`} {
+	for _, filter := range []string{
+		"wkf", "*", "door.*.opened", `a.\*`, "tele/+/LWT", "wkf/#", "/leading", "te/+///cmd/#", "bob's room/light", `"`, `""`,
+	} {
 		if _, slips := likelyFilter(filter); slips != nil {
 			t.Errorf("%s is sound, but %q", filter, slips)
 		}

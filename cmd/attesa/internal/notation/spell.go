@@ -52,7 +52,8 @@ func SpellPending(w wire.Pending) string {
 		if w.Status != "" {
 			progress = ""
 		}
-		text = fmt.Sprintf("%s of %d%s%s: %s", needed, len(w.Conditions), spellManner(w.InOrder, w.Together), progress, text)
+		manner := spellManner(w.InOrder, w.Together)
+		text = fmt.Sprintf("%s of %d%s%s: %s", needed, len(w.Conditions), manner, progress, text)
 	case wire.AnyOf.String():
 		text = "any of: " + text
 	}

@@ -31,17 +31,20 @@ func adviceOnTest(flag, text string) string {
 		quoted := w.path + w.sign + jsonString(w.value)
 		return "All before the sign is the path. Did you mean " + flag + " " + terminal.ShellWord(quoted) + "?"
 	}
-	if parts := conjunction.Split(text, -1); len(parts) > 1 && !slices.ContainsFunc(parts, func(part string) bool { return !isComparison(part) }) {
+	if parts := conjunction.Split(text, -1); len(parts) > 1 && areComparisons(parts) {
 		for i, part := range parts {
 			parts[i] = flag + " " + terminal.ShellWord(part)
 		}
 		return "All after the first sign is one value. Did you mean " + strings.Join(parts, " ") + "?"
 	}
-	if parts := disjunction.Split(text, -1); len(parts) > 1 && (strings.Contains(text, "||") || isComparison(parts[1])) {
-		return `All after the first sign is one value. For either of two values, give '{"PATH":{"in":["a","b"]}}'; for either of two tests, any_of in --request.`
+	alternatives := disjunction.Split(text, -1)
+	if len(alternatives) > 1 && (strings.Contains(text, "||") || isComparison(alternatives[1])) {
+		return `All after the first sign is one value. ` +
+			`For either of two values, give '{"PATH":{"in":["a","b"]}}'; for either of two tests, any_of in --request.`
 	}
 	if bare := withoutQuotes(c.value); bare != c.value {
-		return "The quotes are part of the value. Did you mean " + flag + " " + terminal.ShellWord(c.path+c.sign+bare) + "?"
+		likely := terminal.ShellWord(c.path + c.sign + bare)
+		return "The quotes are part of the value. Did you mean " + flag + " " + likely + "?"
 	}
 	return ""
 }
@@ -49,4 +52,8 @@ func adviceOnTest(flag, text string) string {
 func isComparison(text string) bool {
 	c, ok := splitComparison(text)
 	return ok && c.path != ""
+}
+
+func areComparisons(texts []string) bool {
+	return !slices.ContainsFunc(texts, func(text string) bool { return !isComparison(text) })
 }

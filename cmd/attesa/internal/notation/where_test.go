@@ -15,7 +15,9 @@ func TestASlipInATestGetsItsLikelySpelling(t *testing.T) {
 			t.Errorf("%s gets %q, want %s", test, got, want)
 		}
 	}
-	for _, test := range []string{"a=1", "t=18,5", "url=a?b=c&d=e", "dish=fish and chips", "s=this or that", `s="a=1 && b=2"`, `{"s":"a=1 && b=2"}`, ".=<b>"} {
+	for _, test := range []string{
+		"a=1", "t=18,5", "url=a?b=c&d=e", "dish=fish and chips", "s=this or that", `s="a=1 && b=2"`, `{"s":"a=1 && b=2"}`, ".=<b>",
+	} {
 		if got := adviceOnTest("--where", test); got != "" {
 			t.Errorf("%s is sound, but gets %q", test, got)
 		}

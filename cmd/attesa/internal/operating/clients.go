@@ -27,7 +27,9 @@ This command's own connection is among them.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return connection.WithClient(cmd.Context(), func(c *client.Client) error { return listClients(cmd, c, pages) })
+			return connection.WithClient(cmd.Context(), func(c *client.Client) error {
+				return listClients(cmd, c, pages)
+			})
 		},
 	}
 	pages.register(cmd.Flags(), "session")
@@ -38,16 +40,19 @@ This command's own connection is among them.`,
 func listClients(cmd *cobra.Command, c *client.Client, pages pageFlags) error {
 	t := terminal.Table{Out: cmd.OutOrStdout()}
 	_, err := pages.each(cmd, func(cursor string, limit int) (int, string, error) {
-		page, err := readAnswer[wire.Roster](c.Clients(cmd.Context(), client.ClientsRequest{Cursor: cursor, Limit: limit}))
+		request := client.ClientsRequest{Cursor: cursor, Limit: limit}
+		page, err := readAnswer[wire.Roster](c.Clients(cmd.Context(), request))
 		if err == nil && pages.json {
 			err = printJSON(t.Out, page.Clients...)
 		} else if err == nil {
-			err = t.Print([]string{"USER", "ID", "ADDRESS", "MQTT", "STATE", "SUBSCRIPTIONS", "QUEUED", "DROPPED", "WAITS"}, clientRows(page.Clients))
+			err = t.Print(clientHeading, clientRows(page.Clients))
 		}
 		return len(page.Clients), page.Next, err
 	})
 	return err
 }
+
+var clientHeading = []string{"USER", "ID", "ADDRESS", "MQTT", "STATE", "SUBSCRIPTIONS", "QUEUED", "DROPPED", "WAITS"}
 
 func clientRows(clients []wire.Client) []terminal.Row {
 	var rows []terminal.Row
@@ -58,7 +63,8 @@ func clientRows(clients []wire.Client) []terminal.Row {
 		}
 		rows = append(rows, terminal.Row{Cells: []string{
 			c.User, c.ID, c.Address, c.Protocol, state + terminal.Roughly(time.Since(c.Since)),
-			strconv.Itoa(c.Subscriptions), strconv.Itoa(c.Queued), strconv.FormatInt(c.Dropped, 10), strconv.Itoa(c.Waits),
+			strconv.Itoa(c.Subscriptions), strconv.Itoa(c.Queued),
+			strconv.FormatInt(c.Dropped, 10), strconv.Itoa(c.Waits),
 		}})
 	}
 	return rows

@@ -36,10 +36,13 @@ connect again. An admin may end anyone's. Finding none is no error.`,
 				return err
 			}
 			request.ClientID = args[0]
-			return connection.WithClient(cmd.Context(), func(c *client.Client) error { return disconnect(cmd, c, request) })
+			return connection.WithClient(cmd.Context(), func(c *client.Client) error {
+				return disconnect(cmd, c, request)
+			})
 		},
 	}
-	cmd.Flags().StringVar(&request.User, "user", "", "for an admin: the `NAME` of the client's user, if several have that ID")
+	cmd.Flags().StringVar(&request.User, "user", "",
+		"for an admin: the `NAME` of the client's user, if several have that ID")
 	cmd.Flags().BoolVar(&request.Forget, "forget", false, "also delete its session: its subscriptions, queue and waits")
 	connection.Register(cmd.Flags())
 	return cmd
@@ -55,7 +58,8 @@ func disconnect(cmd *cobra.Command, c *client.Client, request client.DisconnectR
 	case request.Forget:
 		terminal.Note(cmd.ErrOrStderr(), "no session that you may see has the id %q", request.ClientID)
 	default:
-		terminal.Note(cmd.ErrOrStderr(), "no client that you may see is connected as %q; --forget deletes a session that is away", request.ClientID)
+		terminal.Note(cmd.ErrOrStderr(),
+			"no client that you may see is connected as %q; --forget deletes a session that is away", request.ClientID)
 	}
 	text := fmt.Sprint("disconnected ", oneIf(done.Disconnected))
 	if request.Forget {

@@ -52,7 +52,8 @@ would match, and the near misses with their reasons. Nothing is published. With
 				case f.json:
 					return printJSON(cmd.OutOrStdout(), e)
 				case len(f.classes) == 0 && strings.Contains(args[0], ".") && !strings.Contains(args[0], "/"):
-					terminal.Note(cmd.ErrOrStderr(), "%q is taken as an MQTT topic of one level; for a class, use --class %s", args[0], terminal.ShellWord(args[0]))
+					terminal.Note(cmd.ErrOrStderr(), "%q is taken as an MQTT topic of one level; "+
+						"for a class, use --class %s", args[0], terminal.ShellWord(args[0]))
 				}
 				_, err = io.WriteString(cmd.OutOrStdout(), spellExplanation(&e))
 				return err
@@ -73,7 +74,8 @@ func (f *explainFlags) request(args []string) (r client.ExplainRequest, err erro
 		return client.ExplainRequest{Classes: f.classes, Value: args}, nil
 	}
 	if len(args) == 0 || len(args) > 2 {
-		return r, exit.UsageError(`give a TOPIC and at most one PAYLOAD, as in: attesa explain zigbee2mqtt/door '{"contact":true}'`)
+		return r, exit.UsageError(`give a TOPIC and at most one PAYLOAD, ` +
+			`as in: attesa explain zigbee2mqtt/door '{"contact":true}'`)
 	}
 	if _, err := class.FromTopic(args[0]); err != nil {
 		return r, exit.UsageError("%w", err)

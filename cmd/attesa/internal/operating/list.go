@@ -51,7 +51,8 @@ FILTER, show only those that wait for some class which it matches.`,
 func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string) error {
 	t, unheard := terminal.Table{Out: cmd.OutOrStdout()}, 0
 	shown, err := f.pages.each(cmd, func(cursor string, limit int) (int, string, error) {
-		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit}))
+		request := client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit}
+		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), request))
 		waits := slices.Concat(page.Waits, page.Outcomes)
 		for _, w := range page.Waits {
 			if hasHeardNothing(w) {
@@ -68,7 +69,8 @@ func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string)
 	switch {
 	case err != nil || f.pages.json:
 	case unheard > 0:
-		terminal.Note(cmd.ErrOrStderr(), "no message has matched the filters of %d of these; a wait that has had one says below it why it goes on", unheard)
+		terminal.Note(cmd.ErrOrStderr(), "no message has matched the filters of %d of these; "+
+			"a wait that has had one says below it why it goes on", unheard)
 	case shown > 0:
 	case len(filters) > 0:
 		terminal.Note(cmd.ErrOrStderr(), "no pending wait concerns that filter")
@@ -81,12 +83,12 @@ func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string)
 func waitRows(waits []wire.Pending) []terminal.Row {
 	var rows []terminal.Row
 	for _, w := range waits {
-		left := ""
+		age, left := terminal.Roughly(w.Age.Duration()), ""
 		if w.Left != nil {
 			left = terminal.Roughly(w.Left.Duration())
 		}
 		rows = append(rows, terminal.Row{
-			Cells:   []string{w.User, w.ID, terminal.Roughly(w.Age.Duration()), left, notation.SpellPending(w), w.ReplyTo},
+			Cells:   []string{w.User, w.ID, age, left, notation.SpellPending(w), w.ReplyTo},
 			Remarks: remarksOn(w),
 		})
 	}

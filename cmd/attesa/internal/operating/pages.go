@@ -24,9 +24,12 @@ func (f *pageFlags) register(flags *pflag.FlagSet, item string) {
 	flags.UintVar(&f.limit, "limit", 0, "stop after `N` "+item+"s")
 }
 
+// showPage fetches and prints one page. It returns how many items that had, and the cursor of the next.
+type showPage func(cursor string, limit int) (items int, next string, err error)
+
 // each has one page after another fetched and printed, so that a million items
 // need no more memory than a few. It returns how many there were.
-func (f *pageFlags) each(cmd *cobra.Command, show func(cursor string, limit int) (items int, next string, err error)) (shown uint, err error) {
+func (f *pageFlags) each(cmd *cobra.Command, show showPage) (shown uint, err error) {
 	for cursor := ""; ; {
 		limit := uint(wire.MaxPageLength)
 		if f.limit > 0 {

@@ -110,7 +110,8 @@ func spellBridge(b wire.Bridge, now time.Time) string {
 	if !b.Since.IsZero() {
 		state += " for " + terminal.Roughly(now.Sub(b.Since))
 	}
-	text := fmt.Sprintf("%s (%s): %s, %d queued, %d dropped, %d sent, %d received", b.Name, b.URL, state, b.Queued, b.Dropped, b.Sent, b.Received)
+	text := fmt.Sprintf("%s (%s): %s, %d queued, %d dropped, %d sent, %d received",
+		b.Name, b.URL, state, b.Queued, b.Dropped, b.Sent, b.Received)
 	if b.Error != "" {
 		text += "; " + b.Error
 	}

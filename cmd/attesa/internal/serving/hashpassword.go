@@ -36,7 +36,8 @@ With --generate it makes the password too, and prints it on the line above its h
   attesa hash-password --generate`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 { // cobra's own message would quote the password
-				return exit.UsageError("a password on the command line can be seen by others; type it at the prompt, or pipe it in")
+				return exit.UsageError("a password on the command line can be seen by others; " +
+					"type it at the prompt, or pipe it in")
 			}
 			return nil
 		},

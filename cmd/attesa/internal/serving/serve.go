@@ -49,13 +49,15 @@ SIGHUP reloads the configuration. SIGTERM or Ctrl-C stops, and tells pending wai
 			}
 			o.Username, o.Password, o.PasswordFile = f.Username, os.Getenv("ATTESA_PASSWORD"), f.PasswordFile
 			o.CA, o.Cert, o.Key = f.CA, f.Cert, f.Key
-			return serve(cmd.Context(), func() (*config.Config, error) { return config.Load(f.config, *o) }, cmd.ErrOrStderr())
+			load := func() (*config.Config, error) { return config.Load(f.config, *o) }
+			return serve(cmd.Context(), load, cmd.ErrOrStderr())
 		},
 	}
 	flags, o := cmd.Flags(), &f.overrides
 	flags.SortFlags = false
 	flags.StringVar(&f.config, "config", "", "read the configuration from this YAML `FILE`")
-	flags.StringSliceVar(&o.Listen, "listen", nil, "listen for MQTT on `HOST:PORT`; may be repeated (default 127.0.0.1:1883)")
+	flags.StringSliceVar(&o.Listen, "listen", nil,
+		"listen for MQTT on `HOST:PORT`; may be repeated (default 127.0.0.1:1883)")
 	flags.BoolVar(&f.allowAnonymous, "allow-anonymous", false, "let anyone in, even from other machines")
 	flags.StringVar(&o.Upstream, "upstream", "", "embed no broker, and use the one at this `URL`")
 	flags.StringVar(&o.HTTP, "http", "", "serve HTTP, metrics and the console on `HOST:PORT`")

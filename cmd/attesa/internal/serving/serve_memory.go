@@ -29,7 +29,8 @@ func applyMemoryLimit(memory limits.Bytes) {
 
 func suggestMemoryLimit(log *slog.Logger, memory limits.Bytes) {
 	if machine := machineMemory(); memory == 0 && machine > 0 && machine <= smallMachine {
-		log.Warn("the default limits can take more memory than this machine has; set limits.memory, and they shrink to fit",
+		log.Warn("the default limits can take more memory than this machine has; "+
+			"set limits.memory, and they shrink to fit",
 			"machine", machine/limits.MiB*limits.MiB, "try", max(machine/4/limits.MiB, 64)*limits.MiB)
 	}
 }

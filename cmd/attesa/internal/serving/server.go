@@ -48,12 +48,14 @@ func startServer(cfg *config.Config, stderr io.Writer) (*server, error) {
 
 	urls, err := s.startBroker()
 	if err != nil {
-		return nil, withRemedy(err, "If that is a broker such as Mosquitto, run beside it with --upstream tcp://127.0.0.1:1883.\nOtherwise choose another port, as in --listen 127.0.0.1:1884.")
+		return nil, withRemedy(err, "If that is a broker such as Mosquitto, run beside it with "+
+			"--upstream tcp://127.0.0.1:1883.\nOtherwise choose another port, as in --listen 127.0.0.1:1884.")
 	}
 	try := exampleWait(cfg, urls)
 	if cfg.HTTP != nil {
 		if s.http, err = web.Start(cfg, s.broker.Waiter(), s.log); err != nil {
-			return nil, errors.Join(withRemedy(err, "Choose another port, as in --http 127.0.0.1:8081."), s.broker.Close())
+			err = withRemedy(err, "Choose another port, as in --http 127.0.0.1:8081.")
+			return nil, errors.Join(err, s.broker.Close())
 		}
 		urls = append(urls, url("http", "https", cfg.HTTP.TLS != nil, s.http.Addr()))
 	}
@@ -115,7 +117,8 @@ func exampleWait(cfg *config.Config, urls []string) string {
 		urls = cfg.Upstream.URLs
 	}
 	command := "attesa wait wkf"
-	if u := strings.NewReplacer("//0.0.0.0:", "//127.0.0.1:", "//[::]:", "//127.0.0.1:").Replace(urls[0]); u != "tcp://127.0.0.1:1883" {
+	toLoopback := strings.NewReplacer("//0.0.0.0:", "//127.0.0.1:", "//[::]:", "//127.0.0.1:")
+	if u := toLoopback.Replace(urls[0]); u != "tcp://127.0.0.1:1883" {
 		command += " --broker " + u
 	}
 	if cfg.Waiter.Prefix != wire.DefaultPrefix {

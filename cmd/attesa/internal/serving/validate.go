@@ -32,7 +32,8 @@ It warns of what is legal but probably not meant, and prints the limits that lim
 			for _, warning := range cfg.Warnings {
 				terminal.Note(cmd.ErrOrStderr(), "warning: %s", warning)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n%s", terminal.Harmless(args[0]), describeFittedLimits(cfg))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n%s",
+				terminal.Harmless(args[0]), describeFittedLimits(cfg))
 			return err
 		},
 	}
@@ -43,7 +44,8 @@ func describeFittedLimits(cfg *config.Config) string {
 	if fitted == nil {
 		return ""
 	}
-	return fmt.Sprintf("With limits.memory at %s, these limits apply:\n  %s\n", cfg.Limits.Memory, strings.Join(fitted, "\n  "))
+	return fmt.Sprintf("With limits.memory at %s, these limits apply:\n  %s\n",
+		cfg.Limits.Memory, strings.Join(fitted, "\n  "))
 }
 
 // configurationError starts each of several faults on a line of its own, where

@@ -31,7 +31,8 @@ whose --id is used again at that barrier. Exit statuses are those of wait.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) != 1 || args[0] == "" || request.Parties < 1 {
-				return exit.UsageError("give one NAME and the number of members, as in: attesa barrier shift.start --parties 20")
+				return exit.UsageError("give one NAME and the number of members, " +
+					"as in: attesa barrier shift.start --parties 20")
 			}
 			if err := input.RefuseEmpty(cmd.Flags(), "id"); err != nil {
 				return err

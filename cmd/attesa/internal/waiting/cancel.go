@@ -36,7 +36,8 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 				return err
 			}
 			if len(args) > 0 || (id == "" && replyTo == "") == (session == "") {
-				return exit.UsageError("name the wait with --id or --reply-to, or else with --session, as in: attesa cancel --id order-42")
+				return exit.UsageError("name the wait with --id or --reply-to, or else with --session, " +
+					"as in: attesa cancel --id order-42")
 			}
 			if err := input.CheckText(id, replyTo, session); err != nil {
 				return err
@@ -50,7 +51,8 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 					return err
 				}
 				if n == 0 && replyTo == "" {
-					terminal.Note(cmd.ErrOrStderr(), "no durable or HTTP wait has the id %q; any other needs its --reply-to, which 'attesa list' shows", id)
+					terminal.Note(cmd.ErrOrStderr(), "no durable or HTTP wait has the id %q; "+
+						"any other needs its --reply-to, which 'attesa list' shows", id)
 				}
 				_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", n)
 				return err
@@ -59,7 +61,8 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 	}
 	cmd.Flags().StringVar(&id, "id", "", "the wait's `ID`")
 	cmd.Flags().StringVar(&replyTo, "reply-to", "", "the wait's reply `TOPIC`")
-	cmd.Flags().StringVar(&session, "session", "", "end the follow of `NAME`, and delete the matches that it has queued")
+	cmd.Flags().StringVar(&session, "session", "",
+		"end the follow of `NAME`, and delete the matches that it has queued")
 	connection.Register(cmd.Flags())
 	return cmd
 }

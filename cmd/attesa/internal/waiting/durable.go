@@ -23,7 +23,8 @@ func (j *waitJob) runDurable(cmd *cobra.Command, c *client.Client) error {
 	// A stored rejection looks like a refusal of this request. Clearing after
 	// that could end a good wait of the same id, so it is left to the user.
 	if r, ok := errors.AsType[*client.RejectedError](err); ok && slices.Contains(storedRejections, wire.Code(r.Code)) {
-		return fmt.Errorf("%w\nIf this repeats once its cause is mended, it is the wait's stored outcome; clear it with: %s", err, j.cancelCommand())
+		return fmt.Errorf("%w\nIf this repeats once its cause is mended, "+
+			"it is the wait's stored outcome; clear it with: %s", err, j.cancelCommand())
 	}
 	return err
 }
@@ -33,7 +34,8 @@ func (j *waitJob) useDurable(cmd *cobra.Command, c *client.Client, w *client.Wai
 	due := j.trigger
 	switch {
 	case w.Resumed() && due.exists():
-		terminal.Note(cmd.ErrOrStderr(), "wait %q was armed before, so --publish and COMMAND are not run now", j.terms.ID)
+		terminal.Note(cmd.ErrOrStderr(),
+			"wait %q was armed before, so --publish and COMMAND are not run now", j.terms.ID)
 		due = trigger{}
 	case w.Resumed() && j.detach:
 		terminal.Note(cmd.ErrOrStderr(), "wait %q was armed before, and is left as it is", j.terms.ID)
@@ -74,19 +76,22 @@ func (j *waitJob) settle(cmd *cobra.Command, w *client.Wait) {
 	stderr := cmd.ErrOrStderr()
 	switch _, rejected := errors.AsType[*client.RejectedError](j.outcome); {
 	case errors.Is(j.outcome, client.ErrLost) && j.trigger.exists():
-		terminal.Note(stderr, "there is nothing to collect: running this again starts a new wait, and repeats --publish and COMMAND")
+		terminal.Note(stderr,
+			"there is nothing to collect: running this again starts a new wait, and repeats --publish and COMMAND")
 	case errors.Is(j.outcome, client.ErrLost):
 		terminal.Note(stderr, "there is nothing to collect: running this again starts a new wait")
 	case errors.Is(j.outcome, client.ErrCancelled), rejected && j.triggerErr == nil:
 	case j.triggerErr != nil: // even after an outcome, or running it again would trigger again
-		terminal.Note(stderr, "the durable wait stays, and another run would only collect it, without --publish or COMMAND; to start afresh, first run: %s", j.cancelCommand())
+		terminal.Note(stderr, "the durable wait stays, and another run would only collect it, "+
+			"without --publish or COMMAND; to start afresh, first run: %s", j.cancelCommand())
 	case j.detach, j.keep && j.reported():
 	case j.reported():
 		if err := w.Cancel(context.WithoutCancel(cmd.Context())); err != nil {
 			terminal.Note(stderr, "the outcome is still stored (%v); clear it with: %s", err, j.cancelCommand())
 		}
 	default:
-		terminal.Note(stderr, "the durable wait goes on: run this again to collect it, or end it with: %s", j.cancelCommand())
+		terminal.Note(stderr, "the durable wait goes on: run this again to collect it, or end it with: %s",
+			j.cancelCommand())
 	}
 }
 

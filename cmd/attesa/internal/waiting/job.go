@@ -78,9 +78,11 @@ func (j *waitJob) prepare(cmd *cobra.Command, parser wire.Parser) error {
 	case fault != nil:
 		return exit.UsageError("%w", fault)
 	case (j.detach || j.keep) && !j.terms.Durable:
-		return exit.UsageError("--detach and --keep go with --durable, as in: attesa wait --durable --id order-42 wkf.order --detach")
+		return exit.UsageError("--detach and --keep go with --durable, " +
+			"as in: attesa wait --durable --id order-42 wkf.order --detach")
 	case j.session != "" && !j.terms.Follow:
-		return exit.UsageError("--session goes with --follow or --count, as in: attesa wait --follow --session labels order.packed")
+		return exit.UsageError("--session goes with --follow or --count, " +
+			"as in: attesa wait --follow --session labels order.packed")
 	}
 	if err := j.trigger.prepare(cmd, parser, &j.terms.Terms); err != nil {
 		return err
@@ -120,7 +122,8 @@ func (j *waitJob) triggerAndCollect(cmd *cobra.Command, c *client.Client, source
 func (j *waitJob) collect(ctx context.Context, cmd *cobra.Command, source replySource, progress *progress) error {
 	for n := 1; ; n++ {
 		reply, outcome := progress.next(ctx, source)
-		err := terminal.WriteUnlessCancelled(cmd.Context(), func() error { return j.printer.print(reply) }) // only a signal cuts a write short
+		// Only a signal cuts a write short.
+		err := terminal.WriteUnlessCancelled(cmd.Context(), func() error { return j.printer.print(reply) })
 		j.outcome, j.printed = outcome, err == nil
 		if j.printed && j.acknowledge != nil {
 			err = j.acknowledge()

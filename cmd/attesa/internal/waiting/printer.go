@@ -57,7 +57,8 @@ func (p printer) printMatch(match client.Reply) error {
 		}
 		text, newline = string(payload), terminal.Is(p.stdout)
 	} else if match.Encoding != "" {
-		terminal.Note(p.stderr, "the payload is not text, so it is printed in %s; --raw prints its bytes", match.Encoding)
+		terminal.Note(p.stderr,
+			"the payload is not text, so it is printed in %s; --raw prints its bytes", match.Encoding)
 	}
 	if newline || p.several { // a loop that reads lines must see an empty message too
 		text += "\n"
@@ -72,5 +73,6 @@ func (p printer) noteSilence(match client.Reply) {
 		return
 	}
 	c := p.conditions[at].Describe()
-	terminal.Note(p.stderr, "%s has been silent for %s", terminal.OneLine(cmp.Or(match.Topic, strings.Join(match.Classes, ", "), strings.Join(c.Filters, " and "))), c.Silent)
+	subject := cmp.Or(match.Topic, strings.Join(match.Classes, ", "), strings.Join(c.Filters, " and "))
+	terminal.Note(p.stderr, "%s has been silent for %s", terminal.OneLine(subject), c.Silent)
 }

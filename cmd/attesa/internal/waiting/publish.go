@@ -50,7 +50,8 @@ order. With --raw, make a plain MQTT publish instead, as a device would.`,
 	flags.StringVar(&f.message.SourceGUID, "source-guid", "", "the sender's identifier, any `TEXT`")
 	flags.StringVar(&f.message.SourceDes, "source-des", "", "the sender's description, any `TEXT`")
 	flags.BoolVar(&f.raw, "raw", false, "publish PAYLOAD unchanged on the MQTT topic TOPIC")
-	flags.StringVar(&f.payloadFile, "payload-file", "", "with --raw: the bytes of `FILE` are the PAYLOAD; - is standard input")
+	flags.StringVar(&f.payloadFile, "payload-file", "",
+		"with --raw: the bytes of `FILE` are the PAYLOAD; - is standard input")
 	flags.BoolVar(&f.retain, "retain", false, "with --raw: have the broker keep it")
 	f.Register(flags)
 	return cmd
@@ -61,16 +62,19 @@ func (f *publishFlags) publish(cmd *cobra.Command, args []string) error {
 		return exit.UsageError("name the message's class, as in: attesa publish wkf.order.approved 42 ok")
 	}
 	if f.retain {
-		return exit.UsageError("only a plain publish can be retained, as in: attesa publish --raw gw1/status online --retain")
+		return exit.UsageError("only a plain publish can be retained, " +
+			"as in: attesa publish --raw gw1/status online --retain")
 	}
 	if f.payloadFile != "" {
-		return exit.UsageError("only a plain publish has a payload, as in: attesa publish --raw ota/plug7/image --payload-file firmware.bin")
+		return exit.UsageError("only a plain publish has a payload, " +
+			"as in: attesa publish --raw ota/plug7/image --payload-file firmware.bin")
 	}
 	m := f.message
 	m.Classes, m.Value = slices.Concat(args[:1], m.Classes), args[1:]
 	for _, name := range m.Classes {
 		if _, err := class.Parse(name); err != nil && strings.Contains(name, "/") {
-			return exit.UsageError("%w\nTo publish on a topic, use: attesa publish --raw %s PAYLOAD", err, terminal.ShellWord(name))
+			return exit.UsageError("%w\nTo publish on a topic, use: attesa publish --raw %s PAYLOAD",
+				err, terminal.ShellWord(name))
 		} else if err != nil {
 			return exit.UsageError("%w", err)
 		}
@@ -90,10 +94,12 @@ func (f *publishFlags) publishRaw(cmd *cobra.Command, args []string) error {
 		wanted = 1
 	}
 	if len(args) != wanted {
-		return exit.UsageError("--raw takes a TOPIC and either one PAYLOAD or --payload-file, as in: attesa publish --raw cmnd/pump/POWER ON")
+		return exit.UsageError("--raw takes a TOPIC and either one PAYLOAD or --payload-file, " +
+			"as in: attesa publish --raw cmnd/pump/POWER ON")
 	}
 	if f.message.Classes != nil || f.message.SourceGUID != "" || f.message.SourceDes != "" {
-		return exit.UsageError("a plain publish has one class and no source; leave out --raw, as in: attesa publish wkf.order 42 --class site.milan")
+		return exit.UsageError("a plain publish has one class and no source; leave out --raw, " +
+			"as in: attesa publish wkf.order 42 --class site.milan")
 	}
 	if _, err := class.FromTopic(args[0]); err != nil {
 		return exit.UsageError("%w", err)
@@ -112,7 +118,8 @@ func (f *publishFlags) payload(cmd *cobra.Command, args []string) ([]byte, error
 		return input.Read(cmd, "--payload-file", f.payloadFile)
 	}
 	if args[1] == "-" {
-		terminal.Note(cmd.ErrOrStderr(), "warning: the payload is a dash. To publish standard input, use --payload-file -")
+		terminal.Note(cmd.ErrOrStderr(),
+			"warning: the payload is a dash. To publish standard input, use --payload-file -")
 	}
 	return []byte(args[1]), nil
 }

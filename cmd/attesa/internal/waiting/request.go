@@ -3,6 +3,7 @@ package waiting
 import (
 	"cmp"
 	"encoding/json"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,7 +35,8 @@ type requestFlags struct {
 
 func (f *requestFlags) register(flags *pflag.FlagSet) {
 	flags.Var(&f.timeout, "timeout", "give up after this long, with status 124")
-	flags.StringArrayVar(&f.where, "where", nil, "the payload must pass `TEST`, such as state=ON, 'load<5' or 'faults lacks door'")
+	flags.StringArrayVar(&f.where, "where", nil,
+		"the payload must pass `TEST`, such as state=ON, 'load<5' or 'faults lacks door'")
 	flags.BoolVar(&f.merge, "merge", false, "test each field's latest value, for devices that send only what changed")
 	flags.BoolVar(&f.retained, "retained", false, "let a stored retained message count too")
 	flags.Var(&f.hold, "for", "a topic's messages must pass --where for this long, with none failing")
@@ -46,9 +48,12 @@ func (f *requestFlags) register(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.Together, "together", false, "with --each: all must pass --where at one moment")
 	flags.IntVar(&f.Need, "need", 0, "with --each: end once `N` of the FILTERs have had a message")
 	flags.StringArrayVar(&f.failOn, "fail-on", nil, "end with status 1 at a message that matches `FILTER` and --where")
-	flags.StringArrayVar(&f.failWhere, "fail-where", nil, "a `TEST` for failure alone, in place of a --where on the same path")
-	flags.StringArrayVar(&f.okWhere, "ok-where", nil, "a `TEST` for success alone, in place of a --where on the same path")
-	flags.StringVar(&f.json, "request", "", "send this `JSON` request, or the one in @FILE, for what the flags cannot say")
+	flags.StringArrayVar(&f.failWhere, "fail-where", nil,
+		"a `TEST` for failure alone, in place of a --where on the same path")
+	flags.StringArrayVar(&f.okWhere, "ok-where", nil,
+		"a `TEST` for success alone, in place of a --where on the same path")
+	flags.StringVar(&f.json, "request", "",
+		"send this `JSON` request, or the one in @FILE, for what the flags cannot say")
 	flags.StringArrayVar(&f.Select, "select", nil, "print only the field at `PATH`; may be repeated")
 	flags.BoolVar(&f.Raw, "raw", false, "print the payload's exact bytes")
 	flags.BoolVar(&f.Follow, "follow", false, "print every match, until the timeout")
@@ -71,7 +76,7 @@ func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []by
 		return request, nil, err
 	}
 
-	success, failure, err := f.conditions(cmd, filters)
+	success, failure, err := f.conditions(cmd.ErrOrStderr(), filters)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -93,11 +98,11 @@ func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []by
 }
 
 // conditions returns what success and failure look like. Failure is never timed.
-func (f *requestFlags) conditions(cmd *cobra.Command, filters []string) (success, failure []client.Condition, err error) {
-	both, bothErr := notation.ReadTests(cmd.ErrOrStderr(), "--where", f.where)
-	from, fromErr := notation.ReadTests(cmd.ErrOrStderr(), "--from", f.from)
-	ok, okErr := notation.ReadTests(cmd.ErrOrStderr(), "--ok-where", f.okWhere)
-	failed, failedErr := notation.ReadTests(cmd.ErrOrStderr(), "--fail-where", f.failWhere)
+func (f *requestFlags) conditions(stderr io.Writer, filters []string) (success, failure []client.Condition, err error) {
+	both, bothErr := notation.ReadTests(stderr, "--where", f.where)
+	from, fromErr := notation.ReadTests(stderr, "--from", f.from)
+	ok, okErr := notation.ReadTests(stderr, "--ok-where", f.okWhere)
+	failed, failedErr := notation.ReadTests(stderr, "--fail-where", f.failWhere)
 	if err := cmp.Or(bothErr, fromErr, okErr, failedErr); err != nil {
 		return nil, nil, err
 	}

@@ -64,13 +64,16 @@ func (f *requestFlags) check(cmd *cobra.Command, filters []string) error {
 	}
 	switch {
 	case f.json != "" && len(filters) > 0:
-		return exit.UsageError(`--request takes the place of FILTER, as in: attesa wait --request '{"message_class":"wkf.order"}'`)
+		return exit.UsageError(`--request takes the place of FILTER, ` +
+			`as in: attesa wait --request '{"message_class":"wkf.order"}'`)
 	case f.json == "" && len(filters) == 0:
 		return exit.UsageError("say what to wait for, as in: attesa wait wkf.order --timeout 30s")
 	case f.json == "" && f.Durable && f.ID == "":
-		return exit.UsageError("--durable needs an --id to collect it by, as in: attesa wait --durable --id order-42 wkf.order")
+		return exit.UsageError("--durable needs an --id to collect it by, " +
+			"as in: attesa wait --durable --id order-42 wkf.order")
 	case given("need") && (f.Need < 1 || f.each && f.Need > len(filters)):
-		return exit.UsageError("--need must be from 1 to the number of FILTERs, as in: attesa wait --each --need 2 smoke/a smoke/b smoke/c")
+		return exit.UsageError("--need must be from 1 to the number of FILTERs, " +
+			"as in: attesa wait --each --need 2 smoke/a smoke/b smoke/c")
 	}
 	return input.CheckText(slices.Concat(filters, f.failOn, f.Select, []string{f.ID})...)
 }

@@ -19,23 +19,27 @@ import (
 func (j *waitJob) runSession(cmd *cobra.Command, c *client.Client, mark sessionMark) error {
 	s, err := c.OpenSessionJSON(cmd.Context(), j.session, j.request)
 	if r, ok := errors.AsType[*client.RejectedError](err); ok && r.Code == "id_in_use" {
-		return fmt.Errorf("%w\nTo change what a session follows, first end it with: attesa cancel --session %s", err, terminal.ShellWord(j.session))
+		return fmt.Errorf("%w\nTo change what a session follows, first end it with: attesa cancel --session %s",
+			err, terminal.ShellWord(j.session))
 	} else if err != nil {
 		return err
 	}
 	defer s.Close()
 
 	if mark.exists() && !s.Resumed() {
-		return exit.With(exit.Unavailable, "interrupted: the broker no longer had session %q, so matches may have been missed. "+
-			"It expired, or the service restarted without a data_dir. It goes on from now.", j.session)
+		return exit.With(exit.Unavailable, "interrupted: the broker no longer had session %q, "+
+			"so matches may have been missed. It expired, or the service restarted without a data_dir. "+
+			"It goes on from now.", j.session)
 	}
 	if err := mark.set(); err != nil {
-		terminal.Note(cmd.ErrOrStderr(), "warning: if the broker ever loses this session, the next run cannot tell: %v. Set $XDG_STATE_HOME to a directory that it may write.", err)
+		terminal.Note(cmd.ErrOrStderr(), "warning: if the broker ever loses this session, "+
+			"the next run cannot tell: %v. Set $XDG_STATE_HOME to a directory that it may write.", err)
 	}
 
 	j.acknowledge = s.Ack
 	err = j.triggerAndCollect(cmd, c, s, j.trigger)
-	if _, rejected := errors.AsType[*client.RejectedError](j.outcome); rejected || errors.Is(j.outcome, client.ErrTimeout) || errors.Is(j.outcome, client.ErrCancelled) {
+	_, rejected := errors.AsType[*client.RejectedError](j.outcome)
+	if rejected || errors.Is(j.outcome, client.ErrTimeout) || errors.Is(j.outcome, client.ErrCancelled) {
 		mark.remove()
 	}
 	return err

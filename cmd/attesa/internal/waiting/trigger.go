@@ -52,7 +52,8 @@ func (t *trigger) prepare(cmd *cobra.Command, parser wire.Parser, terms *wire.Te
 	case t.topic == "" && !text && !file:
 		return nil
 	case t.topic == "" || text == file:
-		return exit.UsageError("--publish goes with one of --payload and --payload-file, as in: --publish cmnd/pump/POWER --payload ON")
+		return exit.UsageError("--publish goes with one of --payload and --payload-file, " +
+			"as in: --publish cmnd/pump/POWER --payload ON")
 	case file:
 		payload, err := input.Read(cmd, "--payload-file", t.payloadFile)
 		if errors.Is(err, exit.ErrCancelled) {

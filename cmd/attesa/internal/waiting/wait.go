@@ -47,7 +47,8 @@ func NewWaitCommand() *cobra.Command {
 					return exit.UsageError("name a COMMAND after --, as in: attesa wait job.done -- ./start-job.sh")
 				}
 			}
-			if err := input.RefuseEmpty(cmd.Flags(), "id", "session", "request", "publish", "payload-file"); err != nil {
+			err = input.RefuseEmpty(cmd.Flags(), "id", "session", "request", "publish", "payload-file")
+			if err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("count") && job.count < 1 {
@@ -64,9 +65,11 @@ func NewWaitCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	request.register(flags)
-	flags.BoolVar(&job.detach, "detach", false, "with --durable: exit once it is armed; the same command without this collects")
+	flags.BoolVar(&job.detach, "detach", false,
+		"with --durable: exit once it is armed; the same command without this collects")
 	flags.BoolVar(&job.keep, "keep", false, "with --durable: leave the outcome in place after printing it")
-	flags.StringVar(&job.session, "session", "", "with --follow: let matches queue up under `NAME` while the command is not running")
+	flags.StringVar(&job.session, "session", "",
+		"with --follow: let matches queue up under `NAME` while the command is not running")
 	flags.IntVar(&job.count, "count", 0, "follow, and stop after `N` matches")
 	flags.BoolVar(&job.json, "json", false, "print the whole reply, as one line of JSON")
 	job.trigger.register(flags)

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/waiting"
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
@@ -87,7 +87,7 @@ func TestAMessageCannotControlTheTerminalButReachesAPipeUnchanged(t *testing.T) 
 	for _, flag := range []string{"", "--raw", "--json"} {
 		_, screen := onTerminal(t, b, "attesa wait a --retained "+flag)
 		screen.Await(t, `(?s)title.*è.*status 0`)
-		withoutOurs := strings.NewReplacer(waiting.EraseLine, "", waiting.WrapOff, "", waiting.WrapOn, "")
+		withoutOurs := strings.NewReplacer(terminal.EraseLine, "", terminal.WrapOff, "", terminal.WrapOn, "")
 		if strings.ContainsAny(withoutOurs.Replace(screen.String()), "\x1b\a\u009b\u202e") {
 			t.Errorf("%s: the screen shows %q", flag, screen)
 		}

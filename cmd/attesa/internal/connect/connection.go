@@ -28,6 +28,7 @@ type Flags struct {
 	Name           string // see [client.Options.Name]; no flag sets it
 }
 
+// Register adds the flags to a command, after its own.
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.SortFlags = false // so that these come after the command's own
 	f.connectTimeout = input.Duration(5 * time.Second)

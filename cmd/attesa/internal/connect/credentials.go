@@ -23,6 +23,7 @@ type Credentials struct {
 	Key          string
 }
 
+// Register adds the flags to a command.
 func (f *Credentials) Register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Username, "username", "", "log in as `NAME`")
 	flags.StringVar(&f.PasswordFile, "password-file", "", "read the password from `FILE`, instead of $ATTESA_PASSWORD")

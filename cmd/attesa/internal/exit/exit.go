@@ -37,6 +37,7 @@ func With(status int, format string, args ...any) error {
 // UsageError reports a fault in what the user typed or wrote.
 func UsageError(format string, args ...any) error { return With(Usage, format, args...) }
 
+// Status returns the exit status that an error stands for.
 func Status(err error) int {
 	if e, ok := errors.AsType[exitError](err); ok {
 		return e.status

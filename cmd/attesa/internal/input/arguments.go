@@ -37,6 +37,7 @@ func CheckText(args ...string) error {
 // A Duration reads what a request's timeout does: 90s, 2d, or 90.
 type Duration time.Duration
 
+// Set reads the flag's value.
 func (d *Duration) Set(text string) error {
 	parsed, err := duration.Parse(text)
 	*d = Duration(parsed)
@@ -50,4 +51,5 @@ func (d *Duration) String() string {
 	return duration.Format(time.Duration(*d))
 }
 
+// Type names the value in the help.
 func (*Duration) Type() string { return "DURATION" }

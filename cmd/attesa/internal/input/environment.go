@@ -23,6 +23,7 @@ func FromEnvironment(flags *pflag.FlagSet, names ...string) {
 	}
 }
 
+// ApplyEnvironment sets the flags that [FromEnvironment] named.
 func ApplyEnvironment(flags *pflag.FlagSet) error {
 	var faults []error
 	flags.VisitAll(func(flag *pflag.Flag) {

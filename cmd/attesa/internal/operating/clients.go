@@ -12,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
+// NewClientsCommand returns "attesa clients".
 func NewClientsCommand() *cobra.Command {
 	var (
 		pages      pageFlags

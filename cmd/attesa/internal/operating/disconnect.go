@@ -12,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
+// NewDisconnectCommand returns "attesa disconnect".
 func NewDisconnectCommand() *cobra.Command {
 	var (
 		request    client.DisconnectRequest

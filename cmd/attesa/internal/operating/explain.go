@@ -27,6 +27,7 @@ type explainFlags struct {
 	json    bool
 }
 
+// NewExplainCommand returns "attesa explain".
 func NewExplainCommand() *cobra.Command {
 	var f explainFlags
 	cmd := &cobra.Command{

@@ -20,6 +20,7 @@ type listFlags struct {
 	pages pageFlags
 }
 
+// NewListCommand returns "attesa list".
 func NewListCommand() *cobra.Command {
 	var f listFlags
 	cmd := &cobra.Command{

@@ -15,6 +15,7 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
+// NewStatusCommand returns "attesa status".
 func NewStatusCommand() *cobra.Command {
 	var (
 		asJSON     bool

@@ -23,6 +23,7 @@ const maxPasswordLength = 72
 // maxPasswordInput leaves room for blank lines, and for seeing that a password is too long.
 const maxPasswordInput = 4096
 
+// NewHashPasswordCommand returns "attesa hash-password".
 func NewHashPasswordCommand() *cobra.Command {
 	var generate bool
 	cmd := &cobra.Command{

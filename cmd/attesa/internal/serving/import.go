@@ -10,6 +10,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/mosquitto"
 )
 
+// NewImportCommand returns "attesa import".
 func NewImportCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "import FILE",

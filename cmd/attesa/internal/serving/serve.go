@@ -25,6 +25,7 @@ type serveFlags struct {
 	overrides      config.Overrides
 }
 
+// NewServeCommand returns "attesa serve".
 func NewServeCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{

@@ -11,6 +11,7 @@ import (
 	"github.com/attesa-mqtt/attesa/config"
 )
 
+// NewValidateCommand returns "attesa validate".
 func NewValidateCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "validate FILE",

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 )
 
+// Is reports whether w is a terminal.
 func Is(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
@@ -66,3 +67,10 @@ var lineBreaks = strings.NewReplacer("\n", `\n`, "\t", `\t`)
 
 // OneLine keeps others' text from controlling the terminal or forging a row.
 func OneLine(text string) string { return lineBreaks.Replace(Harmless(text)) }
+
+// Terminal controls. With wrapping off, a line of any length is erased whole.
+const (
+	EraseLine = "\r\x1b[K"
+	WrapOff   = "\x1b[?7l"
+	WrapOn    = "\x1b[?7h"
+)

@@ -12,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
+// NewBarrierCommand returns "attesa barrier".
 func NewBarrierCommand() *cobra.Command {
 	var (
 		request    client.Request

@@ -12,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
+// NewCancelCommand returns "attesa cancel".
 func NewCancelCommand() *cobra.Command {
 	var (
 		id, replyTo string

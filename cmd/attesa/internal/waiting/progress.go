@@ -27,13 +27,6 @@ type progress struct {
 	triggered <-chan struct{} // until then, COMMAND has the terminal
 }
 
-// Terminal controls. With wrapping off, a line of any length is erased whole.
-const (
-	EraseLine = "\r\x1b[K"
-	WrapOff   = "\x1b[?7l"
-	WrapOn    = "\x1b[?7h"
-)
-
 func newProgress(cmd *cobra.Command, w *wire.Wait, source replySource, triggered <-chan struct{}) *progress {
 	p := &progress{subject: notation.SpellTerms(&w.Terms), start: time.Now(), triggered: triggered}
 	p.deadline, _ = source.Deadline()
@@ -56,7 +49,7 @@ func (p *progress) next(ctx context.Context, source replySource) (client.Reply, 
 		cancel()
 		if !errors.Is(err, errRedraw) {
 			if drawn {
-				fmt.Fprint(p.terminal, EraseLine)
+				fmt.Fprint(p.terminal, terminal.EraseLine)
 			}
 			return reply, err
 		}
@@ -64,7 +57,7 @@ func (p *progress) next(ctx context.Context, source replySource) (client.Reply, 
 		case <-p.triggered:
 			drawn = !terminal.InBackground(p.terminal) // or it would erase what is being typed
 			if drawn {
-				fmt.Fprint(p.terminal, EraseLine+WrapOff+p.line(time.Now())+WrapOn)
+				fmt.Fprint(p.terminal, terminal.EraseLine+terminal.WrapOff+p.line(time.Now())+terminal.WrapOn)
 			}
 		default:
 		}

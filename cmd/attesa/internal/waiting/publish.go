@@ -21,6 +21,7 @@ type publishFlags struct {
 	payloadFile string
 }
 
+// NewPublishCommand returns "attesa publish".
 func NewPublishCommand() *cobra.Command {
 	var f publishFlags
 	cmd := &cobra.Command{

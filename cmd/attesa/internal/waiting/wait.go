@@ -28,6 +28,7 @@ const waitExamples = `  attesa wait wkf.order --timeout 30s
   attesa wait --follow --session labels order.packed --select id
   attesa wait --durable --id order-42 wkf.order.approved --where 0=42 --timeout 48h`
 
+// NewWaitCommand returns "attesa wait".
 func NewWaitCommand() *cobra.Command {
 	var (
 		request    requestFlags

@@ -1,0 +1,2 @@
+// Package operating has the commands that show a running service and act on its clients.
+package operating

@@ -1,6 +1,10 @@
 package store
 
-import "time"
+import (
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/store/log"
+)
 
 // A clock is the service's own time, on which deadlines are stored. While the
 // service runs it is monotonic, so stepping the wall clock changes nothing.
@@ -33,6 +37,27 @@ func resumeClock(contents *Contents, wall func() time.Time) clock {
 func (c *clock) Now() time.Duration { return c.offset + time.Since(c.started) }
 
 func (c *clock) record() clockRecord { return clockRecord{c.Now(), c.wall().UTC()} }
+
+// recordIfDue is the log's [log.Options.EachRound].
+func (c *clock) recordIfDue(r log.Round) (k log.Key, value []byte, due bool) {
+	if !c.isDue(r) {
+		return k, nil, false
+	}
+	c.last = c.record()
+	return clockKey, c.last.encode(), true
+}
+
+func (c *clock) isDue(r log.Round) bool {
+	recorded := c.last.Service != 0
+	switch {
+	case r.Last, r.Synced, r.Probe:
+		return true
+	case r.Changes && (!recorded || c.stale()):
+		return true
+	default:
+		return r.Tick && (r.Keys(waitSpace) > 0 && c.stale() || recorded && c.stepped())
+	}
+}
 
 // stepped reports whether the two clocks have drifted apart since they were last
 // written. A restart would mistake the difference for time spent stopped.

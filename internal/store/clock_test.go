@@ -42,7 +42,7 @@ func TestTheServiceClock(t *testing.T) {
 				dir := t.TempDir()
 				s := wall.open(t, dir)
 				start := s.Now()
-				check(t, s.Queue(store.Write{Save: pendingWait(1)}).Wait())
+				check(t, save(s, pendingWait(1)).Wait())
 				pass(10*time.Minute - time.Second)
 				wall.step(c.stepWhileRunning)
 				pass(time.Second)
@@ -77,7 +77,7 @@ func TestAWallClockThatKeepsLosingDecadesPassesDeadlinesAndOverflowsNothing(t *t
 		deadline = s.Now() + 2*year
 		w.Deadline = deadline
 		wall.step(-55 * year)
-		s.Queue(store.Write{Save: w})
+		save(s, w)
 		check(t, s.Close())
 		wall.step(55 * year)
 	}

@@ -1,91 +1,84 @@
 package store
 
 import (
-	"crypto/rand"
 	"errors"
 	"os"
-	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/store/log"
 )
 
-// create makes a store of this format that holds contents, in place of one of
-// format 1 or of none. The marker is written first but gets its name last, so
-// that a crash leaves the old store, and a draft that shows the log to be unfinished.
-func (s *Store) create(contents *Contents) error {
-	dir := s.dir
-	if err := s.clearLog(); err != nil {
+// create makes a store of this format, in place of one of format 1 or of none.
+// It may come long after the start, so it reads the old store again.
+//
+// The marker is written first but gets its name last, so that a crash leaves the
+// old store, and a draft that shows the log to be unfinished.
+func (o opening) create() error {
+	dir := o.dir
+	version, contents, err := readMarker(dir.Path(markerName))
+	if err != nil || version >= firstLogFormat {
 		return err
 	}
-	err := writeMarker(dir.path(draftName))
-	if err == nil {
-		err = dir.sync()
-	}
-	if err == nil {
-		err = writeLog(dir, contents)
-	}
-	if err != nil {
-		return errors.Join(s.clearLog(), err) // which gives the space back
-	}
-	if err := os.Rename(dir.path(draftName), dir.path(markerName)); err != nil {
+	if err := o.clearLog(); err != nil {
 		return err
 	}
-	return dir.sync()
+	if err := o.writeDraftAndLog(&contents); err != nil {
+		return errors.Join(o.clearLog(), err) // which gives the space back
+	}
+	if err := os.Rename(dir.Path(draftName), dir.Path(markerName)); err != nil {
+		return err
+	}
+	if version != 0 {
+		o.Log.Info("data_dir was migrated to format 2, which older releases cannot open",
+			"waits", len(contents.Waits), "retained", len(contents.Retained))
+	}
+	return dir.Sync()
 }
 
 // clearLog removes an unfinished log. A finished one, whose marker was moved away
 // or replaced by an older backup, is kept aside.
-func (s *Store) clearLog() error {
-	dir := s.dir
-	names, err := dir.logFiles()
+func (o opening) clearLog() error {
+	dir := o.dir
+	names, err := dir.Files()
 	if err != nil {
 		return err
 	}
-	if !dir.has(draftName) {
+	if !dir.Has(draftName) {
 		if len(names) == 0 {
 			return nil
 		}
-		aside, err := dir.moveAside("orphaned", time.Now(), names)
+		aside, err := dir.MoveAside("orphaned", o.Wall(), names)
 		if err == nil {
-			s.log.Warn("data_dir had a log without its "+markerName+", which is not used and was moved", "to", aside)
+			o.Log.Warn("data_dir had a log without its "+markerName+", which is not used and was moved", "to", aside)
 		}
 		return err
 	}
 	for _, name := range names {
-		if err := dir.disk.Remove(dir.path(name)); err != nil {
+		if err := dir.Remove(name); err != nil {
 			return err
 		}
 	}
-	if err := dir.sync(); err != nil {
+	if err := dir.Sync(); err != nil {
 		return err
 	}
-	return os.Remove(dir.path(draftName))
+	return dir.Remove(draftName)
 }
 
-func writeLog(dir *directory, contents *Contents) error {
+func (o opening) writeDraftAndLog(contents *Contents) error {
+	if err := o.dir.WriteFile(draftName, markerOf(formatVersion)); err != nil {
+		return err
+	}
+	if err := o.dir.Sync(); err != nil {
+		return err
+	}
 	var b Batch
 	for _, m := range contents.Retained {
 		b.Retain(m.Topic, m)
 	}
 	for _, w := range contents.Waits {
-		b.ops = append(b.ops, op{kind: opPut, key: waitKey(w.Key), turn: &turn{Write: Write{Save: w}}})
+		b.SaveWait(w)
 	}
 	if contents.clock != nil {
-		b.ops = append(b.ops, op{kind: opPut, key: key{space: clockSpace}, value: contents.clock.encode()})
+		b.changes.Put(clockKey, Message{Shared: contents.clock.encode()})
 	}
-	tail := newAppender(dir, newIndex())
-	_, _ = rand.Read(tail.salt[:]) // it never fails
-	err := tail.startSegment()
-	if err == nil {
-		_, err = tail.appendAll(b.ops)
-	}
-	for _, file := range tail.takeOpened() {
-		if err == nil {
-			err = file.Sync()
-		}
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return err
-	}
-	dir.saveCheckpoint(stamp{tail.salt, tail.end()})
-	return dir.sync()
+	return log.Create(o.dir, &b.changes)
 }

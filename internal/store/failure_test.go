@@ -30,12 +30,12 @@ func TestADiskThatIsReadOnlyFromTheStartAcknowledgesNothing(t *testing.T) {
 	failCalls(d, syscall.EROFS)
 	s, _ := open(t, d.Dir, always)
 	var refusal error
-	check(t, s.Queue(store.Write{Save: pendingWait(1), Once: true, Then: func(err error) { refusal = err }}).Wait())
+	check(t, saveWith(s, pendingWait(1), store.Batch{Once: true, Then: func(err error) { refusal = err }}).Wait())
 	if refusal == nil || refusal.Error() != syscall.EROFS.Error() {
 		t.Errorf("a new wait got %v, want the reason without the path", refusal)
 	}
-	outcome := s.Queue(store.Write{Save: pendingWait(2), Then: func(error) { t.Error("an outcome was let go") }})
-	if outcome.Wait() == nil || s.Queue(store.Write{Once: true}).Wait() == nil || retain(s, "lamp", "on").Wait() == nil ||
+	outcome := saveWith(s, pendingWait(2), store.Batch{Then: func(error) { t.Error("an outcome was let go") }})
+	if outcome.Wait() == nil || s.Apply(&store.Batch{Once: true}).Wait() == nil || retain(s, "lamp", "on").Wait() == nil ||
 		s.Apply(&store.Batch{}).Wait() == nil || s.Err() == nil || s.Close() == nil {
 		t.Error("the outcome, all that follows it, Err and Close must fail")
 	}
@@ -57,8 +57,11 @@ func TestWhatAFailingDiskDidNotTakeIsKeptAndWrittenLater(t *testing.T) {
 					failCalls(d, syscall.EIO, call)
 					var refusal error
 					told := false
-					s.Queue(store.Write{Save: pendingWait(8), Once: true, Then: func(err error) { refusal = err }})
-					s.Queue(store.Write{Forget: &pendingWait(9).Key, Then: func(error) { told = true }})
+					saveWith(s, pendingWait(8), store.Batch{Once: true, Then: func(err error) { refusal = err }})
+					apply(s, func(b *store.Batch) {
+						b.ForgetWait(pendingWait(9).Key)
+						b.Then = func(error) { told = true }
+					})
 					for range 100 {
 						w.step()
 					}
@@ -138,7 +141,7 @@ func TestAMendedDiskIsGivenOnlyTheLastStateOfAWait(t *testing.T) {
 		for n := range 200 {
 			w := pendingWait(1)
 			w.Memory, want = memory[:len(memory)-200+n+1], append(want, n)
-			if s.Queue(store.Write{Save: w, Then: func(error) { told = append(told, n) }}).Wait() == nil {
+			if saveWith(s, w, store.Batch{Then: func(error) { told = append(told, n) }}).Wait() == nil {
 				t.Fatal("a wait's progress was acknowledged")
 			}
 		}
@@ -214,6 +217,33 @@ func TestADiskThatOthersFillStillTakesSteadyUse(t *testing.T) {
 				pass(2 * time.Second)
 				check(t, s.Err())
 			}
+		}
+	})
+}
+
+func TestAWaitNeverPassesTheRestOfItsOwnBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, byDefault)
+		defer s.Close()
+		d.SetCapacity(100 << 10)
+		apply(s, func(b *store.Batch) {
+			b.SaveWait(pendingWait(1))
+			b.Append(store.Message{Tail: make([]byte, 200<<10)}, entriesFor(s.NewQueue(1)))
+		})
+		for range 3 {
+			if save(s, pendingWait(1)).Wait() == nil {
+				t.Error("a later save of that wait was acknowledged")
+			}
+		}
+		_ = save(s, pendingWait(2)).Wait() // it is written, and its turn is held
+		if got := contentsOf(t, d.Copy(t)); len(got.Waits) != 1 || got.Waits[0].ID != "job-2" || len(got.Queues) > 0 {
+			t.Errorf("a kill left the waits %+v and %d queues", got.Waits, len(got.Queues))
+		}
+		d.SetCapacity(0)
+		pass(time.Second)
+		if got := contentsOf(t, d.CutPower(t, seeded(1))); len(got.Waits) != 2 || len(got.Queues) != 1 {
+			t.Errorf("the mended disk has %d waits and %d queues", len(got.Waits), len(got.Queues))
 		}
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -177,4 +178,31 @@ func TestAFlippedBitInFormat1IsRefusedOrChangesNoRecord(t *testing.T) {
 	if refused == 0 {
 		t.Error("no flip was noticed")
 	}
+}
+
+// Releases read the format through bbolt, and may set aside a file that it does not take.
+func TestAnOlderReleaseFindsTheFormatOfANewStore(t *testing.T) {
+	dir := t.TempDir()
+	contentsOf(t, dir)
+	db, err := bolt.Open(filepath.Join(dir, marker), 0o600, &bolt.Options{ReadOnly: true, PreLoadFreelist: true})
+	check(t, err)
+	defer db.Close()
+	check(t, db.View(func(tx *bolt.Tx) error {
+		if version := tx.Bucket([]byte("meta")).Get([]byte("version")); string(version) != "2" {
+			t.Errorf("it finds the format %q", version)
+		}
+		return <-tx.Check()
+	}))
+}
+
+func TestANewStoreOpensWhereBboltCannot(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("on Windows, bbolt's lock keeps every reader out")
+	}
+	dir := t.TempDir()
+	contentsOf(t, dir)
+	exclusive, err := bolt.Open(filepath.Join(dir, marker), 0o600, nil) // any other use of bbolt now fails
+	check(t, err)
+	defer exclusive.Close()
+	contentsOf(t, dir)
 }

@@ -5,27 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/store/log"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 // Why a store does not open. It is left as it was.
 var (
-	ErrLocked  = errors.New("is in use by another process; stop that one, or choose another data_dir")
-	ErrDamaged = errors.New("is damaged, and was left untouched; restore data_dir from a backup, or move its files away to start empty, as on_damaged_data: set_aside does")
+	ErrLocked  = log.ErrLocked
+	ErrDamaged = log.ErrDamaged
 	ErrNewer   = errors.New("was written by a newer attesa, and was left untouched; upgrade, or choose another data_dir")
 )
-
-// A damageError is ErrDamaged, with the file and what is wrong with it.
-type damageError struct{ path, detail string }
-
-func damaged(path, format string, args ...any) error {
-	return &damageError{path, fmt.Sprintf(format, args...)}
-}
-
-func (e *damageError) Error() string { return fmt.Sprintf("%s %v (%s)", e.path, ErrDamaged, e.detail) }
-func (e *damageError) Unwrap() error { return ErrDamaged }
 
 // Options say how a store is kept.
 type Options struct {
@@ -47,84 +39,93 @@ type Contents struct {
 	clock    *clockRecord       // nil in a new store
 }
 
+func noContents() Contents {
+	return Contents{Records: map[string][]byte{}, Queues: map[QueueID]*Queue{}}
+}
+
+// An opening is a store until it can be written.
+type opening struct {
+	*Store
+	Options
+}
+
 // Open checks and reads the store in dir, or creates one. One of an older format
 // is migrated. On a disk that is full or read-only it succeeds, and Err says so.
-func Open(dir string, o Options) (*Store, Contents, error) {
-	if o.Wall == nil {
-		o.Wall = time.Now
+func Open(dir string, options Options) (*Store, Contents, error) {
+	if options.Wall == nil {
+		options.Wall = time.Now
 	}
-	s := &Store{
-		dir: &directory{name: dir, disk: diskOf(dir)}, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
-		index: newIndex(), wake: make(chan struct{}, 1), lastApplied: finishedCommit(nil),
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	s := &Store{dir: log.DirAt(dir)}
+	contents, err := opening{s, options}.lockAndRead()
+	if err == nil {
+		s.clock = resumeClock(&contents, options.Wall)
+		err = s.log.Start()
 	}
-	s.syncDelay.Store(int64(o.Sync))
-	w := &writer{Store: s, tail: newAppender(s.dir, s.index), syncer: &syncer{store: s, delay: o.Sync, wake: make(chan struct{}, 1)}}
-	contents, err := w.load(o)
 	if err != nil {
-		return nil, Contents{}, errors.Join(err, s.dir.unlock())
+		return nil, Contents{}, errors.Join(err, s.dir.Unlock())
 	}
-	if err := w.appendTaken(); isUnwritable(err) {
-		w.setFailed(err)
-	} else if err != nil {
-		return nil, Contents{}, errors.Join(err, s.dir.unlock())
-	}
-	s.clock = resumeClock(&contents, o.Wall)
-	contents.Queues = s.resumeQueues()
 	contents.sort()
-	w.submit()
-	s.running.Go(w.run)
-	s.running.Go(w.syncer.run)
 	return s, contents, nil
 }
 
-// load reads the store, and sets what has to be done before the first write.
-func (w *writer) load(o Options) (Contents, error) {
-	if err := w.dir.createAndLock(); isUnwritable(err) {
-		w.prepare = func() error { return err } // without the lock, what appears there later may be another's
-		return Contents{Records: map[string][]byte{}}, nil
-	} else if err != nil {
+func (o opening) logOptions(prepare func() error) log.Options {
+	return log.Options{Sync: o.Sync, Pieced: waitSpace, Prepare: prepare, EachRound: o.recordIfDue, Logger: o.Log}
+}
+
+func (o opening) lockAndRead() (Contents, error) {
+	switch err := o.dir.Lock(); {
+	case log.IsUnwritable(err): // without the lock, what appears there later may be another's
+		o.log = log.New(o.dir, o.logOptions(func() error { return err }))
+		return noContents(), nil
+	case errors.Is(err, ErrLocked):
+		return Contents{}, fmt.Errorf("%s %w", o.dir.Path(markerName), err)
+	case err != nil:
 		return Contents{}, err
 	}
-	contents, err := w.read()
-	damage, isDamage := errors.AsType[*damageError](err)
-	if !o.SetAside || !isDamage {
-		return contents, err
+	contents, err := o.read()
+	if damage, isDamage := errors.AsType[*log.DamageError](err); isDamage && o.Options.SetAside {
+		return o.startEmpty(damage)
 	}
-	names, err := w.dir.logFiles()
+	return contents, err
+}
+
+func (o opening) startEmpty(damage *log.DamageError) (Contents, error) {
+	names, err := o.dir.Files()
 	if err == nil {
-		w.setAside, err = w.dir.moveAside("damaged", o.Wall(), append([]string{markerName}, names...))
+		o.setAside, err = o.dir.MoveAside("damaged", o.Wall(), append([]string{markerName}, names...))
 	}
 	if err != nil {
 		return Contents{}, errors.Join(damage, err)
 	}
-	w.log.Error("data_dir was damaged, so its files were set aside and the service starts empty", "moved_to", w.setAside, "file", damage.path, "damage", damage.detail)
-	w.index.reset()
-	return w.read()
+	o.Log.Error("data_dir was damaged, so its files were set aside and the service starts empty",
+		"moved_to", o.setAside, "file", damage.Path, "damage", damage.Detail)
+	return o.read()
 }
 
-func (w *writer) read() (Contents, error) {
-	version, contents, err := readMarker(w.dir.path(markerName))
+func (o opening) read() (Contents, error) {
+	marker := o.dir.Path(markerName)
+	version, contents, err := readMarker(marker)
 	if err != nil {
 		return Contents{}, err
 	}
-	if version < formatVersion {
-		w.prepare = sparingly(w.createAndResume)
-		contents.Records = map[string][]byte{}
+	if version < firstLogFormat {
+		o.log = log.New(o.dir, o.logOptions(sparingly(o.create)))
 		return contents, nil
 	}
-	r, err := recoverLog(w.dir, w.index)
+	var found log.Contents
+	o.log, found, err = log.Read(o.dir, o.logOptions(func() error {
+		return os.Chmod(marker, 0o600) // it may have come back from a backup open to all
+	}))
+	if errors.Is(err, log.ErrNoSegments) {
+		return Contents{}, log.Damaged(marker, "%v", err)
+	}
 	if err != nil {
 		return Contents{}, err
 	}
-	stored := readPieces(r.values)
-	if contents, err = decodeContents(r.values); err != nil {
-		return Contents{}, damaged(w.dir.path(markerName), "its log has a record that cannot be read: %v", err)
+	if contents, err = decodeContents(found); err != nil {
+		return Contents{}, log.Damaged(marker, "its log has a record that cannot be read: %v", err)
 	}
-	for _, wait := range contents.Waits {
-		stored.complete(wait)
-	}
-	w.tail.pieces, r.values = stored, nil
-	w.prepare = func() error { return w.resume(r) }
 	return contents, nil
 }
 
@@ -139,51 +140,4 @@ func sparingly(attempt func() error) func() error {
 		}
 		return err
 	}
-}
-
-// createAndResume may come long after the start, so it reads the old store again.
-func (w *writer) createAndResume() error {
-	version, contents, err := readMarker(w.dir.path(markerName))
-	if err == nil && version < formatVersion {
-		err = w.create(&contents)
-	}
-	if err != nil {
-		return err
-	}
-	if version == 1 {
-		w.log.Info("data_dir was migrated to format 2, which older releases cannot open", "waits", len(contents.Waits), "retained", len(contents.Retained))
-	}
-	w.index.reset()
-	r, err := recoverLog(w.dir, w.index)
-	if err != nil {
-		return err
-	}
-	return w.resume(r)
-}
-
-// resume makes a recovered log ready for writing.
-func (w *writer) resume(r *recovery) error {
-	file, err := r.repair()
-	if err != nil {
-		return err
-	}
-	w.tail.salt, w.tail.file, w.tail.opened = r.salt, file, []segmentFile{{r.end.segment, file}}
-	w.marked = r.end
-	w.syncer.resume(stamp{r.salt, r.end})
-	return nil
-}
-
-func (s *Store) resumeQueues() map[QueueID]*Queue {
-	queues := make(map[QueueID]*Queue, len(s.index.queues))
-	for id, found := range s.index.queues {
-		q := &Queue{store: s, id: id, next: found.next, unwritten: found.next, sizes: sizeWindow{first: found.runs[0].first}}
-		for _, r := range found.runs {
-			q.live.add(run{first: r.first, end: r.end})
-			q.length += int(r.end - r.first)
-		}
-		q.grow(found.bytes)
-		queues[id] = q
-	}
-	_, _, s.queuedOnDisk = s.index.totals()
-	return queues
 }

@@ -93,7 +93,7 @@ func TestAfterAKillAFlippedBitIsDamageUpToTheLastSyncAndTornAfterIt(t *testing.T
 		s, _ := open(t, d.Dir, byDefault)
 		defer s.Close()
 		put(s, "synced", "value")
-		check(t, s.Queue(store.Write{Save: pendingWait(1)}).Wait())
+		check(t, save(s, pendingWait(1)).Wait())
 		synctest.Wait()
 		const noteOfTheSync = 33
 		synced := len(filesIn(t, d.Dir)[segment(1)]) - noteOfTheSync

@@ -11,12 +11,13 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 func saveMemory(s *store.Store, memory []byte) *store.Commit {
 	w := pendingWait(1)
 	w.Memory = slices.Clip(memory)
-	return s.Queue(store.Write{Save: w})
+	return save(s, w)
 }
 
 func expectMemory(t *testing.T, dir string, want []byte) {
@@ -56,7 +57,7 @@ func TestANewWaitInheritsNoMemoryFromOneOfTheSameKey(t *testing.T) {
 					failCalls(d, syscall.EIO, disk.Write)
 				}
 				_ = saveMemory(s, bytes.Repeat([]byte("old"), 2000)).Wait()
-				_ = s.Queue(store.Write{Forget: &pendingWait(1).Key}).Wait()
+				_ = forget(s, pendingWait(1)).Wait()
 				want := bytes.Repeat([]byte("new"), 500)
 				_ = saveMemory(s, want).Wait()
 				d.SetHook(nil)
@@ -69,7 +70,9 @@ func TestANewWaitInheritsNoMemoryFromOneOfTheSameKey(t *testing.T) {
 }
 
 func TestAFullDiskRecoversOnceAWaitThatRemembersMuchEnds(t *testing.T) {
-	for name, end := range map[string]store.Write{"forgotten": {Forget: &pendingWait(1).Key}, "saved without it": {Save: pendingWait(1)}} {
+	for name, end := range map[string]func(*store.Store, *wire.DurableWait) *store.Commit{
+		"forgotten": forget, "saved without it": save,
+	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := disk.New(t)
@@ -78,7 +81,7 @@ func TestAFullDiskRecoversOnceAWaitThatRemembersMuchEnds(t *testing.T) {
 				check(t, saveMemory(s, bytes.Repeat([]byte("abcd"), 250_000)).Wait())
 				fillUp(t, s, s.NewQueue(1))
 				pass(5 * time.Second)
-				s.Queue(end)
+				end(s, pendingWait(1))
 				pass(time.Minute)
 				check(t, s.Err())
 				check(t, s.Close())

@@ -144,11 +144,11 @@ func (w *workload) step() (commit *store.Commit, isWait bool) {
 		wait := pendingWait(w.chance.IntN(4))
 		if w.chance.IntN(3) == 0 {
 			delete(w.now, "wait "+wait.ID)
-			return w.s.Queue(store.Write{Forget: &wait.Key}), true
+			return forget(w.s, wait), true
 		}
 		wait.Memory = w.value()
 		w.now["wait "+wait.ID] = crc32.ChecksumIEEE(wait.Memory)
-		return w.s.Queue(store.Write{Save: wait}), true
+		return save(w.s, wait), true
 	}
 	var b store.Batch
 	w.batchNext = map[*store.Queue]uint64{}

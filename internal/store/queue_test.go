@@ -69,7 +69,8 @@ func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 	release := holdWrites(d)
 	for _, text := range []string{"one", "two", "three", "four", "five"} {
 		apply(s, func(b *store.Batch) {
-			b.Append(store.Message{Head: []byte("<"), Shared: []byte(text), Tail: []byte(">")}, []store.Entry{{q, []byte("mine")}, {other, nil}})
+			to := []store.Entry{{Queue: q, Note: []byte("mine")}, {Queue: other}}
+			b.Append(store.Message{Head: []byte("<"), Shared: []byte(text), Tail: []byte(">")}, to)
 		})
 	}
 	last := remove(s, q, 2, 5, 5, 9)

@@ -59,6 +59,17 @@ func retain(s *store.Store, topic, payload string) *store.Commit {
 	return apply(s, func(b *store.Batch) { b.Retain(topic, &store.Retained{Topic: topic, Payload: []byte(payload)}) })
 }
 
+func saveWith(s *store.Store, w *wire.DurableWait, b store.Batch) *store.Commit {
+	b.SaveWait(w)
+	return s.Apply(&b)
+}
+
+func save(s *store.Store, w *wire.DurableWait) *store.Commit { return saveWith(s, w, store.Batch{}) }
+
+func forget(s *store.Store, w *wire.DurableWait) *store.Commit {
+	return apply(s, func(b *store.Batch) { b.ForgetWait(w.Key) })
+}
+
 func pendingWait(n int) *wire.DurableWait {
 	id := fmt.Sprint("job-", n)
 	return &wire.DurableWait{
@@ -116,8 +127,8 @@ func TestEverythingComesBackAsItWasGiven(t *testing.T) {
 	ended.Outcome = &wire.Reply{ID: ended.ID, Status: "timeout", Reason: "nothing came", AllOf: []wire.Progress{
 		{Condition: "silent", Match: &wire.Match{Value: wire.Value{JSON: []byte(`["<&>"]`)}}}, {Condition: "unmet"},
 	}}
-	s.Queue(store.Write{Save: pendingWait(1)})
-	s.Queue(store.Write{Save: ended})
+	save(s, pendingWait(1))
+	save(s, ended)
 	lamp := &store.Retained{Topic: "lamp", Payload: []byte{0xff}, QoS: 2, Properties: []byte{1, 1}, Expires: time.Unix(4e9, 5).UTC(), StopWill: true}
 	long := strings.Repeat("\x00\xff", 64<<10)
 	retain(s, "door", "open")
@@ -144,7 +155,7 @@ func TestAWriteIsSyncedBeforeItsFunctionIsCalled(t *testing.T) {
 	s, _ := open(t, d.Dir, time.Hour)
 	defer s.Close()
 	var cuts []string
-	check(t, s.Queue(store.Write{Save: pendingWait(1), Then: func(error) {
+	check(t, saveWith(s, pendingWait(1), store.Batch{Then: func(error) {
 		for seed := range 10 {
 			cuts = append(cuts, d.CutPower(t, seeded(seed)))
 		}
@@ -166,10 +177,10 @@ func TestWritesQueuedDuringASyncShareTheNextInOrder(t *testing.T) {
 		synctest.Wait()
 		var order []int
 		for n := range 64 {
-			s.Queue(store.Write{Save: pendingWait(n), Then: func(error) { order = append(order, n) }})
+			saveWith(s, pendingWait(n), store.Batch{Then: func(error) { order = append(order, n) }})
 			put(s, fmt.Sprint(n), "")
 		}
-		check(t, s.Queue(store.Write{Forget: &pendingWait(7).Key}).Wait())
+		check(t, forget(s, pendingWait(7)).Wait())
 		if _, after := d.Counts(); after-before != 2 || len(order) != 64 || !slices.IsSorted(order) {
 			t.Errorf("%d syncs, and functions called in the order %v", after-before, order)
 		}
@@ -177,7 +188,7 @@ func TestWritesQueuedDuringASyncShareTheNextInOrder(t *testing.T) {
 		if n := len(contentsOf(t, d.Dir).Waits); n != 63 {
 			t.Errorf("the store has %d waits, want 63", n)
 		}
-		for _, c := range []*store.Commit{s.Queue(store.Write{Save: pendingWait(1)}), put(s, "late", "")} {
+		for _, c := range []*store.Commit{save(s, pendingWait(1)), put(s, "late", "")} {
 			if !c.Done() || !errors.Is(c.Wait(), store.ErrClosed) {
 				t.Errorf("a change after Close: %v", c.Wait())
 			}
@@ -191,7 +202,7 @@ func TestASyncHoldsUpOnlyThoseWhoNeedOne(t *testing.T) {
 		s, _ := open(t, d.Dir, byDefault)
 		defer s.Close()
 		d.SetSyncTime(time.Minute)
-		wait := s.Queue(store.Write{Save: pendingWait(1)})
+		wait := save(s, pendingWait(1))
 		start := time.Now()
 		for range 12 { // through several segments, and their compaction
 			check(t, retain(s, "camera", strings.Repeat("x", 1<<20)).Wait())
@@ -259,8 +270,8 @@ func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
 		for round := range 600 {
 			want = append(want, fmt.Sprint("message ", round))
 			enqueue(s, want[round], stale)
-			s.Queue(store.Write{Save: pendingWait(round)})
-			s.Queue(store.Write{Forget: &pendingWait(round - 10).Key})
+			save(s, pendingWait(round))
+			forget(s, pendingWait(round-10))
 			check(t, retain(s, fmt.Sprint("camera", round%10), strings.Repeat("9", 100<<10)).Wait())
 			pass(time.Millisecond)
 			if sizeOf(t, d.Dir) > 12<<20 {

@@ -3,23 +3,36 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/parallel"
+	"github.com/attesa-mqtt/attesa/internal/store/log"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// A Retained is a retained message. Its JSON is format 1's record.
+// The kinds of key. Their numbers are part of the format, and 5 is the log's own.
+const (
+	clockSpace log.Space = 1 + iota
+	waitSpace
+	retainedSpace
+	recordSpace
+)
+
+var clockKey = log.Key{Space: clockSpace}
+
+// A Retained is a retained message.
 type Retained struct {
-	Topic      string    `json:"topic"`
-	Payload    []byte    `json:"payload"`
-	QoS        byte      `json:"qos,omitempty"`
-	Properties []byte    `json:"properties,omitempty"` // as in an MQTT 5 PUBLISH, less the expiry
-	Expires    time.Time `json:"expires,omitzero"`
-	StopWill   bool      `json:"-"` // it is a will that the service's own stop set off
+	Topic      string
+	Payload    []byte
+	QoS        byte
+	Properties []byte // as in an MQTT 5 PUBLISH, less the expiry
+	Expires    time.Time
+	StopWill   bool // it is a will that the service's own stop set off
 }
 
 const stopWillFlag = 4 // beside the QoS
@@ -32,16 +45,22 @@ func (m *Retained) encode() Message {
 	if !m.Expires.IsZero() {
 		expires = uint64(m.Expires.UnixNano())
 	}
-	return Message{Head: appendNumbers(nil, flags, expires, uint64(len(m.Properties))), Shared: m.Properties, Tail: m.Payload}
+	head := binary.AppendUvarint(nil, flags)
+	head = binary.AppendUvarint(head, expires)
+	head = binary.AppendUvarint(head, uint64(len(m.Properties)))
+	return Message{Head: head, Shared: m.Properties, Tail: m.Payload}
 }
 
 func decodeRetained(topic string, value []byte) (*Retained, error) {
-	in := fieldReader{rest: value}
-	flags, expires, properties := in.number(), in.number(), in.bytes(in.number())
-	if in.short {
-		return nil, errBroken
+	in := bytes.NewBuffer(value)
+	flags, _ := binary.ReadUvarint(in) // if either fails, so does the third
+	expires, _ := binary.ReadUvarint(in)
+	length, err := binary.ReadUvarint(in)
+	if err != nil || length > uint64(in.Len()) {
+		return nil, fmt.Errorf("the retained message of %q is cut short", topic)
 	}
-	m := &Retained{Topic: topic, Payload: in.rest, QoS: byte(flags & 3), StopWill: flags&stopWillFlag != 0}
+	properties := slices.Clip(in.Next(int(length)))
+	m := &Retained{Topic: topic, Payload: in.Bytes(), QoS: byte(flags & 3), StopWill: flags&stopWillFlag != 0}
 	if len(properties) > 0 {
 		m.Properties = properties
 	}
@@ -51,11 +70,22 @@ func decodeRetained(topic string, value []byte) (*Retained, error) {
 	return m, nil
 }
 
-func waitKey(k wire.Key) key { return key{waitSpace, k.ReplyTo + "\x00" + k.ID} }
+func waitKey(k wire.Key) log.Key { return log.Key{Space: waitSpace, Name: k.ReplyTo + "\x00" + k.ID} }
 
-func (r *clockRecord) encode() Message {
+// A savedWait is a [log.Encoder]. Its memory grows by a class at a time, and is saved at each.
+type savedWait wire.DurableWait
+
+func (w *savedWait) Bulk() []byte { return w.Memory }
+
+func (w *savedWait) Encode(endOfMemory []byte) ([]byte, error) {
+	record := recordWait((*wire.DurableWait)(w))
+	record.Memory = endOfMemory
+	return encodeJSON(record)
+}
+
+func (r *clockRecord) encode() []byte {
 	text, _ := encodeJSON(r) // fails only for a year past 9999, and the empty record is then ignored
-	return Message{Shared: text}
+	return text
 }
 
 func encodeJSON[R clockRecord | waitRecord](r *R) ([]byte, error) {
@@ -66,34 +96,50 @@ func encodeJSON[R clockRecord | waitRecord](r *R) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// decodeContents takes over the last value of each key.
-func decodeContents(values map[key][]byte) (c Contents, err error) {
-	c.Records = map[string][]byte{}
+// decodeContents takes over what the log had.
+func decodeContents(found log.Contents) (c Contents, err error) {
+	c.Records, c.Queues = map[string][]byte{}, found.Queues
 	var waits [][]byte
-	for k, value := range values {
-		switch k.space {
+	for k, value := range found.Values {
+		switch k.Space {
 		case recordSpace:
-			c.Records[k.name] = value
+			c.Records[k.Name] = value
 		case waitSpace:
 			waits = append(waits, value)
 		case retainedSpace:
-			m, failure := decodeRetained(k.name, value)
+			m, failure := decodeRetained(k.Name, value)
 			c.Retained, err = append(c.Retained, m), cmp.Or(err, failure)
-		case clockSpace:
-			if len(value) > 0 {
-				err = cmp.Or(err, json.Unmarshal(value, &c.clock))
-			}
 		}
 	}
-	clear(values)
-	c.Waits = slices.Grow(c.Waits, len(waits))[:len(waits)]
-	err = cmp.Or(err, parallel.Each(len(waits), func(i int) error {
+	clock := found.Values[clockKey]
+	clear(found.Values)
+	if err := cmp.Or(err, c.decodeClock(clock), c.decodeWaits(waits)); err != nil {
+		return Contents{}, err
+	}
+	for _, w := range c.Waits {
+		if pieces := found.Pieces[waitKey(w.Key)]; pieces != nil {
+			w.Memory = slices.Concat(pieces, w.Memory)
+		}
+	}
+	return c, nil
+}
+
+func (c *Contents) decodeClock(text []byte) error {
+	if len(text) == 0 {
+		return nil
+	}
+	return json.Unmarshal(text, &c.clock)
+}
+
+// decodeWaits lets go of each text as it goes.
+func (c *Contents) decodeWaits(texts [][]byte) error {
+	c.Waits = slices.Grow(c.Waits, len(texts))[:len(texts)]
+	return parallel.Each(len(texts), func(i int) error {
 		var r waitRecord
-		err := json.Unmarshal(waits[i], &r)
-		c.Waits[i], waits[i] = r.wait(), nil
+		err := json.Unmarshal(texts[i], &r)
+		c.Waits[i], texts[i] = r.wait(), nil
 		return err
-	}))
-	return c, err
+	})
 }
 
 // sort puts retained messages in the order of their topics, and waits in that of their arming.

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/store/log"
 )
 
 // A Disk holds one data_dir. It only notes syncs, so it is as fast as memory.
@@ -70,7 +70,7 @@ func Under(t testing.TB, dir string) *Disk {
 			d.files[filepath.Join(dir, entry.Name())] = &file{disk: d, size: info.Size(), synced: info.Size(), listed: true}
 		}
 	}
-	t.Cleanup(store.Mount(dir, d))
+	t.Cleanup(log.Mount(dir, d))
 	return d
 }
 
@@ -137,11 +137,11 @@ func (d *Disk) fileAt(path string) *file {
 	return d.files[path]
 }
 
-// OpenFile implements [store.Disk].
-func (d *Disk) OpenFile(path string, flag int) (store.File, error) {
+// OpenFile implements [log.Disk].
+func (d *Disk) OpenFile(path string, flag int) (log.File, error) {
 	h := &handle{}
 	err := d.change(Open, func() (err error) {
-		if h.File, err = (store.OS{}).OpenFile(path, flag); err != nil {
+		if h.File, err = (log.OS{}).OpenFile(path, flag); err != nil {
 			return err
 		}
 		h.file = d.fileAt(path)
@@ -153,7 +153,7 @@ func (d *Disk) OpenFile(path string, flag int) (store.File, error) {
 	return h, err
 }
 
-// Remove implements [store.Disk].
+// Remove implements [log.Disk].
 func (d *Disk) Remove(path string) error {
 	return d.change(Remove, func() error {
 		if f := d.files[path]; f != nil {
@@ -165,7 +165,7 @@ func (d *Disk) Remove(path string) error {
 	})
 }
 
-// SyncDir implements [store.Disk].
+// SyncDir implements [log.Disk].
 func (d *Disk) SyncDir(string) error {
 	return d.change(SyncDir, func() error {
 		clear(d.removed)
@@ -176,7 +176,7 @@ func (d *Disk) SyncDir(string) error {
 	})
 }
 
-// Reserve implements [store.Disk].
+// Reserve implements [log.Disk].
 func (d *Disk) Reserve(path string, size int64) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -189,7 +189,7 @@ func (d *Disk) Reserve(path string, size int64) error {
 }
 
 type handle struct {
-	store.File
+	log.File
 	*file
 }
 
@@ -274,7 +274,7 @@ func (d *Disk) CutPower(t testing.TB, chance *rand.Rand) string {
 func (d *Disk) spoil(contents map[string][]byte, chance *rand.Rand) {
 	for _, path := range slices.Sorted(maps.Keys(contents)) {
 		switch f := d.files[path]; {
-		case f == nil: // bbolt wrote it, and synced it
+		case f == nil: // it was synced, and then renamed
 		case !f.listed && chance.IntN(3) == 0:
 			delete(contents, path)
 		default:

@@ -1,38 +1,45 @@
-package store
+package log
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
-// writeWaitsAlone lets waits pass the batches that a failing disk has not taken,
-// so that a large message cannot hold an outcome up. Nobody has been told that
-// those batches are safe.
-func (w *writer) writeWaitsAlone() {
+// writeSavesAlone lets saves pass the batches that a failing disk has not taken,
+// so that a large message cannot hold them up. Nobody has been told that those
+// batches are safe.
+func (w *writer) writeSavesAlone() {
 	if w.prepare != nil || w.owed > 0 || w.through != 0 {
 		return
 	}
-	var waits, rest []op
-	retained := false
+	var saves, rest []op
+	heldSpaces, heldSaves := map[Space]bool{}, map[Key]bool{}
 	for _, o := range w.writing {
-		retained = retained || o.key.space == retainedSpace
-		if o.turn == nil || o.turn.AfterRetained && retained {
+		switch s := o.save; {
+		case s == nil:
+			heldSpaces[o.key.Space] = o.key.Space != 0
 			rest = append(rest, o)
-		} else {
+		case !s.alone || heldSpaces[s.turn.after] || heldSaves[o.key]:
+			heldSaves[o.key] = true
+			rest = append(rest, o)
+		default:
 			o.more = false
-			waits = append(waits, o)
+			saves = append(saves, o)
 		}
 	}
-	if len(waits) == 0 || len(rest) == 0 {
+	if len(saves) == 0 || len(rest) == 0 {
 		return
 	}
 	rest[len(rest)-1].more = false
 	w.mu.Lock()
-	w.writing, w.spare = slices.Concat(waits, rest), nil
+	w.writing, w.spare = slices.Concat(saves, rest), nil
 	w.mu.Unlock()
-	written, _ := w.tail.appendAll(w.writing[:len(waits)]) // the disk counts as failing either way
+	written, _ := w.tail.appendAll(w.writing[:len(saves)]) // the disk counts as failing either way
 	w.settle(written)
 }
 
 // hold shrinks what a failing disk has not taken, so that it stays within the
-// size of the state that it describes. Writes that are tried once give up, and
+// size of the state that it describes. Saves that are tried once give up, and
 // hold reports whether any did. Since later changes then stand for earlier ones,
 // all that is left becomes one batch.
 func (w *writer) hold() (refused bool) {
@@ -45,8 +52,8 @@ func (w *writer) hold() (refused bool) {
 		o := &w.writing[i]
 		last, hasRemoval := removals[o.queue]
 		switch {
-		case o.turn != nil && o.turn.Once:
-			o.turn.refusal, refused = withoutPath(w.failed), true
+		case o.save != nil && o.save.turn.once:
+			o.save.turn.refusal, refused = withoutPath(w.failed), true
 			w.release(o)
 		case needed[i] == nil:
 			w.release(o)
@@ -70,26 +77,28 @@ func (w *writer) hold() (refused bool) {
 }
 
 // neededOps returns what is left of each op that was taken, given those after it.
-// A wait's last save takes over the turns of those that it leaves out.
+// A key's last save takes over the turns of those that it leaves out.
 func (w *writer) neededOps() []*op {
 	type entryOf struct {
 		queue *Queue
 		index uint64
 	}
 	needed := make([]*op, len(w.writing))
-	replaced, removed, dropped := map[key]bool{}, map[entryOf]bool{}, map[*Queue]bool{}
-	saves := map[key]*turn{} // of each wait, the one that comes next
+	replaced, removed, dropped := map[Key]bool{}, map[entryOf]bool{}, map[*Queue]bool{}
+	type keptSave struct{ kept, next *save } // the one that will be written, and the one that comes next
+	saves := map[Key]keptSave{}
 	gone := func(e entry) bool { return dropped[e.queue] || removed[entryOf{e.queue, e.index}] }
 	for i := len(w.writing) - 1; i >= 0; i-- {
 		o := &w.writing[i]
 		switch {
-		case o.turn != nil && (o.turn.Save == nil || o.turn.Once):
+		case o.save != nil && (o.save.value == nil || o.save.turn.once):
 			delete(saves, o.key)
-		case o.turn != nil:
+		case o.save != nil:
 			later := saves[o.key]
-			saves[o.key] = o.turn
-			if later != nil {
-				later.earliest().replaces = o.turn
+			saves[o.key] = keptSave{cmp.Or(later.kept, o.save), o.save}
+			if later.kept != nil {
+				later.next.earliest().replaces = o.save
+				later.kept.alone = later.kept.alone && o.save.alone
 				continue
 			}
 		case o.kind == opPut || o.kind == opDelete:

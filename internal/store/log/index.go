@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"hash/maphash"
@@ -63,7 +63,7 @@ type index struct {
 	segments []*segment // oldest first
 	keys     map[keyHash]keyPlace
 	queues   map[QueueID]*indexedQueue // those with entries
-	waits    int
+	counts   [256]int                  // of the keys in each space
 	seeds    [2]maphash.Seed
 }
 
@@ -76,11 +76,14 @@ func newIndex() *index {
 func (x *index) reset() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.segments, x.keys, x.queues, x.waits = nil, map[keyHash]keyPlace{}, map[QueueID]*indexedQueue{}, 0
+	x.segments = nil
+	x.keys = map[keyHash]keyPlace{}
+	x.queues = map[QueueID]*indexedQueue{}
+	clear(x.counts[:])
 }
 
-func (x *index) hash(k key) keyHash {
-	return keyHash{maphash.String(x.seeds[0], k.name) + uint64(k.space), maphash.String(x.seeds[1], k.name)}
+func (x *index) hash(k Key) keyHash {
+	return keyHash{maphash.String(x.seeds[0], k.Name) + uint64(k.Space), maphash.String(x.seeds[1], k.Name)}
 }
 
 func (x *index) head() *segment { return x.segments[len(x.segments)-1] }
@@ -159,9 +162,7 @@ func (x *index) setKey(g *segment, o *op) {
 	} else {
 		delete(x.keys, hash)
 	}
-	if o.key.space == waitSpace {
-		x.waits += len(x.keys) - before
-	}
+	x.counts[o.key.Space] += len(x.keys) - before
 }
 
 func (x *index) addEntries(g *segment, o *op) {

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"bufio"
@@ -16,7 +16,7 @@ const (
 
 // An appender adds ops to the end of the log, and to the index. It is the writer's own.
 type appender struct {
-	dir   *directory
+	dir   *Dir
 	index *index
 	salt  salt
 
@@ -36,7 +36,7 @@ type segmentFile struct {
 	File
 }
 
-func newAppender(dir *directory, x *index) *appender {
+func newAppender(dir *Dir, x *index) *appender {
 	return &appender{dir: dir, index: x, pieces: newPieces()}
 }
 
@@ -87,13 +87,14 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 	at := start
 	for more := true; more && err == nil; {
 		o := &ops[written]
-		if o.turn != nil {
-			err = a.appendWait(o, &at)
+		if o.save != nil {
+			err = a.appendSave(o, &at)
 		} else {
 			err = a.appendOp(o, o.value, &at)
 		}
 		written++
-		more = o.more || written < len(ops) && at.offset-start.offset < chunkSize && !a.fullFor(at.offset, ops[written:])
+		hasRoom := written < len(ops) && at.offset-start.offset < chunkSize
+		more = o.more || hasRoom && !a.fullFor(at.offset, ops[written:])
 	}
 	if err == nil {
 		err = a.out.Flush()
@@ -108,9 +109,9 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 	a.index.mu.Lock()
 	defer a.index.mu.Unlock()
 	for i := range written {
-		if t := ops[i].turn; t != nil {
-			for j := range t.pieces {
-				a.index.apply(&t.pieces[j])
+		if s := ops[i].save; s != nil {
+			for j := range s.pieces {
+				a.index.apply(&s.pieces[j])
 			}
 		}
 		a.index.apply(&ops[i])
@@ -166,19 +167,18 @@ func (a *appender) noteShared(part sharedPart) {
 	a.recent = append(a.recent, part)
 }
 
-// appendWait saves or forgets a wait, after the changes to its pieces.
-func (a *appender) appendWait(o *op, at *position) (err error) {
-	var whole, value []byte
-	if o.turn.Save != nil {
-		record := recordWait(o.turn.Save)
-		whole, record.Memory = splitMemory(record.Memory)
-		if value, err = encodeJSON(record); err != nil {
+// appendSave saves or forgets a key, after the changes to its pieces.
+func (a *appender) appendSave(o *op, at *position) (err error) {
+	var whole, rest, value []byte
+	if encoder := o.save.value; encoder != nil {
+		whole, rest = splitBulk(encoder.Bulk())
+		if value, err = encoder.Encode(rest); err != nil {
 			return err
 		}
 	}
-	o.turn.pieces = a.pieces.changeTo(o.key, whole)
-	for i := range o.turn.pieces {
-		piece := &o.turn.pieces[i]
+	o.save.pieces = a.pieces.changeTo(o.key, whole)
+	for i := range o.save.pieces {
+		piece := &o.save.pieces[i]
 		if err := a.appendOp(piece, piece.value, at); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-package store
+package log
 
 // A Commit is a group of changes that go to disk together.
 type Commit struct {

@@ -1,4 +1,4 @@
-package store
+package log
 
 // The reserve is as large as the log, in steps, up to what it takes to write
 // all that is held and then copy one segment.
@@ -29,7 +29,7 @@ func (w *writer) growReserve() {
 	}
 	wanted := w.wantedReserve()
 	for w.reserved < wanted && !w.stuck {
-		w.stuck = w.dir.disk.Reserve(w.dir.path(reserveName), w.reserved+reserveStep) != nil
+		w.stuck = w.dir.disk.Reserve(w.dir.Path(reserveName), w.reserved+reserveStep) != nil
 		if !w.stuck {
 			w.reserved += reserveStep
 		}
@@ -42,7 +42,7 @@ func (w *writer) growReserve() {
 }
 
 func (w *writer) releaseReserve() {
-	_ = w.dir.disk.Remove(w.dir.path(reserveName)) // there may be none
+	_ = w.dir.disk.Remove(w.dir.Path(reserveName)) // there may be none
 	w.owed, w.reserved = max(w.owed, w.reserved), 0
 }
 

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"errors"
@@ -56,7 +56,7 @@ func (OS) SyncDir(path string) error {
 
 var mounts sync.Map // from a directory to its Disk
 
-// Mount has stores that are opened in dir use disk, until unmount is called.
+// Mount has logs that are opened in dir use disk, until unmount is called.
 // It lets a test put a slow, full or failing disk under a whole service.
 func Mount(dir string, disk Disk) (unmount func()) {
 	dir = filepath.Clean(dir)
@@ -73,13 +73,12 @@ func diskOf(dir string) Disk {
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
-// isUnwritable tells a disk that may mend from a data_dir that is set up wrongly.
-func isUnwritable(err error) bool {
+// IsUnwritable tells a disk that may mend from a data_dir that is set up wrongly.
+func IsUnwritable(err error) bool {
 	return isFull(err) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EFBIG)
 }
 
-// withoutPath keeps an error's last part, as in "no space left on device". It
-// goes by the text, because bbolt does not wrap all of its causes.
+// withoutPath keeps an error's last part, as in "no space left on device".
 func withoutPath(err error) error {
 	if err == nil {
 		return nil

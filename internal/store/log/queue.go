@@ -1,17 +1,17 @@
-package store
+package log
 
-// A QueueID names a queue. The broker chooses it.
+// A QueueID names a queue. The caller chooses it.
 type QueueID uint64
 
 // A Queue is a row of messages on disk, numbered from 1. Only Read does I/O.
 type Queue struct {
-	store *Store
-	id    QueueID
+	log *Log
+	id  QueueID
 
-	// The store's lock guards the rest.
+	// The log's lock guards the rest.
 	live      runs
 	next      uint64
-	unwritten uint64 // entries from here on are in the store's memory
+	unwritten uint64 // entries from here on are in the log's memory
 	length    int
 	bytes     int64
 	dropped   bool
@@ -21,29 +21,29 @@ type Queue struct {
 
 // NewQueue returns an empty queue, and writes nothing. No other queue may have
 // this id, unless it was dropped.
-func (s *Store) NewQueue(id QueueID) *Queue {
-	return &Queue{store: s, id: id, next: 1, unwritten: 1, sizes: sizeWindow{first: 1}}
+func (l *Log) NewQueue(id QueueID) *Queue {
+	return &Queue{log: l, id: id, next: 1, unwritten: 1, sizes: sizeWindow{first: 1}}
 }
 
 // Next returns the index that the next entry gets. A restart keeps it if the queue has entries.
 func (q *Queue) Next() uint64 {
-	q.store.mu.Lock()
-	defer q.store.mu.Unlock()
+	q.log.mu.Lock()
+	defer q.log.mu.Unlock()
 	return q.next
 }
 
 // Len returns the number of entries.
 func (q *Queue) Len() int {
-	q.store.mu.Lock()
-	defer q.store.mu.Unlock()
+	q.log.mu.Lock()
+	defer q.log.mu.Unlock()
 	return q.length
 }
 
 // Bytes returns the size of the entries' messages. An entry that is removed
 // without having been read, from far down a long queue, counts as one of mean size.
 func (q *Queue) Bytes() int64 {
-	q.store.mu.Lock()
-	defer q.store.mu.Unlock()
+	q.log.mu.Lock()
+	defer q.log.mu.Unlock()
 	return q.bytes
 }
 
@@ -88,7 +88,7 @@ func (q *Queue) drop() (size int64) {
 
 func (q *Queue) grow(size int64) {
 	q.bytes += size
-	q.store.sumOfQueues += size
+	q.log.sumOfQueues += size
 }
 
 // How many sizes a queue remembers: of entries as they come, and of those that were read.

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"cmp"
@@ -30,13 +30,13 @@ type job struct {
 
 func (j *job) needsSync() bool {
 	return j.applied != nil || j.last || j.mended || len(j.retired) > 0 || len(j.written) > 0 ||
-		slices.ContainsFunc(j.turns, func(t *turn) bool { return t.changes() })
+		slices.ContainsFunc(j.turns, func(t *turn) bool { return t.changes })
 }
 
 // A syncer syncs the log, and ends the commits that wait for that.
 type syncer struct {
-	store *Store
-	wake  chan struct{}
+	log  *Log
+	wake chan struct{}
 
 	mu         sync.Mutex
 	jobs       []job
@@ -75,7 +75,7 @@ func (y *syncer) submit(j *job) {
 		y.dirtySince = time.Now()
 		signal(y.wake)
 	}
-	if delay := time.Duration(y.store.syncDelay.Load()); delay != y.delay {
+	if delay := time.Duration(y.log.syncDelay.Load()); delay != y.delay {
 		y.delay = delay
 		signal(y.wake)
 	}
@@ -113,11 +113,11 @@ func (y *syncer) run() {
 			last = jobs[i].last
 		}
 		if due {
-			signal(y.store.wake) // to mark it in the log
+			signal(y.log.wake) // to mark it in the log
 		}
 	}
 	if y.failed == nil && len(y.files) > 0 {
-		y.store.dir.saveCheckpoint(stamp{y.salt, y.synced})
+		y.log.dir.saveCheckpoint(stamp{y.salt, y.synced})
 	}
 	y.closeFiles(len(y.files))
 }
@@ -146,7 +146,7 @@ func (y *syncer) sync(end position) {
 	err := y.syncFiles(from, end)
 	if err != nil || y.failed != nil {
 		y.failed = err
-		y.store.report(&y.store.syncFailure, err)
+		y.log.report(&y.log.syncFailure, err)
 	}
 	if err != nil {
 		return
@@ -155,7 +155,7 @@ func (y *syncer) sync(end position) {
 	y.synced = end
 	y.mu.Unlock()
 	if end.segment != from.segment {
-		y.store.dir.saveCheckpoint(stamp{y.salt, end})
+		y.log.dir.saveCheckpoint(stamp{y.salt, end})
 		y.closeFiles(len(y.files) - 1)
 	}
 }
@@ -174,7 +174,7 @@ func (y *syncer) syncFiles(from, end position) error {
 	if end.segment == from.segment {
 		return nil
 	}
-	return y.store.dir.sync()
+	return y.log.dir.Sync()
 }
 
 // rewrite writes a file's part of this range again. After a sync has failed the
@@ -182,13 +182,13 @@ func (y *syncer) syncFiles(from, end position) error {
 func (y *syncer) rewrite(file segmentFile, from, end position) error {
 	size := end.offset
 	if file.number != end.segment {
-		info, err := os.Stat(y.store.dir.segmentPath(file.number))
+		info, err := os.Stat(y.log.dir.segmentPath(file.number))
 		if err != nil {
 			return err
 		}
 		size = info.Size()
 	}
-	in, err := openScanner(y.store.dir, file.number, size)
+	in, err := openScanner(y.log.dir, file.number, size)
 	if err != nil {
 		return err
 	}
@@ -219,10 +219,10 @@ func (y *syncer) closeFiles(n int) {
 // removeRetired goes in order, so that a power cut leaves no gap in the log.
 // What it cannot remove is tried again after the next sync.
 func (y *syncer) removeRetired() {
-	dir := y.store.dir
+	dir := y.log.dir
 	for len(y.retired) > 0 {
 		err := dir.disk.Remove(dir.segmentPath(y.retired[0]))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) || dir.sync() != nil {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) || dir.Sync() != nil {
 			return
 		}
 		y.retired = y.retired[1:]
@@ -234,7 +234,7 @@ func (y *syncer) finish(j *job) {
 	j.applied.finish(err)
 	y.endTurns(j)
 	if j.last {
-		y.store.lost = err
+		y.log.lost = err
 	}
 	if len(y.held) == 0 {
 		err = nil

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"errors"
@@ -70,8 +70,8 @@ func (q *Queue) Read(from uint64, maxCount, maxBytes int) ([]Item, error) {
 
 // keepLive leaves out what was removed while it was being read, and notes the sizes of the rest.
 func (q *Queue) keepLive(items []Item) []Item {
-	q.store.mu.Lock()
-	defer q.store.mu.Unlock()
+	q.log.mu.Lock()
+	defer q.log.mu.Unlock()
 	items = slices.DeleteFunc(items, func(item Item) bool { return q.live.holding(item.Index) == nil })
 	for _, item := range items {
 		q.sizes.set(item.Index, int64(len(item.Message)))
@@ -81,11 +81,11 @@ func (q *Queue) keepLive(items []Item) []Item {
 
 // readSome reads from one place, and reports whether there may be more.
 func (q *Queue) readSome(r *reading) (more bool, err error) {
-	s := q.store
-	s.mu.Lock()
+	l := q.log
+	l.mu.Lock()
 	i := q.live.from(r.next)
 	if i == len(q.live) {
-		s.mu.Unlock()
+		l.mu.Unlock()
 		return false, nil
 	}
 	r.next = max(r.next, q.live[i].first)
@@ -94,10 +94,10 @@ func (q *Queue) readSome(r *reading) (more bool, err error) {
 		return false, nil
 	}
 	end, at := min(q.live[i].end, q.unwritten), q.cursor
-	s.mu.Unlock()
+	l.mu.Unlock()
 
 	index := r.next
-	found, size, ok := s.index.locate(q.id, index)
+	found, size, ok := l.index.locate(q.id, index)
 	if !ok {
 		return true, q.explainMissing(index)
 	}
@@ -107,32 +107,32 @@ func (q *Queue) readSome(r *reading) (more bool, err error) {
 	}
 	err = q.readRun(r, found, size, &at)
 	if errors.Is(err, fs.ErrNotExist) {
-		if now, _, _ := s.index.locate(q.id, index); now.segment != found.segment {
+		if now, _, _ := l.index.locate(q.id, index); now.segment != found.segment {
 			return true, nil // compaction has moved it
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	q.cursor = at
 	return true, err
 }
 
 // explainMissing returns nil if an entry is not in the index because it has just been removed.
 func (q *Queue) explainMissing(index uint64) error {
-	q.store.mu.Lock()
-	defer q.store.mu.Unlock()
+	q.log.mu.Lock()
+	defer q.log.mu.Unlock()
 	if q.live.holding(index) != nil {
 		return fmt.Errorf("two queues have the id %d", q.id)
 	}
 	return nil
 }
 
-// readUnwrittenAndUnlock finds entries under the store's lock, and copies them after it.
+// readUnwrittenAndUnlock finds entries under the log's lock, and copies them after it.
 func (q *Queue) readUnwrittenAndUnlock(r *reading) {
 	var entries []entry
 	var messages []Message
 	first := len(r.items)
-	for _, ops := range [][]op{q.store.writing, q.store.next.ops} {
+	for _, ops := range [][]op{q.log.writing, q.log.next.ops} {
 		for i := 0; i < len(ops) && !r.full(); i++ {
 			o := &ops[i]
 			for _, e := range o.entries {
@@ -144,7 +144,7 @@ func (q *Queue) readUnwrittenAndUnlock(r *reading) {
 			}
 		}
 	}
-	q.store.mu.Unlock()
+	q.log.mu.Unlock()
 	for i := range entries {
 		r.items[first+i] = newItem(&entries[i], &messages[i])
 	}
@@ -152,7 +152,7 @@ func (q *Queue) readUnwrittenAndUnlock(r *reading) {
 
 // readRun reads a run's entries from r.next on, and skips the blocks that have none.
 func (q *Queue) readRun(r *reading, from run, size int64, at *cursor) error {
-	in, err := openScanner(q.store.dir, from.segment.number, size)
+	in, err := openScanner(q.log.dir, from.segment.number, size)
 	if err != nil {
 		return err
 	}
@@ -161,7 +161,7 @@ func (q *Queue) readRun(r *reading, from run, size int64, at *cursor) error {
 	for r.next < from.end && !r.full() {
 		block := blockOf(in.offset)
 		if skip := bits.TrailingZeros64(from.blocks >> block); skip > 0 && block+skip < blocksPerSegment {
-			in.offset = q.store.index.blockStart(from.segment, block+skip)
+			in.offset = q.log.index.blockStart(from.segment, block+skip)
 		}
 		o, err := in.next()
 		if err != nil {

@@ -1,4 +1,7 @@
-package store
+// Package format1 reads an attesa.db that bbolt wrote. In format 1 that was the
+// whole store, which package store migrates from what is read here. The releases
+// that came next had it say only their format.
+package format1
 
 import (
 	"bytes"
@@ -10,23 +13,41 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"os"
 	"runtime/debug"
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/attesa-mqtt/attesa/internal/parallel"
-	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/internal/store/log"
 )
 
-// attesa.db is a bbolt file. In format 1 it was the whole store. Now it only says
-// the format, in the place where every release looks for that.
-const formatVersion = 2
+// Contents are what a store of format 1 holds.
+type Contents struct {
+	Clock    []byte   // JSON, or nil
+	Waits    [][]byte // JSON, as later formats have it too
+	Retained []*Retained
+}
+
+// A Retained is a retained message.
+type Retained struct {
+	Topic      string    `json:"topic"`
+	Payload    []byte    `json:"payload"`
+	QoS        byte      `json:"qos"`
+	Properties []byte    `json:"properties"`
+	Expires    time.Time `json:"expires"`
+}
+
+// A waitName is the part of a wait's record that its key is made of.
+type waitName struct {
+	ReplyTo string `json:"reply_to"`
+	ID      string `json:"id"`
+}
 
 // The buckets, and the keys of the first. In format 1, waits and retained messages
 // stand under the SHA-256 of their name, and their bucket's sequence counts them.
@@ -40,46 +61,27 @@ var (
 	clockKey   = []byte("clock")
 )
 
-func writeMarker(path string) error {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: lockTimeout, NoSync: true, NoGrowSync: true})
-	if err != nil {
-		return err
-	}
-	put := func(tx *bolt.Tx) error {
-		meta, err := tx.CreateBucketIfNotExists(metaBucket)
-		if err != nil {
-			return err
-		}
-		return meta.Put(versionKey, strconv.AppendInt(nil, formatVersion, 10))
-	}
-	// bbolt keeps its last two transactions, and falls back on the older one.
-	return errors.Join(db.Update(put), db.Update(put), db.Sync(), db.Close())
-}
-
-// readMarker checks the whole file, and never writes. It returns the format, or 0
-// if there is no file, and for format 1 what it holds.
-func readMarker(path string) (version int, contents Contents, err error) {
+// Read checks the whole file, and never writes. It returns the format, and for
+// format 1 what it holds. Of a later one it reads only what every format has.
+func Read(path string) (version int, contents Contents, err error) {
 	// bbolt trusts its pages: a damaged one panics, or faults in the mapping.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = damaged(path, "%v", cause)
+			err = log.Damaged(path, "%v", cause)
 		}
 	}()
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, contents, nil
-	}
 	if err != nil {
 		return 0, contents, err
 	}
 	defer file.Close()
 	if _, err := file.ReadAt(make([]byte, 1), 0); errors.Is(err, io.EOF) {
-		return 0, contents, damaged(path, "it is empty")
+		return 0, contents, log.Damaged(path, "it is empty")
 	} else if err != nil {
 		return 0, contents, err
 	}
-	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: lockTimeout})
+	db, err := bolt.Open(path, 0o600, &bolt.Options{ReadOnly: true, PreLoadFreelist: true, Timeout: log.LockTimeout})
 	if err != nil {
 		return 0, contents, explainBolt(path, err)
 	}
@@ -89,13 +91,10 @@ func readMarker(path string) (version int, contents Contents, err error) {
 		if err == nil {
 			version, err = readVersion(tx)
 		}
-		if err == nil && version == 1 {
-			err = contents.loadFormat1(tx)
+		if err != nil || version > 1 {
+			return err
 		}
-		if err == nil {
-			err = pages.checkRest()
-		}
-		return err
+		return cmp.Or(contents.load(tx), pages.checkRest())
 	})
 	return version, contents, explainBolt(path, err)
 }
@@ -108,13 +107,11 @@ func explainBolt(path string, err error) error {
 	_, refused := errors.AsType[syscall.Errno](err)
 	switch text := err.Error(); {
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return fmt.Errorf("%s %w", path, ErrLocked)
-	case errors.Is(err, ErrNewer):
-		return fmt.Errorf("%s %w", path, err)
-	case refused, strings.HasPrefix(text, "mmap"), strings.HasPrefix(text, "madvise"): // bbolt has only a text for those
+		return fmt.Errorf("%s %w", path, log.ErrLocked)
+	case refused, strings.HasPrefix(text, "mmap"), strings.HasPrefix(text, "madvise"): // those have only a text
 		return fmt.Errorf("%s cannot be read: %w", path, err)
 	default:
-		return damaged(path, "%v", err)
+		return log.Damaged(path, "%v", err)
 	}
 }
 
@@ -124,34 +121,32 @@ func readVersion(tx *bolt.Tx) (int, error) {
 		return 0, errors.New("it has no format version")
 	}
 	version, err := strconv.Atoi(string(meta.Get(versionKey)))
-	switch {
-	case err != nil || version < 1:
+	if err != nil || version < 1 {
 		return 0, errors.New("it has no format version")
-	case version > formatVersion:
-		return 0, fmt.Errorf("%w (its format is %d; this version reads up to %d)", ErrNewer, version, formatVersion)
 	}
 	return version, nil
 }
 
-func (c *Contents) loadFormat1(tx *bolt.Tx) error {
+func (c *Contents) load(tx *bolt.Tx) error {
 	waits, retained := tx.Bucket(waitsBucket), tx.Bucket(retainedBucket)
 	if waits == nil || retained == nil {
 		return errors.New("it lacks a bucket")
 	}
 	if value := tx.Bucket(metaBucket).Get(clockKey); value != nil {
 		text, err := verified(value)
-		if err := cmp.Or(err, json.Unmarshal(text, &c.clock)); err != nil {
+		if err != nil {
 			return err
 		}
+		c.Clock = bytes.Clone(text)
 	}
-	records, err := decodeAll(waits, func(r *waitRecord) []byte { return keyOf(waitKey(wire.Key{ReplyTo: r.ReplyTo, ID: r.ID}).name) })
+	_, texts, err := decodeAll(waits, func(w *waitName) string { return w.ReplyTo + "\x00" + w.ID })
 	if err != nil {
 		return err
 	}
-	for _, r := range records {
-		c.Waits = append(c.Waits, r.wait())
+	for _, text := range texts {
+		c.Waits = append(c.Waits, bytes.Clone(text))
 	}
-	c.Retained, err = decodeAll(retained, func(r *Retained) []byte { return keyOf(r.Topic) })
+	c.Retained, _, err = decodeAll(retained, func(r *Retained) string { return r.Topic })
 	return err
 }
 
@@ -168,8 +163,8 @@ func keyOf(name string) []byte {
 	return sum[:]
 }
 
-// decodeAll returns a bucket's records. keyFor gives the key that each should have.
-func decodeAll[R waitRecord | Retained](bucket *bolt.Bucket, keyFor func(*R) []byte) ([]*R, error) {
+// decodeAll returns a bucket's records, and their JSON for as long as the transaction lasts.
+func decodeAll[R waitName | Retained](bucket *bolt.Bucket, nameOf func(*R) string) ([]*R, [][]byte, error) {
 	var keys, texts [][]byte
 	err := bucket.ForEach(func(key, _ []byte) error {
 		// Looking it up proves the branches. All of it is read here, where a fault is caught.
@@ -178,15 +173,15 @@ func decodeAll[R waitRecord | Retained](bucket *bolt.Bucket, keyFor func(*R) []b
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if uint64(len(keys)) != bucket.Sequence() {
-		return nil, fmt.Errorf("it has %d records where there should be %d", len(keys), bucket.Sequence())
+		return nil, nil, fmt.Errorf("it has %d records where there should be %d", len(keys), bucket.Sequence())
 	}
 	records := make([]*R, len(keys))
-	return records, parallel.Each(len(keys), func(i int) error {
+	return records, texts, parallel.Each(len(keys), func(i int) error {
 		err := json.Unmarshal(texts[i], &records[i])
-		if err == nil && (records[i] == nil || !bytes.Equal(keyFor(records[i]), keys[i])) {
+		if err == nil && (records[i] == nil || !bytes.Equal(keyOf(nameOf(records[i])), keys[i])) {
 			return errors.New("a record stands under the wrong key")
 		}
 		return err

@@ -1,4 +1,4 @@
-package store
+package format1
 
 import (
 	"encoding/binary"
@@ -92,7 +92,8 @@ func (p *pages) walkElements(page []byte) (err error) {
 			err = p.walk(order.Uint64(element[8:]))
 			continue
 		}
-		start, length := uint64(order.Uint32(element[4:]))+uint64(order.Uint32(element[8:])), uint64(order.Uint32(element[12:]))
+		start := uint64(order.Uint32(element[4:])) + uint64(order.Uint32(element[8:]))
+		length := uint64(order.Uint32(element[12:]))
 		switch {
 		case start+length > uint64(len(element)):
 			err = errMalformedPage

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"encoding/binary"
@@ -16,7 +16,7 @@ const (
 	opOldest                   // says that the segments before index are not needed
 	opPut                      // sets key to value
 	opDelete                   // removes key
-	opAppend                   // adds value to the queues of entries, or moves it there from an older segment
+	opAppend                   // adds value to the queues of entries, or moves it from an older segment
 	opRemove                   // takes count entries, of size bytes together, out of queue id from index on
 	opDrop                     // empties queue id
 	opNext                     // says that queue id has used the indexes before index
@@ -24,26 +24,22 @@ const (
 	moreFlag = 0x80 // on the kind: the batch goes on
 )
 
-// A space is a kind of key.
-type space byte
+// A Space is a kind of key. The caller chooses them, from 1 up.
+type Space byte
 
-const (
-	clockSpace space = 1 + iota
-	waitSpace
-	retainedSpace
-	recordSpace
-	pieceSpace
-)
+// pieceSpace is the log's own.
+const pieceSpace Space = 5
 
-type key struct {
-	space space
-	name  string
+// A Key names a value.
+type Key struct {
+	Space Space
+	Name  string
 }
 
 type op struct {
 	kind    opKind
 	more    bool
-	key     key
+	key     Key
 	value   Message
 	entries []entry
 	id      QueueID
@@ -57,7 +53,7 @@ type op struct {
 
 	// These are only for one on its way there.
 	queue  *Queue
-	turn   *turn // if it has Save, that is the value
+	save   *save // if it has a value, that is the op's
 	weight int64 // the bytes that it keeps in memory
 }
 
@@ -72,7 +68,7 @@ type entry struct {
 const opMemory = 200
 
 func (o *op) ownBytes() int64 {
-	n := len(o.key.name) + len(o.value.Head) + len(o.value.Tail)
+	n := len(o.key.Name) + len(o.value.Head) + len(o.value.Tail)
 	for i := range o.entries {
 		n += len(o.entries[i].note)
 	}
@@ -107,7 +103,8 @@ func (o *op) encode(scratch []byte, segment uint64, data Message) (fields []byte
 	}
 	switch o.kind {
 	case opPut, opDelete:
-		out = append(appendNumbers(append(out, byte(o.key.space)), uint64(len(o.key.name))), o.key.name...)
+		out = append(out, byte(o.key.Space))
+		out = append(appendNumbers(out, uint64(len(o.key.Name))), o.key.Name...)
 	case opAppend:
 		out = appendNumbers(out, uint64(len(o.entries)))
 		for i := range o.entries {
@@ -148,11 +145,12 @@ func (o *op) decode(body []byte) error {
 	case opHeader, opSynced:
 		o.value.Shared = in.rest
 	case opPut, opDelete:
-		o.key = key{space(in.number()), string(in.bytes(in.number()))}
+		o.key = Key{Space(in.number()), string(in.bytes(in.number()))}
 		o.value.Shared = in.rest
 	case opAppend:
 		for n := in.number(); n > 0 && !in.short; n-- {
-			o.entries = append(o.entries, entry{id: QueueID(in.number()), index: in.number(), note: in.bytes(in.number())})
+			e := entry{id: QueueID(in.number()), index: in.number(), note: in.bytes(in.number())}
+			o.entries = append(o.entries, e)
 		}
 		sharedAt, head, shared := in.size(), in.number(), in.size()
 		o.sharedAt, o.value.Head = sharedAt, in.bytes(head)

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"bytes"
@@ -31,7 +31,7 @@ func (w *writer) compact(budget int64) (more bool) {
 		w.stopCompacting()
 		w.paused = true
 		if !w.complained {
-			w.log.Warn("data_dir cannot be compacted for now, so it may grow", "error", err)
+			w.logger.Warn("data_dir cannot be compacted for now, so it may grow", "error", err)
 		}
 	}
 	w.complained = err != nil

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"bytes"
@@ -28,7 +28,7 @@ type scanner struct {
 
 var scanBuffers = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
-func openScanner(dir *directory, segment uint64, size int64) (*scanner, error) {
+func openScanner(dir *Dir, segment uint64, size int64) (*scanner, error) {
 	file, err := os.Open(dir.segmentPath(segment))
 	if err != nil {
 		return nil, err
@@ -110,7 +110,8 @@ func (s *scanner) fillShared(o *op) error {
 	case o.sharedAt == 0:
 		return nil
 	case o.sharedAt != s.sharedAt:
-		other := scanner{file: s.file, segment: s.segment, size: s.size, offset: o.sharedAt, buffer: scanBuffers.Get().(*[blockSize]byte)}
+		other := scanner{file: s.file, segment: s.segment, size: s.size, offset: o.sharedAt}
+		other.buffer = scanBuffers.Get().(*[blockSize]byte)
 		defer scanBuffers.Put(other.buffer)
 		source, err := other.next()
 		if err != nil {

@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"cmp"
@@ -6,19 +6,20 @@ import (
 	"time"
 )
 
-// retryEvery is how often a failing disk, the clock and the estimates are attended to.
+// retryEvery is how often a failing disk and the estimates are attended to.
 const retryEvery = 500 * time.Millisecond
 
 // maxSpareOps bounds the memory that a burst leaves behind.
 const maxSpareOps = 4096
 
-// A writer takes rounds from the store and appends them to the log. Between
+// A writer takes rounds from the log's memory and appends them to the log. Between
 // them it compacts. It is one goroutine's own.
 type writer struct {
-	*Store
-	tail    *appender
-	syncer  *syncer
-	prepare func() error // makes the log writable; nil once it has
+	*Log
+	tail      *appender
+	syncer    *syncer
+	prepare   func() error // makes the log writable; nil once it has
+	eachRound func(Round) (k Key, value []byte, due bool)
 
 	failed    error // why the last attempt to write did
 	retrySoon bool  // room has been made
@@ -70,10 +71,10 @@ func (w *writer) writeRound(tick bool) (last bool) {
 		w.flush(last)
 	}
 	if len(w.writing) > 0 && (last || r.queued != nil || w.unwritten.Load() > 2*w.heldBytes+chunkSize) {
-		w.writeWaitsAlone()
-		if refused := w.hold(); refused { // there may be room for outcomes, though not for new waits too
+		w.writeSavesAlone()
+		if refused := w.hold(); refused { // there may be room for the saves that are left
 			w.flush(false)
-			w.writeWaitsAlone()
+			w.writeSavesAlone()
 		}
 	}
 	if w.syncDelay.Load() == 0 {
@@ -89,9 +90,8 @@ func (w *writer) writeRound(tick bool) (last bool) {
 func (w *writer) take(tick bool) (r round, last bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.clockIsDue(tick) {
-		w.last = w.record()
-		w.push(op{kind: opPut, key: key{space: clockSpace}, value: w.last.encode()})
+	if k, value, due := w.eachRound(w.describeRound(tick)); due {
+		w.push(op{kind: opPut, key: k, value: Message{Shared: value}})
 	}
 	r = w.next
 	w.next, w.lastShared = round{}, nil
@@ -106,16 +106,14 @@ func (w *writer) take(tick bool) (r round, last bool) {
 	return r, w.closed
 }
 
-// clockIsDue reports whether this round should record the clock. After a
-// failure, that finds out whether the disk is mended.
-func (w *writer) clockIsDue(tick bool) bool {
-	switch {
-	case w.closed, slices.ContainsFunc(w.next.turns, func(t *turn) bool { return t.changes() }):
-		return true
-	case len(w.next.ops) > 0 && (w.last.Service == 0 || w.stale()):
-		return true
-	default:
-		return tick && (w.failed != nil && len(w.writing) == 0 || w.index.waits > 0 && w.stale() || w.last.Service != 0 && w.stepped())
+func (w *writer) describeRound(tick bool) Round {
+	return Round{
+		Changes: len(w.next.ops) > 0,
+		Synced:  slices.ContainsFunc(w.next.turns, func(t *turn) bool { return t.changes }),
+		Tick:    tick,
+		Probe:   tick && w.failed != nil && len(w.writing) == 0,
+		Last:    w.closed,
+		index:   w.index,
 	}
 }
 
@@ -174,8 +172,8 @@ func (w *writer) settle(n int) {
 		for _, e := range o.entries {
 			e.queue.unwritten = e.index + 1
 		}
-		for t := o.turn; t != nil; t = t.replaces {
-			w.job.written = append(w.job.written, t)
+		for s := o.save; s != nil; s = s.replaces {
+			w.job.written = append(w.job.written, s.turn)
 		}
 	}
 	clear(w.writing[:n])
@@ -190,7 +188,8 @@ func (w *writer) markSynced() {
 		return
 	}
 	w.marked = synced
-	_, _ = w.tail.appendChunk([]op{{kind: opSynced, value: Message{Shared: stamp{w.tail.salt, synced}.encode()}}}) // the next one says more
+	mark := op{kind: opSynced, value: Message{Shared: stamp{w.tail.salt, synced}.encode()}}
+	_, _ = w.tail.appendChunk([]op{mark}) // the next one says more
 }
 
 // submit tells the syncer what has happened since the last time.

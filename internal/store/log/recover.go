@@ -1,4 +1,4 @@
-package store
+package log
 
 import (
 	"bytes"
@@ -9,10 +9,10 @@ import (
 
 // A recovery reads the log at a start. It changes nothing until repair.
 type recovery struct {
-	dir    *directory
+	dir    *Dir
 	index  *index
 	salt   salt
-	values map[key][]byte
+	values map[Key][]byte
 
 	numbers []uint64 // of the segments that exist
 	oldest  uint64   // the first that is needed
@@ -22,16 +22,17 @@ type recovery struct {
 
 // recoverLog fills an empty index. The log ends where it first breaks off. That
 // is a torn write, unless the checkpoint or a later note says that more was synced.
-func recoverLog(dir *directory, x *index) (*recovery, error) {
+func recoverLog(dir *Dir, x *index) (*recovery, error) {
 	numbers, err := dir.segments()
 	if err != nil {
 		return nil, err
 	}
 	if len(numbers) == 0 {
-		return nil, damaged(dir.path(markerName), "the files %s* that belong with it are missing", segmentPrefix)
+		return nil, ErrNoSegments
 	}
 	checkpoint := dir.checkpoint()
-	r := &recovery{dir: dir, index: x, values: map[key][]byte{}, numbers: numbers, oldest: 1, synced: checkpoint.position}
+	r := &recovery{dir: dir, index: x, values: map[Key][]byte{}, numbers: numbers, oldest: 1}
+	r.synced = checkpoint.position
 	for _, number := range numbers {
 		err := r.replaySegment(number)
 		if errors.Is(err, errBroken) {
@@ -43,19 +44,21 @@ func recoverLog(dir *directory, x *index) (*recovery, error) {
 	}
 	switch {
 	case len(x.segments) == 0:
-		return nil, damaged(dir.segmentPath(numbers[0]), "it has no header")
+		return nil, Damaged(dir.segmentPath(numbers[0]), "it has no header")
 	case checkpoint != (stamp{}) && checkpoint.salt != r.salt:
-		return nil, damaged(dir.path(checkpointName), "it belongs to another store")
+		return nil, Damaged(dir.Path(checkpointName), "it belongs to another store")
 	}
 	if err := r.findLaterMarks(); err != nil {
 		return nil, err
 	}
 	switch {
 	case r.end.before(r.synced):
-		return nil, damaged(dir.segmentPath(r.end.segment), "the log breaks off after byte %d, but was synced up to byte %d of %s",
+		return nil, Damaged(dir.segmentPath(r.end.segment),
+			"the log breaks off after byte %d, but was synced up to byte %d of %s",
 			r.end.offset, r.synced.offset, segmentName(r.synced.segment))
 	case numbers[0] > r.oldest:
-		return nil, damaged(dir.segmentPath(numbers[0]), "%s, which comes before it, is missing", segmentName(numbers[0]-1))
+		return nil, Damaged(dir.segmentPath(numbers[0]),
+			"%s, which comes before it, is missing", segmentName(numbers[0]-1))
 	}
 	return r, nil
 }
@@ -178,7 +181,7 @@ func (r *recovery) repair() (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(file.Truncate(r.end.offset), file.Sync(), r.dir.sync()); err != nil {
+	if err := errors.Join(file.Truncate(r.end.offset), file.Sync(), r.dir.Sync()); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	if r.synced != r.end {

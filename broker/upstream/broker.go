@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
@@ -115,8 +115,8 @@ func (r *remote) stayConnected(ctx context.Context) {
 			clear(reported)
 			r.stats.UpstreamLosses.Add(1)
 			r.log.Error("lost the upstream broker; waits are interrupted, and durable ones will report a gap", "url", url, "reason", err)
-		case reported[url] != uplink.RootCause(err):
-			reported[url] = uplink.RootCause(err)
+		case reported[url] != mqttconn.RootCause(err):
+			reported[url] = mqttconn.RootCause(err)
 			r.log.Error("cannot go online at the upstream broker; still trying", "url", url, "reason", err)
 		}
 		if online > maxBackoff {

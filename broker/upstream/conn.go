@@ -7,12 +7,12 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // A conn is a connection that can send messages to itself.
 type conn struct {
-	*uplink.Conn
+	*mqttconn.Conn
 	owner *remote
 	loop  string // the tree of its loop-back messages
 	qos   byte
@@ -22,7 +22,7 @@ type conn struct {
 // newConn returns a connection that has yet to connect. It ends with ctx.
 func (r *remote) newConn(ctx context.Context, name string, qos byte) *conn {
 	return &conn{
-		Conn: uplink.New(ctx, r.limits), owner: r, loop: loopTopic(r.prefix, name), qos: qos,
+		Conn: mqttconn.New(ctx, r.limits), owner: r, loop: loopTopic(r.prefix, name), qos: qos,
 		marks: marks{unsent: newSignal(), added: newSignal()},
 	}
 }
@@ -36,7 +36,7 @@ func (r *remote) options(url, clientID string) *mqtt.ClientOptions {
 // every message, in order, and must acknowledge it and pass it to noteMark. The
 // caller must call Close or Disconnect.
 func (c *conn) connect(options *mqtt.ClientOptions, handle func(mqtt.Message)) error {
-	if err := c.Connect(options, handle); errors.Is(err, uplink.ErrLogin) {
+	if err := c.Connect(options, handle); errors.Is(err, mqttconn.ErrLogin) {
 		return errors.New("the broker refused the login; check upstream.username and upstream.password_file")
 	} else if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (c *conn) subscribe(filters ...string) error {
 // refused returns a filter that was not granted, or "".
 func refused(suback mqtt.Token, filters []string) string {
 	for _, filter := range filters {
-		if !uplink.Granted(suback, filter) {
+		if !mqttconn.Granted(suback, filter) {
 			return filter
 		}
 	}

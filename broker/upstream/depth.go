@@ -6,7 +6,7 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 const (
@@ -29,7 +29,7 @@ type queueDepth struct {
 
 // mayHaveOverflowed reports whether a backlog at QoS 0 could have filled the
 // broker's queue. The first that is long enough has the queue measured.
-func (s *session) mayHaveOverflowed(backlog uplink.Position) bool {
+func (s *session) mayHaveOverflowed(backlog mqttconn.Position) bool {
 	sockets, waiting := int64(remoteSockets), backlog.Messages+markEvery
 	if s.IsLocal() {
 		sockets = localSockets

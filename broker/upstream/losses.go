@@ -8,7 +8,7 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // A loss shows only in what comes after it, so marks are sent among a burst's
@@ -45,7 +45,7 @@ type sighting struct {
 }
 
 // noteArrival runs as each message comes off the network.
-func (s *session) noteArrival(at uplink.Position) {
+func (s *session) noteArrival(at mqttconn.Position) {
 	switch unmarked := at.Messages - s.losses.markedAt.Load(); {
 	case unmarked >= markEvery:
 		s.markBacklog(at, func() {})
@@ -72,7 +72,7 @@ func (s *session) markAfterBurst() {
 
 // markBacklog is mark, and first judges what came between from and the mark:
 // the broker had no more than that waiting.
-func (s *session) markBacklog(from uplink.Position, then func()) {
+func (s *session) markBacklog(from mqttconn.Position, then func()) {
 	s.losses.markedAt.Store(from.Messages)
 	s.mark(func() {
 		if l := &s.losses; l.lastPlain > from.Messages && s.mayHaveOverflowed(s.Handled().Since(from)) {

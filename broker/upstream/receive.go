@@ -6,8 +6,8 @@ import (
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/tidwall/gjson"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -39,7 +39,7 @@ func (s *session) receive(m mqtt.Message) {
 }
 
 func (s *session) dispatch(m mqtt.Message) link.Receipt {
-	topic, skipped := uplink.Topic(m)
+	topic, skipped := mqttconn.Topic(m)
 	switch {
 	case m.Retained(): // stored before the subscription, since a live one never has the flag
 	case s.prefix.IsMessage(topic) && skipped:

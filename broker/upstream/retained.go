@@ -7,9 +7,9 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/match"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -128,7 +128,7 @@ func (r *reader) read(batch []*lookup) error {
 		for _, l := range lookups {
 			l.reading, l.partial = false, partial
 			l.crowded = l.crowded || partial && l.shares
-			if !uplink.Granted(suback, f) {
+			if !mqttconn.Granted(suback, f) {
 				l.failure = wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", f)
 			}
 		}
@@ -155,7 +155,7 @@ func (r *reader) dial() error {
 }
 
 func (r *reader) hearStored(in mqtt.Message) {
-	topic, skipped := uplink.Topic(in)
+	topic, skipped := mqttconn.Topic(in)
 	c, err := class.FromTopic(topic)
 	if err != nil || !in.Retained() {
 		return

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -148,7 +148,7 @@ func (s *session) keepOnline(stop context.Context) error {
 // slow for that, the will says it.
 func (s *session) signOff() {
 	s.setServing(false)
-	defer time.AfterFunc(farewell, func() { s.Fail(uplink.ErrUnanswered) }).Stop()
+	defer time.AfterFunc(farewell, func() { s.Fail(mqttconn.ErrUnanswered) }).Stop()
 	for tick := time.Tick(time.Millisecond); s.outbox.len() > 0 && s.Err() == nil; {
 		<-tick
 	}

@@ -9,7 +9,7 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // A takeover strands the other waiter's durable waits, so these err on its side.
@@ -19,7 +19,7 @@ const (
 	// said offline, or this process has never heard from it.
 	rollCall = 2 * time.Second
 	// longestPause is longer than the broker takes to send a silent waiter's will.
-	longestPause = uplink.KeepAlive*3/2 + rollCall
+	longestPause = mqttconn.KeepAlive*3/2 + rollCall
 )
 
 // comeback is how long a waiter may need to find a broker that has returned.

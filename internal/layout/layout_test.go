@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal/wire"},
 	{"internal/match"},
 	{"internal/access", "internal/stats", "internal/store", "internal/table", "waiter/client"},
-	{"internal/link", "internal/mosquitto", "broker/internal/uplink"},
+	{"internal/link", "internal/mosquitto", "internal/mqttconn"},
 	{"waiter"},
 	{"config"},
 	{"internal/service", "broker/internal/codec", "broker/internal/transport", "broker/internal/bridge", "broker/internal/route"},
@@ -33,7 +33,7 @@ var layers = [][]string{
 // libraries lists the only packages that may import each of these.
 var libraries = map[string][]string{
 	"github.com/mochi-mqtt/":              {"broker", "broker/internal/codec", "broker/internal/outbox", "broker/internal/session", "broker/mochihook"},
-	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "broker/internal/bridge", "broker/internal/uplink", "waiter/client"},
+	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "broker/internal/bridge", "internal/mqttconn", "waiter/client"},
 	"gopkg.in/yaml":                       {"config"},
 	"go.etcd.io/bbolt":                    {"internal/store"},
 }

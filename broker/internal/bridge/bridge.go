@@ -15,9 +15,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -138,7 +138,7 @@ func (b *Bridge) stayConnected(ctx context.Context) {
 			return
 		}
 		wasConnected := b.setState(err).Connected
-		switch cause := uplink.RootCause(err); {
+		switch cause := mqttconn.RootCause(err); {
 		case wasConnected:
 			reported = ""
 			b.log.Error("a bridge lost its connection; messages for it are queued", "url", b.config.URL, "reason", err)

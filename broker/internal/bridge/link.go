@@ -9,7 +9,7 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // farewell is how long a bridge that stops waits for acknowledgements.
@@ -31,9 +31,9 @@ type level struct {
 // isRefusal judges a failed login. Some brokers refuse a level by hanging up,
 // but so does one that is going down.
 func (l *level) isRefusal(err error) bool {
-	if !errors.Is(err, uplink.ErrHungUp) {
+	if !errors.Is(err, mqttconn.ErrHungUp) {
 		l.hangUps = 0
-		return errors.Is(err, uplink.ErrLevel)
+		return errors.Is(err, mqttconn.ErrLevel)
 	}
 	l.hangUps++
 	return !l.accepted && l.hangUps > 1
@@ -42,7 +42,7 @@ func (l *level) isRefusal(err error) bool {
 // A link is a bridge's time on one connection.
 type link struct {
 	*Bridge
-	*uplink.Conn
+	*mqttconn.Conn
 	plain    bool // it is at plainLevel
 	replay   *replay
 	serving  chan struct{} // closed once messages may be handled
@@ -68,7 +68,7 @@ func (b *Bridge) runLink(stop context.Context) error {
 
 func (b *Bridge) dial(stop context.Context, protocolLevel uint) (*link, error) {
 	c := b.config
-	l := &link{Bridge: b, Conn: uplink.New(context.Background(), b.local.Limits), plain: protocolLevel == plainLevel}
+	l := &link{Bridge: b, Conn: mqttconn.New(context.Background(), b.local.Limits), plain: protocolLevel == plainLevel}
 	l.serving, l.idle = make(chan struct{}), make(chan struct{})
 	l.replay, l.inbox.added = newReplay(l.plain, b.pastReplay), make(chan struct{}, 1)
 	l.noteIdle = sync.OnceFunc(func() { close(l.idle) })
@@ -80,7 +80,7 @@ func (b *Bridge) dial(stop context.Context, protocolLevel uint) (*link, error) {
 	err := l.Connect(options, l.receive)
 	send, receive, overlap := b.topics.overlap()
 	switch {
-	case errors.Is(err, uplink.ErrLogin):
+	case errors.Is(err, mqttconn.ErrLogin):
 		err = fmt.Errorf("%w; check the bridge's username and password_file", err)
 	case err == nil && l.plain && overlap:
 		err = fmt.Errorf("the far broker does not take bridges, and would return what is sent; so send (%s) and receive (%s) must not overlap", send, receive)
@@ -109,7 +109,7 @@ func (l *link) serve(stop context.Context) error {
 	workers.Go(func() { l.failOn(active, l.acknowledge(active)) })
 
 	<-active.Done()
-	defer time.AfterFunc(farewell, func() { l.Fail(uplink.ErrUnanswered) }).Stop()
+	defer time.AfterFunc(farewell, func() { l.Fail(mqttconn.ErrUnanswered) }).Stop()
 	workers.Wait()
 	if l.Err() == nil {
 		l.inbox.close()

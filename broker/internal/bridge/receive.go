@@ -8,7 +8,7 @@ import (
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // paceEvery is how often a message at QoS 0 waits for the disk, as nothing else
@@ -78,7 +78,7 @@ func (l *link) receive(m mqtt.Message) {
 }
 
 func (l *link) publishHere(m mqtt.Message) (stored func() error) {
-	remote, skipped := uplink.Topic(m)
+	remote, skipped := mqttconn.Topic(m)
 	topic, crosses := l.topics.inward(remote)
 	switch {
 	case !crosses:

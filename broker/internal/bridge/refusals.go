@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // MQTT 3.1.1 has one way to refuse a publish, which is to hang up. A message is
@@ -26,7 +26,7 @@ type refusals struct {
 }
 
 func mayBeRefusal(err error, sent time.Time) bool {
-	return errors.Is(err, uplink.ErrHungUp) && time.Since(sent) < refusalTime
+	return errors.Is(err, mqttconn.ErrHungUp) && time.Since(sent) < refusalTime
 }
 
 // givesUp reports whether to drop the first suspect. A broker that refuses a

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/uplink"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 const (
@@ -38,7 +38,7 @@ func (l *link) subscribe(active context.Context) error {
 		return err
 	}
 	for _, filter := range filters {
-		if !uplink.Granted(suback, filter) {
+		if !mqttconn.Granted(suback, filter) {
 			l.log.Error("the far broker refused a bridge's subscription; nothing of it is received", "filter", filter)
 		}
 	}

@@ -1,10 +1,10 @@
-// Package uplink is one MQTT 3.1.1 connection to another broker, through paho.
+// Package mqttconn is one MQTT 3.1.1 connection to another broker, through paho.
 // The waiter on someone else's broker and the bridges are both made of it.
 //
 // A connection is never made again: its first failure ends its context, and no
 // call blocks after that. It tells a slow link from a dead one by whether bytes
 // move, and it skips a message that is too large instead of hanging up.
-package uplink
+package mqttconn
 
 import (
 	"context"

@@ -4,8 +4,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
@@ -55,15 +53,15 @@ func (s *session) mayHaveOverflowed(backlog mqttconn.Position) bool {
 // tryDepth sends a second connection n messages before that acknowledges any,
 // and returns how many of them the broker kept.
 func (s *session) tryDepth(n int64) (int64, error) {
-	c := s.newConn(s.Context(), newName(), 1)
+	c := s.newConn(s.Context(), newName(), 1, s.sideOptions(s.url))
 	defer c.Disconnect()
 	var (
 		filler = c.loop + "/filler"
 		held   atomic.Int64
-		came   = make(chan mqtt.Message, n)
+		came   = make(chan mqttconn.Message, n)
 	)
-	err := c.connectAside(s.url, func(m mqtt.Message) {
-		if m.Topic() == filler {
+	err := c.connectAside(func(m mqttconn.Message) {
+		if m.Topic == filler {
 			held.Add(1)
 		}
 		select {
@@ -74,7 +72,7 @@ func (s *session) tryDepth(n int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	var last mqtt.Token
+	var last mqttconn.Pending
 	for range n {
 		last = c.Publish(filler, 1, false, nil)
 	}
@@ -87,7 +85,7 @@ func (s *session) tryDepth(n int64) (int64, error) {
 		}
 		select {
 		case m := <-came:
-			if isMark(m.Topic()) {
+			if isMark(m.Topic) {
 				return held.Load(), nil
 			}
 			m.Ack()

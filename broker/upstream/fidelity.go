@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // storeAttempts is how often a retained message is looked for, each after settling.
@@ -14,15 +14,13 @@ const storeAttempts = 30
 // probeFidelity finds out whether the broker gives back what it was given:
 // retained messages, and the dots in a topic.
 func (r *remote) probeFidelity(ctx context.Context, url string) (got replay, losesDots bool, err error) {
-	t := r.newTrial(ctx)
+	name := newName()
+	stored := loopTopic(r.prefix, name) + "/stored/message"
+	options := r.sideOptions(url)
+	options.Will = &mqttconn.Message{Topic: stored, Retain: true} // so that nothing is left behind
+	t := r.newTrial(ctx, name, options)
 	defer t.Disconnect()
-	stored, dotted := t.loop+"/stored/message", t.loop+"/1.0"
-	options := r.sideOptions(url).SetBinaryWill(stored, nil, 0, true) // so that nothing is left behind
-	err = t.connect(options, func(m mqtt.Message) {
-		t.hear(m)
-		t.noteMark(m)
-	})
-	if err != nil {
+	if err := t.connectAside(t.hear); err != nil {
 		return got, false, err
 	}
 	t.Publish(stored, 0, true, []byte("probe"))
@@ -34,6 +32,7 @@ func (r *remote) probeFidelity(ctx context.Context, url string) (got replay, los
 		return got, false, err
 	}
 
+	dotted := t.loop + "/1.0"
 	t.Publish(dotted, 0, false, nil)
 	losesDots = t.sync() != nil || len(t.take(dotted)) == 0 // some hang up on it
 	if ctx.Err() != nil {
@@ -101,5 +100,6 @@ func (t *trial) replaysLate(stored string) (bool, error) {
 	case <-time.After(settling):
 	case <-t.Context().Done():
 	}
-	return slices.ContainsFunc(t.take(stored), mqtt.Message.Retained), t.Err()
+	isRetained := func(m mqttconn.Message) bool { return m.Retain }
+	return slices.ContainsFunc(t.take(stored), isRetained), t.Err()
 }

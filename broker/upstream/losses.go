@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
@@ -83,21 +81,21 @@ func (s *session) markBacklog(from mqttconn.Position, then func()) {
 }
 
 // checkForLoss looks at each message before anything else does.
-func (s *session) checkForLoss(m mqtt.Message) {
+func (s *session) checkForLoss(m mqttconn.Message) {
 	if !s.countsMatches {
 		return
 	}
-	l, this := &s.losses, sighting{m.Topic(), s.Handled().Messages + 1}
+	l, this := &s.losses, sighting{m.Topic, s.Handled().Messages + 1}
 	switch {
-	case m.Qos() > 0 && !m.Duplicate():
-		if s.followsGap(m.MessageID()) {
+	case m.QoS > 0 && !m.Duplicate:
+		if s.followsGap(m.ID) {
 			s.lose("its packet ids have a gap", l.numbered.position > 0 && l.numbered == l.replayed)
 		}
-		l.numbered, l.lastID = this, m.MessageID()
-	case m.Qos() == 0 && !isMark(this.topic):
+		l.numbered, l.lastID = this, m.ID
+	case m.QoS == 0 && !isMark(this.topic):
 		l.lastPlain = this.position
 	}
-	if m.Retained() {
+	if m.Retain {
 		l.replayed = this
 	}
 }

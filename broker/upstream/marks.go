@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 const (
@@ -108,16 +108,16 @@ func (ms *marks) oldest() *mark {
 	return ms.awaited[0]
 }
 
-func (c *conn) noteMark(m mqtt.Message) {
-	if !isMark(m.Topic()) {
+func (c *conn) noteMark(m mqttconn.Message) {
+	if !isMark(m.Topic) {
 		return
 	}
-	digits, ours := strings.CutPrefix(string(m.Payload()), c.loop+" ")
+	digits, ours := strings.CutPrefix(string(m.Payload), c.loop+" ")
 	number, err := strconv.ParseUint(digits, 10, 64)
 	if !ours || err != nil {
 		return
 	}
-	for _, answered := range c.marks.remove(m.Topic(), number) {
+	for _, answered := range c.marks.remove(m.Topic, number) {
 		close(answered.back)
 		answered.then()
 	}

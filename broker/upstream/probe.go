@@ -5,25 +5,25 @@ import (
 	"slices"
 	"sync"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 // A trial is a connection on which the broker is tried out. It can be lost at no cost.
 type trial struct {
 	*conn
 	mu         sync.Mutex
-	heard      []mqtt.Message // on the loop-back tree, marks apart
-	beforeMark []mqtt.Message // what that was when the last mark came
+	heard      []mqttconn.Message // on the loop-back tree, marks apart
+	beforeMark []mqttconn.Message // what that was when the last mark came
 }
 
-func (r *remote) newTrial(ctx context.Context) *trial {
-	return &trial{conn: r.newConn(ctx, newName(), 0)}
+func (r *remote) newTrial(ctx context.Context, name string, o mqttconn.Options) *trial {
+	return &trial{conn: r.newConn(ctx, name, 0, o)}
 }
 
-func (t *trial) hear(m mqtt.Message) {
+func (t *trial) hear(m mqttconn.Message) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if isMark(m.Topic()) {
+	if isMark(m.Topic) {
 		t.beforeMark = slices.Clone(t.heard)
 	} else {
 		t.heard = append(t.heard, m)
@@ -34,7 +34,7 @@ func (t *trial) hear(m mqtt.Message) {
 // mark. One that came after it is left to be taken.
 func (t *trial) replayedInTime(topic string) bool {
 	t.mu.Lock()
-	inTime := slices.ContainsFunc(t.beforeMark, func(m mqtt.Message) bool { return m.Topic() == topic && m.Retained() })
+	inTime := slices.ContainsFunc(t.beforeMark, func(m mqttconn.Message) bool { return m.Topic == topic && m.Retain })
 	t.mu.Unlock()
 	if inTime {
 		t.take(topic)
@@ -43,14 +43,14 @@ func (t *trial) replayedInTime(topic string) bool {
 }
 
 // take returns the messages on a topic that it has not returned before.
-func (t *trial) take(topic string) (taken []mqtt.Message) {
+func (t *trial) take(topic string) (taken []mqttconn.Message) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.heard = slices.DeleteFunc(t.heard, func(m mqtt.Message) bool {
-		if m.Topic() == topic {
+	t.heard = slices.DeleteFunc(t.heard, func(m mqttconn.Message) bool {
+		if m.Topic == topic {
 			taken = append(taken, m)
 		}
-		return m.Topic() == topic
+		return m.Topic == topic
 	})
 	return taken
 }
@@ -66,11 +66,11 @@ func (r *remote) probe(ctx context.Context, url string) (q quirks, err error) {
 		r.faithful = q.replay == replaysAll && !q.losesDots
 	}
 
-	t, others := r.newTrial(ctx), &rivalWatch{remote: r}
+	t, others := r.newTrial(ctx, newName(), r.sideOptions(url)), &rivalWatch{remote: r}
 	defer t.Disconnect()
 	answers := loopTopic(r.prefix, answerLevel)
-	err = t.connectAside(url, func(m mqtt.Message) {
-		if m.Topic() == answers || m.Topic() == r.prefix.StatusTopic() {
+	err = t.connectAside(func(m mqttconn.Message) {
+		if m.Topic == answers || m.Topic == r.prefix.StatusTopic() {
 			others.hear(m)
 		} else {
 			t.hear(m)
@@ -140,7 +140,7 @@ func (t *trial) tryPacketIDs(echoes bool) (countsMatches bool, err error) {
 		}
 		came := t.take(topic)
 		for _, m := range came {
-			ids = append(ids, m.MessageID())
+			ids = append(ids, m.ID)
 		}
 		if len(ids) >= len(want) {
 			break

@@ -3,7 +3,6 @@ package upstream
 import (
 	"slices"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -18,14 +17,14 @@ import (
 // Past it, the connection is read no further.
 const maxUnacknowledged = 8192
 
-// receive is paho's handler. Acknowledgements follow in order, on another
+// receive is the connection's handler. Acknowledgements follow in order, on another
 // goroutine, each once what its message changed is on disk. In a burst the
 // connection sends them sooner.
-func (s *session) receive(m mqtt.Message) {
+func (s *session) receive(m mqttconn.Message) {
 	s.checkForLoss(m)
 	s.noteMark(m)
 	receipt := s.dispatch(m)
-	if m.Qos() == 0 {
+	if m.QoS == 0 {
 		return
 	}
 	s.later(s.acks, func() {
@@ -38,20 +37,20 @@ func (s *session) receive(m mqtt.Message) {
 	})
 }
 
-func (s *session) dispatch(m mqtt.Message) link.Receipt {
-	topic, skipped := mqttconn.Topic(m)
+func (s *session) dispatch(m mqttconn.Message) link.Receipt {
+	topic, skipped := m.Topic, m.Skipped
 	switch {
-	case m.Retained(): // stored before the subscription, since a live one never has the flag
+	case m.Retain: // stored before the subscription, since a live one never has the flag
 	case s.prefix.IsMessage(topic) && skipped:
 		s.rejectForOversize(topic)
 	case s.prefix.IsMessage(topic):
-		return s.offer(topic, m.Payload())
+		return s.offer(topic, m.Payload)
 	case topic == s.prefix.StatusTopic():
-		s.hearStatus(m.Payload())
+		s.hearStatus(m.Payload)
 	case topic == s.calls:
-		s.hearCall(m.Payload())
+		s.hearCall(m.Payload)
 	case !isMark(topic):
-		return s.request(topic, m.Payload(), skipped)
+		return s.request(topic, m.Payload, skipped)
 	}
 	return link.Receipt{}
 }

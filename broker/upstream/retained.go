@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
@@ -122,13 +120,14 @@ func (r *reader) read(batch []*lookup) error {
 	if err := r.side.roundTrip(r.side.markTopic()); err != nil {
 		return err
 	}
+	refused := suback.Refused()
 	partial := r.mayHaveOverflowed(r.side.Handled().Since(before))
 	r.mu.Lock()
 	for f, lookups := range filters {
 		for _, l := range lookups {
 			l.reading, l.partial = false, partial
 			l.crowded = l.crowded || partial && l.shares
-			if !mqttconn.Granted(suback, f) {
+			if slices.Contains(refused, f) {
 				l.failure = wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", f)
 			}
 		}
@@ -146,21 +145,21 @@ func (r *reader) dial() error {
 	if r.side != nil {
 		r.side.Close()
 	}
-	r.side, r.asked = r.newConn(r.Context(), newName(), 0), 0
-	err := r.side.connectAside(r.url, r.hearStored)
+	r.side, r.asked = r.newConn(r.Context(), newName(), 0, r.sideOptions(r.url)), 0
+	err := r.side.connectAside(r.hearStored)
 	if err != nil {
 		r.side.Close()
 	}
 	return err
 }
 
-func (r *reader) hearStored(in mqtt.Message) {
-	topic, skipped := mqttconn.Topic(in)
+func (r *reader) hearStored(in mqttconn.Message) {
+	topic, skipped := in.Topic, in.Skipped
 	c, err := class.FromTopic(topic)
-	if err != nil || !in.Retained() {
+	if err != nil || !in.Retain {
 		return
 	}
-	m, limit := plainMessage(c, in.Payload()), r.limits()
+	m, limit := plainMessage(c, in.Payload), r.limits()
 	size := limits.Bytes(len(topic) + len(m.Payload))
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -56,8 +56,11 @@ func (r *remote) runSession(stop context.Context, url string) (online time.Durat
 		unanswered: make(chan struct{}, maxOrdersInFlight), pubacks: make(chan func(), maxInFlight), acks: make(chan func(), maxUnacknowledged),
 	}
 	s.lookups = lookups{session: s, wake: newSignal()}
-	s.conn = r.newConn(context.Background(), s.id, r.upstream.QoS)
-	s.OnArrival, s.AckBursts = s.noteArrival, true
+	options := r.options(url, r.upstream.ClientID)
+	options.Will = &mqttconn.Message{Topic: r.prefix.StatusTopic(), Payload: s.status(wire.Offline), QoS: 1, Retain: true}
+	options.OnArrival = s.noteArrival
+	options.AckBursts = true
+	s.conn = r.newConn(context.Background(), s.id, r.upstream.QoS, options)
 	defer s.end()
 
 	hurry := context.AfterFunc(stop, func() { s.Fail(stop.Err()) })
@@ -76,11 +79,10 @@ func (s *session) limits() *limits.Limits { return s.remote.limits() }
 // begin takes requests only once every stored wait's messages arrive, and says
 // online only once a request would be heard.
 func (s *session) begin() error {
-	options := s.options(s.url, s.upstream.ClientID).SetBinaryWill(s.prefix.StatusTopic(), s.status(wire.Offline), 1, true)
 	for _, queue := range []chan func(){s.pubacks, s.acks} {
 		s.workers.Go(func() { s.work(queue) })
 	}
-	if err := s.connect(options, s.receive); err != nil {
+	if err := s.connect(s.receive); err != nil {
 		return err
 	}
 	s.workers.Go(s.write)

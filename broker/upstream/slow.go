@@ -4,8 +4,7 @@ import (
 	"errors"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -55,9 +54,9 @@ func (s *session) showLife() {
 // watchForWill returns a second connection, which has ended if it could not be made.
 // It ends the session if the broker has, since that must not be called online.
 func (s *session) watchForWill() *conn {
-	side := s.newConn(s.Context(), newName(), 0)
-	err := side.connectAside(s.url, func(m mqtt.Message) {
-		if p, _ := s.readStatus(m.Payload()); p.Status == wire.Offline && p.Instance == s.id && s.announcer.online.Load() {
+	side := s.newConn(s.Context(), newName(), 0, s.sideOptions(s.url))
+	err := side.connectAside(func(m mqttconn.Message) {
+		if p, _ := s.readStatus(m.Payload); p.Status == wire.Offline && p.Instance == s.id && s.announcer.online.Load() {
 			s.Fail(errGivenUp)
 		}
 	})

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
@@ -19,7 +17,7 @@ const (
 	// said offline, or this process has never heard from it.
 	rollCall = 2 * time.Second
 	// longestPause is longer than the broker takes to send a silent waiter's will.
-	longestPause = mqttconn.KeepAlive*3/2 + rollCall
+	longestPause = mqttconn.DefaultKeepAlive*3/2 + rollCall
 )
 
 // comeback is how long a waiter may need to find a broker that has returned.
@@ -36,13 +34,13 @@ type rivalWatch struct {
 }
 
 // hear takes a status, or the answer to a call.
-func (w *rivalWatch) hear(m mqtt.Message) {
-	if m.Retained() && w.live { // a cluster can hand out an old status late
+func (w *rivalWatch) hear(m mqttconn.Message) {
+	if m.Retain && w.live { // a cluster can hand out an old status late
 		return
 	}
-	p, rival := w.readStatus(m.Payload())
+	p, rival := w.readStatus(m.Payload)
 	w.occupied.Store(rival)
-	if m.Retained() {
+	if m.Retain {
 		return
 	}
 	w.live = true

@@ -8,8 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -36,7 +35,7 @@ func (s *session) status(status string) []byte {
 	return payload
 }
 
-func (s *session) publishStatus(status string) mqtt.Token {
+func (s *session) publishStatus(status string) mqttconn.Pending {
 	return s.conn.Publish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(status))
 }
 

@@ -3,8 +3,7 @@ package upstream
 import (
 	"fmt"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -42,11 +41,11 @@ func (s *session) join(t *tree) {
 	})
 }
 
-func (s *session) awaitJoin(t *tree, filters []string, token mqtt.Token) {
+func (s *session) awaitJoin(t *tree, filters []string, token mqttconn.Pending) {
 	filter := filters[0]
 	switch {
 	case s.Await(token) != nil:
-	case refused(token, filters) == "":
+	case len(token.Refused()) == 0:
 		s.log.Debug("subscribed upstream", "filter", filter)
 		s.joined(t, nil)
 	default:

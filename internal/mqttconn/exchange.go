@@ -1,57 +1,91 @@
 package mqttconn
 
 import (
+	"cmp"
+	"context"
 	"time"
-
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 )
 
-// Publish sends a message, after all that was sent before. It waits while the
-// link is behind, but not for the acknowledgement, which [Conn.Await] does.
-func (c *Conn) Publish(topic string, qos byte, retain bool, payload []byte) mqtt.Token {
-	return c.socket.out.admit(func() mqtt.Token { return c.client.Publish(topic, qos, retain, payload) })
+// A Sender sends packets on a connection, and awaits their answers.
+type Sender struct {
+	conn   *Conn
+	caller context.Context
 }
 
-// Subscribe is like Publish. [Granted] reads the answer.
-func (c *Conn) Subscribe(qos byte, filters ...string) mqtt.Token {
-	wanted := make(map[string]byte, len(filters))
-	for _, filter := range filters {
-		wanted[filter] = qos
-	}
-	return c.socket.out.admit(func() mqtt.Token { return c.client.SubscribeMultiple(wanted, nil) })
+// Within returns a sender that also stops waiting when ctx ends. That leaves the
+// connection as it is.
+func (c *Conn) Within(ctx context.Context) Sender { return Sender{c, ctx} }
+
+// A Pending is a packet that may not have been answered yet. The zero value is one
+// that was never sent.
+type Pending struct {
+	answer  answer
+	refused func() []string
+}
+
+type answer interface {
+	Done() <-chan struct{}
+	Error() error
+}
+
+// Refused returns the filters of a subscription that the broker did not grant.
+// [Sender.Await] must have returned nil for it.
+func (p Pending) Refused() []string { return p.refused() }
+
+// Publish sends a message, after all that was sent before. It waits while the
+// link is behind, but not for the acknowledgement, which [Sender.Await] does.
+// The payload must not change afterwards.
+func (s Sender) Publish(topic string, qos byte, retain bool, payload []byte) Pending {
+	return s.send(func() Pending { return s.conn.protocol.publish(topic, qos, retain, payload) })
+}
+
+// Subscribe is like Publish. [Pending.Refused] reads the answer.
+func (s Sender) Subscribe(qos byte, filters ...string) Pending {
+	return s.send(func() Pending { return s.conn.protocol.subscribe(qos, filters) })
 }
 
 // Unsubscribe is like Publish.
-func (c *Conn) Unsubscribe(filters ...string) mqtt.Token {
-	return c.socket.out.admit(func() mqtt.Token { return c.client.Unsubscribe(filters...) })
+func (s Sender) Unsubscribe(filters ...string) Pending {
+	return s.send(func() Pending { return s.conn.protocol.unsubscribe(filters) })
 }
 
-// Granted reads a SUBACK, in which paho does not count a refusal as an error.
-func Granted(suback mqtt.Token, filter string) bool {
-	const failure = 0x80
-	return suback.(*mqtt.SubscribeToken).Result()[filter] < failure
-}
-
-// Await waits for the acknowledgement of what was sent. Any error has ended the connection.
-func (c *Conn) Await(token mqtt.Token) error {
-	if token == nil { // it was never sent, because the connection is ending
-		<-c.ctx.Done()
-		return c.Err()
+func (s Sender) send(packet func() Pending) Pending {
+	out := s.conn.socket.out
+	if !out.admit(s.caller) {
+		return Pending{}
 	}
-	if err := c.Until(token.Done(), ErrUnanswered); err != nil {
+	defer out.leave()
+	return packet()
+}
+
+// Await waits for the acknowledgement of what was sent. Any error has ended the
+// connection, or the sender's context.
+func (s Sender) Await(p Pending) error {
+	if p.answer == nil { // one of the two is ending
+		select {
+		case <-s.conn.ctx.Done():
+		case <-s.caller.Done():
+		}
+		return s.cause()
+	}
+	if err := s.Until(p.answer.Done(), ErrUnanswered); err != nil {
 		return err
 	}
-	if err := token.Error(); err != nil {
-		c.fail(ErrHungUp)
-		return c.Err()
+	if err := p.answer.Error(); err != nil {
+		s.conn.fail(HangUpError{err})
+		return s.conn.Err()
 	}
 	return nil
 }
 
 // Until waits for done. It ends the connection with late once limits.stall_timeout
 // has passed in which no slow transfer accounts for the delay.
-func (c *Conn) Until(done <-chan struct{}, late error) error {
+func (s Sender) Until(done <-chan struct{}, late error) error {
+	c := s.conn
 	for !isClosed(done) {
+		if err := s.cause(); err != nil {
+			return err
+		}
 		pieces := c.socket.in.pieces.Load()
 		select {
 		case <-done:
@@ -60,11 +94,14 @@ func (c *Conn) Until(done <-chan struct{}, late error) error {
 				c.fail(late)
 			}
 		case <-c.ctx.Done():
-			return c.Err()
+		case <-s.caller.Done():
 		}
 	}
 	return nil
 }
+
+// cause returns why the sender may wait no longer, or nil.
+func (s Sender) cause() error { return cmp.Or(context.Cause(s.caller), s.conn.Err()) }
 
 func isClosed(done <-chan struct{}) bool {
 	select {
@@ -74,45 +111,3 @@ func isClosed(done <-chan struct{}) bool {
 		return false
 	}
 }
-
-// Sync returns once the broker has read all that was sent, acknowledgements too,
-// and the handler has had what the broker wrote until then. It makes its round trip
-// by leaving unused, a filter that is not held. Calls must not overlap.
-func (c *Conn) Sync(unused string) error {
-	if err := c.Await(c.Unsubscribe(unused)); err != nil {
-		return err
-	}
-	for arrived := c.Arrived().Messages; c.handled.messages.Load() < arrived; {
-		select {
-		case <-c.progress:
-		case <-c.ctx.Done():
-			return c.Err()
-		}
-	}
-	return nil
-}
-
-// A Position is how much of the broker's messages lies before some point.
-type Position struct{ Messages, Bytes int64 }
-
-// Since returns what lies between an earlier position and p.
-func (p Position) Since(earlier Position) Position {
-	return Position{p.Messages - earlier.Messages, p.Bytes - earlier.Bytes}
-}
-
-// Arrived returns how much has come off the network, handled or not.
-func (c *Conn) Arrived() Position { return c.socket.in.position() }
-
-// Handled returns how much the handler has dealt with.
-func (c *Conn) Handled() Position {
-	return Position{c.handled.messages.Load(), c.handled.bytes.Load()}
-}
-
-// Lag returns how long the oldest unanswered ping has been out.
-func (c *Conn) Lag() time.Duration { return c.socket.pings.lag() }
-
-// IsMoving reports whether bytes are arriving, or a large packet may be on its way out.
-func (c *Conn) IsMoving() bool { return !c.socket.silent.Load() }
-
-// IsLocal reports whether the broker is reached over loopback.
-func (c *Conn) IsLocal() bool { return c.socket.local }

@@ -9,11 +9,9 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
@@ -28,20 +26,6 @@ var (
 	errMalformed = errors.New("the broker sent a malformed packet; is that an MQTT port, and the right scheme?")
 	errAborted   = errors.New("closed on this side") // paho would take net.ErrClosed for no error
 )
-
-// Topic returns a message's topic, and whether its payload was skipped for being
-// over limits.max_packet_size.
-func Topic(m mqtt.Message) (topic string, skipped bool) {
-	return strings.CutPrefix(m.Topic(), oversize)
-}
-
-// wireSize returns the size that a message's body had on the network.
-func wireSize(m mqtt.Message) int {
-	if _, skipped := Topic(m); skipped && len(m.Payload()) == 4 {
-		return int(binary.BigEndian.Uint32(m.Payload()))
-	}
-	return 2 + len(m.Topic()) + 2*int(min(m.Qos(), 1)) + len(m.Payload())
-}
 
 // inbound takes whole packets off the network as fast as they come, because a
 // broker drops what a full socket does not take. It reads no further while it
@@ -91,7 +75,7 @@ func (in *inbound) run() {
 			in.socket.out.close() // or a sender could wait for room for ever
 			return
 		}
-		if in.socket.owner.AckBursts {
+		if in.socket.owner.options.AckBursts {
 			in.socket.acks.note(packet)
 		}
 		arrived, ok := in.put(packet, size)
@@ -100,8 +84,8 @@ func (in *inbound) run() {
 			return
 		case kind == packets.Pingresp:
 			in.socket.pings.answered()
-		case kind == packets.Publish && in.socket.owner.OnArrival != nil:
-			in.socket.owner.OnArrival(arrived)
+		case kind == packets.Publish && in.socket.owner.options.OnArrival != nil:
+			in.socket.owner.options.OnArrival(arrived)
 		}
 	}
 }
@@ -221,6 +205,7 @@ func (in *inbound) end(err error) {
 func (in *inbound) discard() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.packets, in.err = bytes.Buffer{}, errAborted
+	in.packets = bytes.Buffer{}
+	in.err = errAborted
 	in.changed.Broadcast()
 }

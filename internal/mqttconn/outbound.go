@@ -1,9 +1,9 @@
 package mqttconn
 
 import (
+	"context"
 	"sync"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
@@ -29,28 +29,37 @@ func newOutbound(s *socket) *outbound {
 	return out
 }
 
-// admit calls send once there is room. It returns nil if the connection is ending.
-func (out *outbound) admit(send func() mqtt.Token) mqtt.Token {
+// admit waits for room. It reports false if ctx has ended, or the connection is
+// ending. Otherwise the caller hands paho one packet, and calls leave.
+func (out *outbound) admit(ctx context.Context) bool {
 	out.mu.Lock()
-	for len(out.packets) > maxUnwritten && !out.stopped {
+	defer out.mu.Unlock()
+	if len(out.packets) > maxUnwritten {
+		defer context.AfterFunc(ctx, out.wakeSenders)()
+	}
+	for len(out.packets) > maxUnwritten && !out.stopped && ctx.Err() == nil {
 		out.freed.Wait()
 	}
-	if out.stopped || out.socket.owner.ctx.Err() != nil {
-		out.mu.Unlock()
-		return nil
+	if out.stopped || ctx.Err() != nil || out.socket.owner.ctx.Err() != nil {
+		return false
 	}
 	out.senders++
-	out.mu.Unlock()
+	return true
+}
 
-	token := send()
+func (out *outbound) wakeSenders() {
+	out.mu.Lock()
+	defer out.mu.Unlock()
+	out.freed.Broadcast()
+}
 
+func (out *outbound) leave() {
 	out.mu.Lock()
 	defer out.mu.Unlock()
 	out.senders--
 	if out.stopped {
 		out.freed.Broadcast()
 	}
-	return token
 }
 
 // stopAdmitting returns once no sender is inside paho.

@@ -8,9 +8,6 @@ import (
 )
 
 const (
-	pingInterval = KeepAlive / 2
-	// deadAfter is how long a link may bring no byte at all.
-	deadAfter = KeepAlive * 3 / 2
 	// A packet over largePacket gets time to reach the broker at slowestLink
 	// bytes a second, since nothing need come back meanwhile.
 	largePacket = 16 << 10
@@ -30,7 +27,8 @@ func (s *socket) keepAlive() {
 		age, silence time.Duration
 		seen         int64
 	)
-	for silence < deadAfter {
+	timing := s.owner.options.Timing
+	for silence < timing.DeadAfter {
 		select {
 		case <-tick.C:
 		case <-s.owner.ctx.Done():
@@ -38,7 +36,7 @@ func (s *socket) keepAlive() {
 		}
 		age += step
 		silence += step
-		if age%pingInterval == 0 {
+		if timing.PingEvery > 0 && age%timing.PingEvery == 0 {
 			s.out.add(pingreq)
 		}
 		if reads := s.in.reads.Load(); reads != seen || !s.in.waiting.Load() || s.pings.excused() {

@@ -2,8 +2,7 @@ package mqttconn
 
 import (
 	"net"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // quickAcker returns a function that has TCP acknowledge what was read at once.
@@ -15,7 +14,7 @@ func quickAcker(c net.Conn) func() {
 		return func() {}
 	}
 	raw, _ := tcp.SyscallConn() // fails only for a nil connection
-	set := func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) }
+	set := func(fd uintptr) { _ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1) }
 	return func() { _ = raw.Control(set) }
 }
 

@@ -2,14 +2,11 @@ package mqttconn
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
@@ -33,17 +30,12 @@ func newSocket(c *Conn) *socket {
 	return s
 }
 
-func (s *socket) open(u *url.URL, secure *tls.Config, timeout time.Duration) (err error) {
-	ctx, dialer := s.owner.ctx, &net.Dialer{Timeout: timeout}
-	switch {
-	case strings.HasPrefix(u.Scheme, "ws"):
-		s.Conn, err = mqtt.NewWebsocket(u.String(), secure, timeout, nil, nil)
-	case secure != nil:
-		s.Conn, err = (&tls.Dialer{NetDialer: dialer, Config: secure}).DialContext(ctx, "tcp", u.Host)
-	default:
-		s.Conn, err = dialer.DialContext(ctx, "tcp", u.Host)
-	}
+// open dials. A failure ends the connection.
+func (s *socket) open(u *url.URL) (err error) {
+	c := s.owner
+	s.Conn, err = Dial(c.ctx, u, c.options.TLS, c.limits().ConnectTimeout)
 	if err != nil {
+		c.fail(err)
 		return err
 	}
 	peer, isTCP := s.RemoteAddr().(*net.TCPAddr)
@@ -51,7 +43,7 @@ func (s *socket) open(u *url.URL, secure *tls.Config, timeout time.Duration) (er
 	go s.in.run()
 	go s.out.run()
 	go s.keepAlive()
-	context.AfterFunc(ctx, s.abort)
+	context.AfterFunc(c.ctx, s.abort)
 	return nil
 }
 
@@ -74,7 +66,7 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // Write never blocks and never fails: Read reports a broken link.
 func (s *socket) Write(packet []byte) (int, error) {
-	if s.owner.AckBursts && packet[0]>>4 == packets.Puback {
+	if s.owner.options.AckBursts && packet[0]>>4 == packets.Puback {
 		s.acks.pass(packet, s.out)
 	} else {
 		s.out.add(packet)

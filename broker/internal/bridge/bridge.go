@@ -89,8 +89,13 @@ type Bridge struct {
 func Start(c config.Bridge, prefix wire.Prefix, local Local, log *slog.Logger) *Bridge {
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Bridge{
-		config: c, topics: newTopics(c, prefix), local: local, log: log.With("bridge", c.Name),
-		stop: stop, done: make(chan struct{}), state: State{Since: time.Now(), Error: "connecting"},
+		config: c,
+		topics: newTopics(c, prefix),
+		local:  local,
+		log:    log.With("bridge", c.Name),
+		stop:   stop,
+		done:   make(chan struct{}),
+		state:  State{Since: time.Now(), Error: "connecting"},
 	}
 	go b.stayConnected(ctx)
 	return b
@@ -141,7 +146,8 @@ func (b *Bridge) stayConnected(ctx context.Context) {
 		switch cause := mqttconn.RootCause(err); {
 		case wasConnected:
 			reported = ""
-			b.log.Error("a bridge lost its connection; messages for it are queued", "url", b.config.URL, "reason", err)
+			b.log.Error("a bridge lost its connection; messages for it are queued",
+				"url", b.config.URL, "reason", err)
 		case cause != reported:
 			reported = cause
 			b.log.Error("a bridge cannot connect; still trying", "url", b.config.URL, "reason", err)

@@ -7,22 +7,14 @@ import (
 	"sync"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
-// farewell is how long a bridge that stops waits for acknowledgements.
-const farewell = 2 * time.Second
+// stopTimeout is how long a bridge that stops waits for acknowledgements.
+const stopTimeout = 2 * time.Second
 
-// The protocol levels of MQTT 3.1.1. With the top bit, as Mosquitto's own bridge
-// sets it, a broker returns nothing to its sender and keeps the retain flag.
-const (
-	plainLevel  = 4
-	bridgeLevel = 0x84
-)
-
-// A level is what is known of whether the far broker takes bridgeLevel.
+// A level is what is known of whether the far broker takes a bridge's protocol level.
 type level struct {
 	accepted bool // at some time
 	hangUps  int  // in a row, with no CONNACK
@@ -43,7 +35,7 @@ func (l *level) isRefusal(err error) bool {
 type link struct {
 	*Bridge
 	*mqttconn.Conn
-	plain    bool // it is at plainLevel
+	plain    bool // the far broker takes it for an ordinary client
 	replay   *replay
 	serving  chan struct{} // closed once messages may be handled
 	inbox    inbox
@@ -53,12 +45,12 @@ type link struct {
 
 // runLink serves one connection, until that fails or stop ends.
 func (b *Bridge) runLink(stop context.Context) error {
-	l, err := b.dial(stop, bridgeLevel)
+	l, err := b.dial(stop, true)
 	switch {
 	case err == nil:
 		b.level = level{accepted: true}
 	case b.level.isRefusal(err):
-		l, err = b.dial(stop, plainLevel)
+		l, err = b.dial(stop, false)
 	}
 	if err != nil {
 		return err
@@ -66,24 +58,43 @@ func (b *Bridge) runLink(stop context.Context) error {
 	return b.refusals.explain(l.serve(stop))
 }
 
-func (b *Bridge) dial(stop context.Context, protocolLevel uint) (*link, error) {
+func (b *Bridge) newLink(asBridge bool) *link {
 	c := b.config
-	l := &link{Bridge: b, Conn: mqttconn.New(context.Background(), b.local.Limits), plain: protocolLevel == plainLevel}
-	l.serving, l.idle = make(chan struct{}), make(chan struct{})
-	l.replay, l.inbox.added = newReplay(l.plain, b.pastReplay), make(chan struct{}, 1)
-	l.noteIdle = sync.OnceFunc(func() { close(l.idle) })
-	options := mqtt.NewClientOptions().AddBroker(c.URL).SetProtocolVersion(protocolLevel).
-		SetClientID(c.ClientID).SetUsername(c.Username).SetPassword(c.Password).SetTLSConfig(c.TLS).
-		SetCleanSession(len(c.Receive) == 0)
+	conn := mqttconn.New(context.Background(), mqttconn.Options{
+		URL:        c.URL,
+		TLS:        c.TLS,
+		ClientID:   c.ClientID,
+		Username:   c.Username,
+		Password:   c.Password,
+		Persistent: len(c.Receive) > 0,
+		AsBridge:   asBridge,
+		Limits:     b.local.Limits,
+	})
+	idle := make(chan struct{})
+	return &link{
+		Bridge:   b,
+		Conn:     conn,
+		plain:    !asBridge,
+		replay:   newReplay(!asBridge, b.pastReplay),
+		serving:  make(chan struct{}),
+		inbox:    inbox{arrivals: queue.New[arrival](maxUnacknowledged)},
+		idle:     idle,
+		noteIdle: sync.OnceFunc(func() { close(idle) }),
+	}
+}
+
+func (b *Bridge) dial(stop context.Context, asBridge bool) (*link, error) {
+	l := b.newLink(asBridge)
 	defer context.AfterFunc(stop, func() { l.Fail(stop.Err()) })()
 
-	err := l.Connect(options, l.receive)
+	err := l.Connect(l.receive)
 	send, receive, overlap := b.topics.overlap()
 	switch {
 	case errors.Is(err, mqttconn.ErrLogin):
 		err = fmt.Errorf("%w; check the bridge's username and password_file", err)
 	case err == nil && l.plain && overlap:
-		err = fmt.Errorf("the far broker does not take bridges, and would return what is sent; so send (%s) and receive (%s) must not overlap", send, receive)
+		err = fmt.Errorf("the far broker does not take bridges, and would return what is sent; "+
+			"so send (%s) and receive (%s) must not overlap", send, receive)
 	}
 	if err != nil {
 		l.Close()
@@ -94,26 +105,27 @@ func (b *Bridge) dial(stop context.Context, protocolLevel uint) (*link, error) {
 
 func (l *link) serve(stop context.Context) error {
 	defer l.Close()
-	queue, err := l.local.Connect()
+	unsent, err := l.local.Connect()
 	if err != nil {
 		return err
 	}
-	defer queue.Close()
+	defer unsent.Close()
 	close(l.serving)
 
 	active, quit := context.WithCancel(l.Context())
 	defer quit()
 	defer context.AfterFunc(stop, quit)()
 	var workers sync.WaitGroup
-	workers.Go(func() { l.failOn(active, l.send(active, queue)) })
+	workers.Go(func() { l.failOn(active, l.send(active, unsent)) })
 	workers.Go(func() { l.failOn(active, l.acknowledge(active)) })
 
 	<-active.Done()
-	defer time.AfterFunc(farewell, func() { l.Fail(mqttconn.ErrUnanswered) }).Stop()
+	defer time.AfterFunc(stopTimeout, func() { l.Fail(mqttconn.ErrUnanswered) }).Stop()
 	workers.Wait()
 	if l.Err() == nil {
 		l.inbox.close()
-		if l.flushAcknowledgements() == nil && l.Sync(l.topics.unused()) == nil { // or DISCONNECT could overtake them
+		// Without the round trip, DISCONNECT could overtake the acknowledgements.
+		if l.flushAcknowledgements() == nil && l.Sync(l.topics.unused()) == nil {
 			l.Disconnect()
 		}
 	}

@@ -2,12 +2,13 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
@@ -15,33 +16,22 @@ import (
 // would keep a flood of them from outrunning it.
 const paceEvery = 256
 
-// An inbox holds the messages that are yet to be acknowledged, of which there
-// can be no more than MQTT has packet identifiers.
-type inbox struct {
-	added chan struct{}
+// maxUnacknowledged is how many packet identifiers MQTT has.
+const maxUnacknowledged = math.MaxUint16
 
-	mu       sync.Mutex // held while a message is handled
-	arrivals []arrival
-	closed   bool
+var errTooManyUnacknowledged = errors.New("the far broker has sent more unacknowledged messages than MQTT allows")
+
+// An inbox holds the messages that are yet to be acknowledged.
+type inbox struct {
+	arrivals *queue.Queue[arrival]
+
+	mu     sync.Mutex // held while a message is handled
+	closed bool
 }
 
 type arrival struct {
 	stored func() error
 	ack    func()
-}
-
-func (in *inbox) take() []arrival {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	taken := in.arrivals
-	in.arrivals = nil
-	return taken
-}
-
-func (in *inbox) len() int {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return len(in.arrivals)
 }
 
 // close leaves later messages to the far broker, which will send them again.
@@ -51,8 +41,8 @@ func (in *inbox) close() {
 	in.closed = true
 }
 
-// receive is paho's handler.
-func (l *link) receive(m mqtt.Message) {
+// receive is the connection's handler.
+func (l *link) receive(m mqttconn.Message) {
 	select {
 	case <-l.serving:
 	case <-l.Context().Done():
@@ -60,35 +50,32 @@ func (l *link) receive(m mqtt.Message) {
 	}
 	l.inbox.mu.Lock()
 	defer l.inbox.mu.Unlock()
-	if l.inbox.closed && m.Qos() > 0 {
+	if l.inbox.closed && m.QoS > 0 {
 		return
 	}
 	stored := l.publishHere(m)
-	if m.Qos() == 0 {
+	if m.QoS == 0 {
 		if stored != nil && l.received.Load()%paceEvery == 0 {
 			_ = stored() // the store reports its own failure
 		}
 		return
 	}
-	l.inbox.arrivals = append(l.inbox.arrivals, arrival{stored, m.Ack})
-	select {
-	case l.inbox.added <- struct{}{}:
-	default:
+	if !l.inbox.arrivals.TryAdd(arrival{stored, m.Ack}, 1) {
+		l.Fail(errTooManyUnacknowledged)
 	}
 }
 
-func (l *link) publishHere(m mqtt.Message) (stored func() error) {
-	remote, skipped := mqttconn.Topic(m)
-	topic, crosses := l.topics.inward(remote)
+func (l *link) publishHere(m mqttconn.Message) (stored func() error) {
+	topic, crosses := l.topics.inward(m.Topic)
 	switch {
 	case !crosses:
 		return nil
-	case skipped:
+	case m.Skipped:
 		l.dropped.Add(1)
 		l.log.Warn("a bridge dropped a message that is over limits.max_packet_size", "topic", topic)
 		return nil
 	}
-	here := Message{Topic: topic, Payload: m.Payload(), QoS: min(m.Qos(), 1), Retain: m.Retained()}
+	here := Message{Topic: topic, Payload: m.Payload, QoS: min(m.QoS, 1), Retain: m.Retain}
 	verdict := l.replay.judge(here)
 	if verdict == returned {
 		return nil
@@ -114,7 +101,7 @@ func (l *link) acknowledgeUntil(active context.Context, done <-chan struct{}, ti
 			return err
 		}
 		select {
-		case <-l.inbox.added:
+		case <-l.inbox.arrivals.Added():
 		case <-done:
 			return nil
 		case <-timeout:
@@ -127,7 +114,7 @@ func (l *link) acknowledgeUntil(active context.Context, done <-chan struct{}, ti
 
 // flushAcknowledgements acknowledges what has come, each message once it is safe here.
 func (l *link) flushAcknowledgements() error {
-	for _, a := range l.inbox.take() {
+	for _, a := range l.inbox.arrivals.TakeAll() {
 		if a.stored != nil {
 			if err := a.stored(); err != nil {
 				l.Fail(fmt.Errorf("a message could not be stored, and is left to the far broker: %w", err))

@@ -46,7 +46,8 @@ func (l *link) sendSuspects(active context.Context, queue Queue) error {
 		if r.givesUp(m.Topic) {
 			r.hangUps, r.lastDropped = 0, m.Topic
 			l.dropped.Add(1)
-			l.log.Error("a bridge dropped a message, because the far broker hangs up on it each time; check its ACL and size limit", "topic", m.Topic, "bytes", len(m.Payload))
+			l.log.Error("a bridge dropped a message, because the far broker hangs up on it each time; "+
+				"check its ACL and size limit", "topic", m.Topic, "bytes", len(m.Payload))
 			ack()
 			continue
 		}

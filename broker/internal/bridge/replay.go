@@ -18,24 +18,24 @@ const (
 )
 
 // A replay tells the retained messages that a subscription brings from live ones,
-// which at bridgeLevel look the same. In doubt, a message is replayed: taking an
-// old one for new would end a wait falsely.
+// which at a bridge's protocol level look the same. A message that could be either
+// counts as replayed: taking an old one for new would end a wait falsely.
 type replay struct {
 	seed maphash.Seed
 
-	mu       sync.Mutex
-	doubtful bool // the retain flag may mean a replay
-	begun    bool
-	seen     map[uint64]struct{} // topics that have come retained since begin
-	count    int                 // of them, and of all that found no room there
-	sent     map[uint64]struct{} // topics that were sent retained; nil after end
+	mu        sync.Mutex
+	ambiguous bool // the retain flag may mean a replay
+	begun     bool
+	seen      map[uint64]struct{} // topics that have come retained since begin
+	count     int                 // of them, and of all that found no room there
+	sent      map[uint64]struct{} // topics that were sent retained; nil after end
 }
 
 // newReplay starts before the subscription. The far session's queue is live, unless
-// an earlier connection may have left a replay in it. At plainLevel only a replay
-// has the flag.
+// an earlier connection may have left a replay in it. On a plain connection only a
+// replay has the flag.
 func newReplay(plain, pastReplay bool) *replay {
-	r := &replay{seed: maphash.MakeSeed(), doubtful: plain || !pastReplay}
+	r := &replay{seed: maphash.MakeSeed(), ambiguous: plain || !pastReplay}
 	if !plain {
 		r.seen, r.sent = map[uint64]struct{}{}, map[uint64]struct{}{}
 	}
@@ -45,13 +45,13 @@ func newReplay(plain, pastReplay bool) *replay {
 func (r *replay) begin() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.doubtful, r.begun = true, true
+	r.ambiguous, r.begun = true, true
 }
 
 func (r *replay) end() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.doubtful, r.seen, r.sent = false, nil, nil
+	r.ambiguous, r.seen, r.sent = false, nil, nil
 }
 
 func (r *replay) topicsSeen() int {
@@ -78,7 +78,7 @@ func (r *replay) judge(m Message) verdict {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.doubtful {
+	if !r.ambiguous {
 		return live
 	}
 	topic := maphash.String(r.seed, m.Topic)

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 type departure struct {
 	crosses bool
 	qos     byte
-	token   mqtt.Token
+	puback  mqttconn.Pending
 	ack     func()
 }
 
@@ -80,13 +80,13 @@ func (l *link) depart(m Message, ack func()) departure {
 		l.replay.noteSent(m)
 	}
 	qos := min(m.QoS, 1)
-	return departure{crosses: true, qos: qos, token: l.Publish(remote, qos, m.Retain, m.Payload), ack: ack}
+	return departure{crosses: true, qos: qos, puback: l.Publish(remote, qos, m.Retain, m.Payload), ack: ack}
 }
 
 // settle lets the queue forget a message once the far broker has it.
 func (l *link) settle(d departure) error {
 	if d.crosses {
-		if err := l.Await(d.token); err != nil {
+		if err := l.Await(d.puback); err != nil {
 			return err
 		}
 		l.sent.Add(1)

@@ -3,8 +3,6 @@ package bridge
 import (
 	"context"
 	"time"
-
-	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
 const (
@@ -37,10 +35,8 @@ func (l *link) subscribe(active context.Context) error {
 	if err := l.Await(suback); err != nil {
 		return err
 	}
-	for _, filter := range filters {
-		if !mqttconn.Granted(suback, filter) {
-			l.log.Error("the far broker refused a bridge's subscription; nothing of it is received", "filter", filter)
-		}
+	for _, filter := range suback.Refused() {
+		l.log.Error("the far broker refused a bridge's subscription; nothing of it is received", "filter", filter)
 	}
 	if l.plain {
 		return nil
@@ -73,7 +69,7 @@ func (l *link) drain(active context.Context) error {
 		if err := l.Sync(l.topics.unused()); err != nil {
 			return err
 		}
-		came := l.inbox.len()
+		came := l.inbox.arrivals.Len()
 		if came == 0 || came < window {
 			return nil
 		}

@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/tidwall/gjson"
 
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -21,13 +21,11 @@ const maxUnacknowledged = 512
 // does the link, and with it every wait on it that is not durable.
 type link struct {
 	*settings
-	mqtt    mqtt.Client
-	replyTo string // shared by waits; each other request has a topic below it
+	conn    *mqttconn.Conn // outlasts ctx by the time that it takes to leave
+	replyTo string         // shared by waits; each other request has a topic below it
 
-	ctx    context.Context
-	end    context.CancelCauseFunc
-	hungUp context.Context // ends after ctx, and closes the socket
-	hangUp context.CancelFunc
+	ctx context.Context
+	end context.CancelCauseFunc
 
 	online   chan struct{} // closed once the waiter says so
 	presence wire.Presence // what it said then
@@ -35,7 +33,6 @@ type link struct {
 	signOfLife atomic.Pointer[time.Time]
 
 	window    chan struct{} // a slot per unacknowledged packet
-	turn      chan struct{} // held while a packet is handed to paho
 	calls     atomic.Uint64
 	unsettled atomic.Int64 // non-durable waits that the waiter may still hold
 
@@ -52,21 +49,30 @@ func newLink(ctx context.Context, s *settings, name string) *link {
 		replyTo:  s.prefix.ReplyTopic(s.user, name),
 		online:   make(chan struct{}),
 		window:   make(chan struct{}, maxUnacknowledged),
-		turn:     make(chan struct{}, 1),
 		routes:   map[route]func([]byte){},
 	}
 	l.ctx, l.end = context.WithCancelCause(ctx)
-	l.hungUp, l.hangUp = context.WithCancel(context.Background())
 	return l
 }
 
-func (l *link) lose(reason error) {
+var errNoAck = errors.New("the broker acknowledges nothing")
+
+// lose ends a link whose connection has ended.
+func (l *link) lose() {
+	reason := l.conn.Err()
+	if hangUp, ok := errors.AsType[mqttconn.HangUpError](reason); ok {
+		reason = hangUp.Cause
+	} else if errors.Is(reason, mqttconn.ErrUnanswered) { // whose text names a key of the service's
+		reason = errNoAck
+	}
 	err := interrupted("the connection to %s was lost (%v)", l.url, reason)
 	if l.Name != "" { // MQTT 3.1.1 does not say why a broker hangs up
 		err = fmt.Errorf("%w; another process may have taken over as %s", err, l.Name)
 	}
 	l.end(err)
 }
+
+func (l *link) cancelTopic() string { return l.prefix.RequestTopic(wire.OpCancel, l.user) }
 
 // cancelAll is the request that ends this link's non-durable waits.
 func (l *link) cancelAll() []byte { return fields{"reply_to": quote(l.replyTo)}.encode() }
@@ -122,86 +128,50 @@ func isClosed(signal <-chan struct{}) bool {
 	}
 }
 
-// do sends a packet and waits for its acknowledgement. Packets leave in the
-// order of the calls, even of those that gave up. paho can block while it takes
-// one, and knows no contexts; hence the goroutine. If the connection drops at
-// that moment, paho keeps it for 30 seconds: one a link, and no caller waits.
-func (l *link) do(ctx context.Context, send func() mqtt.Token) (mqtt.Token, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	select {
-	case l.turn <- struct{}{}:
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
-	}
-	taken := make(chan mqtt.Token, 1)
-	go func() {
-		taken <- send()
-		<-l.turn
-	}()
-	select {
-	case token := <-taken:
-		select {
-		case <-token.Done():
-		case <-ctx.Done():
-		}
-		if isClosed(token.Done()) {
-			return token, token.Error()
-		}
-	case <-ctx.Done():
-	}
-	return nil, context.Cause(ctx)
-}
-
-// exchange is do for an established link. It ends a link that fails to carry
-// the packet, and ends with the link.
-func (l *link) exchange(ctx context.Context, send func() mqtt.Token) (mqtt.Token, error) {
+// exchange sends a packet and waits for its acknowledgement. Packets leave in the
+// order of the calls, even of those that gave up waiting. It ends a link that
+// fails to carry the packet, and ends with the link.
+func (l *link) exchange(ctx context.Context, send func(mqttconn.Sender) mqttconn.Pending) error {
 	ctx, release := within(ctx, l.ctx)
 	defer release()
 	select {
 	case l.window <- struct{}{}:
 		defer func() { <-l.window }()
 	case <-ctx.Done():
-		return nil, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
-	timed, cancel := context.WithTimeoutCause(ctx, l.ack, errNoAck)
-	defer cancel()
-	token, err := l.do(timed, send)
-	if err != nil && ctx.Err() == nil {
-		l.lose(err)
-		err = context.Cause(l.ctx)
-	} else if err != nil {
-		err = context.Cause(ctx)
+	out := l.conn.Within(ctx)
+	switch err := out.Await(send(out)); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	}
-	return token, err
+	l.lose()
+	return context.Cause(l.ctx)
 }
 
-var errNoAck = errors.New("the broker acknowledges nothing")
-
 func (l *link) publish(ctx context.Context, topic string, payload []byte, retain bool) error {
-	_, err := l.exchange(ctx, func() mqtt.Token { return l.mqtt.Publish(topic, 1, retain, payload) })
-	return err
+	return l.exchange(ctx, func(out mqttconn.Sender) mqttconn.Pending { return out.Publish(topic, 1, retain, payload) })
 }
 
 func (l *link) subscribe(ctx context.Context, topics ...string) error {
-	qos := map[string]byte{}
-	for _, topic := range topics {
-		qos[topic] = 1
-	}
-	token, err := l.exchange(ctx, func() mqtt.Token { return l.mqtt.SubscribeMultiple(qos, nil) })
+	var suback mqttconn.Pending
+	err := l.exchange(ctx, func(out mqttconn.Sender) mqttconn.Pending {
+		suback = out.Subscribe(1, topics...)
+		return suback
+	})
 	if err != nil {
 		return err
 	}
-	const refused = 0x80 // which paho does not count as an error
-	for _, topic := range topics {
-		if token.(*mqtt.SubscribeToken).Result()[topic] >= refused {
-			return reject(wire.NotAuthorized, "the broker refused a subscription to %s; check the user name, the prefix and the broker's limits", topic)
-		}
+	if refused := suback.Refused(); len(refused) > 0 {
+		return reject(wire.NotAuthorized, "the broker refused a subscription to %s; "+
+			"check the user name, the prefix and the broker's limits", refused[0])
 	}
 	return nil
 }
 
+// unsubscribe has no error to return, since a failure ends the link.
 func (l *link) unsubscribe(topic string) {
-	_, _ = l.exchange(l.ctx, func() mqtt.Token { return l.mqtt.Unsubscribe(topic) }) // a failure ends the link
+	_ = l.exchange(l.ctx, func(out mqttconn.Sender) mqttconn.Pending { return out.Unsubscribe(topic) })
 }

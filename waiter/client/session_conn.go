@@ -12,6 +12,7 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
+	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -38,7 +39,7 @@ type sessionConn struct {
 func (c *Client) dialSession(ctx context.Context, clientID string, forget bool) (*sessionConn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, c.ConnectTimeout, fmt.Errorf("%w at %s: it did not answer in time", ErrNoBroker, c.url))
 	defer cancel()
-	socket, err := c.openSocket(ctx)
+	socket, err := mqttconn.Dial(ctx, c.url, c.TLS, c.ConnectTimeout)
 	if err != nil {
 		return nil, fmt.Errorf("%w at %s: %w", ErrNoBroker, c.url, err)
 	}

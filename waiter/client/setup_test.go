@@ -12,13 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
-// TestMain lets no goroutine stay but the one that [link.do] describes, which
-// only a dropped connection leaves.
-func TestMain(m *testing.M) {
-	const paho = "github.com/eclipse/paho%2emqtt%2egolang.(*client)."
-	goleak.VerifyTestMain(m, goleak.IgnoreTopFunction(paho+"Publish"),
-		goleak.IgnoreTopFunction(paho+"SubscribeMultiple"), goleak.IgnoreTopFunction(paho+"Unsubscribe"))
-}
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func check(t *testing.T, err error) {
 	t.Helper()

@@ -189,7 +189,7 @@ func TestFollowKeepsABurstForASlowReader(t *testing.T) {
 	w := arm(t, c, Request{Filters: []string{"n"}, Follow: true})
 	const burst = 10_000
 	for i := range burst - 1 { // unacknowledged, as fast as the socket takes them
-		c.current.mqtt.Publish("n", 0, false, strconv.Itoa(i))
+		c.current.conn.Publish("n", 0, false, []byte(strconv.Itoa(i)))
 	}
 	publish(t, c, "n", strconv.Itoa(burst-1))
 	for i := range burst {

@@ -8,7 +8,7 @@ import (
 )
 
 // burstLength is well within what brokers queue for a client. Mosquitto drops
-// what is beyond 1,000, and older releases what is beyond 100.
+// what is beyond 1,000, and before its version 2.0 what is beyond 100.
 const burstLength = 50
 
 // watchBursts returns when a follow on another broker has ended. A broker that

@@ -19,13 +19,13 @@ type ClientsRequest struct {
 }
 
 // Clients returns the embedded broker's answer as JSON, which docs/operations.md
-// describes. Any other broker, and an older waiter, reject it as unsupported.
+// describes. Any other broker rejects it as unsupported.
 func (c *Client) Clients(ctx context.Context, r ClientsRequest) (json.RawMessage, error) {
 	request := fields{"cursor": quote(r.Cursor)}
 	if r.Limit != 0 {
 		request["limit"] = []byte(strconv.Itoa(r.Limit))
 	}
-	return c.callUnlessOlder(ctx, wire.OpClients, request)
+	return c.call(ctx, wire.OpClients, request)
 }
 
 // A DisconnectRequest names a client of the embedded broker.
@@ -48,7 +48,7 @@ func (c *Client) Disconnect(ctx context.Context, r DisconnectRequest) (Disconnec
 	if err := checkText([]string{r.ClientID, r.User}); err != nil {
 		return Disconnection{}, err
 	}
-	answer, err := c.callUnlessOlder(ctx, wire.OpDisconnect, fields{
+	answer, err := c.call(ctx, wire.OpDisconnect, fields{
 		"client_id": quote(r.ClientID),
 		"user":      quote(r.User),
 		"forget":    strconv.AppendBool(nil, r.Forget),
@@ -57,16 +57,4 @@ func (c *Client) Disconnect(ctx context.Context, r DisconnectRequest) (Disconnec
 		Disconnected: gjson.GetBytes(answer, "disconnected").Int() > 0,
 		Forgotten:    gjson.GetBytes(answer, "forgotten").Int() > 0,
 	}, err
-}
-
-// callUnlessOlder is call for a request that an older waiter would leave unanswered.
-func (c *Client) callUnlessOlder(ctx context.Context, op wire.Op, request fields) ([]byte, error) {
-	l, err := c.reachWaiter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if l.isOlder() {
-		return nil, reject(wire.Unsupported, "the service is too old for %q; upgrade it", op)
-	}
-	return l.call(ctx, op, request)
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"maps"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -67,10 +68,10 @@ func (w *Wait) runDurable(l *link) error {
 
 // sendAndHold sends the request, and returns why the wait has left this link.
 func (w *Wait) sendAndHold(l *link, replyTo string) error {
-	if err := l.ask(w.ctx, wire.OpWait, l.askingForReason(w.request), replyTo, w.expectAnswer()); err != nil {
+	if err := l.ask(w.ctx, wire.OpWait, maps.Clone(w.request), replyTo, w.expectAnswer()); err != nil {
 		return err
 	}
-	if w.follow && l.presence.Mode != wire.Embedded && !l.isOlder() {
+	if w.follow && l.presence.Mode != wire.Embedded {
 		w.watchBursts(l)
 	}
 	select {

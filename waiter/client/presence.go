@@ -3,7 +3,6 @@ package client
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -30,20 +29,6 @@ func (l *link) notePresence(payload []byte) {
 func (l *link) showedLifeSince(t time.Time) bool {
 	last := l.signOfLife.Load()
 	return last != nil && last.After(t)
-}
-
-// isOlder reports whether the waiter is of the first release, which refuses
-// the fields and requests that came later. The link must be online.
-func (l *link) isOlder() bool { return l.presence.Revision < 2 }
-
-// askingForReason returns a wait request that asks why it timed out, if this
-// waiter can say.
-func (l *link) askingForReason(request fields) fields {
-	request = maps.Clone(request)
-	if !l.isOlder() && request["explain"] == nil {
-		request["explain"] = jsonTrue
-	}
-	return request
 }
 
 // watchWaiter notices a waiter that has died without its will, as one does

@@ -22,17 +22,6 @@ func TestATimeoutHasItsReasonAndWhatWasMet(t *testing.T) {
 	}
 }
 
-func TestAnOlderWaiterIsAskedNothingThatItWouldRefuse(t *testing.T) {
-	p := startPuppet(t)
-	c := connectTo(t, p.address)
-	w, request := p.arm(c, "attesa/wait", on("a"))
-	if _, known := w.Deadline(); known || request.Get("explain").Exists() {
-		t.Errorf("it was sent %s", request)
-	}
-	_, err := c.Clients(t.Context(), ClientsRequest{})
-	expectRejection(t, err, "unsupported")
-}
-
 func TestAResumedWaitKeepsItsFirstDeadline(t *testing.T) {
 	c := newClient(t)
 	r := Request{Filters: []string{"a"}, Durable: true, ID: "job", Timeout: time.Hour}

@@ -35,7 +35,7 @@ type Reply struct {
 	// Partial has the matches that an AllOf had at its timeout.
 	Partial []Reply `json:"partial"`
 	// Reason is the cause of a timeout or of some interruptions, as a sentence for
-	// people. An older waiter gives none.
+	// people.
 	Reason string `json:"reason"`
 	// Seq counts the matches of a Follow, from 1.
 	Seq uint64 `json:"seq"`

@@ -59,6 +59,7 @@ func (c *Client) OpenSessionJSON(ctx context.Context, name string, request []byt
 	}
 	s := &Session{client: c, name: name, replyTo: c.prefix.ReplyTopicForID(c.user, name), request: f}
 	f["id"], f["reply_to"], f["follow"], f["ack"] = quote(name), quote(s.replyTo), jsonTrue, jsonTrue
+	f.explainByDefault()
 
 	s.conn, err = c.dialSession(ctx, c.sessionClientID(name), false)
 	if err != nil {
@@ -150,7 +151,7 @@ func (s *Session) arm(ctx context.Context) (armed, error) {
 	if err := l.subscribe(ctx, s.replyTo); err != nil {
 		return armed{}, err
 	}
-	if err := s.conn.publish(l.prefix.RequestTopic(wire.OpWait, l.user), l.askingForReason(s.request).encode()); err != nil {
+	if err := s.conn.publish(l.prefix.RequestTopic(wire.OpWait, l.user), s.request.encode()); err != nil {
 		return armed{}, err
 	}
 	answer, err := awaitAnswer(ctx, l, answers)

@@ -135,6 +135,7 @@ func (c *Client) newWait(request []byte) (*Wait, error) {
 		id.Str = newName()
 	}
 	f["id"], f["ack"] = quote(id.Str), jsonTrue
+	f.explainByDefault()
 	return &Wait{
 		client:  c,
 		waitKey: waitKey{id.Str, durable},
@@ -145,6 +146,13 @@ func (c *Client) newWait(request []byte) (*Wait, error) {
 		gone:    make(chan struct{}),
 		changed: make(chan struct{}),
 	}, checkID(id.Str)
+}
+
+// explainByDefault has a timeout say its reason, unless the request decides that itself.
+func (f fields) explainByDefault() {
+	if f["explain"] == nil {
+		f["explain"] = jsonTrue
+	}
 }
 
 // reserveID keeps the id for this wait. A predecessor that is ending goes first, so

@@ -92,8 +92,15 @@ func (s *server) Bridges() (described []wire.Bridge) {
 	for _, b := range s.bridges.list() {
 		state, queue := b.State(), &b.session.Outbox
 		described = append(described, wire.Bridge{
-			Name: b.config.Name, URL: b.config.URL, Connected: state.Connected, Since: state.Since.UTC(), Error: state.Error,
-			Queued: queue.Len(), Dropped: queue.Dropped() + state.Dropped, Sent: state.Sent, Received: state.Received,
+			Name:      b.config.Name,
+			URL:       b.config.URL,
+			Connected: state.Connected,
+			Since:     state.Since.UTC(),
+			Error:     state.Error,
+			Queued:    queue.Len(),
+			Dropped:   queue.Dropped() + state.Dropped,
+			Sent:      state.Sent,
+			Received:  state.Received,
 		})
 	}
 	return described

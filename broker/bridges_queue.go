@@ -1,85 +1,71 @@
 package broker
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/bridge"
-	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 var errQueueEnded = errors.New("the bridge's queue cannot be read")
 
-// A bridgeQueue reads a bridge's session as any client would, without a socket.
+// A bridgeQueue reads a bridge's session, and stands in for that session's socket.
 type bridgeQueue struct {
+	box    *outbox.Outbox
 	conn   *session.Connection
-	woken  chan struct{}
+	woken  queue.Signal
 	ended  chan struct{}
-	unread []byte
-
-	receiving sync.Mutex
+	unread []outbox.Message
 }
 
 func newBridgeQueue(s *session.Session) *bridgeQueue {
-	q := &bridgeQueue{woken: make(chan struct{}, 1), ended: make(chan struct{})}
+	q := &bridgeQueue{box: &s.Outbox, woken: queue.NewSignal(), ended: make(chan struct{})}
 	q.conn = s.Attach(q)
 	return q
 }
 
-func (q *bridgeQueue) Wake() {
-	select {
-	case q.woken <- struct{}{}:
-	default:
-	}
-}
-
+func (q *bridgeQueue) Wake()                     { q.woken.Raise() }
 func (q *bridgeQueue) End()                      { close(q.ended) }
 func (q *bridgeQueue) SetPatience(time.Duration) {}
 func (q *bridgeQueue) Idle() time.Duration       { return 0 }
 
 func (q *bridgeQueue) Next(ctx context.Context) (bridge.Message, func(), error) {
-	for {
-		if header, size, _ := codec.Frame(q.unread); size > 0 && size <= len(q.unread) {
-			packet := bytes.Clone(q.unread[:size])
-			q.unread = q.unread[size:]
-			return q.decode(packet, header)
-		}
-		if more := q.conn.Take(); more != nil {
-			q.unread = append(q.unread, more...)
-			continue
+	if err := q.fill(ctx); err != nil {
+		return bridge.Message{}, nil, err
+	}
+	m := q.unread[0]
+	q.unread[0] = outbox.Message{}
+	q.unread = q.unread[1:]
+	ack := func() {}
+	if id := m.ID; m.QoS > 0 {
+		ack = func() { q.box.Acknowledged(packets.Puback, id) }
+	}
+	return bridge.Message{Topic: m.Topic, Payload: m.Payload.Bytes(), QoS: m.QoS, Retain: m.Retain}, ack, nil
+}
+
+// fill waits until there is an unread message.
+func (q *bridgeQueue) fill(ctx context.Context) error {
+	for len(q.unread) == 0 {
+		q.unread = q.conn.TakeMessages()
+		if len(q.unread) > 0 {
+			break
 		}
 		select {
 		case <-q.woken:
 		case <-q.ended:
-			return bridge.Message{}, nil, errQueueEnded
+			return errQueueEnded
 		case <-ctx.Done():
-			return bridge.Message{}, nil, ctx.Err()
+			return ctx.Err()
 		}
 	}
+	return nil
 }
 
-func (q *bridgeQueue) decode(packet []byte, header int) (bridge.Message, func(), error) {
-	var pk packets.Packet
-	err := codec.Decode(&pk, 4, packet, header)
-	m, id := bridge.Message{Topic: pk.TopicName, Payload: pk.Payload, QoS: pk.FixedHeader.Qos, Retain: pk.FixedHeader.Retain}, pk.PacketID
-	return m, func() {
-		if m.QoS > 0 {
-			q.receiving.Lock()
-			defer q.receiving.Unlock()
-			q.conn.Receive(time.Now(), codec.Peer{Version: 4}.AppendAck(nil, packets.Puback, id, packets.CodeSuccess))
-		}
-	}, err
-}
-
-func (q *bridgeQueue) Close() {
-	q.receiving.Lock()
-	defer q.receiving.Unlock()
-	q.conn.Closed(io.EOF)
-}
+func (q *bridgeQueue) Close() { q.conn.Closed(io.EOF) }

@@ -303,6 +303,10 @@ func (o *Outbox) forget(d *delivery) {
 func (o *Outbox) startMessage(d *delivery, duplicate bool) {
 	w, head := o.output, headOf(d.message, &d.envelope)
 	head.ID, head.Duplicate = d.id, duplicate
+	if w.local != nil {
+		w.addLocal(d.message, &head)
+		return
+	}
 	b := w.buffer()
 	b.bytes, w.rest = w.Peer.AppendPublishHead(b.bytes, &head), d.message.Payload
 	b.publishes++

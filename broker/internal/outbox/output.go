@@ -50,7 +50,8 @@ type Output struct {
 	mu   *sync.Mutex // the outbox's, from when it has had one
 	own  sync.Mutex
 
-	box     *Outbox // while it feeds this
+	box     *Outbox        // while it feeds this
+	local   *localMessages // set for a reader in this process
 	pending *buffer
 	taken   *buffer
 	split   bool         // pending ends inside a large message
@@ -145,6 +146,8 @@ func (w *Output) room() int {
 	switch {
 	case w.broken:
 		return 0
+	case w.local != nil:
+		return fullBuffer - w.local.size
 	case w.pending == nil:
 		return fullBuffer
 	}
@@ -166,6 +169,10 @@ func (w *Output) writeWhole(m *route.Message, e *route.Envelope) bool {
 	head := headOf(m, e)
 	if w.split || w.Peer.PublishSize(&head) > min(w.room(), w.Peer.MaxPacket) {
 		return false
+	}
+	if w.local != nil {
+		w.addLocal(m.Keep(), &head)
+		return true
 	}
 	b := w.buffer()
 	out := w.Peer.AppendPublishHead(b.bytes, &head)

@@ -104,8 +104,8 @@ func (r *Registry) Bridge(name string, send []class.Filter) *Session {
 	return s
 }
 
-// Attach connects a bridge's session to a link in this process, which speaks MQTT
-// 3.1.1 from after the CONNACK.
+// Attach connects a bridge's session to a link in this process, which reads it
+// with [Connection.TakeMessages].
 func (s *Session) Attach(link Link) *Connection {
 	r := s.registry
 	c := r.newConnection(link, nil)
@@ -115,6 +115,10 @@ func (s *Session) Attach(link Link) *Connection {
 	r.mu.Lock()
 	s.holder, s.absent, s.since = c, nil, time.Now()
 	r.mu.Unlock()
+	c.output.ReadLocally()
 	s.Outbox.Open(&c.output, func(out []byte) []byte { return out })
 	return c
 }
+
+// TakeMessages returns the next messages of a connection that came from [Session.Attach].
+func (c *Connection) TakeMessages() []outbox.Message { return c.output.TakeMessages() }

@@ -60,6 +60,8 @@ type Upstream struct {
 	TLS       *tls.Config
 	QoS       byte
 	Subscribe []class.Filter
+	// MaxQueuedMessages is how many the broker queues for a client, or 0 for no limit.
+	MaxQueuedMessages int
 }
 
 // Waiter holds the waiter's own settings.

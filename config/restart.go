@@ -33,6 +33,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 		fixed("upstream.tls", sameClientTLS(a.TLS, b.TLS))
 		fixed("upstream.qos", a.QoS == b.QoS)
 		fixed("upstream.subscribe", slices.Equal(a.Subscribe, b.Subscribe))
+		fixed("upstream.max_queued_messages", a.MaxQueuedMessages == b.MaxQueuedMessages)
 	}
 	// A file that is half saved has no users either, and must not open the broker.
 	fixed("users", len(c.Users) == 0 || len(next.Users) > 0 || next.AllowAnonymous)

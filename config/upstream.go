@@ -2,13 +2,18 @@ package config
 
 import (
 	"cmp"
+	"math"
 	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
+// mosquittosQueue is its default for max_queued_messages.
+const mosquittosQueue = 1000
+
 func readUpstream(v value, o Overrides, c *Config) *Upstream {
-	s := v.section("url", "client_id", "username", "password_file", "tls", "qos", "subscribe")
+	s := v.section("url", "client_id", "username", "password_file", "tls", "qos", "subscribe",
+		"max_queued_messages")
 	far := readRemote(s, o)
 	u := &Upstream{
 		URLs:     far.urls,
@@ -17,9 +22,14 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 		Password: far.password,
 		TLS:      far.tls,
 		QoS:      1,
+
+		MaxQueuedMessages: mosquittosQueue,
 	}
 	if qos, ok := s.get("qos").integer(0, 2); ok {
 		u.QoS = byte(qos)
+	}
+	if n, ok := s.get("max_queued_messages").integer(0, math.MaxInt32); ok {
+		u.MaxQueuedMessages = n
 	}
 	for _, entry := range s.get("subscribe").oneOrMore() {
 		f, ok := readFilter(entry, c)

@@ -17,6 +17,13 @@ const (
 	burstPause = 50 * time.Millisecond
 )
 
+// Messages at QoS 0 queue up only once the sockets are full. These hold at least
+// so many bytes, over loopback and over a network.
+const (
+	localSockets  = 2 << 20
+	remoteSockets = 64 << 10
+)
+
 // losses is how a session learns of the messages that Mosquitto drops from a full
 // queue without a word. Above QoS 0 they leave a gap in the packet ids. At QoS 0
 // they leave no trace, and a backlog that could have filled the queue counts as a loss.
@@ -80,6 +87,16 @@ func (s *session) markBacklog(from mqttconn.Position, then func()) {
 	})
 }
 
+// mayHaveOverflowed reports whether a backlog at QoS 0 could have filled the broker's queue.
+func (s *session) mayHaveOverflowed(backlog mqttconn.Position) bool {
+	queued, sockets := int64(s.upstream.MaxQueuedMessages), int64(remoteSockets)
+	if s.IsLocal() {
+		sockets = localSockets
+	}
+	// Up to markEvery messages are ahead of the mark that shows the backlog.
+	return s.countsMatches && queued > 0 && backlog.Messages+markEvery >= queued && backlog.Bytes >= sockets
+}
+
 // checkForLoss looks at each message before anything else does.
 func (s *session) checkForLoss(m mqttconn.Message) {
 	if !s.countsMatches {
@@ -129,7 +146,7 @@ func (s *session) lose(sign string, inReplay bool) {
 	if l.serving && !l.dropping {
 		l.dropping = true
 		s.stats.UpstreamGaps.Add(1)
-		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, and durable ones will report a gap. On Mosquitto, raise max_queued_messages", "sign", sign)
+		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, and durable ones will report a gap. On Mosquitto, raise max_queued_messages, and upstream.max_queued_messages with it", "sign", sign)
 		s.mark(s.resumeAfterLoss)
 		s.renewInstance()
 	}

@@ -19,12 +19,18 @@ type linked struct {
 	me, device *peer
 }
 
-// startLinked adds conf to Mosquitto's defaults, and yaml to the waiter's.
+// startLinked adds conf to Mosquitto's defaults, and yaml to the waiter's. The waiter
+// is told of a queue that conf makes longer.
 func startLinked(t *testing.T, conf, yaml string) linked {
 	t.Helper()
 	m := peers.StartOpenMosquitto(t, conf)
 	link := testbed.NewRelay(t, m.Address)
-	return linked{start(t, at(t, link.Address, yaml)), m, link, join(t, m.Address, "attesa", ""), join(t, m.Address, "attesa", "")}
+	address := link.Address
+	if strings.Contains(conf, "max_queued_messages 100000") {
+		address += ", max_queued_messages: 100000"
+	}
+	s := start(t, at(t, address, yaml))
+	return linked{s, m, link, join(t, m.Address, "attesa", ""), join(t, m.Address, "attesa", "")}
 }
 
 // burst publishes the numbers below n, padded to size, and returns once the broker has them.

@@ -25,7 +25,7 @@ const settling = 100 * time.Millisecond
 
 var (
 	errTooManyRetained = wire.Errorf(wire.Limit, "the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
-	errPartialReplay   = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker queues, so some may be missing; narrow it, or raise the broker's max_queued_messages")
+	errPartialReplay   = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker queues, so some may be missing; narrow it, or raise the broker's max_queued_messages, and upstream.max_queued_messages with it")
 )
 
 // A reader gets retained messages on a connection of its own. On the session's,

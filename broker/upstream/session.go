@@ -29,7 +29,6 @@ type session struct {
 	workers   sync.WaitGroup
 	announcer announcer
 	losses    losses
-	depth     queueDepth
 
 	orders    []func()       // under the remote's lock, like the next two
 	holders   map[string]int // see holdAll

@@ -6,6 +6,7 @@ upstream:
   # Mosquitto lets any user take over a client id, which would interrupt every
   # wait. Replace this one with a secret.
   client_id: attesa-replace-with-a-secret
+  max_queued_messages: 100000 # as in mosquitto.conf
 
 # Mosquitto checks the passwords. These grants govern waits and attesa/publish.
 users:

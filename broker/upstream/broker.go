@@ -5,14 +5,18 @@
 // without harm to any armed wait, tries out the broker and reads its retained
 // messages. Sessions are clean: whatever is published between two connections is
 // missed, and the waits say so.
+//
+// This package runs the sessions: it passes messages and requests to the waiter,
+// sends its replies, and notices losses. Under internal, loopback is the connection,
+// subscriptions decides what to subscribe to, probe tries out the broker, retained
+// reads its retained messages, and standby deals with other waiters.
 package upstream
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
-	mathrand "math/rand/v2"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -123,15 +127,10 @@ func (r *remote) stayConnected(ctx context.Context) {
 			backoff = minBackoff
 		}
 		select {
-		case <-time.After(backoff/2 + mathrand.N(backoff/2)):
+		case <-time.After(backoff/2 + rand.N(backoff/2)):
 			backoff = min(2*backoff, maxBackoff)
 		case <-ctx.Done():
 			return
 		}
 	}
 }
-
-const nameLength = 12
-
-// newName returns a topic level that nobody else will choose.
-func newName() string { return rand.Text()[:nameLength] }

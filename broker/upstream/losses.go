@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
@@ -79,7 +80,7 @@ func (s *session) markAfterBurst() {
 // the broker had no more than that waiting.
 func (s *session) markBacklog(from mqttconn.Position, then func()) {
 	s.losses.markedAt.Store(from.Messages)
-	s.mark(func() {
+	s.Mark(func() {
 		if l := &s.losses; l.lastPlain > from.Messages && s.mayHaveOverflowed(s.Handled().Since(from)) {
 			s.lose("a backlog of QoS 0 messages was as long as its queue", l.replayed.position > from.Messages)
 		}
@@ -94,12 +95,12 @@ func (s *session) mayHaveOverflowed(backlog mqttconn.Position) bool {
 		sockets = localSockets
 	}
 	// Up to markEvery messages are ahead of the mark that shows the backlog.
-	return s.countsMatches && queued > 0 && backlog.Messages+markEvery >= queued && backlog.Bytes >= sockets
+	return s.CountsMatches && queued > 0 && backlog.Messages+markEvery >= queued && backlog.Bytes >= sockets
 }
 
 // checkForLoss looks at each message before anything else does.
 func (s *session) checkForLoss(m mqttconn.Message) {
-	if !s.countsMatches {
+	if !s.CountsMatches {
 		return
 	}
 	l, this := &s.losses, sighting{m.Topic, s.Handled().Messages + 1}
@@ -109,7 +110,7 @@ func (s *session) checkForLoss(m mqttconn.Message) {
 			s.lose("its packet ids have a gap", l.numbered.position > 0 && l.numbered == l.replayed)
 		}
 		l.numbered, l.lastID = this, m.ID
-	case m.QoS == 0 && !isMark(this.topic):
+	case m.QoS == 0 && !loopback.IsMark(this.topic):
 		l.lastPlain = this.position
 	}
 	if m.Retain {
@@ -123,13 +124,13 @@ func (s *session) followsGap(id uint16) bool {
 	switch {
 	case skipped == 0 || l.reusesIDs:
 		return false
-	case s.echoes: // which another broker could share with Mosquitto
+	case s.Echoes: // which another broker could share with Mosquitto
 		l.reusesIDs = id == 1
 		return !l.reusesIDs
 	default: // the message before took an id for each subscription that it matched
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return skipped >= len(s.trees.appendLive(nil, l.numbered.topic))
+		return skipped >= s.trees.Matching(l.numbered.topic)
 	}
 }
 
@@ -147,7 +148,7 @@ func (s *session) lose(sign string, inReplay bool) {
 		l.dropping = true
 		s.stats.UpstreamGaps.Add(1)
 		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, and durable ones will report a gap. On Mosquitto, raise max_queued_messages, and upstream.max_queued_messages with it", "sign", sign)
-		s.mark(s.resumeAfterLoss)
+		s.Mark(s.resumeAfterLoss)
 		s.renewInstance()
 	}
 	s.waiter.Suspend()
@@ -173,26 +174,14 @@ func (s *session) resumeAfterLoss() {
 func (s *session) replayEndangeredWaits() (endangered bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var joined *tree
-	for _, t := range s.trees.appendLive(nil, s.losses.replayed.topic) {
-		if joined == nil || t.joinNumber > joined.joinNumber {
-			joined = t
-		}
-	}
+	joined := s.trees.LatestJoined(s.losses.replayed.topic)
 	if joined == nil {
 		return true
 	}
-	if joined.isHeld() && !joined.permanent && !joined.pinned {
-		s.log.Warn("a tree has more retained messages than the upstream broker queues; name it in upstream.subscribe, or raise Mosquitto's max_queued_messages", "filter", joined.filter())
-		s.trees.pin(joined, joined.chargedTo)
-		joined.each(s.trees.tidy)
+	if s.trees.Pin(joined) {
+		s.log.Warn("a tree has more retained messages than the upstream broker queues; name it in upstream.subscribe, or raise Mosquitto's max_queued_messages", "filter", joined.Filter())
 	}
-	s.trees.root.each(func(t *tree) {
-		for n := range t.needs {
-			endangered = endangered || n.served && n.servedAt < joined.joinNumber
-		}
-	})
-	return endangered
+	return s.trees.ServedBefore(joined)
 }
 
 // setServing resumes the waiter or suspends it. Only in between may a loss do so.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -54,7 +55,7 @@ func (r *remote) review(l *letter) (_ wire.Payload, ok bool) {
 
 // An outbox keeps replies and copies, in order, until the broker has taken them.
 type outbox struct {
-	wake  signal // there may be something to take
+	wake  queue.Signal // there may be something to take
 	total *atomic.Int64
 
 	mu            sync.Mutex
@@ -86,7 +87,7 @@ func (o *outbox) push(l letter, limit limits.Bytes) (limits.Bytes, bool) {
 		return limit, false
 	}
 	o.letters = append(o.letters, l)
-	o.wake.raise()
+	o.wake.Raise()
 	return limits.Bytes(o.total.Add(l.cost)), true
 }
 
@@ -112,7 +113,7 @@ func (o *outbox) settle() {
 	o.inFlight--
 	o.bytesInFlight -= o.letters[0].payload.Len()
 	o.pop()
-	o.wake.raise()
+	o.wake.Raise()
 }
 
 func (o *outbox) pop() {

@@ -66,9 +66,9 @@ func (r *remote) publishPlain(user, topic string, payload []byte, retain bool) *
 		return wire.Errorf(wire.Limit, "the publish is over limits.max_packet_size (%s)", r.limits().MaxPacketSize)
 	case s == nil:
 		return errUnreachable
-	case s.refuses(topic):
-		return s.errTopic("topic", topic)
-	case s.Await(s.conn.Publish(topic, 1, retain, payload)) != nil:
+	case s.Refuses(topic):
+		return s.ErrTopic("topic", topic)
+	case s.Await(s.Conn.Publish(topic, 1, retain, payload)) != nil:
 		return wire.Errorf(link.Unconfirmed, "the connection to the upstream broker ended before it acknowledged the publish, which may have been sent")
 	default:
 		return nil

@@ -1,10 +1,9 @@
 package upstream
 
 import (
-	"slices"
-
 	"github.com/tidwall/gjson"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -22,7 +21,7 @@ const maxUnacknowledged = 8192
 // connection sends them sooner.
 func (s *session) receive(m mqttconn.Message) {
 	s.checkForLoss(m)
-	s.noteMark(m)
+	s.NoteMark(m)
 	receipt := s.dispatch(m)
 	if m.QoS == 0 {
 		return
@@ -49,14 +48,10 @@ func (s *session) dispatch(m mqttconn.Message) link.Receipt {
 		s.hearStatus(m.Payload)
 	case topic == s.calls:
 		s.hearCall(m.Payload)
-	case !isMark(topic):
+	case !loopback.IsMark(topic):
 		return s.request(topic, m.Payload, skipped)
 	}
 	return link.Receipt{}
-}
-
-func plainMessage(c class.Class, payload []byte) wire.Message {
-	return wire.Message{Classes: []class.Class{c}, Payload: payload, Plain: true}
 }
 
 func (s *session) offer(topic string, payload []byte) link.Receipt {
@@ -64,15 +59,18 @@ func (s *session) offer(topic string, payload []byte) link.Receipt {
 	if err != nil || s.prefix.IsCopy(c, payload) {
 		return link.Receipt{}
 	}
-	m := plainMessage(c, payload)
-	s.mu.Lock()
-	echo := s.echoes && s.trees.isEcho(topic, payload)
-	s.lookups.hearLive(m)
-	s.mu.Unlock()
-	if echo {
+	m := wire.Message{Classes: []class.Class{c}, Payload: payload, Plain: true}
+	s.lookups.HearLive(m)
+	if s.Echoes && s.isEcho(topic, payload) {
 		return link.Receipt{}
 	}
 	return s.waiter.Offer(m)
+}
+
+func (s *session) isEcho(topic string, payload []byte) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.trees.IsEcho(topic, payload)
 }
 
 func (r *remote) errOversize(topic string) *wire.Error {
@@ -88,27 +86,17 @@ func (s *session) rejectForOversize(topic string) {
 		return
 	}
 	why := wire.Errorf(wire.Limit, "a message that might have matched is over limits.max_packet_size (%s), and was not read", s.limits().MaxPacketSize)
-	var ended []*need
 	s.mu.Lock()
-	s.trees.over(topic, func(t *tree) {
-		for n := range t.needs {
-			if s.mayReceive(n, c) && slices.ContainsFunc(n.conditions, func(condition wire.Condition) bool { return selects(&condition, c) }) {
-				ended = append(ended, n)
-			}
-		}
-	})
+	needs := s.trees.NeedsOver(topic)
 	s.mu.Unlock()
-	for _, n := range ended {
-		n.ready(nil, why) // here and now, or the next message could match in its place
+	for _, n := range needs {
+		if s.mayReceive(n, c) && n.Selects(c) {
+			n.Ready(nil, why) // here and now, or the next message could match in its place
+		}
 	}
 }
 
-// selects reports whether a plain publish of class c passes a condition's filters.
-func selects(condition *wire.Condition, c class.Class) bool {
-	return !slices.ContainsFunc(condition.Filters, func(f class.Filter) bool { return !f.Matches(c) })
-}
-
-// request takes the topic's word for who is asking: the broker's ACL vouches for it.
+// request takes the topic's word for who is asking: the broker's ACL has checked it.
 func (s *session) request(topic string, payload []byte, skipped bool) link.Receipt {
 	op, user, ok := s.prefix.ParseRequestTopic(topic)
 	policy := s.waiter.Settings().Access
@@ -118,8 +106,8 @@ func (s *session) request(topic string, payload []byte, skipped bool) link.Recei
 	in := link.Request{Op: op, Payload: payload}
 	var refusal *wire.Error
 	switch replyTo := gjson.GetBytes(payload, "reply_to").Str; {
-	case s.refuses(replyTo):
-		in.Payload, refusal = nil, s.errTopic("reply topic", replyTo)
+	case s.Refuses(replyTo):
+		in.Payload, refusal = nil, s.ErrTopic("reply topic", replyTo)
 	case !ok:
 		refusal = wire.Errorf(wire.BadRequest, "%q is no request topic", topic)
 	case skipped:
@@ -129,14 +117,15 @@ func (s *session) request(topic string, payload []byte, skipped bool) link.Recei
 	case !policy.Admits(user):
 		refusal = wire.Errorf(wire.NotAuthorized, "user %q is not listed in users", user)
 	default:
-		return s.waiter.Handle(s.crowd(user), in)
+		return s.waiter.Handle(s.clientOf(user), in)
 	}
-	return s.waiter.Refuse(s.crowd(""), in, refusal)
+	return s.waiter.Refuse(s.clientOf(""), in, refusal)
 }
 
-func (r *remote) crowd(user string) *table.Client {
-	if r.crowds[user] == nil {
-		r.crowds[user] = r.waiter.NewCrowd(user)
+// clientOf returns the one client that stands for all of a user's requesters.
+func (r *remote) clientOf(user string) *table.Client {
+	if r.clients[user] == nil {
+		r.clients[user] = r.waiter.NewCrowd(user)
 	}
-	return r.crowds[user]
+	return r.clients[user]
 }

@@ -5,7 +5,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/probe"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/retained"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/standby"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -14,97 +19,117 @@ import (
 const (
 	// heartbeat is how often the waiter checks that it can still hear.
 	heartbeat = 15 * time.Second
-	// farewell is how long a waiter that stops gives the broker to take its replies.
-	farewell = 5 * time.Second
+	// stopTimeout is how long a waiter that stops gives the broker to take its replies.
+	stopTimeout = 5 * time.Second
 )
 
 // A session is the waiter's time on one connection.
 type session struct {
 	*remote
-	*conn
-	quirks
-	url       string
+	*loopback.Conn
+	probe.Quirks
+	dialer    loopback.Dialer
 	id        string // its first instance
 	calls     string // the topic on which a standby asks for it
 	workers   sync.WaitGroup
 	announcer announcer
 	losses    losses
+	lookups   *retained.Lookups
+	holders   map[string]int // under the remote's lock; see holdAll
 
-	orders    []func()       // under the remote's lock, like the next two
-	holders   map[string]int // see holdAll
-	lookups   lookups
-	allJoined signal
-	restate   signal // the status must be published again
-	called    signal
+	allJoined queue.Signal
+	restate   queue.Signal // the status must be published again
+	called    queue.Signal
 
-	unanswered chan struct{} // a slot for each order
-	pubacks    chan func()   // wait for the broker
-	acks       chan func()   // wait for the disk
+	orders     *queue.Queue[func()] // to subscribe and unsubscribe; limits.max_subscriptions bounds them
+	unanswered chan struct{}        // a slot for each order that was sent
+	pubacks    *queue.Queue[func()] // wait for the broker
+	acks       *queue.Queue[func()] // wait for the disk
+}
+
+func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {
+	s := &session{
+		remote:     r,
+		Quirks:     quirks,
+		dialer:     d,
+		id:         r.rivals.Name + "-" + loopback.NewName(),
+		calls:      standby.CallTopic(r.prefix),
+		holders:    map[string]int{},
+		allJoined:  queue.NewSignal(),
+		restate:    queue.NewSignal(),
+		called:     queue.NewSignal(),
+		orders:     queue.New[func()](queue.NoLimit),
+		unanswered: make(chan struct{}, maxOrdersInFlight),
+		pubacks:    queue.New[func()](maxInFlight),
+		acks:       queue.New[func()](maxUnacknowledged),
+	}
+	o := d.Options()
+	o.Will = &mqttconn.Message{Topic: r.prefix.StatusTopic(), Payload: s.status(wire.Offline), QoS: 1, Retain: true}
+	o.OnArrival = s.noteArrival
+	o.AckBursts = true
+	s.Conn = loopback.New(context.Background(), o, loopback.Topic(r.prefix, s.id), r.upstream.QoS)
+	s.lookups = retained.New(retained.Session{
+		Main:              s.Conn,
+		Dialer:            d,
+		Quirks:            quirks,
+		Log:               r.log,
+		MayReceive:        r.mayReceive,
+		MayHaveOverflowed: s.mayHaveOverflowed,
+	})
+	return s
 }
 
 // runSession runs a session until it fails or stop ends. It returns how long that
 // was online, if at all.
 func (r *remote) runSession(stop context.Context, url string) (online time.Duration, err error) {
-	q, err := r.probe(stop, url)
+	d := loopback.Dialer{URL: url, Upstream: r.upstream, Prefix: r.prefix, Limits: r.limits}
+	quirks, err := r.prober.Probe(stop, d, r.rivals.Watch())
 	if err != nil {
 		return 0, err
 	}
-	s := &session{
-		remote: r, quirks: q, url: url, id: r.name + "-" + newName(), calls: loopTopic(r.prefix, callLevel),
-		holders: map[string]int{}, allJoined: newSignal(), restate: newSignal(), called: newSignal(),
-		unanswered: make(chan struct{}, maxOrdersInFlight), pubacks: make(chan func(), maxInFlight), acks: make(chan func(), maxUnacknowledged),
-	}
-	s.lookups = lookups{session: s, wake: newSignal()}
-	options := r.options(url, r.upstream.ClientID)
-	options.Will = &mqttconn.Message{Topic: r.prefix.StatusTopic(), Payload: s.status(wire.Offline), QoS: 1, Retain: true}
-	options.OnArrival = s.noteArrival
-	options.AckBursts = true
-	s.conn = r.newConn(context.Background(), s.id, r.upstream.QoS, options)
+	s := r.newSession(d, quirks)
 	defer s.end()
 
 	hurry := context.AfterFunc(stop, func() { s.Fail(stop.Err()) })
 	if err := s.begin(); !hurry() || err != nil {
 		return 0, err
 	}
-	r.standby.Store(false)
+	r.rivals.NoteServing()
 	r.log.Info("online", "upstream", url, "prefix", r.prefix, "instance", s.id)
 	since := time.Now()
 	err = s.keepOnline(stop)
 	return max(1, time.Since(since)), err
 }
 
-func (s *session) limits() *limits.Limits { return s.remote.limits() }
-
 // begin takes requests only once every stored wait's messages arrive, and says
 // online only once a request would be heard.
 func (s *session) begin() error {
-	for _, queue := range []chan func(){s.pubacks, s.acks} {
-		s.workers.Go(func() { s.work(queue) })
-	}
-	if err := s.connect(s.receive); err != nil {
+	s.workers.Go(func() { runEach(s.Context(), s.pubacks) })
+	s.workers.Go(func() { runEach(s.Context(), s.acks) })
+	if err := s.Open(s.receive); err != nil {
 		return err
 	}
 	s.workers.Go(s.write)
-	s.workers.Go(s.lookups.run)
+	s.workers.Go(s.lookups.Run)
 	s.workers.Go(s.showLife)
 
 	s.mu.Lock()
-	s.trees.connect(s, s.leavesPartly)
-	joining := s.trees.root.joiningBelow > 0
+	s.trees.Connect(s, s.LeavesPartly)
+	joining := s.trees.IsJoining()
 	s.mu.Unlock()
-	if joining && !s.allJoined.await(s.Context()) {
+	if joining && !s.allJoined.Await(s.Context()) {
 		return s.Err()
 	}
 	s.goOnline()
 
 	topics := []string{s.prefix.StatusTopic(), s.calls}
 	for _, op := range wire.Ops {
-		topics = append(topics, s.spelledOut(s.prefix.RequestTopic(op, "#"))...)
+		topics = append(topics, s.SpelledOut(s.prefix.RequestTopic(op, "#"))...)
 	}
-	if err := s.subscribe(topics...); err != nil {
+	if err := s.Require(topics...); err != nil {
 		return err
 	}
-	if err := s.roundTrip(s.prefix.RequestTopic(wire.OpWait, markLevel)); err != nil {
+	if err := s.RoundTripOn(s.prefix.RequestTopic(wire.OpWait, loopback.MarkLevel)); err != nil {
 		return err
 	}
 	return s.announce(wire.Online)
@@ -114,11 +139,9 @@ func (s *session) begin() error {
 func (s *session) goOnline() {
 	s.mu.Lock()
 	s.online.Store(s)
-	s.trees.root.each(func(t *tree) {
-		for n := range t.needs {
-			if err := s.wouldMiss(n.conditions); err != nil {
-				s.refuse(n, err)
-			}
+	s.trees.EachNeed(func(n *subscriptions.Need) {
+		if err := s.WouldMiss(n.Conditions); err != nil {
+			s.refuse(n, err)
 		}
 	})
 	s.mu.Unlock()
@@ -135,7 +158,7 @@ func (s *session) keepOnline(stop context.Context) error {
 		case <-s.restate:
 			s.repeatOnline()
 		case <-s.called:
-			s.conn.Publish(loopTopic(s.prefix, answerLevel), 0, false, s.status(wire.Online))
+			s.Conn.Publish(standby.AnswerTopic(s.prefix), 0, false, s.status(wire.Online))
 		case <-s.Context().Done():
 			return s.Err()
 		case <-stop.Done():
@@ -149,12 +172,12 @@ func (s *session) keepOnline(stop context.Context) error {
 // slow for that, the will says it.
 func (s *session) signOff() {
 	s.setServing(false)
-	defer time.AfterFunc(farewell, func() { s.Fail(mqttconn.ErrUnanswered) }).Stop()
+	defer time.AfterFunc(stopTimeout, func() { s.Fail(mqttconn.ErrUnanswered) }).Stop()
 	for tick := time.Tick(time.Millisecond); s.outbox.len() > 0 && s.Err() == nil; {
 		<-tick
 	}
 	// At QoS 0 only a round trip shows that the broker has read it all.
-	if s.announce(wire.Offline) == nil && s.roundTrip(s.markTopic()) == nil {
+	if s.announce(wire.Offline) == nil && s.RoundTrip() == nil {
 		s.Disconnect()
 	}
 }
@@ -165,7 +188,7 @@ func (s *session) end() {
 	s.workers.Wait()
 	s.mu.Lock()
 	s.online.Store(nil)
-	s.trees.connect(nil, false)
+	s.trees.Connect(nil, false)
 	s.mu.Unlock()
 	s.waiter.Suspend()
 	if topic, dropped := s.outbox.rewind(); dropped {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -28,7 +29,7 @@ func (r *remote) Lagging() bool {
 func (s *session) showLife() {
 	tick := time.NewTicker(signOfLife)
 	defer tick.Stop()
-	var side *conn
+	var side *loopback.Conn
 	for s.Err() == nil {
 		select {
 		case <-tick.C:
@@ -53,18 +54,19 @@ func (s *session) showLife() {
 
 // watchForWill returns a second connection, which has ended if it could not be made.
 // It ends the session if the broker has, since that must not be called online.
-func (s *session) watchForWill() *conn {
-	side := s.newConn(s.Context(), newName(), 0, s.sideOptions(s.url))
-	err := side.connectAside(func(m mqttconn.Message) {
-		if p, _ := s.readStatus(m.Payload); p.Status == wire.Offline && p.Instance == s.id && s.announcer.online.Load() {
+func (s *session) watchForWill() *loopback.Conn {
+	side := s.dialer.Side(s.Context())
+	err := side.OpenSide(func(m mqttconn.Message) {
+		p, _ := s.rivals.ReadStatus(m.Payload)
+		if p.Status == wire.Offline && p.Instance == s.id && s.announcer.online.Load() {
 			s.Fail(errGivenUp)
 		}
 	})
 	if err == nil {
-		err = side.subscribe(s.prefix.StatusTopic())
+		err = side.Require(s.prefix.StatusTopic())
 	}
 	if err == nil {
-		err = side.roundTrip(side.markTopic())
+		err = side.RoundTrip()
 	}
 	if err != nil {
 		side.Close()

@@ -2,17 +2,15 @@ package upstream
 
 import (
 	"encoding/json"
-	"errors"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/standby"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
-
-var errRival = errors.New("another waiter serves this prefix; this one stands by until that one stops, unless you give it a waiter.prefix of its own")
 
 // An announcer keeps what a session says on the status topic.
 type announcer struct {
@@ -36,7 +34,7 @@ func (s *session) status(status string) []byte {
 }
 
 func (s *session) publishStatus(status string) mqttconn.Pending {
-	return s.conn.Publish(s.prefix.StatusTopic(), min(s.qos, 1), true, s.status(status))
+	return s.Conn.Publish(s.prefix.StatusTopic(), min(s.QoS, 1), true, s.status(status))
 }
 
 // announce changes the status, and waits for the broker to have it.
@@ -64,24 +62,26 @@ func (s *session) renewInstance() {
 	s.queue(letter{topic: s.prefix.StatusTopic()})
 }
 
-// readStatus also reports whether the status is that of another process, online.
-func (r *remote) readStatus(payload []byte) (p wire.Presence, rival bool) {
-	_ = json.Unmarshal(payload, &p) // anything else is nobody's status
-	return p, p.Status == wire.Online && wire.CheckLevel(p.Instance) == nil && !strings.HasPrefix(p.Instance, r.name)
-}
-
 // hearStatus keeps the retained status true, whoever overwrites it: an earlier
 // connection's late will, or a waiter that started at the same moment. Of two
 // such waiters the same one gives way, whichever of them judges.
 func (s *session) hearStatus(payload []byte) {
-	p, rival := s.readStatus(payload)
+	p, rival := s.rivals.ReadStatus(payload)
 	if rival {
-		s.meet(p.Instance)
+		s.rivals.Note(p.Instance)
 		s.log.Error("another waiter went online on this prefix; one of the two will stand by", "prefix", s.prefix, "instance", p.Instance)
 	}
 	if rival && p.Instance < s.id {
-		s.Fail(errRival)
+		s.Fail(standby.ErrRival)
 	} else if !strings.HasPrefix(p.Instance, s.id) {
-		s.restate.raise()
+		s.restate.Raise()
 	}
+}
+
+// hearCall has the session answer a waiter that asks whether the prefix is free.
+func (s *session) hearCall(caller []byte) {
+	if s.rivals.Note(string(caller)) {
+		s.log.Warn("another waiter was started on this prefix, and stands by", "prefix", s.prefix)
+	}
+	s.called.Raise()
 }

@@ -3,6 +3,7 @@ package upstream
 import (
 	"fmt"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -11,10 +12,10 @@ import (
 // maxOrdersInFlight keeps subscriptions well within MQTT's packet identifiers.
 const maxOrdersInFlight = 4096
 
-// order has write do something next. The caller holds the remote's lock.
+// order has write do something next.
 func (s *session) order(do func()) {
-	s.orders = append(s.orders, do)
-	s.outbox.wake.raise()
+	s.orders.Force(do, 1)
+	s.outbox.wake.Raise()
 }
 
 // followUp awaits an order's answer apart from the others', since a broker may
@@ -22,26 +23,30 @@ func (s *session) order(do func()) {
 func (s *session) followUp(await func()) {
 	select {
 	case s.unanswered <- struct{}{}:
-		s.workers.Go(func() { await(); <-s.unanswered })
+		s.workers.Go(func() {
+			await()
+			<-s.unanswered
+		})
 	case <-s.Context().Done():
 	}
 }
 
-func (s *session) join(t *tree) {
-	filter := t.filter()
+// Join is for [subscriptions.Subscriber].
+func (s *session) Join(t *subscriptions.Tree) {
+	filter := t.Filter()
 	s.order(func() {
-		if s.refuses(filter) {
-			s.joined(t, s.errTopic("subscription", filter))
+		if s.Refuses(filter) {
+			s.joined(t, s.ErrTopic("subscription", filter))
 			return
 		}
-		filters := s.spelledOut(filter)
-		token := s.conn.Subscribe(s.qos, filters...)
+		filters := s.SpelledOut(filter)
+		token := s.Conn.Subscribe(s.QoS, filters...)
 		s.holdAll(filters)
 		s.followUp(func() { s.awaitJoin(t, filters, token) })
 	})
 }
 
-func (s *session) awaitJoin(t *tree, filters []string, token mqttconn.Pending) {
+func (s *session) awaitJoin(t *subscriptions.Tree, filters []string, token mqttconn.Pending) {
 	filter := filters[0]
 	switch {
 	case s.Await(token) != nil:
@@ -56,38 +61,35 @@ func (s *session) awaitJoin(t *tree, filters []string, token mqttconn.Pending) {
 	}
 }
 
-func (s *session) joined(t *tree, refusal *wire.Error) {
+func (s *session) joined(t *subscriptions.Tree, refusal *wire.Error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if refusal != nil && t.permanent {
+	if refusal != nil && t.IsPermanent() {
 		s.Fail(fmt.Errorf("upstream.subscribe: %s", refusal.Message))
 		return
 	}
 	if refusal != nil {
-		for _, n := range t.stranded() {
+		for _, n := range t.Stranded() {
 			s.refuse(n, refusal)
 		}
 	}
-	s.trees.joined(t, refusal == nil)
-	t.each(func(below *tree) {
-		for n := range below.needs {
-			s.serve(n)
-		}
-	})
-	if s.trees.root.joiningBelow == 0 {
-		s.allJoined.raise()
+	s.trees.Joined(t, refusal == nil)
+	t.EachNeed(s.serve)
+	if !s.trees.IsJoining() {
+		s.allJoined.Raise()
 	}
 }
 
-func (s *session) leave(t *tree) {
-	filter, overlaps := t.filter(), t.overlaps()
+// Leave is for [subscriptions.Subscriber].
+func (s *session) Leave(t *subscriptions.Tree) {
+	filter, overlaps := t.Filter(), t.Overlaps()
 	left := func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.trees.left(t)
+		s.trees.Left(t)
 	}
 	s.order(func() {
-		unheld := s.release(s.spelledOut(filter))
+		unheld := s.release(s.SpelledOut(filter))
 		if len(unheld) == 0 {
 			left()
 			return
@@ -98,8 +100,8 @@ func (s *session) leave(t *tree) {
 				return
 			}
 			s.log.Debug("unsubscribed upstream", "filter", filter)
-			if s.echoes || overlaps {
-				s.mark(left) // what came by both subscriptions may still be on its way
+			if s.Echoes || overlaps {
+				s.Mark(left) // what came by both subscriptions may still be on its way
 			} else {
 				left()
 			}
@@ -110,7 +112,7 @@ func (s *session) leave(t *tree) {
 // holdAll counts the trees that use each filter. Two share one only where a
 // tree's own topic has to be spelled out.
 func (s *session) holdAll(filters []string) {
-	if !s.skipsParent {
+	if !s.SkipsParent {
 		return
 	}
 	s.mu.Lock()

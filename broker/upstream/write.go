@@ -1,6 +1,11 @@
 package upstream
 
-import "github.com/attesa-mqtt/attesa/internal/stats"
+import (
+	"context"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
+	"github.com/attesa-mqtt/attesa/internal/stats"
+)
 
 // write sends orders and letters without waiting for their acknowledgements.
 // An order goes out before any later letter, so the broker has a SUBSCRIBE before
@@ -8,16 +13,12 @@ import "github.com/attesa-mqtt/attesa/internal/stats"
 func (s *session) write() {
 	for {
 		l, ok := s.outbox.take()
-		s.mu.Lock()
-		orders := s.orders
-		s.orders = nil
-		s.mu.Unlock()
-		for _, order := range orders {
+		for _, order := range s.orders.TakeAll() {
 			order()
 		}
 		if ok && s.Err() == nil {
 			s.writeLetter(l)
-		} else if !s.outbox.wake.await(s.Context()) {
+		} else if !s.outbox.wake.Await(s.Context()) {
 			return
 		}
 	}
@@ -29,7 +30,7 @@ func (s *session) writeLetter(l letter) {
 		s.later(s.pubacks, s.outbox.settle)
 		return
 	}
-	if s.refuses(l.topic) {
+	if s.Refuses(l.topic) {
 		s.stats.Drops[stats.Unreachable].Add(1)
 		s.log.Warn("dropped a reply or copy, because the upstream broker would hang up on its topic", "topic", l.topic)
 		s.later(s.pubacks, s.outbox.settle)
@@ -40,7 +41,7 @@ func (s *session) writeLetter(l letter) {
 		s.later(s.pubacks, s.outbox.settle)
 		return
 	}
-	token := s.conn.Publish(l.topic, min(s.qos, 1), false, payload.Bytes())
+	token := s.Conn.Publish(l.topic, min(s.QoS, 1), false, payload.Bytes())
 	s.later(s.pubacks, func() {
 		if s.Await(token) == nil {
 			s.outbox.settle()
@@ -49,19 +50,11 @@ func (s *session) writeLetter(l letter) {
 }
 
 // later adds to a queue of work that may block, and that is done in order.
-func (s *session) later(queue chan<- func(), work func()) {
-	select {
-	case queue <- work:
-	case <-s.Context().Done():
-	}
-}
+func (s *session) later(q *queue.Queue[func()], work func()) { q.Add(s.Context(), work, 1) }
 
-func (s *session) work(queue <-chan func()) {
-	for s.Err() == nil {
-		select {
-		case work := <-queue:
-			work()
-		case <-s.Context().Done():
-		}
+// runEach does a queue's work until ctx ends.
+func runEach(ctx context.Context, q *queue.Queue[func()]) {
+	for work, ok := q.Take(ctx); ok; work, ok = q.Take(ctx) {
+		work()
 	}
 }

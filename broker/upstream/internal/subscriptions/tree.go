@@ -1,4 +1,4 @@
-package upstream
+package subscriptions
 
 import (
 	"maps"
@@ -14,14 +14,14 @@ const (
 	held
 )
 
-// A tree is a topic with all below it or, at the level [exactly], a topic alone.
-type tree struct {
-	parent    *tree
+// A Tree is a topic with all below it or, at the level [exactly], a topic alone.
+type Tree struct {
+	parent    *Tree
 	level     string
-	children  map[string]*tree
-	needs     map[*need]struct{}
+	children  map[string]*Tree
+	needs     map[*Need]struct{}
 	permanent bool
-	counted   bool // in trees.needed
+	counted   bool // in Set.needed
 	subscription
 }
 
@@ -29,7 +29,7 @@ type tree struct {
 type subscription struct {
 	state        treeState
 	pinned       bool   // needed for as long as the connection lasts
-	joinNumber   uint64 // of its latest join, in trees.joins
+	joinNumber   uint64 // of its latest join, in Set.joins
 	chargedTo    *share // which it counts towards while it is joining or pinned
 	joiningBelow int
 	live         int // joins that have not ended in left or a refusal
@@ -37,7 +37,8 @@ type subscription struct {
 	echoes       map[uint64]int // copies that may yet come, by hash
 }
 
-func (t *tree) filter() string {
+// Filter returns the topic filter of its subscription.
+func (t *Tree) Filter() string {
 	var levels []string
 	for at := t; at.parent != nil; at = at.parent {
 		levels = append(levels, at.level)
@@ -49,12 +50,14 @@ func (t *tree) filter() string {
 	return strings.Join(levels, "/") + "/#"
 }
 
-func (t *tree) isNeeded() bool    { return t.permanent || t.pinned || len(t.needs) > 0 }
-func (t *tree) isHeld() bool      { return t.state == held }
-func (t *tree) isPermanent() bool { return t.permanent }
+func (t *Tree) isNeeded() bool { return t.permanent || t.pinned || len(t.needs) > 0 }
+func (t *Tree) isHeld() bool   { return t.state == held }
+
+// IsPermanent reports whether upstream.subscribe names it.
+func (t *Tree) IsPermanent() bool { return t.permanent }
 
 // within reports whether the test holds for t or any tree above it.
-func (t *tree) within(test func(*tree) bool) bool {
+func (t *Tree) within(test func(*Tree) bool) bool {
 	for ; t != nil; t = t.parent {
 		if test(t) {
 			return true
@@ -64,41 +67,41 @@ func (t *tree) within(test func(*tree) bool) bool {
 }
 
 // each visits t and all below it, children first. visit may prune its tree.
-func (t *tree) each(visit func(*tree)) {
+func (t *Tree) each(visit func(*Tree)) {
 	for _, child := range t.children {
 		child.each(visit)
 	}
 	visit(t)
 }
 
-func (t *tree) count(joining, live int) {
+func (t *Tree) count(joining, live int) {
 	t.live += live
 	for above := t.parent; above != nil; above = above.parent {
 		above.joiningBelow += joining
 		above.liveBelow += live
 	}
 	if live < 0 {
-		t.each((*tree).forgetEchoes)
+		t.each((*Tree).forgetEchoes)
 		for above := t.parent; above != nil; above = above.parent {
 			above.forgetEchoes()
 		}
 	}
 }
 
-// stranded returns the needs that cannot be met if the broker refuses t.
-func (t *tree) stranded() (needs []*need) {
+// Stranded returns the needs that cannot be met if the broker refuses t.
+func (t *Tree) Stranded() (needs []*Need) {
 	if !t.pinned {
 		return slices.Collect(maps.Keys(t.needs))
 	}
-	t.each(func(below *tree) {
-		if !below.within(func(at *tree) bool { return at.permanent || at != t && at.state != absent }) {
+	t.each(func(below *Tree) {
+		if !below.within(func(at *Tree) bool { return at.permanent || at != t && at.state != absent }) {
 			needs = slices.AppendSeq(needs, maps.Keys(below.needs))
 		}
 	})
 	return needs
 }
 
-// overlaps reports whether the broker may hold a subscription above or below t.
-func (t *tree) overlaps() bool {
-	return t.liveBelow > 0 || t.parent.within(func(above *tree) bool { return above.live > 0 })
+// Overlaps reports whether the broker may hold a subscription above or below t.
+func (t *Tree) Overlaps() bool {
+	return t.liveBelow > 0 || t.parent.within(func(above *Tree) bool { return above.live > 0 })
 }

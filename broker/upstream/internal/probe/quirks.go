@@ -1,23 +1,24 @@
-package upstream
+package probe
 
 import (
 	"strings"
 	"unicode"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// quirks are what a broker was seen to do where brokers differ.
-type quirks struct {
-	echoes       bool // overlapping subscriptions deliver a copy each
-	leavesPartly bool // after UNSUBSCRIBE a/#, the topic a still arrives, as on NATS
-	skipsParent  bool // a/# does not match a
+// Quirks are what a broker was seen to do where brokers differ.
+type Quirks struct {
+	Echoes       bool // overlapping subscriptions deliver a copy each
+	LeavesPartly bool // after UNSUBSCRIBE a/#, the topic a still arrives, as on NATS
+	SkipsParent  bool // a/# does not match a
 	strict       bool // it hangs up on a space in a topic, as NATS does
 	losesDots    bool // a dot in a topic does not come back as it was sent
 	replay       replay
-	// countsMatches is true of Mosquitto: it uses up a packet id for every
+	// CountsMatches is true of Mosquitto: it uses up a packet id for every
 	// subscription that a message matches, even if it then drops the message.
-	countsMatches bool
+	CountsMatches bool
 }
 
 // A replay is how far a new subscription's retained messages can be relied on.
@@ -32,10 +33,13 @@ const (
 // maxLevels is where Mosquitto hangs up.
 const maxLevels = 200
 
-// refuses reports whether a topic or filter could cost the waiter its connection,
+// Refuses reports whether a topic or filter could cost the waiter its connection,
 // or be taken for another. NATS takes the levels "*" and ">" for wildcards.
-func (q quirks) refuses(topic string) bool {
-	if strings.ContainsFunc(topic, isDisallowed) || strings.Count(topic, "/") >= maxLevels || q.losesDots && strings.Contains(topic, ".") {
+func (q Quirks) Refuses(topic string) bool {
+	if strings.ContainsFunc(topic, isDisallowed) || strings.Count(topic, "/") >= maxLevels {
+		return true
+	}
+	if q.losesDots && strings.Contains(topic, ".") {
 		return true
 	}
 	if q.strict {
@@ -53,7 +57,8 @@ func isDisallowed(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.Is(unicode.Noncharacter_Code_Point, r)
 }
 
-func (q quirks) errTopic(what, topic string) *wire.Error {
+// ErrTopic is the rejection for a topic that [Quirks.Refuses]. what says which kind it is.
+func (q Quirks) ErrTopic(what, topic string) *wire.Error {
 	unfit := "control characters"
 	if q.losesDots {
 		unfit += ", dots within a level"
@@ -64,16 +69,16 @@ func (q quirks) errTopic(what, topic string) *wire.Error {
 	return wire.Errorf(wire.Unsupported, "the upstream broker cannot take the %s %q; leave out %s", what, topic, unfit)
 }
 
-// spelledOut returns the subscriptions that bring all that a filter means.
-func (q quirks) spelledOut(filter string) []string {
-	if parent, ok := strings.CutSuffix(filter, "/#"); ok && q.skipsParent && parent != "" {
+// SpelledOut returns the subscriptions that bring all that a filter means.
+func (q Quirks) SpelledOut(filter string) []string {
+	if parent, ok := strings.CutSuffix(filter, "/#"); ok && q.SkipsParent && parent != "" {
 		return []string{filter, parent}
 	}
 	return []string{filter}
 }
 
-// wouldMiss refuses conditions that this broker could leave unmet without a sign.
-func (q quirks) wouldMiss(conditions []wire.Condition) *wire.Error {
+// WouldMiss refuses conditions that this broker could leave unmet without a sign.
+func (q Quirks) WouldMiss(conditions []wire.Condition) *wire.Error {
 	if !q.losesDots && q.replay == replaysAll {
 		return nil
 	}
@@ -81,10 +86,10 @@ func (q quirks) wouldMiss(conditions []wire.Condition) *wire.Error {
 		c := &conditions[i]
 		for _, f := range c.Filters {
 			if q.losesDots && strings.Contains(f.TopicFilter(), ".") {
-				return q.errTopic("filter", f.TopicFilter())
+				return q.ErrTopic("filter", f.TopicFilter())
 			}
 		}
-		switch f := narrowest(c); {
+		switch f := subscriptions.Narrowest(c); {
 		case !c.Retained:
 		case q.replay == replaysNone:
 			return wire.Errorf(wire.Unsupported, "the upstream broker does not reliably replay retained messages; wait without retained")

@@ -1,10 +1,13 @@
-package upstream
+package retained
 
 import (
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/probe"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
@@ -19,10 +22,6 @@ const maxBatch = 64
 // before a new connection clears them.
 const maxLeftovers = 1000
 
-// settling is how long a cluster has to spread a retained message before it is
-// looked for. NATS acknowledges one, and delivers it live, before its nodes have it.
-const settling = 100 * time.Millisecond
-
 var (
 	errTooManyRetained = wire.Errorf(wire.Limit, "the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
 	errPartialReplay   = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker queues, so some may be missing; narrow it, or raise the broker's max_queued_messages, and upstream.max_queued_messages with it")
@@ -31,27 +30,28 @@ var (
 // A reader gets retained messages on a connection of its own. On the session's,
 // asking again for a tree that is held would overlap it, and hold up live messages.
 type reader struct {
-	*session
-	side  *conn
+	Session
+	*Lookups
+	side  *loopback.Conn
 	asked int          // filters, on side
 	bytes limits.Bytes // kept for the current batch
 }
 
-// run reads for the lookups, a batch at a time, until the session ends.
-func (ls *lookups) run() {
-	r := reader{session: ls.session}
-	for ls.wake.await(r.Context()) {
-		for batch := r.nextBatch(); len(batch) > 0 && r.Err() == nil; batch = r.nextBatch() {
+// Run reads for the lookups, a batch at a time, until the session ends.
+func (ls *Lookups) Run() {
+	r := reader{Session: ls.session, Lookups: ls}
+	for ls.started.Added().Await(r.Main.Context()) {
+		for batch := r.nextBatch(); len(batch) > 0 && r.Main.Err() == nil; batch = r.nextBatch() {
 			r.settle(batch[len(batch)-1])
 			err := r.read(batch)
 			if err != nil { // a connection that has lain idle may be dead
 				err = r.read(batch)
 			}
-			if r.Err() != nil {
+			if r.Main.Err() != nil {
 				break
 			}
 			// Once this mark is back, so is the live copy of whatever was read.
-			r.mark(func() { r.finish(batch, err) })
+			r.Main.Mark(func() { r.finish(batch, err) })
 		}
 	}
 	if r.side != nil {
@@ -62,18 +62,19 @@ func (ls *lookups) run() {
 func (r *reader) nextBatch() (batch []*lookup) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	ls := &r.lookups
-	for ; len(ls.queue) > 0 && len(batch) < maxBatch; ls.queue = ls.queue[1:] {
-		if l := ls.queue[0]; !l.hasEnded() {
-			if len(batch) > 0 && (l.crowded || batch[0].crowded) {
+	for r.started.Len() > 0 && len(batch) < maxBatch {
+		if l, _ := r.started.At(0); !l.hasEnded() {
+			if len(batch) > 0 && (l.alone || batch[0].alone) {
 				break
 			}
 			batch = append(batch, l)
 		}
-		ls.queue[0] = nil
+		r.started.TryTake()
 	}
 	for _, l := range batch {
-		l.reading, l.shares, l.crowded = true, len(batch) > 1, false
+		l.reading = true
+		l.shares = len(batch) > 1
+		l.alone = false
 	}
 	r.bytes = 0
 	return batch
@@ -81,10 +82,10 @@ func (r *reader) nextBatch() (batch []*lookup) {
 
 // settle waits until a cluster has stored what was published before a lookup began.
 func (r *reader) settle(latest *lookup) {
-	if len(r.upstream.URLs) > 1 {
+	if len(r.Dialer.Upstream.URLs) > 1 {
 		select {
-		case <-time.After(settling - time.Since(latest.since)):
-		case <-r.Context().Done():
+		case <-time.After(probe.Settling - time.Since(latest.since)):
+		case <-r.Main.Context().Done():
 		}
 	}
 }
@@ -96,8 +97,8 @@ func (r *reader) read(batch []*lookup) error {
 	for _, l := range batch {
 		for _, condition := range retainedConditions(l.need) {
 			// What the broker refuses in a filter it has not stored either.
-			if wanted := narrowest(condition).TopicFilter(); !r.refuses(wanted) {
-				for _, f := range r.spelledOut(wanted) {
+			if wanted := subscriptions.Narrowest(condition).TopicFilter(); !r.Quirks.Refuses(wanted) {
+				for _, f := range r.Quirks.SpelledOut(wanted) {
 					filters[f] = append(filters[f], l)
 				}
 			}
@@ -117,16 +118,16 @@ func (r *reader) read(batch []*lookup) error {
 	if err := r.side.Await(suback); err != nil {
 		return err
 	}
-	if err := r.side.roundTrip(r.side.markTopic()); err != nil {
+	if err := r.side.RoundTrip(); err != nil {
 		return err
 	}
 	refused := suback.Refused()
-	partial := r.mayHaveOverflowed(r.side.Handled().Since(before))
+	partial := r.MayHaveOverflowed(r.side.Handled().Since(before))
 	r.mu.Lock()
 	for f, lookups := range filters {
 		for _, l := range lookups {
 			l.reading, l.partial = false, partial
-			l.crowded = l.crowded || partial && l.shares
+			l.alone = l.alone || partial && l.shares
 			if slices.Contains(refused, f) {
 				l.failure = wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", f)
 			}
@@ -135,7 +136,7 @@ func (r *reader) read(batch []*lookup) error {
 	r.mu.Unlock()
 	r.side.Unsubscribe(all...)
 	r.asked += len(all)
-	if r.leavesPartly && r.asked > maxLeftovers {
+	if r.Quirks.LeavesPartly && r.asked > maxLeftovers {
 		r.side.Disconnect()
 	}
 	return nil
@@ -145,8 +146,9 @@ func (r *reader) dial() error {
 	if r.side != nil {
 		r.side.Close()
 	}
-	r.side, r.asked = r.newConn(r.Context(), newName(), 0, r.sideOptions(r.url)), 0
-	err := r.side.connectAside(r.hearStored)
+	r.side = r.Dialer.Side(r.Main.Context())
+	r.asked = 0
+	err := r.side.OpenSide(r.hearStored)
 	if err != nil {
 		r.side.Close()
 	}
@@ -159,19 +161,20 @@ func (r *reader) hearStored(in mqttconn.Message) {
 	if err != nil || !in.Retain {
 		return
 	}
-	m, limit := plainMessage(c, in.Payload), r.limits()
+	m := wire.Message{Classes: []class.Class{c}, Payload: in.Payload, Plain: true}
+	limit := r.Dialer.Limits()
 	size := limits.Bytes(len(topic) + len(m.Payload))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	read, kept := m, false // several waits may keep m, and each must read it for itself
-	r.lookups.each(c, func(s seeker) {
+	r.each(c, func(s asker) {
 		switch {
-		case !s.reading || s.crowded || s.failure != nil:
+		case !s.reading || s.alone || s.failure != nil:
 		case skipped:
 			s.failure = wire.Errorf(wire.Limit, "a retained message that might match is over limits.max_packet_size (%s)", limit.MaxPacketSize)
 		case !match.Heeds(s.condition, &read):
 		case s.shares && r.bytes+size > limit.MaxRetainedBytes:
-			s.crowded = true
+			s.alone = true
 			clear(s.found)
 		case len(s.found) >= limit.MaxRetained || r.bytes+size > limit.MaxRetainedBytes:
 			s.failure = errTooManyRetained
@@ -188,12 +191,12 @@ func (r *reader) hearStored(in mqttconn.Message) {
 // choosing the stored ones and offering them.
 func (r *reader) finish(batch []*lookup, err error) {
 	if err != nil {
-		r.log.Warn("cannot read retained messages from the upstream broker", "reason", err)
+		r.Log.Warn("cannot read retained messages from the upstream broker", "reason", err)
 	}
 	for _, l := range batch {
 		r.mu.Lock()
 		ended, stored, failure := l.hasEnded(), l.result(), l.failure
-		again := !ended && l.crowded && failure == nil && err == nil
+		again := !ended && l.alone && failure == nil && err == nil
 		if again {
 			l.start()
 		} else if !ended {
@@ -206,9 +209,9 @@ func (r *reader) finish(batch []*lookup, err error) {
 		if ended || again {
 			continue
 		}
-		l.need.ready(stored, failure)
+		l.need.Ready(stored, failure)
 		if failure == nil && l.partial { // unless what was read has ended the wait
-			l.need.ready(nil, errPartialReplay)
+			l.need.Ready(nil, errPartialReplay)
 		}
 	}
 }

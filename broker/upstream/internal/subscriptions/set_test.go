@@ -1,4 +1,4 @@
-package upstream
+package subscriptions
 
 import (
 	"fmt"
@@ -16,47 +16,47 @@ import (
 // a copy for each subscription. Its steps come in any order that a real one allows.
 type model struct {
 	*testing.T
-	trees
+	Set
 	random   *rand.Rand
 	held     map[string]bool
 	orders   []func()
 	arrivals []func() // messages and marks
 	subacks  []func() // handled apart from messages
-	needs    map[*need]*tree
-	armed    map[*need]bool
+	needs    map[*Need]*Tree
+	armed    map[*Need]bool
 	offered  map[int]int
 }
 
-func (m *model) join(t *tree) {
-	filter := t.filter()
+func (m *model) Join(t *Tree) {
+	filter := t.Filter()
 	m.orders = append(m.orders, func() {
 		granted := m.random.IntN(10) > 0
 		if granted {
 			m.held[filter] = true
 		}
 		m.subacks = append(m.subacks, func() {
-			for _, n := range t.stranded() {
+			for _, n := range t.Stranded() {
 				if !granted {
 					m.release(n)
 				}
 			}
-			m.joined(t, granted)
+			m.Joined(t, granted)
 		})
 	})
 }
 
-func (m *model) leave(t *tree) {
-	filter := t.filter()
+func (m *model) Leave(t *Tree) {
+	filter := t.Filter()
 	if m.leavesPartly && t.level != exactly {
 		m.Fatalf("left %s on a broker that leaves trees only partly", filter)
 	}
 	m.orders = append(m.orders, func() {
 		delete(m.held, filter)
-		m.arrivals = append(m.arrivals, func() { m.left(t) })
+		m.arrivals = append(m.arrivals, func() { m.Left(t) })
 	})
 }
 
-func (m *model) release(n *need) {
+func (m *model) release(n *Need) {
 	m.remove(m.needs[n], n)
 	delete(m.needs, n)
 	delete(m.armed, n)
@@ -81,7 +81,7 @@ func (m *model) publish(id int) {
 		if filterOf(filter).Overlaps(filterOf(topic)) {
 			copies++
 			m.arrivals = append(m.arrivals, func() {
-				if m.isEcho(topic, fmt.Append(nil, id)) {
+				if m.IsEcho(topic, fmt.Append(nil, id)) {
 					return
 				}
 				m.offered[id]++
@@ -92,7 +92,7 @@ func (m *model) publish(id int) {
 		}
 	}
 	for n := range m.armed {
-		if copies == 0 && filterOf(m.needs[n].filter()).Overlaps(filterOf(topic)) {
+		if copies == 0 && filterOf(m.needs[n].Filter()).Overlaps(filterOf(topic)) {
 			m.Fatalf("a message on %s missed an armed wait", topic)
 		}
 	}
@@ -118,17 +118,17 @@ func (m *model) settle() {
 		busy = step(&m.orders) || step(&m.subacks) || step(&m.arrivals)
 	}
 	widest := map[string]bool{}
-	m.root.each(func(t *tree) {
-		if t.isNeeded() && !t.parent.within((*tree).isNeeded) {
-			widest[t.filter()] = true
+	m.root.each(func(t *Tree) {
+		if t.isNeeded() && !t.parent.within((*Tree).isNeeded) {
+			widest[t.Filter()] = true
 		}
 	})
 	if !maps.Equal(m.held, widest) {
 		m.Fatalf("holds %v, want %v", m.held, widest)
 	}
-	m.root.each(func(t *tree) {
+	m.root.each(func(t *Tree) {
 		if t.echoes != nil {
-			m.Fatalf("%s still awaits echoes", t.filter())
+			m.Fatalf("%s still awaits echoes", t.Filter())
 		}
 	})
 }
@@ -137,15 +137,16 @@ func TestTreesMissNothingRepeatNothingAndEndDisjoint(t *testing.T) {
 	for seed := range uint64(400) {
 		m := &model{
 			T: t, random: rand.New(rand.NewPCG(seed, 0)),
-			held: map[string]bool{}, needs: map[*need]*tree{}, armed: map[*need]bool{}, offered: map[int]int{},
+			held: map[string]bool{}, needs: map[*Need]*Tree{}, armed: map[*Need]bool{}, offered: map[int]int{},
 		}
-		m.connect(m, seed%4 == 0)
-		var made []*need
+		m.Connect(m, seed%4 == 0)
+		var made []*Need
 		for i := range 400 {
 			switch choice := m.random.IntN(16); {
 			case choice == 0:
-				n := &need{user: fmt.Sprint(i % 3)}
-				made, m.needs[n] = append(made, n), m.at(pathOf(filterOf(m.topic()+[]string{"", "/#", "/+/x"}[m.random.IntN(3)])))
+				n := &Need{User: fmt.Sprint(i % 3)}
+				made = append(made, n)
+				m.needs[n] = m.at(pathOf(filterOf(m.topic() + []string{"", "/#", "/+/x"}[m.random.IntN(3)])))
 				m.add(m.needs[n], n)
 			case choice == 1 && len(made) > 0:
 				if n := made[m.random.IntN(len(made))]; m.needs[n] != nil {
@@ -161,9 +162,9 @@ func TestTreesMissNothingRepeatNothingAndEndDisjoint(t *testing.T) {
 			default:
 				step(&m.arrivals)
 			}
-			made = slices.DeleteFunc(made, func(n *need) bool { return m.needs[n] == nil })
+			made = slices.DeleteFunc(made, func(n *Need) bool { return m.needs[n] == nil })
 			for n, at := range m.needs {
-				if at.within((*tree).isHeld) {
+				if at.within((*Tree).isHeld) {
 					m.armed[n] = true
 				}
 			}
@@ -190,12 +191,12 @@ func TestTreesMissNothingRepeatNothingAndEndDisjoint(t *testing.T) {
 }
 
 func TestEqualMessagesInsideAnOverlapAreEachOfferedOnce(t *testing.T) {
-	var ts trees
-	ts.at([]string{"a"}).count(0, +1)
-	ts.at([]string{"a", "b"}).count(0, +1)
+	var set Set
+	set.at([]string{"a"}).count(0, +1)
+	set.at([]string{"a", "b"}).count(0, +1)
 	offered := 0
 	for range 2 * 5 {
-		if !ts.isEcho("a/b", []byte("pulse")) {
+		if !set.IsEcho("a/b", []byte("pulse")) {
 			offered++
 		}
 	}

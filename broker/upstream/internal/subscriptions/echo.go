@@ -1,4 +1,4 @@
-package upstream
+package subscriptions
 
 import "hash/maphash"
 
@@ -7,14 +7,14 @@ const maxEchoes = 1 << 20
 
 var echoSeed = maphash.MakeSeed()
 
-// isEcho reports whether a message is a further copy of one that has just come,
+// IsEcho reports whether a message is a further copy of one that has just come,
 // from a broker that delivers one for each subscription.
 //
 // MQTT 3.1.1 does not say which subscription a message came by, so this counts:
 // while n overlap, one in n equal messages is new. Only at the edges of an
 // overlap, where a message comes once, can an equal one be taken for its echo.
-func (ts *trees) isEcho(topic string, payload []byte) bool {
-	overlap := ts.appendLive(make([]*tree, 0, 4), topic)
+func (set *Set) IsEcho(topic string, payload []byte) bool {
+	overlap := set.appendLive(make([]*Tree, 0, 4), topic)
 	if len(overlap) < 2 {
 		return false
 	}
@@ -38,8 +38,8 @@ func (ts *trees) isEcho(topic string, payload []byte) bool {
 }
 
 // appendLive adds the trees by which a topic may arrive, widest first.
-func (ts *trees) appendLive(live []*tree, topic string) []*tree {
-	ts.over(topic, func(t *tree) {
+func (set *Set) appendLive(live []*Tree, topic string) []*Tree {
+	set.over(topic, func(t *Tree) {
 		if t.live > 0 {
 			live = append(live, t)
 		}
@@ -47,7 +47,7 @@ func (ts *trees) appendLive(live []*tree, topic string) []*tree {
 	return live
 }
 
-func (t *tree) expect(key uint64, echoes int) {
+func (t *Tree) expect(key uint64, echoes int) {
 	switch {
 	case echoes <= 0:
 		delete(t.echoes, key)
@@ -59,8 +59,8 @@ func (t *tree) expect(key uint64, echoes int) {
 }
 
 // forgetEchoes lets go of the counts of a tree that overlaps no other.
-func (t *tree) forgetEchoes() {
-	if t.live == 0 || !t.overlaps() {
+func (t *Tree) forgetEchoes() {
+	if t.live == 0 || !t.Overlaps() {
 		t.echoes = nil
 	}
 }

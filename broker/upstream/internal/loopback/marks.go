@@ -1,4 +1,4 @@
-package upstream
+package loopback
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 )
 
@@ -18,13 +19,13 @@ const (
 	maxMarks = 1 << 16
 )
 
-var errDeaf = errors.New("a loop-back message did not come back; the broker must let the waiter read and write everything under its prefix")
+var errMarkLost = errors.New("a loop-back message did not come back; the broker must let the waiter read and write everything under its prefix")
 
 // marks are the loop-back messages that a connection awaits, oldest first. One
 // comes back after all that the broker had queued when it was asked for, and so
 // it also answers for every earlier one on its topic.
 type marks struct {
-	unsent, added signal
+	unsent, added queue.Signal
 
 	mu      sync.Mutex
 	awaited []*mark
@@ -38,40 +39,43 @@ type mark struct {
 	back   chan struct{}
 }
 
-func (c *conn) markTopic() string { return c.loop + "/" + markLevel }
+func (c *Conn) markTopic() string { return c.Loop + "/" + MarkLevel }
 
-// mark has the handler's goroutine call then, after all that the broker has queued
+// Mark has the handler's goroutine call then, after all that the broker has queued
 // for this connection. It never blocks. If no mark comes back, the connection ends.
-func (c *conn) mark(then func()) { c.markOn(c.markTopic(), then) }
+func (c *Conn) Mark(then func()) { c.markOn(c.markTopic(), then) }
 
-func (c *conn) markOn(topic string, then func()) *mark {
+func (c *Conn) markOn(topic string, then func()) *mark {
 	ms := &c.marks
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
 	if len(ms.awaited) >= maxMarks {
-		c.Fail(errDeaf)
+		c.Fail(errMarkLost)
 	}
 	ms.last++
 	m := &mark{topic: topic, number: ms.last, then: then, back: make(chan struct{})}
 	ms.awaited = append(ms.awaited, m)
-	ms.unsent.raise()
-	ms.added.raise()
+	ms.unsent.Raise()
+	ms.added.Raise()
 	return m
 }
 
-// roundTrip sends a mark, and waits for it.
-func (c *conn) roundTrip(topic string) error {
-	return c.Until(c.markOn(topic, func() {}).back, errDeaf)
+// RoundTrip sends a mark, and waits for it.
+func (c *Conn) RoundTrip() error { return c.RoundTripOn(c.markTopic()) }
+
+// RoundTripOn is RoundTrip on a topic of the caller's, which ends in [MarkLevel].
+func (c *Conn) RoundTripOn(topic string) error {
+	return c.Until(c.markOn(topic, func() {}).back, errMarkLost)
 }
 
 // sendMarks publishes the newest number on each topic that is awaited.
-func (c *conn) sendMarks() {
-	repeat := time.AfterFunc(markRepeat, c.marks.unsent.raise)
+func (c *Conn) sendMarks() {
+	repeat := time.AfterFunc(markRepeat, c.marks.unsent.Raise)
 	defer repeat.Stop()
-	for c.marks.unsent.await(c.Context()) {
+	for c.marks.unsent.Await(c.Context()) {
 		topics, number := c.marks.newest()
 		for _, topic := range topics {
-			c.Publish(topic, c.qos, false, []byte(c.loop+" "+strconv.FormatUint(number, 10)))
+			c.Publish(topic, c.QoS, false, []byte(c.Loop+" "+strconv.FormatUint(number, 10)))
 			repeat.Reset(markRepeat)
 		}
 	}
@@ -89,10 +93,10 @@ func (ms *marks) newest() (topics []string, number uint64) {
 }
 
 // superviseMarks ends the connection if one stays out for too long.
-func (c *conn) superviseMarks() {
-	for c.marks.added.await(c.Context()) {
+func (c *Conn) superviseMarks() {
+	for c.marks.added.Await(c.Context()) {
 		for m := c.marks.oldest(); m != nil; m = c.marks.oldest() {
-			if c.Until(m.back, errDeaf) != nil {
+			if c.Until(m.back, errMarkLost) != nil {
 				return
 			}
 		}
@@ -108,11 +112,12 @@ func (ms *marks) oldest() *mark {
 	return ms.awaited[0]
 }
 
-func (c *conn) noteMark(m mqttconn.Message) {
-	if !isMark(m.Topic) {
+// NoteMark takes any message, and answers those who await it if it is a mark.
+func (c *Conn) NoteMark(m mqttconn.Message) {
+	if !IsMark(m.Topic) {
 		return
 	}
-	digits, ours := strings.CutPrefix(string(m.Payload), c.loop+" ")
+	digits, ours := strings.CutPrefix(string(m.Payload), c.Loop+" ")
 	number, err := strconv.ParseUint(digits, 10, 64)
 	if !ours || err != nil {
 		return

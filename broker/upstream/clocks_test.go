@@ -79,7 +79,7 @@ func TestForAndTogetherForgetWhatTheySawBeforeADrop(t *testing.T) {
 // awaitCaughtUp returns once the waiter has had all that was published, and has acted on it.
 func (l linked) awaitCaughtUp(t *testing.T) {
 	t.Helper()
-	testbed.Eventually(t, "a silence is vouched for", func() bool { // a further drop interrupts it
+	testbed.Eventually(t, "a silence is confirmed", func() bool { // a further drop interrupts it
 		l.device.ask("wait", `"message_class":"clock","silent":"50ms"`)
 		return l.device.Reply().Status == "matched"
 	})

@@ -126,7 +126,8 @@ func (c *Client) redial(ctx context.Context) (*link, error) {
 	if c.Name != "" && c.current != nil {
 		return c.current, context.Cause(c.current.ctx)
 	}
-	for delay := 50 * time.Millisecond; c.current == nil || c.current.ctx.Err() != nil; delay = min(2*delay, time.Second) {
+	delay := 50 * time.Millisecond
+	for c.current == nil || c.current.ctx.Err() != nil {
 		l, err := c.dial(ctx)
 		if err == nil {
 			c.current = l
@@ -141,6 +142,7 @@ func (c *Client) redial(ctx context.Context) (*link, error) {
 		if !pause(ctx, delay) {
 			return nil, failure
 		}
+		delay = min(2*delay, time.Second)
 	}
 	return c.current, nil
 }

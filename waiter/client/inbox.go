@@ -22,7 +22,7 @@ func (w *Wait) receive(payload []byte) {
 		w.receiveArmed(readArmed(payload))
 	case status == wire.Matched && w.follow:
 		w.receiveMatch(payload)
-	case status == wire.Rejected && w.asking == nil && gjson.GetBytes(payload, "error.code").Str == string(wire.IDInUse):
+	case status == wire.Rejected && w.asking == nil && isIDInUse(payload):
 		// Another process tried this durable wait's id, on the same reply topic.
 	case status == wire.Matched, status == wire.Timeout, status == wire.Cancelled:
 		if w.durable || status == wire.Matched {
@@ -32,6 +32,10 @@ func (w *Wait) receive(payload []byte) {
 	case status == wire.Interrupted, status == wire.Rejected:
 		w.conclude(payload)
 	}
+}
+
+func isIDInUse(rejection []byte) bool {
+	return gjson.GetBytes(rejection, "error.code").Str == string(wire.IDInUse)
 }
 
 func (w *Wait) receiveArmed(a armed) {
@@ -86,12 +90,12 @@ func (w *Wait) receiveMatch(payload []byte) {
 	case seq <= w.seq: // QoS 1 may deliver twice
 	case seq > w.seq+1:
 		w.fail(interrupted("the broker dropped match %d", w.seq+1))
-	case w.buffered > 0 && w.buffered+len(payload) > w.client.backlog:
-		w.fail(interrupted("the reader fell %d matches behind", len(w.backlog)))
 	default:
+		if !w.backlog.TryAdd(payload, len(payload)) {
+			w.fail(interrupted("the reader fell %d matches behind", w.backlog.Len()))
+			return
+		}
 		w.seq = seq
-		w.backlog = append(w.backlog, payload)
-		w.buffered += len(payload)
 		w.wakeReaders()
 	}
 }
@@ -120,13 +124,10 @@ func (w *Wait) wakeReaders() {
 func (w *Wait) take() (payload []byte, changed <-chan struct{}, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if len(w.backlog) == 0 {
-		return w.outcome, w.changed, w.failure
+	if match, ok := w.backlog.TryTake(); ok {
+		return match, nil, nil
 	}
-	payload, w.backlog[0] = w.backlog[0], nil
-	w.backlog = w.backlog[1:]
-	w.buffered -= len(payload)
-	return payload, nil, nil
+	return w.outcome, w.changed, w.failure
 }
 
 // expectAnswer returns a signal that the sending to come has been acknowledged.

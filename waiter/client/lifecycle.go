@@ -24,7 +24,10 @@ func (w *Wait) run(l *link) {
 		return
 	}
 	err := w.runDurable(l)
-	for tries := 1; !w.client.isFinal(err) && (isClosed(w.armed) || tries < maxArmings) && pause(w.ctx, resumePause); tries++ {
+	for tries := 1; !w.client.isFinal(err) && (isClosed(w.armed) || tries < maxArmings); tries++ {
+		if !pause(w.ctx, resumePause) {
+			break
+		}
 		l, err = w.client.reachWaiter(w.ctx)
 		if err == nil {
 			err = w.runDurable(l)

@@ -73,7 +73,12 @@ var defaultPatience = patience{
 
 func (o Options) check() (settings, error) {
 	o.ConnectTimeout = cmp.Or(o.ConnectTimeout, 5*time.Second)
-	s := settings{Options: o, prefix: cmp.Or(wire.Prefix(o.Prefix), wire.DefaultPrefix), user: o.user(), patience: defaultPatience}
+	s := settings{
+		Options:  o,
+		prefix:   cmp.Or(wire.Prefix(o.Prefix), wire.DefaultPrefix),
+		user:     o.user(),
+		patience: defaultPatience,
+	}
 	if err := wire.CheckLevel(string(s.prefix)); err != nil {
 		return s, fmt.Errorf("prefix %q: %w", s.prefix, err)
 	}

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -30,9 +30,7 @@ type sessionConn struct {
 	end    context.CancelCauseFunc
 	closed chan struct{}
 
-	inbox    chan *packets.PublishPacket // with room for every packet id
-	buffered atomic.Int64                // its bytes
-	taken    chan struct{}               // wakes a reader that waits for room
+	inbox *queue.Queue[*packets.PublishPacket] // by their bytes
 }
 
 // dialSession connects as clientID. With forget, the broker deletes the session.
@@ -45,7 +43,7 @@ func (c *Client) dialSession(ctx context.Context, clientID string, forget bool) 
 	}
 	s := &sessionConn{
 		settings: &c.settings, socket: socket,
-		closed: make(chan struct{}), inbox: make(chan *packets.PublishPacket, 1<<16), taken: make(chan struct{}, 1),
+		closed: make(chan struct{}), inbox: queue.New[*packets.PublishPacket](c.backlog),
 	}
 	s.reader = bufio.NewReader(impatientReader{socket, c.keepAlive + c.ack})
 	s.ctx, s.end = context.WithCancelCause(c.ctx)
@@ -129,7 +127,9 @@ func (s *sessionConn) read() error {
 		}
 		switch p := packet.(type) {
 		case *packets.PublishPacket:
-			s.queue(p)
+			if s.ctx.Err() == nil { // otherwise the broker still has it
+				s.inbox.Add(s.ctx, p, len(p.Payload))
+			}
 		case *packets.SubackPacket:
 			if len(p.ReturnCodes) != 1 || p.ReturnCodes[0] != 1 {
 				return errors.New("the broker refused the subscription")
@@ -138,39 +138,15 @@ func (s *sessionConn) read() error {
 	}
 }
 
-func (s *sessionConn) queue(p *packets.PublishPacket) {
-	for s.buffered.Load() > int64(s.backlog) && s.ctx.Err() == nil {
-		select {
-		case <-s.taken:
-		case <-s.ctx.Done():
-		}
-	}
-	if s.ctx.Err() != nil {
-		return // the broker still has it
-	}
-	s.buffered.Add(int64(len(p.Payload)))
-	select {
-	case s.inbox <- p:
-	case <-s.ctx.Done():
-	}
-}
-
 // next returns the next publish. Once the connection has ended it returns none,
 // since what cannot be acknowledged will go to the session's next reader.
 func (s *sessionConn) next(ctx context.Context) (*packets.PublishPacket, error) {
-	select {
-	case p := <-s.inbox:
-		s.buffered.Add(-int64(len(p.Payload)))
-		select {
-		case s.taken <- struct{}{}:
-		default:
-		}
+	ctx, release := within(ctx, s.ctx)
+	defer release()
+	if p, ok := s.inbox.Take(ctx); ok {
 		return p, context.Cause(s.ctx)
-	case <-s.ctx.Done():
-		return nil, context.Cause(s.ctx)
-	case <-ctx.Done():
-		return nil, context.Cause(ctx)
 	}
+	return nil, context.Cause(ctx)
 }
 
 func (s *sessionConn) acknowledge(p *packets.PublishPacket) error {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -35,10 +36,9 @@ type Wait struct {
 	stray    bool      // sending it again made a new wait, which nobody wants
 	overdue  *time.Timer
 	seq      uint64
-	backlog  [][]byte // a follow's matches
-	buffered int      // their bytes
-	outcome  []byte   // the waiter's last word, or else
-	failure  error    // why there will be none
+	backlog  *queue.Queue[[]byte] // a follow's matches, by their bytes
+	outcome  []byte               // the waiter's last word, or else
+	failure  error                // why there will be none
 	changed  chan struct{}
 }
 
@@ -142,6 +142,7 @@ func (c *Client) newWait(request []byte) (*Wait, error) {
 		request: f,
 		follow:  f.get("follow").Type == gjson.True,
 		timeout: f.timeout(),
+		backlog: queue.New[[]byte](c.backlog),
 		armed:   make(chan struct{}),
 		gone:    make(chan struct{}),
 		changed: make(chan struct{}),

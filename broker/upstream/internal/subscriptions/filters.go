@@ -15,7 +15,8 @@ const exactly = "#"
 // pathOf returns the levels of a filter up to its first wildcard.
 func pathOf(f class.Filter) []string {
 	levels := strings.Split(f.TopicFilter(), "/")
-	if wildcard := slices.IndexFunc(levels, func(level string) bool { return level == "+" || level == "#" }); wildcard >= 0 {
+	isWildcard := func(level string) bool { return level == "+" || level == "#" }
+	if wildcard := slices.IndexFunc(levels, isWildcard); wildcard >= 0 {
 		return levels[:wildcard]
 	}
 	return append(levels, exactly)

@@ -9,7 +9,6 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -116,11 +115,11 @@ func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) (stored fu
 
 // Send queues a reply, and returns its best fate among the subscribers of exactly
 // its topic. Wider ones may only be looking on, so they count if there are no others.
-func (s *server) Send(to table.Address, reply *wire.Reply) link.Fate {
+func (s *server) Send(to link.Address, reply *wire.Reply) link.Fate {
 	return s.sendReply(to, reply, s.scratch[:])
 }
 
-func (s *server) sendReply(to table.Address, reply *wire.Reply, scratch []byte) link.Fate {
+func (s *server) sendReply(to link.Address, reply *wire.Reply, scratch []byte) link.Fate {
 	c, _ := class.FromTopic(to.Topic) // the waiter has checked it
 	sources := to.Sources(scratch, reply)
 	scratch = scratch[min(len(sources), len(scratch)):]
@@ -165,7 +164,7 @@ func getsRepliesOf(settings *waiter.Settings, reader *session.Session, user stri
 
 // Audience returns the best presence among those who subscribe to exactly topic,
 // and would be sent user's replies.
-func (s *server) Audience(topic, user string) table.Presence {
+func (s *server) Audience(topic, user string) link.Presence {
 	settings := s.Waiter.Settings()
 	filter, _ := class.FromTopicFilter(topic) // every topic is a filter
 	return s.sessions.Subscriptions.Audience(filter, func(reader *session.Session) bool {

@@ -7,7 +7,6 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -49,7 +48,7 @@ func (h host) audienceChanged(topics string) {
 	}
 }
 
-func (h host) NewRequester(k session.Key, ledger link.Ledger) *table.Client {
+func (h host) NewRequester(k session.Key, ledger link.Ledger) link.Requester {
 	c := h.Waiter.NewClient(k.User, k.ClientID)
 	if ledger != nil {
 		h.Waiter.KeepLedger(c, ledger)
@@ -57,10 +56,10 @@ func (h host) NewRequester(k session.Key, ledger link.Ledger) *table.Client {
 	return c
 }
 
-func (h host) Moved(s *session.Session, p table.Presence, subscriptions []*session.Subscription) {
+func (h host) Moved(s *session.Session, p link.Presence, subscriptions []*session.Subscription) {
 	h.Waiter.SetPresence(s.Requester, p)
 	for _, sub := range subscriptions {
-		if p == table.Gone {
+		if p == link.Gone {
 			h.Subscribed(sub, false)
 		} else {
 			h.audienceChanged(sub.Filter.TopicFilter())
@@ -68,6 +67,6 @@ func (h host) Moved(s *session.Session, p table.Presence, subscriptions []*sessi
 	}
 }
 
-func (h host) Interrupted(to table.Address, id string) {
+func (h host) Interrupted(to link.Address, id string) {
 	h.sendReply(to, &wire.Reply{ID: id, Status: wire.Interrupted}, nil)
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -71,7 +71,7 @@ func (h host) Replay(sub *session.Subscription) (slow func()) {
 			d.To(&to.Outbox, m, e)
 			d.Commit()
 		}
-		return to.Presence() != table.Gone
+		return to.Presence() != link.Gone
 	}
 	topics := sub.Filter.TopicFilter()
 	if status, _ := class.FromTopic(settings.Prefix.StatusTopic()); settings.Prefix.Reserves(topics) && sub.Filter.Matches(status) {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/testbed"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/waiter"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
@@ -208,7 +208,7 @@ func TestAKeptOutcomeIsJudgedEachTimeItIsCollected(t *testing.T) {
 		collect(single).ExpectRejected("not_authorized")
 		expectEqual(t, "classes", fmt.Sprint(collect(several).Expect("matched", "both").Classes), "[plant.public]")
 		timeout := collect(partial).Next().Payload
-		if strings.Contains(timeout, "saffron") || !strings.Contains(timeout, table.WithheldReason) {
+		if strings.Contains(timeout, "saffron") || !strings.Contains(timeout, "may no longer receive") {
 			t.Errorf("the timeout is %s", timeout)
 		}
 
@@ -240,7 +240,7 @@ func TestAUserWhoIsAddedAgainStartsEmpty(t *testing.T) {
 		expectEqual(t, "outcomes in its history", len(recent), 0)
 		c.restarts = true
 		c.change(everything)
-		expectEqual(t, "waits and outcomes", c.Waiter().Size(), table.Size{})
+		expectEqual(t, "waits and outcomes", c.Waiter().Size(), waiter.Size{})
 		gw = c.session()
 		gw.Subscribe("plant/will", 1)
 		gw.wait(wait)

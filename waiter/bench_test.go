@@ -15,7 +15,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -40,7 +39,7 @@ func newSink(t testing.TB) *sink {
 
 type sinkBroker sink
 
-func (s *sinkBroker) Send(to table.Address, reply *wire.Reply) link.Fate {
+func (s *sinkBroker) Send(to link.Address, reply *wire.Reply) link.Fate {
 	reply.Encode(s.scratch[:], to.MaxReply)
 	if reply.Status == wire.Matched {
 		s.matches.Add(1)
@@ -54,7 +53,7 @@ func (s *sinkBroker) Send(to table.Address, reply *wire.Reply) link.Fate {
 func (*sinkBroker) CannotStore([]class.Class) error                         { return nil }
 func (*sinkBroker) Publish([]link.Copy) func() error                        { return nil }
 func (*sinkBroker) Flush()                                                  {}
-func (*sinkBroker) Audience(_, _ string) table.Presence                     { return table.Connected }
+func (*sinkBroker) Audience(_, _ string) link.Presence                      { return link.Connected }
 func (s *sinkBroker) Retained(_ []wire.Condition, use func([]wire.Message)) { use(s.retained) }
 
 func liveBytes() int64 {
@@ -244,7 +243,7 @@ func BenchmarkReconnection(b *testing.B) {
 			client := s.NewClient("", "gw")
 			s.Handle(client, link.Request{Op: wire.OpWait, Payload: []byte(`{"barrier":"own","parties":2,"reply_to":"attesa/reply/gw"}`)})
 			for b.Loop() {
-				s.SetPresence(client, table.Connected)
+				s.SetPresence(client, link.Connected)
 			}
 		})
 	}

@@ -8,9 +8,12 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
+// clientOf returns the table's own form of a requester.
+func clientOf(r link.Requester) *table.Client { return r.(*table.Client) }
+
 // NewClient returns a connected requester. Without users, its name is empty.
 // Only an MQTT client has a clientID.
-func (w *Waiter) NewClient(user, clientID string) *table.Client {
+func (w *Waiter) NewClient(user, clientID string) link.Requester {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.table.NewClient(user, clientID)
@@ -18,29 +21,29 @@ func (w *Waiter) NewClient(user, clientID string) *table.Client {
 
 // NewCrowd returns a requester that stands for all who use one name on a broker
 // that does not tell them apart. It never leaves.
-func (w *Waiter) NewCrowd(user string) *table.Client {
+func (w *Waiter) NewCrowd(user string) link.Requester {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.table.NewCrowd(user)
 }
 
 // KeepLedger has l told of the ordinary waits that c arms from now on.
-func (w *Waiter) KeepLedger(c *table.Client, l link.Ledger) {
+func (w *Waiter) KeepLedger(c link.Requester, l link.Ledger) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	c.KeepLedger(l)
+	clientOf(c).KeepLedger(l)
 }
 
 // WaitsOf counts c's pending waits, and the durable outcomes kept for it.
-func (w *Waiter) WaitsOf(c *table.Client) int {
+func (w *Waiter) WaitsOf(c link.Requester) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return c.Waits()
+	return clientOf(c).Waits()
 }
 
 // SetPresence says that a requester has gone offline, come back, or gone for good.
-func (w *Waiter) SetPresence(c *table.Client, p table.Presence) {
-	w.table.SetPresence(w.lock(), c, p)
+func (w *Waiter) SetPresence(c link.Requester, p link.Presence) {
+	w.table.SetPresence(w.lock(), clientOf(c), p)
 	w.unlockAndDeliver()
 }
 

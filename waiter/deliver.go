@@ -97,7 +97,7 @@ func (w *Waiter) holdBack(behind, unheard []*table.Wait) {
 // send hands a wait's reply to this process's listeners, or else to the broker. A
 // durable wait can be collected either way, so its replies go to both.
 // The caller holds the sending lock.
-func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fate {
+func (w *Waiter) send(to link.Address, reply *wire.Reply, durable bool) link.Fate {
 	if listeners := w.listeners[to.Topic]; len(listeners) > 0 {
 		fate := link.Queued
 		for _, l := range listeners {
@@ -112,7 +112,7 @@ func (w *Waiter) send(to table.Address, reply *wire.Reply, durable bool) link.Fa
 	return w.sendToBroker(to, reply, durable)
 }
 
-func (w *Waiter) sendToBroker(to table.Address, reply *wire.Reply, durable bool) link.Fate {
+func (w *Waiter) sendToBroker(to link.Address, reply *wire.Reply, durable bool) link.Fate {
 	fate := w.broker.Send(to, reply)
 	switch {
 	case fate != link.Unheard, durable: // a durable outcome waits to be collected
@@ -142,7 +142,7 @@ func (w *Waiter) answer(r *request, reply wire.Reply, after *store.Commit) {
 	}
 }
 
-func (w *Waiter) sendAnswer(to table.Address, reply wire.Reply) {
+func (w *Waiter) sendAnswer(to link.Address, reply wire.Reply) {
 	w.sending.Lock()
 	defer w.sending.Unlock()
 	w.sendToBroker(to, &reply, false)

@@ -21,7 +21,7 @@ func endedWaits(t *testing.T, n int, payload string) (*Waiter, []table.Event) {
 	w := New(settings, nil, nil, nil, nil)
 	wait, _ := settings.parser().Wait([]byte(`{"message_class":"a","reply_to":"attesa/reply/me"}`))
 	for range n {
-		if _, err := w.table.Add(time.Second, &table.Request{Wait: wait, Client: w.NewClient("", "")}); err != nil {
+		if _, err := w.table.Add(time.Second, &table.Request{Wait: wait, Client: clientOf(w.NewClient("", ""))}); err != nil {
 			t.Fatal(err)
 		}
 	}

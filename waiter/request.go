@@ -20,13 +20,13 @@ type request struct {
 	settings *Settings
 	rights   *access.Rights
 	id       string
-	to       table.Address // without a Topic until one has proved usable
-	result   *wire.Reply   // where Call wants the answer
+	to       link.Address // without a Topic until one has proved usable
+	result   *wire.Reply  // where Call wants the answer
 }
 
-func (w *Waiter) newRequest(c *table.Client, in link.Request) request {
+func (w *Waiter) newRequest(c link.Requester, in link.Request) request {
 	settings := w.Settings()
-	return request{Request: in, client: c, settings: settings, rights: settings.Access.Rights(c.User()).For(c.ID())}
+	return request{Request: in, client: clientOf(c), settings: settings, rights: settings.Access.Rights(c.User()).For(c.ID())}
 }
 
 // detach lets r outlast the call that brought it.
@@ -35,7 +35,7 @@ func (r *request) detach() {
 	r.to = ownAddress(r.to)
 }
 
-func ownAddress(to table.Address) table.Address {
+func ownAddress(to link.Address) link.Address {
 	to.Topic, to.Correlation = strings.Clone(to.Topic), bytes.Clone(to.Correlation)
 	return to
 }
@@ -45,7 +45,7 @@ func (r *request) answerable() bool { return r.result != nil || r.to.Topic != ""
 
 // Handle acts on a request, and answers it on its reply topic. A wait on the
 // embedded broker is armed when Handle, and then the receipt's Stored, returns.
-func (w *Waiter) Handle(c *table.Client, in link.Request) link.Receipt {
+func (w *Waiter) Handle(c link.Requester, in link.Request) link.Receipt {
 	r := w.newRequest(c, in)
 	return w.handle(&r)
 }
@@ -53,7 +53,7 @@ func (w *Waiter) Handle(c *table.Client, in link.Request) link.Receipt {
 // Call is Handle for a requester in this process. It returns the request's
 // answer once what that did is on disk, or the reason why it is not. A wait
 // that is accepted has no answer: its replies go to those who [Waiter.Listen].
-func (w *Waiter) Call(c *table.Client, in link.Request) (answer wire.Reply, err error) {
+func (w *Waiter) Call(c link.Requester, in link.Request) (answer wire.Reply, err error) {
 	r := w.newRequest(c, in)
 	r.result = new(wire.Reply)
 	receipt := w.handle(&r)
@@ -101,7 +101,7 @@ func (r *request) open(e wire.Envelope, parseErr *wire.Error, needsReply bool) *
 	case topic != "":
 		err = r.checkReplyTopic(topic, false)
 		if err == nil {
-			r.to = table.Address{
+			r.to = link.Address{
 				Topic: topic, Correlation: r.Correlation, MaxReply: e.MaxReply,
 				User: r.client.User(), ClientID: r.client.ID(),
 			}
@@ -157,13 +157,13 @@ func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
 		"request", r.Op, "user", r.client.User(), "code", err.Code, "reason", err.Message)
 	w.sending.Lock()
 	defer w.sending.Unlock()
-	w.broker.Send(table.Address{Topic: r.settings.Prefix.ErrorsTopic()}, &reply)
+	w.broker.Send(link.Address{Topic: r.settings.Prefix.ErrorsTopic()}, &reply)
 	return link.Receipt{Refusal: err}
 }
 
 // Refuse rejects a publish under the prefix that a broker cannot take as a
 // request from c, in the way that Handle would.
-func (w *Waiter) Refuse(c *table.Client, in link.Request, err *wire.Error) link.Receipt {
+func (w *Waiter) Refuse(c link.Requester, in link.Request, err *wire.Error) link.Receipt {
 	r := w.newRequest(c, in)
 	return w.reject(&r, r.open(wire.Envelope{}, err, false))
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -19,7 +18,7 @@ import (
 // An idRecorder is a broker that notes whose each reply is.
 type idRecorder chan string
 
-func (ids idRecorder) Send(_ table.Address, r *wire.Reply) link.Fate {
+func (ids idRecorder) Send(_ link.Address, r *wire.Reply) link.Fate {
 	ids <- r.ID
 	return link.Queued
 }

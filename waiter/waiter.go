@@ -182,13 +182,16 @@ func (w world) ReceivesAll(user string, f class.Filter) bool {
 	return w.Settings().Access.Rights(user).MayReceiveAll(f)
 }
 
-func (w world) Audience(topic, user string) table.Presence {
+func (w world) Audience(topic, user string) link.Presence {
 	switch {
 	case len(w.listeners[topic]) > 0:
-		return table.Connected
+		return link.Connected
 	case w.embedded != nil:
 		return w.embedded.Audience(topic, user)
 	default:
-		return table.Gone
+		return link.Gone
 	}
 }
+
+// A Size counts what the waiter holds.
+type Size = table.Size

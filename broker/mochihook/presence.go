@@ -10,7 +10,7 @@ import (
 	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -21,7 +21,7 @@ type requesters struct {
 }
 
 type requester struct {
-	*table.Client
+	link.Requester
 	connection *mqtt.Client // the latest
 }
 
@@ -33,7 +33,7 @@ type readers struct {
 
 type subscription struct{ clientID, filter string }
 
-func (h *host) requesterOf(cl *mqtt.Client) *table.Client {
+func (h *host) requesterOf(cl *mqtt.Client) link.Requester {
 	rs := &h.requesters
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
@@ -42,12 +42,12 @@ func (h *host) requesterOf(cl *mqtt.Client) *table.Client {
 		r = requester{h.service.Waiter.NewClient("", cl.ID), cl}
 		rs.byID[cl.ID] = r
 	}
-	return r.Client
+	return r.Requester
 }
 
 // setPresence says what has become of a connection's session. A connection that
 // another has replaced has no say, so only a new one may take the session over.
-func (h *host) setPresence(cl *mqtt.Client, presence table.Presence, isNew bool) {
+func (h *host) setPresence(cl *mqtt.Client, presence link.Presence, isNew bool) {
 	h.whileRunning(func() {
 		rs := &h.requesters
 		rs.mu.Lock()
@@ -56,19 +56,19 @@ func (h *host) setPresence(cl *mqtt.Client, presence table.Presence, isNew bool)
 		if !known || r.connection != cl && !isNew {
 			return
 		}
-		rs.byID[cl.ID] = requester{r.Client, cl}
-		if presence == table.Gone {
+		rs.byID[cl.ID] = requester{r.Requester, cl}
+		if presence == link.Gone {
 			delete(rs.byID, cl.ID)
 		}
-		h.service.Waiter.SetPresence(r.Client, presence)
+		h.service.Waiter.SetPresence(r.Requester, presence)
 	})
 }
 
 // OnSessionEstablished resumes a session's waits, or ends those of the session that it replaces.
 func (h *Hook) OnSessionEstablished(cl *mqtt.Client, connect packets.Packet) {
-	presence := table.Connected
+	presence := link.Connected
 	if connect.Connect.Clean {
-		presence = table.Gone
+		presence = link.Gone
 	}
 	h.setPresence(cl, presence, true)
 	for filter := range cl.State.Subscriptions.GetAll() { // a storage hook may have restored them unseen
@@ -79,10 +79,10 @@ func (h *Hook) OnSessionEstablished(cl *mqtt.Client, connect packets.Packet) {
 // OnDisconnect notes that a session is offline, or has ended.
 func (h *Hook) OnDisconnect(cl *mqtt.Client, _ error, ends bool) {
 	if ends {
-		h.setPresence(cl, table.Gone, false) // OnUnsubscribed follows
+		h.setPresence(cl, link.Gone, false) // OnUnsubscribed follows
 		return
 	}
-	h.setPresence(cl, table.Offline, false)
+	h.setPresence(cl, link.Offline, false)
 	for filter := range cl.State.Subscriptions.GetAll() {
 		if topic, ok := h.replyTopic(filter); ok {
 			h.whileRunning(func() { h.service.Waiter.AudienceChanged(topic) })
@@ -93,7 +93,7 @@ func (h *Hook) OnDisconnect(cl *mqtt.Client, _ error, ends bool) {
 // OnClientExpired notes that an offline session has ended, and removes its
 // subscriptions, which mochi would keep.
 func (h *Hook) OnClientExpired(cl *mqtt.Client) {
-	h.setPresence(cl, table.Gone, false)
+	h.setPresence(cl, link.Gone, false)
 	h.server.UnsubscribeClient(cl)
 }
 
@@ -182,13 +182,13 @@ func (h *host) readersOf(topic string) []*mqtt.Client {
 }
 
 // Audience returns the best presence among a reply topic's exact readers.
-func (c connection) Audience(topic, _ string) table.Presence {
-	presence := table.Gone
+func (c connection) Audience(topic, _ string) link.Presence {
+	presence := link.Gone
 	for _, cl := range c.exactReaders(topic) {
 		if !cl.Closed() {
-			return table.Connected
+			return link.Connected
 		}
-		presence = table.Offline
+		presence = link.Offline
 	}
 	return presence
 }

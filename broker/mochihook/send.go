@@ -14,7 +14,6 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -53,7 +52,7 @@ func (m *outgoing) cost() limits.Bytes {
 }
 
 // Send queues a reply, cut down to what its readers take.
-func (c connection) Send(to table.Address, reply *wire.Reply) link.Fate {
+func (c connection) Send(to link.Address, reply *wire.Reply) link.Fate {
 	readers := c.readersOf(to.Topic)
 	most := to.MaxReply
 	for _, cl := range readers {

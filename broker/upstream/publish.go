@@ -3,7 +3,6 @@ package upstream
 import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -17,7 +16,7 @@ func (r *remote) room(topic string) int {
 	return max(1, int(r.limits().MaxPacketSize)-2*len(topic)-packetOverhead)
 }
 
-func (r *remote) Send(to table.Address, reply *wire.Reply) link.Fate {
+func (r *remote) Send(to link.Address, reply *wire.Reply) link.Fate {
 	room := r.room(to.Topic)
 	if to.MaxReply > 0 {
 		room = min(room, to.MaxReply)

@@ -7,7 +7,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -123,7 +122,7 @@ func (s *session) request(topic string, payload []byte, skipped bool) link.Recei
 }
 
 // clientOf returns the one client that stands for all of a user's requesters.
-func (r *remote) clientOf(user string) *table.Client {
+func (r *remote) clientOf(user string) link.Requester {
 	if r.clients[user] == nil {
 		r.clients[user] = r.waiter.NewCrowd(user)
 	}

@@ -16,7 +16,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
@@ -32,9 +31,9 @@ type remote struct {
 	outbox   *outbox
 	online   atomic.Pointer[session]
 	rivals   *standby.Rivals
-	prober   probe.Prober             // only runSession touches it
-	clients  map[string]*table.Client // by user; only the handler of messages touches it
-	notices  *queue.Queue[func()]     // at most two for each wait
+	prober   probe.Prober              // only runSession touches it
+	clients  map[string]link.Requester // by user; only the handler of messages touches it
+	notices  *queue.Queue[func()]      // at most two for each wait
 
 	mu    sync.Mutex // taken after the waiter's locks, and before that of the lookups
 	trees subscriptions.Set
@@ -55,7 +54,7 @@ func newRemote(s *service.Service) *remote {
 		stats:    s.Stats,
 		outbox:   &outbox{wake: queue.NewSignal(), total: &s.Stats.QueuedBytes},
 		prober:   probe.Prober{Log: s.Log},
-		clients:  map[string]*table.Client{},
+		clients:  map[string]link.Requester{},
 		notices:  queue.New[func()](queue.NoLimit),
 	}
 	r.rivals = &standby.Rivals{

@@ -2,7 +2,6 @@
 package link
 
 import (
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -29,7 +28,7 @@ type Copy struct {
 type Broker interface {
 	// Send queues a reply, after those sent before. Calls never overlap.
 	// It must not keep reply or to.Correlation.
-	Send(to table.Address, reply *wire.Reply) Fate
+	Send(to Address, reply *wire.Reply) Fate
 	// CannotStore returns why copies of these classes cannot be stored just now, if
 	// any would have to be.
 	CannotStore(classes []class.Class) error
@@ -46,7 +45,7 @@ type Embedded interface {
 	Broker
 	// Audience returns the best presence among the sessions that subscribe to exactly topic.
 	// Given a user, only those count that would be sent its replies.
-	Audience(topic, user string) table.Presence
+	Audience(topic, user string) Presence
 	// Retained calls use with the retained messages that the conditions ask for.
 	// Until use returns, no retained message is stored or offered. The waiter
 	// holds no lock when it calls this. It may keep the messages, which must never change.
@@ -68,10 +67,6 @@ type Remote interface {
 	// Lagging reports whether the link is alive, but the broker is slow to answer.
 	Lagging() bool
 }
-
-// A Ledger is told of one client's ordinary waits, so that a broker can answer
-// for them after a crash.
-type Ledger = table.Ledger
 
 // A Request is a publish on one of the request topics. The waiter may read it
 // until the receipt's Stored has returned, and keeps nothing of it.

@@ -90,50 +90,26 @@ func (m *Message) keptFor(t *wire.Terms, c *wire.Condition) *wire.Match {
 
 // Reaches reports whether the message is one that c looks at, whatever its payload.
 func (m *Message) Reaches(c *wire.Condition) bool {
-	return (c.Retained || !m.Stored) && Selects(c.Filters, m.Visible)
+	return (c.Retained || !m.Stored) && class.Selects(c.Filters, m.Visible)
 }
 
 // concerns is Reaches, except that a replay may set back any condition. It can be
 // all that a bridge says of a door that was shut while the link was down.
 func (m *Message) concerns(c *wire.Condition) bool {
-	return m.Reaches(c) || m.Replayed && MindsFailures(c) && Selects(c.Filters, m.Visible)
-}
-
-// Selects reports whether each filter matches one of the classes.
-func Selects(filters []class.Filter, classes []class.Class) bool {
-	for _, f := range filters {
-		if !slices.ContainsFunc(classes, f.Matches) {
-			return false
-		}
-	}
-	return true
+	return m.Reaches(c) || m.Replayed && c.MindsFailures() && class.Selects(c.Filters, m.Visible)
 }
 
 // Passes reports whether m matches c's filters and passes its where.
 func Passes(c *wire.Condition, m *wire.Message) bool {
-	return Selects(c.Filters, m.Classes) && c.Where.Hold(&m.Read().Fields)
+	return class.Selects(c.Filters, m.Classes) && c.Where.Hold(&m.Read().Fields)
 }
-
-// Heeds reports whether m can make any difference to c.
-func Heeds(c *wire.Condition, m *wire.Message) bool {
-	return Selects(c.Filters, m.Classes) && (MindsFailures(c) || c.Where.Hold(&m.Read().Fields))
-}
-
-// MindsFailures reports whether a message that fails where matters to c too. An
-// index by its tests would hide just the message that breaks a for.
-func MindsFailures(c *wire.Condition) bool {
-	return c.For > 0 || c.From != nil || c.Together && c.Silent == 0 && len(c.Where) > 0
-}
-
-// Remembers reports whether c keeps something for each class.
-func Remembers(c *wire.Condition) bool { return c.Silent > 0 || MindsFailures(c) }
 
 // ReadAhead does all the reading of a large payload that a wait could need, so
 // that offering it costs next to nothing. m must have a Reading.
 func ReadAhead(t *wire.Terms, m *wire.Message) {
 	for i := range t.Conditions {
 		c := &t.Conditions[i]
-		if !Selects(c.Filters, m.Classes) {
+		if !class.Selects(c.Filters, m.Classes) {
 			continue
 		}
 		c.From.Hold(&m.Reading.Fields)

@@ -190,14 +190,14 @@ func (s *Standing) whyUnmet(condition int, v Viewer) string {
 // whyNot says why the last message of a condition's filters left it unmet.
 func (s *Standing) whyNot(c *wire.Condition, last *Sample, v Viewer) string {
 	classes := Receivable(v.Grants, Receivable(s.Grants, last.Classes()))
-	if !Selects(c.Filters, classes) {
+	if !class.Selects(c.Filters, classes) {
 		return "no message that you may receive has met " + spell(c.Filters)
 	}
 	name := nameOf(classes[slices.IndexFunc(classes, c.Filters[0].Matches)], last.plain)
 	if last.stored {
 		name += " (retained)"
 	}
-	payload, mayHavePassed := v.Read(last), s.Follow || s.InOrder || Remembers(c)
+	payload, mayHavePassed := v.Read(last), s.Follow || s.InOrder || c.Remembers()
 	switch {
 	case payload == nil:
 		return fmt.Sprintf("%s: the last message, of %d bytes, was too large to keep for a reason", name, last.size)

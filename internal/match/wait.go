@@ -60,7 +60,7 @@ func NewWait(terms wire.Terms) Wait {
 		if terms.Mode == wire.AllOf {
 			w.Progress = append(w.Progress, wire.Progress{Condition: c.Name})
 		}
-		if Remembers(c) {
+		if c.Remembers() {
 			if w.overTime == nil {
 				w.overTime = &overTime{trackers: make([]*tracker, len(terms.Conditions))}
 			}
@@ -105,7 +105,7 @@ func (w *Wait) turn() int {
 // Heeds reports whether m can make any difference to a condition, met or not.
 func (w *Wait) Heeds(m *Message) bool {
 	for i := range w.Conditions {
-		if c := &w.Conditions[i]; m.concerns(c) && (MindsFailures(c) || c.Where.Hold(&m.Reading.Fields)) {
+		if c := &w.Conditions[i]; m.concerns(c) && (c.MindsFailures() || c.Where.Hold(&m.Reading.Fields)) {
 			return true
 		}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -42,7 +43,7 @@ func (r *Request) bytes() limits.Bytes {
 	for i := range r.Conditions {
 		c := &r.Conditions[i]
 		size += perPart * (1 + c.Where.Operands() + c.From.Operands())
-		if match.Remembers(c) {
+		if c.Remembers() {
 			size += perTracker
 		}
 	}
@@ -84,7 +85,7 @@ func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 
 // dropIfLate is for a request that was still on its way when its sender left.
 func (t *Table) dropIfLate(now time.Duration, r *Request) {
-	if r.Client.presence == Gone {
+	if r.Client.presence == link.Gone {
 		t.leaveIdleInbox(r.Client)
 		t.AudienceChanged(now, r.ReplyTo)
 	}

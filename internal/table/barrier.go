@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -56,7 +57,7 @@ func (t *Table) leave(w *Wait) {
 // present returns the members that count: those who could hear the release now.
 func (t *Table) present(b *barrier) []*Wait {
 	return slices.DeleteFunc(slices.Clone(b.members), func(w *Wait) bool {
-		return w.owner().presence != Connected && t.world.Audience(w.ReplyTo(), w.User()) != Connected
+		return w.owner().presence != link.Connected && t.world.Audience(w.ReplyTo(), w.User()) != link.Connected
 	})
 }
 

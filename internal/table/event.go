@@ -3,22 +3,9 @@ package table
 import (
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
-
-// An Address says where and how a reply is sent.
-type Address struct {
-	Topic       string
-	Correlation []byte
-	MaxReply    int
-	User        string // whose rights the reply was made under
-	ClientID    string // what %c stood for in those
-}
-
-// Sources returns those of a reply to this address, using scratch if it is large enough.
-func (to *Address) Sources(scratch []byte, reply *wire.Reply) wire.Sources {
-	return reply.Sources(scratch, to.ClientID, to.MaxReply)
-}
 
 // An Event is something that happened to a wait.
 //
@@ -27,7 +14,7 @@ func (to *Address) Sources(scratch []byte, reply *wire.Reply) wire.Sources {
 // that whatever caused it must not be acknowledged before the earlier writes.
 type Event struct {
 	Wait    *Wait
-	To      Address
+	To      link.Address
 	Reply   wire.Reply // without a Status if there is nothing to say
 	Save    *wire.DurableWait
 	Entry   *LedgerEntry // if set, the event is only that
@@ -43,7 +30,7 @@ func (t *Table) emit(w *Wait, reply *wire.Reply) *Event {
 	t.events = append(t.events, Event{})
 	e := &t.events[len(t.events)-1]
 	e.Wait, e.Reply = w, *reply
-	e.To = Address{Topic: w.ReplyTo(), MaxReply: int(w.maxReply), User: w.User(), ClientID: w.ClientID()}
+	e.To = link.Address{Topic: w.ReplyTo(), MaxReply: int(w.maxReply), User: w.User(), ClientID: w.ClientID()}
 	if w.detail != nil { // any other wait's match was judged in this very call
 		e.To.Correlation, e.Durable = w.detail.correlation, w.detail.Durable
 		e.Reply = t.shown(w, e.Reply)

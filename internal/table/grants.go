@@ -112,7 +112,7 @@ func shownMatch(grants match.Grants, m *wire.Match, filters []class.Filter) *wir
 	switch {
 	case len(classes) == len(m.Classes):
 		return m
-	case len(classes) == 0 || !match.Selects(filters, classes):
+	case len(classes) == 0 || !class.Selects(filters, classes):
 		return nil
 	}
 	narrowed := *m

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -19,7 +20,7 @@ type failer interface {
 
 // A fakeWorld has an audience for each reply topic, and hides a tree from some users.
 type fakeWorld struct {
-	audience map[string]Presence
+	audience map[string]link.Presence
 	hidden   map[string]hiddenTree
 }
 
@@ -37,7 +38,7 @@ func (w fakeWorld) Grants(user, _ string) match.Grants { return w.hidden[user] }
 
 func (w fakeWorld) ReceivesAll(user string, _ class.Filter) bool { return w.hidden[user] == "" }
 
-func (w fakeWorld) Audience(topic, _ string) Presence { return w.audience[topic] }
+func (w fakeWorld) Audience(topic, _ string) link.Presence { return w.audience[topic] }
 
 // A harness is a table with a clock, a world and a disk.
 type harness struct {
@@ -53,7 +54,7 @@ type harness struct {
 const resultTTL = time.Minute
 
 func newHarness(t failer) *harness {
-	l, world := limits.Default(), fakeWorld{map[string]Presence{}, map[string]hiddenTree{"guest": "secret"}}
+	l, world := limits.Default(), fakeWorld{map[string]link.Presence{}, map[string]hiddenTree{"guest": "secret"}}
 	return &harness{
 		Table: New(world, Settings{&l, resultTTL}), t: t, now: time.Second,
 		fakeWorld: world, disk: map[wire.Key]*wire.DurableWait{},
@@ -144,7 +145,7 @@ func (h *harness) requireNothingLeft(clients ...*Client) {
 	h.take()
 	h.sync()
 	for _, c := range append(clients, h.restored...) {
-		h.SetPresence(h.now, c, Gone)
+		h.SetPresence(h.now, c, link.Gone)
 		if *c.waits != 0 || c.own != 0 || c.shares != nil {
 			h.t.Fatalf("a client is left with %d waits, and the share %v", *c.waits, c.shares)
 		}

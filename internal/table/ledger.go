@@ -1,22 +1,18 @@
 package table
 
-import "github.com/attesa-mqtt/attesa/internal/wire"
+import (
+	"github.com/attesa-mqtt/attesa/internal/wire"
 
-// A Ledger is told of one client's ordinary waits. Armed comes before any reply
-// of the wait, and Ended after its last. n is unique in the process. Neither may
-// block or call the waiter.
-type Ledger interface {
-	Armed(n uint64, to Address, id string)
-	Ended(n uint64)
-}
+	"github.com/attesa-mqtt/attesa/internal/link"
+)
 
 type ledger struct {
-	Ledger
+	link.Ledger
 	numbers map[*Wait]uint64
 }
 
 // KeepLedger has l told of the waits that c arms from now on. Nil ends that.
-func (c *Client) KeepLedger(l Ledger) {
+func (c *Client) KeepLedger(l link.Ledger) {
 	switch {
 	case l == nil:
 		c.ledger = nil
@@ -29,7 +25,7 @@ func (c *Client) KeepLedger(l Ledger) {
 
 // A LedgerEntry is an event that a ledger must be told of.
 type LedgerEntry struct {
-	ledger Ledger
+	ledger link.Ledger
 	number uint64
 	armed  bool
 }

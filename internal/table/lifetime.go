@@ -4,18 +4,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-)
-
-// A Presence says how far someone is there.
-type Presence uint8
-
-// The presences, from least to most.
-const (
-	Gone    Presence = iota
-	Offline          // the session lasts, without a connection
-	Connected
 )
 
 // A Client is a requester. Its waits last while it does, or while their reply
@@ -28,14 +19,14 @@ type Client struct {
 	ledger         *ledger
 	grants         match.Grants // of its ordinary waits, as of policy
 	policy         int
-	presence       Presence
+	presence       link.Presence
 	crowd          bool
 }
 
 // NewClient returns a connected client. Without users, its name is empty. Only
 // an MQTT client has an id.
 func (t *Table) NewClient(user, id string) *Client {
-	c := &Client{user: user, id: strings.Clone(id), presence: Connected, waits: t.perUser[user]}
+	c := &Client{user: user, id: strings.Clone(id), presence: link.Connected, waits: t.perUser[user]}
 	if c.waits == nil {
 		c.waits = new(int)
 		if user != "" {
@@ -91,17 +82,17 @@ func (t *Table) grants(r requester) match.Grants {
 }
 
 // SetPresence records that a client has gone, gone offline or come back.
-func (t *Table) SetPresence(now time.Duration, c *Client, p Presence) {
+func (t *Table) SetPresence(now time.Duration, c *Client, p link.Presence) {
 	t.Expire(now)
 	c.presence = p
-	if p == Gone {
+	if p == link.Gone {
 		t.leaveIdleInbox(c)
 	}
 	for _, in := range c.inboxes() {
 		switch p {
-		case Gone:
+		case link.Gone:
 			t.dropAbandoned(now, in)
-		case Connected:
+		case link.Connected:
 			t.releaseFor(now, in)
 		}
 	}
@@ -128,11 +119,11 @@ func (t *Table) AudienceChanged(now time.Duration, topic string) {
 }
 
 func (t *Table) dropAbandoned(now time.Duration, in *inbox) {
-	if t.world.Audience(in.topic, "") != Gone {
+	if t.world.Audience(in.topic, "") != link.Gone {
 		return
 	}
 	t.eachOrdinary(in, func(w *Wait) {
-		if w.owner().presence == Gone {
+		if w.owner().presence == link.Gone {
 			t.End(now, w, wire.Reply{})
 		}
 	})

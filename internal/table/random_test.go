@@ -11,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -48,7 +49,7 @@ func (p *pair) send(t *rapid.T, text, replyTo string) {
 	if replyTo != "guest" {
 		i = pick(t, 1, 2)
 	}
-	if p.clients[i].presence == Gone && pick(t, true, true, false) {
+	if p.clients[i].presence == link.Gone && pick(t, true, true, false) {
 		p.clients[i] = p.NewClient(p.clients[i].user, "")
 	}
 	r := p.request(p.clients[i], replyTo, text)
@@ -137,13 +138,13 @@ func TestTheTableAgreesWithANaiveTwin(t *testing.T) {
 				p.Expire(p.now)
 			},
 			"presence": func(t *rapid.T) {
-				if c := pick(t, p.clients...); c.presence != Gone {
-					p.SetPresence(p.now, c, pick(t, Connected, Offline, Gone))
+				if c := pick(t, p.clients...); c.presence != link.Gone {
+					p.SetPresence(p.now, c, pick(t, link.Connected, link.Offline, link.Gone))
 				}
 			},
 			"subscriber": func(t *rapid.T) {
 				name := topic(t)
-				p.audience[name] = pick(t, Gone, Offline, Connected)
+				p.audience[name] = pick(t, link.Gone, link.Offline, link.Connected)
 				p.AudienceChanged(p.now, name)
 			},
 			"upset": func(*rapid.T) {

@@ -79,7 +79,7 @@ func (t *Table) remember(b *bucket, o *offer) {
 	for _, a := range b.audiences {
 		if !a.isEveryone() {
 			o.ShowTo(t.grants(a.requester))
-			if !match.Selects(a.condition.Filters, o.Visible) {
+			if !class.Selects(a.condition.Filters, o.Visible) {
 				continue
 			}
 		}
@@ -139,7 +139,7 @@ func (t *Table) Standing(now time.Duration, w *Wait) match.Standing {
 	for i := range d.watches {
 		a, last := d.watches[i].audience, d.watches[i].stored
 		if a != nil && a.last != nil && a.last.number > d.before {
-			if a.isEveryone() && !match.Selects(d.Conditions[i].Filters, match.Receivable(s.Grants, a.last.Classes())) {
+			if a.isEveryone() && !class.Selects(d.Conditions[i].Filters, match.Receivable(s.Grants, a.last.Classes())) {
 				s.Each[i].Unsure = true
 			} else {
 				last = a.last

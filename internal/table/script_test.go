@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -89,7 +90,7 @@ func (s *script) client(name string) *Client {
 }
 
 func (s *script) run(words []string) *wire.Error {
-	presence := map[string]Presence{"gone": Gone, "offline": Offline, "connected": Connected}
+	presence := map[string]link.Presence{"gone": link.Gone, "offline": link.Offline, "connected": link.Connected}
 	words = append(words, "", "", "") // for what is optional
 	key := wire.Key{ReplyTo: s.replyTo, ID: words[1]}
 	switch words[0] {
@@ -144,7 +145,7 @@ func (s *script) run(words []string) *wire.Error {
 	case "behind":
 		s.ReaderIsBehind(s.now, s.Find(key))
 	case "ledger":
-		s.client(s.sender).KeepLedger(struct{ Ledger }{})
+		s.client(s.sender).KeepLedger(struct{ link.Ledger }{})
 	case "sync":
 		s.sync()
 	case "crash":
@@ -194,7 +195,7 @@ func describe(e Event) string {
 		add(string(m.Value.JSON) != "[]", cmp.Or(string(m.Value.JSON), "truncated"))
 		add(len(m.Classes) > 1, fmt.Sprint(m.Classes))
 		add(m.Retained, "retained")
-		add(len(m.Classes) == 1 && slices.ContainsFunc(e.Wait.Terms().Conditions, func(c wire.Condition) bool { return match.Remembers(&c) }), fmt.Sprint(m.Classes))
+		add(len(m.Classes) == 1 && slices.ContainsFunc(e.Wait.Terms().Conditions, func(c wire.Condition) bool { return c.Remembers() }), fmt.Sprint(m.Classes))
 	}
 	for _, p := range r.AllOf {
 		if p.Match == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -25,7 +26,7 @@ type World interface {
 	ReceivesAll(user string, f class.Filter) bool
 	// Audience returns the best presence among those who subscribe to exactly topic.
 	// Given a user, only those count who would be sent its replies.
-	Audience(topic, user string) Presence
+	Audience(topic, user string) link.Presence
 }
 
 // Settings may be replaced between calls.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/match"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -29,7 +29,7 @@ type twinWait struct {
 
 func (x *twin) say(w *twinWait, r wire.Reply, ended bool) {
 	r.ID = w.ID
-	x.events = append(x.events, Event{To: Address{Topic: w.ReplyTo}, Reply: r, Ended: ended})
+	x.events = append(x.events, Event{To: link.Address{Topic: w.ReplyTo}, Reply: r, Ended: ended})
 }
 
 func (x *twin) remove(w *twinWait) {
@@ -91,7 +91,7 @@ func (x *twin) offer(now time.Duration, m wire.Message) (matched int) {
 		got := &wire.Match{Value: wire.ValueOf(m.Payload, w.Raw), Classes: classes, Plain: m.Plain}
 		var met []string
 		for i, c := range w.Conditions {
-			if !match.Selects(c.Filters, classes) || !c.Where.Hold(&m.Read().Fields) {
+			if !class.Selects(c.Filters, classes) || !c.Where.Hold(&m.Read().Fields) {
 				continue
 			}
 			if w.progress == nil {
@@ -150,9 +150,9 @@ func (x *twin) settle(now time.Duration) {
 			x.remove(w)
 		case due:
 			x.end(now, w, wire.Reply{Status: wire.Timeout, AllOf: w.progress})
-		case presence == Gone && !w.Durable:
+		case presence == link.Gone && !w.Durable:
 			x.end(now, w, wire.Reply{})
-		case presence == Connected && w.Parties > 0:
+		case presence == link.Connected && w.Parties > 0:
 			rounds[w.Barrier] = append(rounds[w.Barrier], w)
 			if len(rounds[w.Barrier]) == w.Parties {
 				x.release(now, rounds[w.Barrier])

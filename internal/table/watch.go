@@ -3,7 +3,6 @@ package table
 import (
 	"cmp"
 
-	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -39,7 +38,7 @@ func (t *Table) watch(w *Wait) {
 		}
 		c, x := &d.Conditions[i], &d.watches[i]
 		tests := &c.Where
-		if match.MindsFailures(c) {
+		if c.MindsFailures() {
 			tests = new(where.Tests)
 		}
 		x.entry.Value, x.bucket = w, t.leastCrowded(c, *tests)

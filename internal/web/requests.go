@@ -4,14 +4,13 @@ import (
 	"cmp"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 // call hands the waiter a request that has one answer, and returns that.
 func (s *Server) call(x *exchange, request link.Request) wire.Reply {
 	client := s.waiter.NewClient(x.user, "")
-	defer s.waiter.SetPresence(client, table.Gone)
+	defer s.waiter.SetPresence(client, link.Gone)
 	answer, err := s.waiter.Call(client, request)
 	if err != nil {
 		return wire.NotStored(answer.ID, err)

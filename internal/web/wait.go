@@ -13,7 +13,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -45,7 +44,7 @@ func (s *Server) wait(x *exchange) {
 	defer in.discard()
 	client := s.waiter.NewClient(x.user, "")
 	defer s.waiter.Listen(x.user, topic, in.hear)()
-	defer s.waiter.SetPresence(client, table.Gone)
+	defer s.waiter.SetPresence(client, link.Gone)
 
 	// A failed write of the outcome is tried again, and the outcome then sent.
 	if answer, _ := s.waiter.Call(client, link.Request{Op: wire.OpWait, Payload: body, ResponseTopic: topic}); answer.Status != "" {

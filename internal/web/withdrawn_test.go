@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 )
 
@@ -33,7 +32,7 @@ func TestAReasonIsShownOnlyWhileItsMessageMayBeReceived(t *testing.T) {
 	}
 	expect("saffron")
 	s.reload(withoutRecipes(yaml))
-	expect(table.WithheldReason)
+	expect("the reason is left out, since it may quote a message that the user may no longer receive")
 	s.reload(yaml)
 	expect("saffron")
 }

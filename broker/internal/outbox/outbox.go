@@ -18,7 +18,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 )
 
 // MaxWindow is how many messages a client may leave unacknowledged, unless its
@@ -75,14 +74,14 @@ type Outbox struct {
 }
 
 // Presence says whether the session is connected, offline or ending.
-func (o *Outbox) Presence() table.Presence {
+func (o *Outbox) Presence() link.Presence {
 	switch {
 	case o.abandoned.Load():
-		return table.Gone
+		return link.Gone
 	case o.online.Load():
-		return table.Connected
+		return link.Connected
 	}
-	return table.Offline
+	return link.Offline
 }
 
 // Dropped counts the messages that the session will never get.

@@ -12,7 +12,6 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 )
 
 func TestOfflineQoS0IsKeptOnlyForRepliesAndBridges(t *testing.T) {
@@ -196,7 +195,7 @@ func TestAnOutboxThatEndsGivesEverythingBack(t *testing.T) {
 		c.read()
 		o.Received(1)
 		lost, ok := o.Abandon(packets.ErrAdministrativeAction)
-		if !ok || lost < 28 || !c.kicked.Load() || o.Presence() != table.Gone {
+		if !ok || lost < 28 || !c.kicked.Load() || o.Presence() != link.Gone {
 			b.t.Fatalf("%d were lost (%v), kicked is %v, and presence %v", lost, ok, c.kicked.Load(), o.Presence())
 		}
 		expect(b.t, "a later message", b.send(message("late", 1, 1), o), link.Unheard)

@@ -8,7 +8,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 )
 
 // fill sends messages until one is not taken, and returns how many were.
@@ -43,7 +42,7 @@ func TestAConnectedSessionEndsAtItsLimitAndIsBehindAtHalf(t *testing.T) {
 		expect(b.t, "kicked", c.kicked.Load(), false)
 		b.send(message(3, 1, 40<<10), o)
 		expect(b.t, "kicked", c.kicked.Load(), true)
-		expect(b.t, "presence", o.Presence(), table.Gone)
+		expect(b.t, "presence", o.Presence(), link.Gone)
 		expect(b.t, "counted", b.Stats.Drops[stats.QueueFull].Load(), 1)
 		b.expectEmpty(o)
 	})
@@ -73,7 +72,7 @@ func TestTheSessionFurthestBehindPaysForTheTotal(t *testing.T) {
 			b.send(message(i, 1, 100<<10), slow.box)
 		}
 		b.send(message("the last straw", 1, 200<<10), healthy.box)
-		expect(b.t, "the slow one", slow.box.Presence(), table.Gone)
+		expect(b.t, "the slow one", slow.box.Presence(), link.Gone)
 		expect(b.t, "delivered to the healthy one", healthy.drain(), 1)
 		b.expectEmpty(healthy.box)
 	})
@@ -97,7 +96,7 @@ func TestStaleSessionsAndSlowBridgesCostAHealthyClientNothing(t *testing.T) {
 func TestSessionsThatGoOfflineCannotPassTheTotalTogether(t *testing.T) {
 	inMemory(t, func(b *bed) {
 		b.limits.MaxQueuedBytes = limits.MiB
-		for _, want := range []table.Presence{table.Offline, table.Gone} {
+		for _, want := range []link.Presence{link.Offline, link.Gone} {
 			o := b.newOutbox()
 			b.open(o, 1)
 			b.send(message("large", 1, 600<<10), o)

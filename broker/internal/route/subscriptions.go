@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/attesa-mqtt/attesa/internal/index"
-	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -14,7 +14,7 @@ import (
 type Subscriber interface {
 	comparable
 	// Presence must not wait for a lock.
-	Presence() table.Presence
+	Presence() link.Presence
 }
 
 // A Subscription never changes once it has been added.
@@ -144,8 +144,8 @@ func (m *members[S]) choose(entitled func(*Subscription[S]) bool) (offline *Subs
 	for i := range m.list {
 		sub := m.list[(start+i)%len(m.list)]
 		switch presence := sub.Subscriber.Presence(); {
-		case presence == table.Gone || !entitled(sub):
-		case presence == table.Connected:
+		case presence == link.Gone || !entitled(sub):
+		case presence == link.Connected:
 			m.turn.Add(1)
 			return sub
 		case offline == nil:
@@ -160,25 +160,25 @@ func (m *members[S]) choose(entitled func(*Subscription[S]) bool) (offline *Subs
 
 // Audience returns the best presence among those who subscribe with exactly this filter.
 // Only one for whom hears holds counts as connected.
-func (x *Subscriptions[S]) Audience(f class.Filter, hears func(S) bool) table.Presence {
+func (x *Subscriptions[S]) Audience(f class.Filter, hears func(S) bool) link.Presence {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	a := x.index.Get(f)
 	if a == nil {
-		return table.Gone
+		return link.Gone
 	}
 	connected := a.each.anyConnected(hears)
 	for _, group := range a.groups {
 		connected = connected || group.anyConnected(hears)
 	}
 	if connected {
-		return table.Connected
+		return link.Connected
 	}
-	return table.Offline
+	return link.Offline
 }
 
 func (m *members[S]) anyConnected(hears func(S) bool) bool {
 	return slices.ContainsFunc(m.list, func(sub *Subscription[S]) bool {
-		return sub.Subscriber.Presence() == table.Connected && hears(sub.Subscriber)
+		return sub.Subscriber.Presence() == link.Connected && hears(sub.Subscriber)
 	})
 }

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/table"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-type reader struct{ presence table.Presence }
+type reader struct{ presence link.Presence }
 
-func (r *reader) Presence() table.Presence { return r.presence }
+func (r *reader) Presence() link.Presence { return r.presence }
 
 type subscription = Subscription[*reader]
 
@@ -77,7 +77,7 @@ func TestSubscriptionsAgreeWithAPlainList(t *testing.T) {
 	}
 	for seed := range uint64(20) {
 		chance := rand.New(rand.NewPCG(seed, 0))
-		readers := []*reader{{table.Connected}, {table.Connected}, {table.Offline}, {table.Offline}}
+		readers := []*reader{{link.Connected}, {link.Connected}, {link.Offline}, {link.Offline}}
 		var x Subscriptions[*reader]
 		list := map[key]*subscription{}
 		entitled := func(sub *subscription) bool { return !sub.NoLocal }
@@ -93,7 +93,7 @@ func TestSubscriptionsAgreeWithAPlainList(t *testing.T) {
 				x.Add(list[k], old)
 			}
 
-			name, audience := randomTopic(chance), table.Gone
+			name, audience := randomTopic(chance), link.Gone
 			got, want := map[*reader]Terms{}, map[*reader]Terms{}
 			x.Each(topic(name), entitled, func(r *reader, terms Terms) {
 				if _, again := got[r]; again {
@@ -109,7 +109,7 @@ func TestSubscriptionsAgreeWithAPlainList(t *testing.T) {
 						RetainAsPublished: so.RetainAsPublished || sub.RetainAsPublished, Exact: so.Exact || sub.Exact,
 					}
 				}
-				if other.filter == k.filter && audience != table.Connected {
+				if other.filter == k.filter && audience != link.Connected {
 					audience = other.reader.presence
 				}
 			}
@@ -131,7 +131,7 @@ func TestSubscriptionsAgreeWithAPlainList(t *testing.T) {
 
 func TestAGroupTakesTurnsAmongItsBestMembers(t *testing.T) {
 	var x Subscriptions[*reader]
-	join := func(group string, presence table.Presence) *subscription {
+	join := func(group string, presence link.Presence) *subscription {
 		sub := &subscription{Subscriber: &reader{presence}, Filter: filter("jobs/#"), Group: group}
 		x.Add(sub, nil)
 		return sub
@@ -148,23 +148,23 @@ func TestAGroupTakesTurnsAmongItsBestMembers(t *testing.T) {
 			}
 		}
 	}
-	a, b, other, plain := join("g", table.Connected), join("g", table.Connected), join("h", table.Connected), join("", table.Connected)
+	a, b, other, plain := join("g", link.Connected), join("g", link.Connected), join("h", link.Connected), join("", link.Connected)
 	expect("with all connected", everyone, map[*subscription]int{a: 6, b: 6, other: 12, plain: 12})
 	x.Remove(other)
 	x.Remove(plain)
 	expect("with one not entitled", func(sub *subscription) bool { return sub != b }, map[*subscription]int{a: 12})
-	a.Subscriber.presence = table.Offline
+	a.Subscriber.presence = link.Offline
 	expect("with one offline", everyone, map[*subscription]int{b: 12})
-	b.Subscriber.presence = table.Gone
+	b.Subscriber.presence = link.Gone
 	expect("with the other ending", everyone, map[*subscription]int{a: 12})
 
 	for _, step := range []struct {
 		change func()
-		want   table.Presence
+		want   link.Presence
 	}{
-		{func() {}, table.Offline},
-		{func() { a.Subscriber.presence = table.Connected }, table.Connected},
-		{func() { x.Remove(a); x.Remove(b) }, table.Gone},
+		{func() {}, link.Offline},
+		{func() { a.Subscriber.presence = link.Connected }, link.Connected},
+		{func() { x.Remove(a); x.Remove(b) }, link.Gone},
 	} {
 		step.change()
 		if got := x.Audience(filter("jobs/#"), anyone); got != step.want {

@@ -23,7 +23,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
 	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -140,13 +139,13 @@ func (*bed) Substitute(*session.Session, *route.Message, int) *route.Message { r
 func (b *bed) CheckWill(_ session.Key, _ bool, topic string) session.Receipt {
 	return b.receipts[topic]
 }
-func (*bed) Admits(session.Key) bool                                         { return true }
-func (*bed) MayListen(session.Key, class.Filter) bool                        { return true }
-func (*bed) Subscribed(*session.Subscription, bool)                          {}
-func (*bed) Replay(*session.Subscription) func()                             { return nil }
-func (*bed) NewRequester(session.Key, link.Ledger) *table.Client             { return nil }
-func (*bed) Moved(*session.Session, table.Presence, []*session.Subscription) {}
-func (*bed) Interrupted(table.Address, string)                               {}
+func (*bed) Admits(session.Key) bool                                        { return true }
+func (*bed) MayListen(session.Key, class.Filter) bool                       { return true }
+func (*bed) Subscribed(*session.Subscription, bool)                         {}
+func (*bed) Replay(*session.Subscription) func()                            { return nil }
+func (*bed) NewRequester(session.Key, link.Ledger) link.Requester           { return nil }
+func (*bed) Moved(*session.Session, link.Presence, []*session.Subscription) {}
+func (*bed) Interrupted(link.Address, string)                               {}
 
 // A client is a connection's link and door. It reads as a transport does, into a buffer that it reuses.
 type client struct {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 )
 
 // connect logs the client in and gives it its session, or refuses it. It may wait.
@@ -59,7 +59,7 @@ func (c *Connection) connect(now time.Time, f frame) {
 	c.registry.pool.Log.Info("a client connected", append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
 	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
 	if connack.SessionPresent {
-		c.registry.announce(c.session, table.Connected)
+		c.registry.announce(c.session, link.Connected)
 	}
 	c.keepalive = time.Duration(pk.Connect.Keepalive) * time.Second
 	c.setPatience()

@@ -6,8 +6,8 @@ import (
 	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 )
 
 // An absence is the time between two of a session's connections.
@@ -24,7 +24,7 @@ func (a *absence) stop() {
 	}
 }
 
-func (s *Session) ending() bool { return s.Presence() == table.Gone }
+func (s *Session) ending() bool { return s.Presence() == link.Gone }
 
 func (s *Session) head(expiry time.Duration) *saved.Head {
 	return &saved.Head{User: s.User, ClientID: s.ClientID, Bridge: s.IsBridge(), Expiry: expiry, Dropped: s.Outbox.Dropped()}
@@ -41,7 +41,7 @@ func (r *Registry) release(c *Connection, w *will) {
 		r.end(s, w, false)
 		return
 	}
-	r.announce(s, table.Offline)
+	r.announce(s, link.Offline)
 	if w != nil && w.Delay == 0 {
 		r.publishWill(s, w)
 		w = nil
@@ -114,7 +114,7 @@ func (r *Registry) end(s *Session, w *will, wasOffline bool) {
 	r.pool.Stats.Subscriptions.Add(-int64(len(subscriptions)))
 	s.Outbox.Discard(wasOffline)
 	r.publishWill(s, w)
-	r.host.Moved(s, table.Gone, subscriptions)
+	r.host.Moved(s, link.Gone, subscriptions)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.unregister(s)
@@ -132,7 +132,7 @@ func (r *Registry) unregister(s *Session) {
 	}
 }
 
-func (r *Registry) announce(s *Session, p table.Presence) {
+func (r *Registry) announce(s *Session, p link.Presence) {
 	r.host.Moved(s, p, s.subscribed.all())
 }
 

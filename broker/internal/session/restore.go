@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 )
 
 // A ledger stores where to answer a stored session's ordinary waits, which a
@@ -19,7 +19,7 @@ type ledger struct {
 	id       saved.ID
 }
 
-func (l ledger) Armed(n uint64, to table.Address, id string) {
+func (l ledger) Armed(n uint64, to link.Address, id string) {
 	pool := l.registry.pool
 	pool.Change(func(b *store.Batch) {
 		l.id.SetWait(b, n, &saved.Wait{ID: id, ReplyTo: to.Topic, Correlation: to.Correlation, MaxReply: to.MaxReply})
@@ -108,7 +108,7 @@ func (r *Registry) interruptWaits(record *saved.Session) {
 	}
 	for _, n := range slices.Sorted(maps.Keys(record.Waits)) {
 		w := record.Waits[n]
-		r.host.Interrupted(table.Address{Topic: w.ReplyTo, Correlation: w.Correlation, MaxReply: w.MaxReply, User: user}, w.ID)
+		r.host.Interrupted(link.Address{Topic: w.ReplyTo, Correlation: w.Correlation, MaxReply: w.MaxReply, User: user}, w.ID)
 		ledger{r, record.ID}.Ended(n)
 	}
 }
@@ -142,7 +142,7 @@ func (r *Registry) resumeSession(s *Session, head *saved.Head, w *will) {
 		r.publishWill(s, w)
 		w = nil
 	}
-	r.announce(s, table.Offline)
+	r.announce(s, link.Offline)
 	r.leave(s, expiry, w, delay)
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -47,7 +46,7 @@ type Subscription = route.Subscription[*Session]
 type Session struct {
 	Key
 	Outbox    outbox.Outbox
-	Requester *table.Client
+	Requester link.Requester
 
 	registry      *Registry
 	id            saved.ID
@@ -67,7 +66,7 @@ type Session struct {
 }
 
 // Presence says whether the session is connected, offline or ending.
-func (s *Session) Presence() table.Presence { return s.Outbox.Presence() }
+func (s *Session) Presence() link.Presence { return s.Outbox.Presence() }
 
 // IsBridge reports whether the session's client is another broker, at either end of a bridge.
 func (s *Session) IsBridge() bool { return s.bridge.Load() }
@@ -165,9 +164,9 @@ type Host interface {
 	// it leaves that to the function that it returns.
 	Replay(sub *Subscription) (slow func())
 	// NewRequester introduces a session to the waiter. ledger may be nil.
-	NewRequester(k Key, ledger link.Ledger) *table.Client
+	NewRequester(k Key, ledger link.Ledger) link.Requester
 	// Moved says that a session's client has left, come back or gone for good.
-	Moved(s *Session, p table.Presence, subscriptions []*Subscription)
+	Moved(s *Session, p link.Presence, subscriptions []*Subscription)
 	// Interrupted sends the outcome of a wait that a crash ended.
-	Interrupted(to table.Address, id string)
+	Interrupted(to link.Address, id string)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
 	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/index"
-	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -165,10 +164,10 @@ func (ls *Lookups) HearLive(m wire.Message) {
 	}
 	ls.each(m.Classes[0], func(s asker) {
 		switch {
-		case !match.Heeds(s.condition, &m):
+		case !s.condition.Heeds(&m):
 		case len(s.heard) < ls.session.Dialer.Limits().MaxRetained:
 			s.heard[finding{s.condition, m.Classes[0]}] = struct{}{}
-		case match.MindsFailures(s.condition):
+		case s.condition.MindsFailures():
 			s.failure = errTooManyRetained
 		}
 	})
@@ -191,10 +190,10 @@ func (l *lookup) result() (stored []wire.Message) {
 func (l *lookup) stillCounts(m wire.Message, conditions []*wire.Condition) (counts bool) {
 	for _, c := range conditions {
 		_, overtaken := l.heard[finding{c, m.Classes[0]}]
-		if overtaken && match.MindsFailures(c) {
+		if overtaken && c.MindsFailures() {
 			return false
 		}
-		counts = counts || !overtaken && match.Heeds(c, &m)
+		counts = counts || !overtaken && c.Heeds(&m)
 	}
 	return counts
 }

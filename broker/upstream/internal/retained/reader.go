@@ -9,7 +9,6 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/probe"
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
 	"github.com/attesa-mqtt/attesa/internal/limits"
-	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -172,7 +171,7 @@ func (r *reader) hearStored(in mqttconn.Message) {
 		case !s.reading || s.alone || s.failure != nil:
 		case skipped:
 			s.failure = wire.Errorf(wire.Limit, "a retained message that might match is over limits.max_packet_size (%s)", limit.MaxPacketSize)
-		case !match.Heeds(s.condition, &read):
+		case !s.condition.Heeds(&read):
 		case s.shares && r.bytes+size > limit.MaxRetainedBytes:
 			s.alone = true
 			clear(s.found)

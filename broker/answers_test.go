@@ -9,8 +9,8 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 const answersTopic = "attesa/reply/a"

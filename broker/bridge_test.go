@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
-	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
 
 // A bridgeEnd is a client on one side of a bridge.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 func aliased(topic string, alias uint16, payload string) mqtt.Message {

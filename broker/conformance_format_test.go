@@ -4,7 +4,7 @@ import (
 	"net"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 // The reason codes for a faulty packet.

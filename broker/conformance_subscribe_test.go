@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 // matchesOnly requires that a filter gets the wanted topics and none of the

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 // publishNumbers sends 0 to n-1 on topic t at QoS 1, and returns when all are acknowledged.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 // expectHangUp sends bytes on a new connection, which the broker must then close.

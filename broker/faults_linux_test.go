@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 func TestFault05AListenerOutlivesAnAcceptError(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 // leaveSubscribed makes an offline session that queues a topic's messages.

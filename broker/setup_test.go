@@ -13,8 +13,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/attesa-mqtt/attesa/broker"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 

@@ -4,8 +4,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 func (s site) failDisk() { s.disk.SetHook(func(disk.Call) error { return syscall.EIO }) }

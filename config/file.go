@@ -14,7 +14,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/attesa-mqtt/attesa/internal/textfile"
+	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 )
 
 // maxValues bounds what aliases can multiply a file into.

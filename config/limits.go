@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/duration"
+	"github.com/attesa-mqtt/attesa/internal/base/duration"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 )
 

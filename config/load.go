@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/textfile"
+	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/attesa-mqtt/attesa/internal/duration"
+	"github.com/attesa-mqtt/attesa/internal/base/duration"
+	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 	"github.com/attesa-mqtt/attesa/internal/limits"
-	"github.com/attesa-mqtt/attesa/internal/textfile"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 

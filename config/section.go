@@ -7,7 +7,7 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/attesa-mqtt/attesa/internal/spelling"
+	"github.com/attesa-mqtt/attesa/internal/base/spelling"
 )
 
 // A section is a mapping whose keys are all known, and given once each.

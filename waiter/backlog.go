@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
-	"github.com/attesa-mqtt/attesa/internal/match"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 // offerRetained is called with the table held.

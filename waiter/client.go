@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 // clientOf returns the table's own form of a requester.

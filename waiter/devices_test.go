@@ -5,8 +5,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 type devicePublish struct{ topic, payload string }

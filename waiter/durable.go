@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/attesa-mqtt/attesa/internal/base/parallel"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/parallel"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 // maxQueued bounds the requests that wait for the disk at one time.

@@ -5,13 +5,13 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 // testdata/format1.db was written by "attesa serve" with format 1, and with
 // deadlines some ninety years away. Every later version must open it, so never
-// write it again: a new format adds one of its own, as internal/survival has.
+// write it again: a new format adds one of its own, as internal/test/survival has.
 func TestAFileOfFormat1StillOpens(t *testing.T) {
 	file, err := os.ReadFile("testdata/format1.db")
 	if err != nil {

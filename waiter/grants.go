@@ -5,8 +5,8 @@ package waiter
 import (
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 var errNoSuchUser = wire.Errorf(wire.NotAuthorized, "the user is not listed in users")

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 // Each user has its own recent outcomes, so that a busy one cannot push out

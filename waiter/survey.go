@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 // A Ref names one wait, with or without an id, and never a later one in its place.

@@ -6,11 +6,11 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/access"
-	"github.com/attesa-mqtt/attesa/internal/match"
-	"github.com/attesa-mqtt/attesa/internal/table"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 // A sighting is a copy of a wait, for use after the table has been unlocked.

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
 
 func TestTheShippedFilesKeepUsersApart(t *testing.T) {

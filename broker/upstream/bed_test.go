@@ -12,9 +12,9 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker/upstream"
 	"github.com/attesa-mqtt/attesa/config"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
-	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
 
 func TestMain(m *testing.M) {

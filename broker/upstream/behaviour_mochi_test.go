@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 // notOnMochi are the behaviours that docs/mochihook.md does not promise.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 // holdFor holds the link, has during happen, and returns once so many seconds

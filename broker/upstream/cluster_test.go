@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
-	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
 
 // rounds arms a wait on one node, publishes on a third, and counts the waits

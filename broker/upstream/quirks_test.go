@@ -9,7 +9,7 @@ import (
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
-	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
 
 func TestMosquittosLogShowsOneSubscriptionComeAndGo(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 // The test runs itself as the service, with a goroutine that panics on a cue.

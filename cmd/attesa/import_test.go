@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
-	"github.com/attesa-mqtt/attesa/internal/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
 
 func TestAnImportThatWouldGrantMorePrintsNothing(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/base/throttle"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/throttle"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
 )
 
 func failCalls(d *disk.Disk, cause error, calls ...disk.Call) {

@@ -14,7 +14,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
 )
 
 func segment(n int) string { return fmt.Sprintf("attesa.segment.%08d", n) }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 

@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
 )
 
 var powerCuts = flag.Int("cuts", 30, "how many power cuts to simulate for each data_sync")

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/parallel"
+	"github.com/attesa-mqtt/attesa/internal/base/parallel"
 	"github.com/attesa-mqtt/attesa/internal/store/log"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )

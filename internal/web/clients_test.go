@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 func (s site) dial(user, clientID string) *mqtt.Client {

@@ -5,8 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 func TestConsoleDoubtsAServiceThatHasFrozen(t *testing.T) {

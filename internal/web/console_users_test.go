@@ -9,7 +9,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 func TestConsoleShowsAUserItsOwnAndAnAdminTheOwners(t *testing.T) {

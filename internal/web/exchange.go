@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"

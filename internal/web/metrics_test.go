@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/broker/upstream"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 var metricName = regexp.MustCompile(`(?m)^# TYPE (attesa_\w+)`)

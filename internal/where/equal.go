@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
 // equals compares two strings as text, and anything else by what it spells. An

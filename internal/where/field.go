@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
 type kind uint8

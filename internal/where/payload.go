@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
 // LargePayload is the length from which a payload remembers each answer that

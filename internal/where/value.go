@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
 const (

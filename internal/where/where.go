@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
 // Tests are the contents of a where or from object. All must hold. Those whose

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
 // nearestOf is how many elements are looked at for the one that comes nearest.

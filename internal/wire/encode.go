@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 

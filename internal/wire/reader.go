@@ -7,9 +7,9 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/spelling"
 	"github.com/attesa-mqtt/attesa/internal/limits"
-	"github.com/attesa-mqtt/attesa/internal/spelling"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 

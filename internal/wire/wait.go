@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/duration"
+	"github.com/attesa-mqtt/attesa/internal/base/duration"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 func TestBrokersAreNamedAsPeopleDo(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 func durably(id string) Request { return Request{Filters: []string{"a"}, ID: id, Durable: true} }

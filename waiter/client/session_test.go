@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 func open(t *testing.T, c *Client, r Request) *Session {

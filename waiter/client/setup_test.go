@@ -8,8 +8,8 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -14,7 +14,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
-	"github.com/attesa-mqtt/attesa/internal/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
 )
 
 // holdWrites keeps the store from writing until release is called.

@@ -14,8 +14,8 @@ import (
 	"github.com/coder/websocket"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/transport"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
-	"github.com/attesa-mqtt/attesa/internal/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
 // A way is one combination of reader and layers.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/transport"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 func TestBytesKeepTheirOrderWhateverTheSizeOfTheWrites(t *testing.T) {

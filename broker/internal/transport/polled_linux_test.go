@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/transport"
-	"github.com/attesa-mqtt/attesa/internal/testbed"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
 func eachPolledWay(t *testing.T, test func(*testing.T, *bed)) {

@@ -23,7 +23,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/attesa-mqtt/attesa/internal/parallel"
+	"github.com/attesa-mqtt/attesa/internal/base/parallel"
 	"github.com/attesa-mqtt/attesa/internal/store/log"
 )
 

@@ -13,10 +13,10 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/probe"
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
 	"github.com/attesa-mqtt/attesa/internal/base/queue"
-	"github.com/attesa-mqtt/attesa/internal/index"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/class/index"
 )
 
 // A Session is what lookups use of the waiter's time on one connection.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/input"
-	"github.com/attesa-mqtt/attesa/internal/textfile"
+	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 )
 
 // Credentials say who connects to a broker, and whom it trusts.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
-	"github.com/attesa-mqtt/attesa/internal/duration"
+	"github.com/attesa-mqtt/attesa/internal/base/duration"
 )
 
 // RefuseEmpty catches --id "$ID" with ID unset, which would pass for no flag.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
-	"github.com/attesa-mqtt/attesa/internal/jsontext"
-	"github.com/attesa-mqtt/attesa/internal/textfile"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 	"github.com/attesa-mqtt/attesa/internal/where"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
 	"github.com/attesa-mqtt/attesa/internal/access"
-	"github.com/attesa-mqtt/attesa/internal/textfile"
+	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 )
 
 // maxPasswordLength is all that bcrypt reads, in bytes.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
-	"github.com/attesa-mqtt/attesa/internal/mosquitto"
+	"github.com/attesa-mqtt/attesa/config/mosquitto"
 )
 
 // NewImportCommand returns "attesa import".

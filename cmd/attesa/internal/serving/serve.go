@@ -15,7 +15,7 @@ import (
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/input"
 	"github.com/attesa-mqtt/attesa/config"
-	"github.com/attesa-mqtt/attesa/internal/headroom"
+	"github.com/attesa-mqtt/attesa/internal/base/headroom"
 )
 
 type serveFlags struct {

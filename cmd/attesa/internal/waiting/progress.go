@@ -12,7 +12,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/notation"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
-	"github.com/attesa-mqtt/attesa/internal/duration"
+	"github.com/attesa-mqtt/attesa/internal/base/duration"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/input"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/notation"
-	"github.com/attesa-mqtt/attesa/internal/textfile"
+	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 

@@ -1,0 +1,246 @@
+package table
+
+// A wait that asks for retained messages may be given a hundred thousand. It works
+// them off a stride at a time, so that nobody else is held up and a follow's reader
+// can keep pace. Meanwhile its new messages queue behind them, and its time stands.
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+)
+
+const (
+	// Stride is the bytes of messages that are worked off under one lock.
+	Stride = 64 << 10
+	// perMessage is what a message in a backlog counts for beside its payload.
+	perMessage = 256
+	// perStored is the memory of a retained message in a backlog; its payload is the broker's.
+	perStored = 128
+)
+
+type backlog struct {
+	stored    []wire.Message
+	storedAt  time.Duration
+	live      []arrival
+	liveBytes limits.Bytes
+	charged   limits.Bytes // for stored
+	best      match.Result // any_of: the earliest condition that a stored message has met
+
+	active  bool          // there is work left
+	behind  bool          // a follow's reader was behind in the last stride
+	pacedTo time.Duration // until when a reader that is behind pauses the follow
+}
+
+type arrival struct {
+	*wire.Message
+	at time.Duration
+}
+
+func (w *Wait) hasBacklog() bool {
+	return w.detail != nil && w.detail.backlog != nil && w.detail.backlog.active
+}
+
+func (b *backlog) next() *wire.Message {
+	switch {
+	case len(b.stored) > 0:
+		return &b.stored[0]
+	case len(b.live) > 0:
+		return b.live[0].Message
+	}
+	return nil
+}
+
+func weight(m *wire.Message) limits.Bytes { return limits.Bytes(perMessage + len(m.Payload)) }
+
+// OfferRetained gives stored retained messages to the conditions of one wait
+// that ask for them. All count as arriving at once. If they are many, it reports
+// that the caller must go on with [Table.WorkOff], and keeps them until then.
+func (t *Table) OfferRetained(now time.Duration, w *Wait, stored []wire.Message) (more bool) {
+	t.Expire(now)
+	t.finishBacklog(now, w)
+	d := w.detail
+	if w.state != pending || d == nil || len(stored) == 0 {
+		return false
+	}
+	b := &backlog{stored: stored, storedAt: now}
+	t.openBacklog(w, b)
+	if _, left := t.WorkOff(now, w, Stride, nil); !left {
+		d.backlog = nil
+		return false
+	}
+	b.charged = limits.Bytes(perStored * len(stored))
+	t.charge(w, b.charged)
+	if t.room() < 0 {
+		t.End(now, w, wire.Reply{Status: wire.Rejected, Error: t.errNoBytes()})
+	}
+	return w.state == pending
+}
+
+func (t *Table) stride() limits.Bytes {
+	return max(perMessage, min(Stride, t.Limits.MaxQueuedBytesPerClient/16))
+}
+
+func (t *Table) openBacklog(w *Wait, b *backlog) {
+	w.detail.backlog, b.active = b, true
+	if w.Durable() {
+		t.deferring++
+	}
+}
+
+func (t *Table) closeBacklog(now time.Duration, w *Wait) {
+	if !w.hasBacklog() {
+		return
+	}
+	b := w.detail.backlog
+	t.charge(w, -b.charged-b.liveBytes)
+	*b = backlog{pacedTo: b.pacedTo}
+	if b.pacedTo == 0 {
+		b.pacedTo = now + t.Limits.StallTimeout
+	}
+	if w.Durable() {
+		t.deferring--
+	}
+}
+
+// Deferring reports whether any durable wait has a backlog.
+func (t *Table) Deferring() bool { return t.deferring > 0 }
+
+// postpone queues a new message behind the backlog.
+func (t *Table) postpone(now time.Duration, w *Wait, o *offer) (took bool) {
+	d := w.detail
+	if !d.Heeds(&o.Message) {
+		return false
+	}
+	if o.copied == nil {
+		o.copied = new(o.Clone())
+	}
+	b := d.backlog
+	b.live, b.liveBytes = append(b.live, arrival{o.copied, now}), b.liveBytes+weight(o.copied)
+	t.charge(w, weight(o.copied))
+	o.deferred = o.deferred || d.Durable
+	switch {
+	case d.Follow && (t.room() < 0 || b.liveBytes > t.Limits.MaxQueuedBytesPerClient/2):
+		t.End(now, w, wire.Reply{Status: wire.Interrupted})
+	case t.room() < 0:
+		t.End(now, w, wire.Reply{Status: wire.Rejected, Error: t.errNoBytes()})
+	}
+	return w.state == pending
+}
+
+// LargeNext returns a copy of the next message of w's backlog, if it is so large
+// that [Table.WorkOff] takes it only after [match.ReadAhead].
+func (t *Table) LargeNext(w *Wait) *wire.Message {
+	if !w.hasBacklog() {
+		return nil
+	}
+	if next := w.detail.backlog.next(); next != nil && weight(next) > t.stride() {
+		return new(*next)
+	}
+	return nil
+}
+
+// WorkOff gives w about budget bytes of its backlog, and at most a stride. It
+// returns how many it gave, and whether any are left. ahead is nil, or what
+// LargeNext returned.
+func (t *Table) WorkOff(now time.Duration, w *Wait, budget limits.Bytes, ahead *wire.Message) (done limits.Bytes, more bool) {
+	for w.hasBacklog() && done < min(budget, t.stride()) {
+		var reading *wire.Reading
+		if large := t.LargeNext(w); large != nil {
+			if ahead == nil || ahead.Plain != large.Plain || !bytes.Equal(ahead.Payload, large.Payload) {
+				break
+			}
+			reading = ahead.Reading
+		}
+		done += t.workOffOne(now, w, reading)
+	}
+	return done, w.hasBacklog()
+}
+
+func (t *Table) finishBacklog(now time.Duration, w *Wait) {
+	for w.hasBacklog() {
+		t.workOffOne(now, w, nil)
+	}
+}
+
+func (t *Table) workOffOne(now time.Duration, w *Wait, reading *wire.Reading) (done limits.Bytes) {
+	b := w.detail.backlog
+	if next := b.next(); next != nil {
+		m := *next
+		m.Reading, done = reading, weight(next)
+		if len(b.stored) > 0 {
+			b.stored = b.stored[1:]
+			t.hearStored(now, w, &m)
+		} else {
+			at := b.live[0].at
+			b.live[0] = arrival{}
+			b.live, b.liveBytes = b.live[1:], b.liveBytes-done
+			t.charge(w, -done)
+			t.hearLate(now, w, &m, at)
+		}
+	}
+	if w.hasBacklog() && b.next() == nil {
+		t.closeBacklog(now, w)
+		t.schedule(now, w)
+	}
+	return done
+}
+
+func (t *Table) hearStored(now time.Duration, w *Wait, m *wire.Message) {
+	d, b, o := w.detail, w.detail.backlog, t.startOffer(m, true)
+	defer t.endOffer()
+	o.ShowTo(t.grants(w.requester()))
+	t.rememberStored(d, o)
+	before := sizeOf(d)
+	r := d.Hear(b.storedAt, &o.Message, t.room())
+	if d.Mode == wire.AnyOf && !d.Follow { // the earliest condition wins the tie
+		if r.Complete && (!b.best.Complete || r.Condition < b.best.Condition) {
+			b.best = r
+		}
+		r.Complete = false
+		if b.best.Complete && (len(b.stored) == 0 || b.best.Condition == 0) {
+			r = b.best
+		}
+	}
+	t.act(now, w, r, before)
+}
+
+// hearLate gives w a message as if it were still the time at which that came.
+func (t *Table) hearLate(now time.Duration, w *Wait, m *wire.Message, at time.Duration) {
+	t.elapse(now, w, at)
+	if w.state != pending {
+		return
+	}
+	d, o := w.detail, t.startOffer(m, false)
+	defer t.endOffer()
+	o.ShowTo(t.grants(w.requester()))
+	before := sizeOf(d)
+	t.act(now, w, d.Hear(at, &o.Message, t.room()), before)
+}
+
+// ReaderIsBehind interrupts a follow, unless it is the retained messages that
+// have filled its reader's queue. Then it pauses the follow, and reports whether
+// the caller must start calling [Table.WorkOff] again.
+func (t *Table) ReaderIsBehind(now time.Duration, w *Wait) (restart bool) {
+	b := w.detail.backlog
+	if w.state != pending || b == nil || !b.active && now >= b.pacedTo {
+		t.InterruptWait(now, w)
+		return false
+	}
+	restart, b.behind = !b.active, true
+	if restart {
+		t.openBacklog(w, b)
+	}
+	return restart
+}
+
+// TakeBehind reports whether w's reader has been behind since the last call.
+func (t *Table) TakeBehind(w *Wait) (behind bool) {
+	if w.hasBacklog() {
+		behind, w.detail.backlog.behind = w.detail.backlog.behind, false
+	}
+	return behind
+}

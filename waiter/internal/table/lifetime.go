@@ -1,0 +1,130 @@
+package table
+
+import (
+	"strings"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+)
+
+// A Client is a requester. Its waits last while it does, or while their reply
+// topic has an audience.
+type Client struct {
+	user, id       string
+	waits          *int // shared by all clients of one user
+	own            int  // waits and outcomes of this client alone
+	shares, latest *share
+	ledger         *ledger
+	grants         match.Grants // of its ordinary waits, as of policy
+	policy         int
+	presence       link.Presence
+	crowd          bool
+}
+
+// NewClient returns a connected client. Without users, its name is empty. Only
+// an MQTT client has an id.
+func (t *Table) NewClient(user, id string) *Client {
+	c := &Client{user: user, id: strings.Clone(id), presence: link.Connected, waits: t.perUser[user]}
+	if c.waits == nil {
+		c.waits = new(int)
+		if user != "" {
+			t.perUser[user] = c.waits
+		}
+	}
+	return c
+}
+
+// NewCrowd returns a client that stands for many who cannot be told apart.
+// Unless they are one user, the limit per client does not apply to it.
+func (t *Table) NewCrowd(user string) *Client {
+	c := t.NewClient(user, "")
+	c.crowd = user == ""
+	return c
+}
+
+// User returns the client's name.
+func (c *Client) User() string { return c.user }
+
+// ID returns the client's MQTT client id, if it has one.
+func (c *Client) ID() string { return c.id }
+
+// Waits counts the client's pending waits and kept outcomes.
+func (c *Client) Waits() int { return c.own }
+
+// A requester is whom a wait receives for. A durable wait outlives its client's
+// id, so grants that depend on the id are not its own.
+type requester struct {
+	client  *Client
+	durable bool
+}
+
+func (w *Wait) requester() requester { return requester{w.owner(), w.Durable()} }
+
+// ClientID returns what %c stands for in the wait's grants.
+func (w *Wait) ClientID() string {
+	if w.Durable() {
+		return ""
+	}
+	return w.owner().id
+}
+
+func (t *Table) grants(r requester) match.Grants {
+	c := r.client
+	if r.durable && c.id != "" {
+		return t.world.Grants(c.user, "")
+	}
+	if c.grants == nil || c.policy != t.policy {
+		c.grants, c.policy = t.world.Grants(c.user, c.id), t.policy
+	}
+	return c.grants
+}
+
+// SetPresence records that a client has gone, gone offline or come back.
+func (t *Table) SetPresence(now time.Duration, c *Client, p link.Presence) {
+	t.Expire(now)
+	c.presence = p
+	if p == link.Gone {
+		t.leaveIdleInbox(c)
+	}
+	for _, in := range c.inboxes() {
+		switch p {
+		case link.Gone:
+			t.dropAbandoned(now, in)
+		case link.Connected:
+			t.releaseFor(now, in)
+		}
+	}
+}
+
+// inboxes returns those in which c has waits, once each.
+func (c *Client) inboxes() (inboxes []*inbox) {
+	seen := map[*inbox]bool{}
+	for s := c.shares; s != nil; s = s.next {
+		if s.waits > 0 && !seen[s.inbox] {
+			seen[s.inbox], inboxes = true, append(inboxes, s.inbox)
+		}
+	}
+	return inboxes
+}
+
+// AudienceChanged looks again at the waits whose reply topic this is.
+func (t *Table) AudienceChanged(now time.Duration, topic string) {
+	t.Expire(now)
+	if in := t.inboxes[topic]; in != nil && in.waits > 0 {
+		t.dropAbandoned(now, in)
+		t.releaseFor(now, in)
+	}
+}
+
+func (t *Table) dropAbandoned(now time.Duration, in *inbox) {
+	if t.world.Audience(in.topic, "") != link.Gone {
+		return
+	}
+	t.eachOrdinary(in, func(w *Wait) {
+		if w.owner().presence == link.Gone {
+			t.End(now, w, wire.Reply{})
+		}
+	})
+}

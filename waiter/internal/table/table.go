@@ -1,0 +1,125 @@
+// Package table holds the pending waits, and decides how each one ends.
+//
+// It does no I/O, reads no clock and starts no goroutine. Each call is given the
+// time, as a duration on a monotonic clock, and records what happened as events
+// for [Table.Take]. A wait leaves the table in the call that ends it, so it has
+// one outcome, and its events are in order. A Table is not safe for concurrent use.
+package table
+
+import (
+	"maps"
+	"math"
+	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/class/index"
+	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+)
+
+// The World answers what the table cannot know by itself.
+type World interface {
+	// Grants returns what a requester may receive, until [Table.Regrant].
+	Grants(user, clientID string) match.Grants
+	// ReceivesAll reports whether a user may receive every class that f matches.
+	ReceivesAll(user string, f class.Filter) bool
+	// Audience returns the best presence among those who subscribe to exactly topic.
+	// Given a user, only those count who would be sent its replies.
+	Audience(topic, user string) link.Presence
+}
+
+// Settings may be replaced between calls.
+type Settings struct {
+	Limits    *limits.Limits
+	ResultTTL time.Duration
+}
+
+// A Table is the set of pending waits, and of outcomes kept for durable ones.
+type Table struct {
+	Settings
+	world World
+	contents
+	inboxes map[string]*inbox
+	perUser map[string]*int // waits of each named user
+	events  []Event
+	offer   offer // reused, so that a message nobody wants allocates nothing
+	samples samples
+
+	policy   int           // counts the calls of Regrant
+	ledgered uint64        // waits ever entered in a ledger
+	deaf     bool          // between Interrupt and Resume
+	horizon  time.Duration // every message up to this time has been offered
+}
+
+// contents is everything that grows with the number of waits.
+type contents struct {
+	slots     []*Wait // a wait keeps its slot, which makes a cursor for paging
+	free      []int32
+	plain     plainIndex
+	buckets   index.Index[*bucket]
+	alarms    alarms
+	barriers  map[class.Class]*barrier
+	members   map[*inbox]map[*Wait]bool // of barriers
+	unvouched map[*Wait]bool            // their clocks have run out beyond the horizon
+	kept      int
+	deferring int // durable waits that have a backlog
+	bytes     limits.Bytes
+}
+
+func emptyContents() contents {
+	return contents{barriers: map[class.Class]*barrier{}, members: map[*inbox]map[*Wait]bool{}, unvouched: map[*Wait]bool{}}
+}
+
+// New returns an empty table.
+func New(world World, settings Settings) *Table {
+	return &Table{
+		Settings: settings, world: world, contents: emptyContents(),
+		inboxes: map[string]*inbox{}, perUser: map[string]*int{}, horizon: math.MaxInt64,
+	}
+}
+
+// worthKeeping is the capacity above which an emptied container is let go.
+// Go's maps and slices never shrink, so a burst would otherwise stay resident.
+const worthKeeping = 8192
+
+func (t *Table) shrinkIfEmpty() {
+	if len(t.slots) > worthKeeping && t.len() == 0 {
+		t.contents, t.inboxes = emptyContents(), maps.Collect(maps.All(t.inboxes))
+	}
+}
+
+// Empty reports whether there is no wait, and no outcome kept.
+func (t *Table) Empty() bool { return t.len() == 0 }
+
+func (t *Table) len() int { return len(t.slots) - len(t.free) }
+
+// A Size counts what a table holds.
+type Size struct {
+	Pending int
+	Kept    int // outcomes of durable waits
+	Filters int // entries of the index
+	Bytes   limits.Bytes
+}
+
+// Size returns what the table holds.
+func (t *Table) Size() Size {
+	return Size{t.len() - t.kept, t.kept, t.plain.len() + t.buckets.Len(), t.bytes + t.indexBytes()}
+}
+
+// indexBytes estimates the memory of the filters with a "+", which waits share.
+func (t *Table) indexBytes() limits.Bytes {
+	return index.LevelBytes * limits.Bytes(t.plain.wild.Levels()+t.buckets.Levels())
+}
+
+// room returns what is left of limits.max_wait_bytes.
+func (t *Table) room() int64 { return int64(t.Limits.MaxWaitBytes - t.bytes) }
+
+// Each visits every pending wait. visit may end it.
+func (t *Table) Each(visit func(*Wait)) {
+	for _, w := range t.slots {
+		if w != nil && w.state == pending {
+			visit(w)
+		}
+	}
+}

@@ -10,41 +10,65 @@ import (
 
 const module = "github.com/attesa-mqtt/attesa/"
 
-// layers go from the bottom up. A package may import only from layers below its own.
+// layers go from the bottom up. A package belongs to the longest entry that is its
+// path or a folder above it, and may import only from that entry and from lower layers.
 var layers = [][]string{
-	{"internal/base/duration", "internal/base/spelling", "internal/base/textfile"},
-	{"waiter/class", "internal/base/dense", "internal/base/headroom", "internal/base/jsontext", "internal/limits", "internal/base/parallel", "internal/base/throttle"},
-	{"waiter/class/index", "internal/where"},
+	{"internal/base"},
+	{"waiter/class", "internal/limits"},
+	{"internal/where"},
 	{"internal/wire"},
-	{"waiter/internal/match"},
-	{"internal/access", "internal/stats", "internal/store", "waiter/internal/table", "waiter/client"},
-	{"internal/link", "config/mosquitto", "internal/mqttconn"},
+	{"internal/link", "internal/access", "internal/stats", "internal/store", "internal/mqttconn"},
+	{"waiter/internal/match", "waiter/client"},
+	{"waiter/internal/table"},
 	{"waiter"},
 	{"config"},
-	{"internal/service", "broker/internal/codec", "broker/internal/transport", "broker/internal/bridge", "broker/internal/route"},
+	{"internal/service"},
+	{"internal/web", "broker/internal/codec", "broker/internal/transport", "broker/internal/route"},
 	{"broker/internal/saved"},
-	{"broker/internal/outbox"},
+	{"broker/internal/outbox", "broker/internal/bridge"},
 	{"broker/internal/session"},
-	{"broker", "broker/upstream", "broker/mochihook", "internal/web"},
+	{"broker", "broker/upstream", "broker/mochihook"},
 	{"cmd/internal/repeats"},
+	{"cmd/attesa/internal/exit"},
+	{"cmd/attesa/internal/terminal"},
+	{"cmd/attesa/internal/input"},
+	{"cmd/attesa/internal/notation", "cmd/attesa/internal/connect"},
+	{"cmd/attesa/internal/serving", "cmd/attesa/internal/waiting", "cmd/attesa/internal/operating"},
 	{"cmd/attesa", "cmd/attesa-bench"},
 }
 
 // libraries lists the only packages that may import each of these.
 var libraries = map[string][]string{
-	"github.com/mochi-mqtt/":              {"broker", "broker/internal/codec", "broker/internal/outbox", "broker/internal/session", "broker/mochihook"},
-	"github.com/eclipse/paho.mqtt.golang": {"broker/upstream", "broker/internal/bridge", "internal/mqttconn", "waiter/client"},
+	"github.com/mochi-mqtt/": {
+		"broker", "broker/internal/codec", "broker/internal/outbox", "broker/internal/session", "broker/mochihook",
+	},
+	"github.com/eclipse/paho.mqtt.golang": {"internal/mqttconn", "waiter/client"},
 	"gopkg.in/yaml":                       {"config"},
-	"go.etcd.io/bbolt":                    {"internal/store"},
+	"go.etcd.io/bbolt":                    {"internal/store/format1"},
 }
 
-func layerOf(pkg string) int {
-	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, pkg) })
+// placeOf returns the entry that pkg belongs to, and its layer.
+func placeOf(pkg string) (entry string, layer int) {
+	for i, entries := range layers {
+		for _, e := range entries {
+			if (pkg == e || strings.HasPrefix(pkg, e+"/")) && len(e) > len(entry) {
+				entry, layer = e, i
+			}
+		}
+	}
+	return entry, layer
+}
+
+func mayImport(pkg, other string) bool {
+	entry, layer := placeOf(pkg)
+	otherEntry, otherLayer := placeOf(other)
+	return entry == otherEntry || otherLayer < layer
 }
 
 // imports returns what each package that the commands are made of imports.
 func imports(t *testing.T) map[string][]string {
-	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"cmd/...", module+"broker/mochihook").Output()
+	const format = `{{.ImportPath}} {{join .Imports " "}}`
+	out, err := exec.Command("go", "list", "-deps", "-f", format, module+"cmd/...", module+"broker/mochihook").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,11 +87,11 @@ func imports(t *testing.T) map[string][]string {
 
 func TestImportsPointOneWay(t *testing.T) {
 	for pkg, imported := range imports(t) {
-		if layerOf(pkg) < 0 {
+		if entry, _ := placeOf(pkg); entry == "" {
 			t.Errorf("%s is in no layer", pkg)
 		}
 		for _, path := range imported {
-			if other, ours := strings.CutPrefix(path, module); ours && layerOf(other) >= layerOf(pkg) {
+			if other, ours := strings.CutPrefix(path, module); ours && !mayImport(pkg, other) {
 				t.Errorf("%s imports %s", pkg, other)
 			}
 			for library, users := range libraries {
@@ -111,6 +135,14 @@ func TestTheTableDoesNoIO(t *testing.T) {
 	for _, path := range imports(t)["waiter/internal/table"] {
 		if root, _, _ := strings.Cut(path, "/"); slices.Contains([]string{"io", "log", "net", "os", "sync"}, root) {
 			t.Errorf("the table imports %s", path)
+		}
+	}
+}
+
+func TestTheBrokersRoomsKnowTheWaiterOnlyThroughLink(t *testing.T) {
+	for pkg, imported := range imports(t) {
+		if strings.HasPrefix(pkg, "broker/internal/") && slices.Contains(imported, module+"waiter") {
+			t.Errorf("%s imports the waiter", pkg)
 		}
 	}
 }

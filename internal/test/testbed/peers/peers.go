@@ -5,8 +5,8 @@ package peers
 import (
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 )
@@ -18,8 +18,9 @@ type site struct{ dir string }
 // path is replaced by the copy's own directory.
 func install(t testing.TB, name, path string, replace ...string) site {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	shipped, err := filepath.Glob(filepath.Join(filepath.Dir(here), "../../../../deploy", name, "*"))
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	check(t, err)
+	shipped, err := filepath.Glob(filepath.Join(strings.TrimSpace(string(root)), "deploy", name, "*"))
 	check(t, err)
 	s := site{t.TempDir()}
 	check(t, os.Chmod(filepath.Dir(s.dir), 0o755)) // under root, Mosquitto becomes its own user

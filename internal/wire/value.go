@@ -62,6 +62,7 @@ type Reading struct {
 	payload  []byte
 	values   [2]Value // as an array's elements, and raw
 	selected map[selection]Value
+	judged   map[*Condition]where.Verdicts
 }
 
 type selection struct {
@@ -99,6 +100,20 @@ func (r *Reading) Value(raw bool) Value {
 		*v = ValueOf(r.payload, raw)
 	}
 	return *v
+}
+
+// Judge appends what the payload says of each test of c's where, and then of its from.
+func (r *Reading) Judge(c *Condition, verdicts where.Verdicts) where.Verdicts {
+	if !r.Fields.Large() {
+		return c.From.Judge(&r.Fields, c.Where.Judge(&r.Fields, verdicts))
+	}
+	if r.judged == nil {
+		r.judged = map[*Condition]where.Verdicts{}
+	}
+	if r.judged[c] == nil {
+		r.judged[c] = c.From.Judge(&r.Fields, c.Where.Judge(&r.Fields, nil))
+	}
+	return append(verdicts, r.judged[c]...)
 }
 
 // Select returns the value that is made of the fields at paths, for a message that met c.

@@ -197,6 +197,19 @@ var behaviours = map[string]func(stage){
 		s.device.Publish(s.tree+"/door", "shut")
 		s.me.Expect("matched", "shut")
 	},
+	"merge sees the fields of each class's earlier messages": func(s stage) {
+		s.me.arm(`"message_class":%q,"merge":true,"where":{"on":true,"w":{"lt":5}},"for":"50ms"`, s.class)
+		s.device.Publish(s.tree+"/plug", `{"on":true,"w":900}`)
+		s.device.Publish(s.tree+"/other", `{"w":2}`)
+		s.device.Publish(s.tree+"/plug", `{"w":1}`)
+		s.me.Expect("matched", `{"w":1}`)
+	},
+	"merge starts from a stored message": func(s stage) {
+		s.stored(s.tree+"/plug", `{"on":true,"w":900}`)
+		s.me.arm(`"message_class":%q,"merge":true,"retained":true,"where":{"on":true,"w":{"lt":5}}`, s.class)
+		s.device.Publish(s.tree+"/plug", `{"w":1}`)
+		s.me.Expect("matched")
+	},
 	"silent names the topic that stopped, or none": func(s stage) {
 		s.me.arm(`"message_class":%q,"silent":"50ms"`, s.class)
 		equal(s, "topic", s.me.Expect("matched").Topic, "")

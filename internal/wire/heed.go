@@ -10,7 +10,7 @@ func (c *Condition) Heeds(m *Message) bool {
 // MindsFailures reports whether a message that fails where matters to c too. An
 // index by its tests would hide just the message that breaks a for.
 func (c *Condition) MindsFailures() bool {
-	return c.For > 0 || c.From != nil || c.Together && c.Silent == 0 && len(c.Where) > 0
+	return c.For > 0 || c.From != nil || c.Merge || c.Together && c.Silent == 0 && len(c.Where) > 0
 }
 
 // Remembers reports whether c keeps something for each class.

@@ -27,6 +27,7 @@ export function tests(c) {
   return [
     ...spell(c.from).map((test) => `from ${test}`),
     ...spell(c.where),
+    c.merge && "merging fields",
     c.for && `for ${c.for}`,
     c.silent && `silent for ${c.silent}`,
     c.retained && "or retained",

@@ -23,7 +23,7 @@ func (w *Wait) Listen(now time.Duration) {
 }
 
 // Miss says that messages may be missed until the next Listen. What from has
-// seen and silent has heard stays; for and together start from nothing.
+// seen and silent has heard stays; for, together and merge start from nothing.
 func (w *Wait) Miss() {
 	if w.overTime != nil {
 		w.overTime.listening = false
@@ -95,9 +95,11 @@ func (w *Wait) Recall(progress []wire.Progress, memory []byte) {
 	if w.overTime == nil {
 		return
 	}
-	for i := range w.trackers {
+	for i, t := range w.trackers {
 		if w.Settled(i) {
 			w.overTime.trackers[i] = nil
+		} else {
+			t.doubtFields()
 		}
 	}
 	for len(memory) > 0 {

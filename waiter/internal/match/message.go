@@ -112,9 +112,13 @@ func ReadAhead(t *wire.Terms, m *wire.Message) {
 		if !class.Selects(c.Filters, m.Classes) {
 			continue
 		}
-		c.From.Hold(&m.Reading.Fields)
+		if c.Merge {
+			m.Reading.Judge(c, nil)
+		} else {
+			c.From.Hold(&m.Reading.Fields)
+		}
 		switch {
-		case !c.Where.Hold(&m.Reading.Fields) || c.Silent > 0:
+		case !c.Merge && !c.Where.Hold(&m.Reading.Fields) || c.Silent > 0:
 		case t.Select != nil:
 			m.Reading.Select(t.Select, c)
 		default:

@@ -31,6 +31,7 @@ type ConditionStanding struct {
 	Last   *Sample // the last message that matched its filters
 	Unsure bool    // a message may have matched them, though there is no Last
 	Met    bool
+	Fields where.Verdicts // what a merge knows of the class of Last
 
 	early   bool // it is not yet its turn
 	stopped bool // its clocks stand
@@ -49,7 +50,7 @@ func (w *Wait) Standing(now time.Duration) Standing {
 		c.Met, c.early = w.Met(i), i > turn
 		if t := w.tracker(i); t != nil {
 			n := t.first(running)
-			c.stopped, c.lasting, c.running = !w.overTime.listening, t.lasting, n != 0
+			c.stopped, c.lasting, c.running = !w.overTime.listening, int(t.lasting), n != 0
 			c.subject, c.plain, c.elapsed = t.all[n].name, t.all[n].plain, now-t.all[n].since
 		}
 	}
@@ -180,15 +181,24 @@ func (s *Standing) whyUnmet(condition int, v Viewer) string {
 	if state.Last == nil {
 		return "no message has met " + spell(c.Filters)
 	}
-	why := s.whyNot(c, state.Last, v)
+	why := s.whyNot(c, &state, v)
 	if c.From != nil && state.lasting == 0 && why != "" {
 		return why + ", and " + progress
 	}
 	return why
 }
 
+func (s *ConditionStanding) failsMerged(c *wire.Condition) bool {
+	if s.Fields == nil {
+		return false
+	}
+	holds, _ := c.Where.HoldBy(s.Fields)
+	return !holds
+}
+
 // whyNot says why the last message of a condition's filters left it unmet.
-func (s *Standing) whyNot(c *wire.Condition, last *Sample, v Viewer) string {
+func (s *Standing) whyNot(c *wire.Condition, state *ConditionStanding, v Viewer) string {
+	last := state.Last
 	classes := Receivable(v.Grants, Receivable(s.Grants, last.Classes()))
 	if !class.Selects(c.Filters, classes) {
 		return "no message that you may receive has met " + spell(c.Filters)
@@ -201,7 +211,9 @@ func (s *Standing) whyNot(c *wire.Condition, last *Sample, v Viewer) string {
 	switch {
 	case payload == nil:
 		return fmt.Sprintf("%s: the last message, of %d bytes, was too large to keep for a reason", name, last.size)
-	case payload.Large() && !mayHavePassed || !c.Where.Hold(payload):
+	case state.failsMerged(c):
+		return name + ": " + c.Where.FailuresBy(state.Fields, payload)[0]
+	case !c.Merge && (payload.Large() && !mayHavePassed || !c.Where.Hold(payload)):
 		if failure := c.Where.Failure(payload); failure != "" {
 			return name + ": " + failure
 		}

@@ -18,6 +18,7 @@ type subject struct {
 	since      time.Duration
 	latest     *wire.Match
 	prev, next int32 // in the list of its phase
+	stake      stake // while a message that fails where would set it back
 	phase      phase
 	primed     bool // it has passed from
 	plain      bool

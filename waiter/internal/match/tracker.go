@@ -1,18 +1,23 @@
 package match
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// A tracker judges one condition over time: for, from, silent, or one that must
-// hold together with others.
+// A tracker judges one condition over time: for, from, silent, merge, or one that
+// must hold together with others.
 type tracker struct {
 	*wire.Condition
 	subjects
+	merged  *merged // nil without merge
+	stakes  *Stakes // nil if it is given every message that matters without them
+	lasting int32   // subjects that outlast a gap: those primed, or heard by a silent
+	staked  int32
+	owner   int32
 	follow  bool
-	lasting int // subjects that outlast a gap: those primed, or heard by a silent
 }
 
 // nobody is the subject of a silent condition until it has heard any.
@@ -23,7 +28,25 @@ func newTracker(c *wire.Condition, follow bool) *tracker {
 	if c.Silent > 0 {
 		t.move(t.add(nobody), running)
 	}
+	if c.Merge {
+		t.merged = newMerged(len(c.Where) + len(c.From))
+	}
 	return t
+}
+
+// move puts a subject at the end of a phase's list, with the stake that the phase needs.
+func (t *tracker) move(n int32, p phase) {
+	t.subjects.move(n, p)
+	t.setStake(&t.all[n].stake, t.all[n].name, p != idle && t.Silent == 0)
+}
+
+// size counts the bytes of all that is remembered for each class.
+func (t *tracker) size() int64 {
+	size := t.bytes + stakeBytes*int64(t.staked)
+	if t.merged != nil {
+		size += t.merged.bytes
+	}
+	return size
 }
 
 // A hearing is what one message says of a subject.
@@ -31,6 +54,7 @@ type hearing struct {
 	at            time.Duration
 	passes, fails bool // where; neither, if it passes but does not count
 	primes        bool // it passes from
+	mayPass       bool // a merge has lost track of a field, and no other fails
 	stored, plain bool
 }
 
@@ -56,8 +80,10 @@ func (t *tracker) hear(name string, h hearing, keep func() *wire.Match) (step St
 		}
 		t.reset(n)
 	}
-	if h.primes {
-		t.prime(name)
+	if !h.primes {
+		return step
+	}
+	if isNew := t.prime(name); isNew {
 		step = max(step, Primed)
 	}
 	return step
@@ -87,6 +113,9 @@ func (t *tracker) hearPassing(n int32, now time.Duration, keep func() *wire.Matc
 
 func (t *tracker) hearAlive(name string, h hearing) Step {
 	n := t.find(name)
+	if h.mayPass && !h.passes && !h.stored { // to ignore it could make a silence of a gap
+		return t.hearPerhaps(cmp.Or(n, t.find(nobody)), h.at)
+	}
 	if !h.passes || h.stored && n != 0 { // a replay is no new sign of life
 		return Nothing
 	}
@@ -103,15 +132,29 @@ func (t *tracker) hearAlive(name string, h hearing) Step {
 	return Heard
 }
 
-func (t *tracker) prime(name string) {
+// hearPerhaps starts a subject's silence again, but makes no new subject.
+func (t *tracker) hearPerhaps(n int32, now time.Duration) Step {
+	if n == 0 {
+		return Nothing
+	}
+	t.all[n].since = now
+	t.move(n, running)
+	t.keep(n, nil)
+	return Heard
+}
+
+// prime records that a subject has passed from, and reports whether that is news.
+func (t *tracker) prime(name string) (isNew bool) {
 	n := t.find(name)
 	if n == 0 {
 		n = t.add(name)
 	}
-	if !t.all[n].primed {
-		t.all[n].primed = true
-		t.lasting++
+	if t.all[n].primed {
+		return false
 	}
+	t.all[n].primed = true
+	t.lasting++
+	return true
 }
 
 // meet ends a subject's episode.
@@ -143,6 +186,7 @@ func (t *tracker) forget(n int32) {
 	if s := &t.all[n]; s.primed || t.Silent > 0 && s.name != nobody {
 		t.lasting--
 	}
+	t.setStake(&t.all[n].stake, t.all[n].name, false)
 	t.remove(n)
 }
 
@@ -178,6 +222,7 @@ func (t *tracker) restart(now time.Duration) {
 
 // doubt gives up whatever a missed message could have changed.
 func (t *tracker) doubt() {
+	t.doubtFields()
 	if t.Silent > 0 {
 		for n := range t.in(holding) {
 			t.move(n, running)
@@ -194,9 +239,16 @@ func (t *tracker) doubt() {
 
 // forgetUnless keeps the subjects that g may receive, and reports whether there were others.
 func (t *tracker) forgetUnless(g Grants) (lost bool) {
+	hidden := func(name string) bool {
+		classes := classesOf(name)
+		return len(Receivable(g, classes)) < len(classes)
+	}
+	if t.forgetFields(hidden) {
+		t.merged.doubtUnseen()
+	}
 	for p := range vacant {
 		for n := range t.in(p) {
-			if classes := classesOf(t.all[n].name); len(Receivable(g, classes)) < len(classes) {
+			if hidden(t.all[n].name) {
 				t.forget(n)
 				lost = true
 			}

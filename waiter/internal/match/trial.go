@@ -24,7 +24,7 @@ func (w *Wait) Excerpt(classes []class.Class) Wait {
 		excerpt.overTime = &overTime{trackers: make([]*tracker, len(w.Conditions))}
 	}
 	for i, t := range w.trackers {
-		part := &tracker{Condition: t.Condition, subjects: newSubjects(), follow: t.follow}
+		part := &tracker{Condition: t.Condition, subjects: newSubjects(), follow: t.follow, merged: t.excerptFields(classes)}
 		for name := range subjectsOf(t.Condition, classes) {
 			part.copyFrom(&t.subjects, t.find(name))
 		}
@@ -126,11 +126,11 @@ func (w *Wait) Reasons(v Verdict, m *Message, user string) []string {
 	case step == Heard:
 		return []string{"the silence of " + duration.Format(c.Silent) + " starts again"}
 	case step == SetBack:
-		return append(c.Where.Failures(&m.Reading.Fields), "that sets this class back to the start")
+		return append(w.failures(v.Condition, m), "that sets this class back to the start")
 	case w.Met(v.Condition):
 		return []string{"this condition has been met already"}
 	}
-	reasons := append(filterFailures(c, m, user), c.Where.Failures(&m.Reading.Fields)...)
+	reasons := append(filterFailures(c, m, user), w.failures(v.Condition, m)...)
 	switch {
 	case len(reasons) > maxReasons:
 		return append(reasons[:maxReasons], fmt.Sprintf("and %d more", len(reasons)-maxReasons))

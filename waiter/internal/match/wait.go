@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -34,7 +35,7 @@ const (
 	Nothing   Step = iota
 	SetBack        // it failed where, which stopped a clock or undid a together
 	Heard          // it broke a silence
-	Primed         // it passed from
+	Primed         // it passed from, as its class had not yet
 	Continued      // it passed where again
 	Started        // it started the clock of a for
 	Met
@@ -149,13 +150,14 @@ func (w *Wait) Hear(now time.Duration, m *Message, room int64) (r Result) {
 // track gives the message to each class of it that a condition judges.
 func (w *Wait) track(now time.Duration, condition int, m *Message, counts bool, r *Result) (step Step) {
 	c, t := &w.Conditions[condition], w.tracker(condition)
-	holds, wanted := c.Where.Hold(&m.Reading.Fields), c.Retained || !m.Stored
-	h := hearing{
-		at: now, stored: m.Stored, plain: m.Plain, fails: !holds,
-		passes: holds && wanted && (counts || c.Silent > 0),
-		primes: wanted && c.From != nil && c.From.Hold(&m.Reading.Fields),
-	}
+	wanted := c.Retained || !m.Stored
 	for name := range subjectsOf(c, m.Visible) {
+		holds, mayHold, primes := t.judge(name, m)
+		h := hearing{
+			at: now, stored: m.Stored, plain: m.Plain, fails: !holds, mayPass: mayHold,
+			passes: holds && wanted && (counts || c.Silent > 0),
+			primes: primes && wanted,
+		}
 		before := t.lasting
 		step = max(step, t.hear(name, h, func() *wire.Match { return m.keptFor(&w.Terms, c) }))
 		if w.Durable && t.lasting > before {
@@ -170,6 +172,20 @@ func (w *Wait) track(now time.Duration, condition int, m *Message, counts bool, 
 	return step
 }
 
+// judge reports whether a subject passes where with this message, whether it
+// at least may, and whether it passes from. A merge remembers the message's fields.
+func (t *tracker) judge(name string, m *Message) (holds, mayHold, primes bool) {
+	if t.merged == nil {
+		holds = t.Where.Hold(&m.Reading.Fields)
+		return holds, holds, t.From != nil && t.From.Hold(&m.Reading.Fields)
+	}
+	var room [fewTests]where.Verdict
+	known := t.learn(name, m.Reading.Judge(t.Condition, room[:0]), m)
+	holds, mayHold = t.Where.HoldBy(known)
+	primes, _ = t.From.HoldBy(known[len(t.Where):])
+	return holds, mayHold, primes && t.From != nil
+}
+
 // settle records that a condition of an all_of is met.
 func (w *Wait) settle(now time.Duration, condition int, match *wire.Match, r *Result) {
 	w.Progress[condition].Match = match
@@ -178,6 +194,7 @@ func (w *Wait) settle(now time.Duration, condition int, match *wire.Match, r *Re
 	}
 	r.Changed = true
 	if w.overTime != nil {
+		w.tracker(condition).release()
 		w.overTime.trackers[condition] = nil
 	}
 	if next := condition + 1; w.InOrder && next < len(w.Conditions) && w.tracker(next) != nil {
@@ -236,10 +253,15 @@ func (w *Wait) Size() (matches, classes int64) {
 		}
 	}
 	for _, t := range w.trackers {
-		classes += t.bytes
+		classes += t.size()
 	}
 	return matches, classes + int64(len(w.Memory()))
 }
 
 // Release lets go of what is remembered for each class, once the wait has ended.
-func (w *Wait) Release() { w.overTime = nil }
+func (w *Wait) Release() {
+	for _, t := range w.trackers {
+		t.release()
+	}
+	w.overTime = nil
+}

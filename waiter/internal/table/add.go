@@ -46,6 +46,12 @@ func (r *Request) bytes() limits.Bytes {
 		if c.Remembers() {
 			size += perTracker
 		}
+		if c.From != nil {
+			size += fromBytes
+		}
+		if c.Merge {
+			size += mergeBytes
+		}
 	}
 	return limits.Bytes(size)
 }

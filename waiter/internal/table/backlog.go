@@ -85,6 +85,7 @@ func (t *Table) stride() limits.Bytes {
 }
 
 func (t *Table) openBacklog(w *Wait, b *backlog) {
+	t.watchBacklog(w)
 	w.detail.backlog, b.active = b, true
 	if w.Durable() {
 		t.deferring++
@@ -96,6 +97,7 @@ func (t *Table) closeBacklog(now time.Duration, w *Wait) {
 		return
 	}
 	b := w.detail.backlog
+	delete(t.backlogged, w)
 	t.charge(w, -b.charged-b.liveBytes)
 	*b = backlog{pacedTo: b.pacedTo}
 	if b.pacedTo == 0 {

@@ -111,6 +111,7 @@ func (t *Table) InterruptWait(now time.Duration, w *Wait) {
 		before := sizeOf(d)
 		d.gap = true
 		d.Miss()
+		t.skipJournals(w)
 		t.recharge(w, before)
 		delete(t.unvouched, w)
 	}

@@ -31,7 +31,10 @@ func (t *Table) regrant(now time.Duration, w *Wait) {
 	if d == nil || w.state != pending {
 		return
 	}
-	grants, before := t.grants(w.requester()), sizeOf(d)
+	grants := t.grants(w.requester())
+	t.regrantJournals(w, grants)
+	t.retellFrom(d)
+	before := sizeOf(d)
 	intact := d.Regrant(grants)
 	t.recharge(w, before)
 	if !intact {

@@ -13,6 +13,8 @@ import (
 type offer struct {
 	match.Message
 	candidates []*Wait
+	froms      []*fromGroup
+	journals   []journalUpdate
 	sample     *sample
 	copied     *wire.Message // for backlogs
 	delayed    bool          // its acknowledgement already awaits the disk
@@ -57,14 +59,18 @@ func (t *Table) Offer(now time.Duration, m *wire.Message) (took int, deferred bo
 				t.remember(b, o)
 			}
 			b.index.Find(&o.Reading.Fields, o.consider)
+			t.findOverTime(b, &o.Message.Message, o, false)
 		})
 	}
+	t.findStakes(m, o)
+	joined := t.joined
 	for _, w := range o.candidates {
 		w.candidate = false
 		if t.try(now, w, o) {
 			took++
 		}
 	}
+	t.takeNotes(o, joined)
 	deferred = o.deferred
 	t.endOffer()
 	return took, deferred
@@ -77,8 +83,12 @@ func (t *Table) Preview(m *wire.Message) (terms []*wire.Terms) {
 	o := &t.offer
 	for _, c := range m.Classes {
 		t.findPlain(c, o.consider)
-		t.buckets.Match(c, func(b *bucket) { b.index.Preview(&m.Reading.Fields, o.consider) })
+		t.buckets.Match(c, func(b *bucket) {
+			b.index.Preview(&m.Reading.Fields, o.consider)
+			t.findOverTime(b, m, o, true)
+		})
 	}
+	t.findStakes(m, o)
 	plain := map[bool]bool{} // one stands for all that want the value in the same way
 	for _, w := range o.candidates {
 		w.candidate = false
@@ -103,6 +113,9 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 		}
 		t.End(now, w, wire.Reply{Status: wire.Matched, Match: o.Match(w.raw)})
 		return true
+	}
+	if t.catchUp(w, o.Classes) && t.room() < 0 {
+		t.rejectForSize(now, w)
 	}
 	if d.Durable && o.StopWill {
 		return false
@@ -134,14 +147,18 @@ func (t *Table) act(now time.Duration, w *Wait, r match.Result, before size) {
 	switch {
 	case w.state != pending:
 	case grew && t.room() < 0:
-		t.End(now, w, wire.Reply{Status: wire.Rejected, Error: wire.Errorf(wire.Limit,
-			"what the wait must remember of each class has passed limits.max_wait_bytes (%s); narrow its filters", t.Limits.MaxWaitBytes)})
+		t.rejectForSize(now, w)
 	case r.Changed && d.Durable:
 		d.unsaved++
 		t.emit(w, &wire.Reply{}).Save = w.record()
 	case r.Changed:
 		t.unwatchSettled(w)
 	}
+}
+
+func (t *Table) rejectForSize(now time.Duration, w *Wait) {
+	const why = "what the wait must remember of each class has passed limits.max_wait_bytes (%s); narrow its filters"
+	t.End(now, w, wire.Reply{Status: wire.Rejected, Error: wire.Errorf(wire.Limit, why, t.Limits.MaxWaitBytes)})
 }
 
 // report sends a match, which is the outcome of any wait but a follow.
@@ -156,6 +173,7 @@ func (t *Table) report(now time.Duration, w *Wait, r match.Result) {
 		t.End(now, w, reply)
 		return
 	}
+	t.retellFrom(d)
 	d.seq++
 	reply.Seq = d.seq
 	t.emit(w, &reply)

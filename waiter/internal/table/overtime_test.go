@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
 )
@@ -43,11 +45,14 @@ type episode struct {
 func (x *chronicle) holds(now time.Duration, condition int, topic string) (value string, since int, ok bool) {
 	c, turn := &x.Conditions[condition], x.turns[condition]
 	primed, heard, start := c.From == nil, false, (*entry)(nil)
+	var latest []byte
+	var fields []byte // of a merge: the members so far, latest first, since the first of a name counts
 	quiet, first, last := max(x.armed, turn.at), 0, 0
 	for i := range x.entries {
 		e := &x.entries[i]
 		if e.Classes == nil {
 			start, quiet = nil, max(quiet, e.at)
+			fields = nil
 			if e.crash { // the disk has classes in the order in which they were first heard
 				last = first
 			}
@@ -56,7 +61,16 @@ func (x *chronicle) holds(now time.Duration, condition int, topic string) (value
 		if !c.Filters[0].Matches(e.Classes[0]) {
 			continue
 		}
-		passes := c.Where.Hold(&e.Read().Fields)
+		seen := e.Message
+		if c.Merge && e.Classes[0].Topic() == topic {
+			if members, isObject := bytes.CutPrefix(bytes.TrimSpace(e.Payload), []byte("{")); isObject {
+				fields = slices.Concat(members[:len(members)-1], []byte(","), fields)
+			} else {
+				fields = nil
+			}
+			seen.Payload = slices.Concat([]byte("{"), fields, []byte(`"end":0}`))
+		}
+		passes := c.Where.Hold(&seen.Read().Fields)
 		heard = heard || passes
 		if e.Classes[0].Topic() != topic || c.From != nil && e.number < x.reported[episode{condition, topic}] {
 			continue
@@ -69,9 +83,9 @@ func (x *chronicle) holds(now time.Duration, condition int, topic string) (value
 		}
 		if passes {
 			first = cmp.Or(first, e.number)
-			quiet, last, value = max(quiet, e.at), e.number, string(wire.ValueOf(e.Payload, false).JSON)
+			quiet, last, latest = max(quiet, e.at), e.number, e.Payload
 		}
-		primed = primed || c.From.Hold(&e.Read().Fields)
+		primed = primed || c.From.Hold(&seen.Read().Fields)
 	}
 	if c.Silent > 0 {
 		return "[]", last, (last > 0 || topic == "" && !heard) && now-quiet >= c.Silent
@@ -79,7 +93,7 @@ func (x *chronicle) holds(now time.Duration, condition int, topic string) (value
 	if start == nil {
 		return "", 0, false
 	}
-	return value, start.number, now-start.at >= c.For
+	return string(wire.ValueOf(latest, false).JSON), start.number, now-start.at >= c.For
 }
 
 // look acts on what holds now. fresh is the topic of a message that has just come.
@@ -153,15 +167,44 @@ func spoken(e Event) string {
 	return strings.Join(values, ",")
 }
 
-func randomWaitOverTime(t *rapid.T) string {
-	condition := func(more ...string) string {
-		return fmt.Sprintf(`"message_class":%q,%s`, pick(t, "a", "a", "a/1", "b", "*"), pick(t, append(more,
+// A theme is some conditions over time, and the payloads that they are tried with.
+type theme struct {
+	conditions []string
+	simple     string // for lists only
+	payloads   []string
+}
+
+var (
+	wholeValues = theme{
+		conditions: []string{
 			`"where":{".":1},"for":3`, `"where":{".":{"gt":0}},"for":5`, `"silent":4`, `"where":{".":{"lt":2}},"silent":6`,
-			`"from":{".":2},"where":{".":0}`, `"from":{".":{"gt":0}},"where":{".":1}`, `"from":{".":{"gt":0}},"where":{".":{"lt":2}},"for":2`,
-		)...))
+			`"from":{".":2},"where":{".":0}`, `"from":{".":{"gt":0}},"where":{".":1}`,
+			`"from":{".":{"gt":0}},"where":{".":{"lt":2}},"for":2`,
+		},
+		simple:   `"where":{".":2}`,
+		payloads: []string{"0", "1", "2"},
+	}
+	changedFields = theme{
+		conditions: []string{
+			`"merge":true,"where":{"p":1},"for":3`, `"merge":true,"where":{"p":1,"q":{"gt":0}},"for":2`,
+			`"merge":true,"from":{"p":0,"q":1},"where":{"p":1}`, `"merge":true,"from":{"q":0},"where":{"p":1,"q":1},"for":2`,
+			`"where":{"p":1},"for":2`,
+		},
+		simple: `"merge":true,"where":{"p":{"lt":1},"q":1}`,
+		payloads: []string{
+			`{"p":0}`, `{"p":1}`, `{"p":1}`, `{"q":0}`, `{"q":1}`, `{"q":1}`, `{"r":1}`, `{"p":1,"q":1}`, `{"p":0,"q":1}`, "7",
+			`{"q":0}` + strings.Repeat(" ", where.LargePayload), // which no journal keeps
+		},
+	}
+)
+
+func randomWaitOverTime(t *rapid.T, theme theme) string {
+	condition := func(more ...string) string {
+		tests := pick(t, append(more, theme.conditions...)...)
+		return fmt.Sprintf(`"message_class":%q,%s`, pick(t, "a", "a", "a/1", "b", "*"), tests)
 	}
 	list := func() string {
-		const simple = `"where":{".":2}`
+		simple := theme.simple
 		return fmt.Sprintf(`[{%s},{%s},{%s}]`, condition(simple, simple), condition(simple, simple), condition(simple, simple))
 	}
 	switch mode := pick(t, "follow", "durable", "any_of", "all_of", "all_of"); mode {
@@ -175,13 +218,24 @@ func randomWaitOverTime(t *rapid.T) string {
 }
 
 func TestWaitsOverTimeAgreeWithANaiveTwinAndWithExplain(t *testing.T) {
+	t.Run("whole values", func(t *testing.T) { compareOverTime(t, wholeValues) })
+	t.Run("changed fields", func(t *testing.T) { compareOverTime(t, changedFields) })
+}
+
+func compareOverTime(t *testing.T, theme theme) {
 	seed()
 	reports := 0
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHarness(t)
 		c := h.NewClient("", "")
 		h.mustAdd(h.request(c, "crowd", `{"id":"x","durable":true,"message_class":"a","where":{".":9}}`)) // so that tests are indexed
-		r := h.request(c, "me", `{"id":"w",`+randomWaitOverTime(t)+"}")
+		terms := randomWaitOverTime(t, theme)
+		alone := pick(t, true, true, false)
+		for i := 0; !alone && i < fewWatches; i++ { // so that the table keeps notes; these never end
+			like := strings.NewReplacer(`"for":`, `"for":9999`, `"silent":`, `"silent":9999`, `"where":{`, `"where":{"z":1,`)
+			h.mustAdd(h.request(c, "crowd", fmt.Sprintf(`{"id":"%d",%s}`, i, like.Replace(terms))))
+		}
+		r := h.request(c, "me", `{"id":"w",`+terms+"}")
 		h.mustAdd(r)
 		twin := chronicle{Terms: r.Terms, armed: h.now, turns: map[int]entry{}, reported: map[episode]int{}, met: make([]string, len(r.Conditions))}
 		var said []string
@@ -204,12 +258,17 @@ func TestWaitsOverTimeAgreeWithANaiveTwinAndWithExplain(t *testing.T) {
 				next.crash = true
 				c = h.NewClient("", "")
 			default:
-				next.Message = message(t, pick(t, "a.1", "a.1", "a.2", "b"), pick(t, "0", "1", "2"))
+				next.Message = message(t, pick(t, "a.1", "a.1", "a.2", "b"), pick(t, theme.payloads...))
+				if pick(t, true, false) { // explain reads the journal, which the message must do too
+					h.publish(h.now, next.Message)
+					break
+				}
 				excerpt, _ := h.Excerpt(w, next.Classes)
 				var imagined match.Message
 				imagined.Start(&next.Message, false)
 				effect := excerpt.Try(h.now, &imagined).Effect
-				if took := h.publish(h.now, next.Message); (effect != "") != (took > 0) || (effect == wire.Ends) == w.Pending() {
+				if took := h.publish(h.now, next.Message); effect != "" && took == 0 || alone && effect == "" && took > 0 ||
+					(effect == wire.Ends) == w.Pending() {
 					t.Fatalf("explain said %q; %d took the message, pending %t", effect, took, w.Pending())
 				}
 			}
@@ -233,6 +292,7 @@ func TestWaitsOverTimeAgreeWithANaiveTwinAndWithExplain(t *testing.T) {
 		}
 		reports += len(said)
 		h.requireNothingLeft(c)
+		requireNoNotes(h)
 	})
 	if reports < 200 {
 		t.Errorf("only %d matches were compared", reports)

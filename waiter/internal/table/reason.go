@@ -147,6 +147,7 @@ func (t *Table) Standing(now time.Duration, w *Wait) match.Standing {
 		}
 		if last != nil {
 			s.Each[i].Last, last.lent = &last.Sample, true
+			s.Each[i].Fields = t.mergedFields(w, i, last)
 		}
 	}
 	return s
@@ -170,5 +171,6 @@ func (t *Table) Excerpt(w *Wait, classes []class.Class) (match.Wait, match.Grant
 	if w.detail == nil {
 		return match.NewWait(w.Terms()), grants
 	}
+	t.catchUp(w, classes)
 	return w.detail.Excerpt(match.Receivable(grants, classes)), grants
 }

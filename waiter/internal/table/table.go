@@ -65,10 +65,16 @@ type contents struct {
 	kept      int
 	deferring int // durable waits that have a backlog
 	bytes     limits.Bytes
+	overTime
 }
 
 func emptyContents() contents {
-	return contents{barriers: map[class.Class]*barrier{}, members: map[*inbox]map[*Wait]bool{}, unvouched: map[*Wait]bool{}}
+	return contents{
+		barriers:  map[class.Class]*barrier{},
+		members:   map[*inbox]map[*Wait]bool{},
+		unvouched: map[*Wait]bool{},
+		overTime:  newOverTime(),
+	}
 }
 
 // New returns an empty table.

@@ -37,12 +37,8 @@ func (t *Table) watch(w *Wait) {
 			continue
 		}
 		c, x := &d.Conditions[i], &d.watches[i]
-		tests := &c.Where
-		if c.MindsFailures() {
-			tests = new(where.Tests)
-		}
-		x.entry.Value, x.bucket = w, t.leastCrowded(c, *tests)
-		x.bucket.index.Add(&x.entry, tests)
+		x.entry.Value, x.bucket = w, t.leastCrowded(c, c.Where)
+		x.bucket.index.Add(&x.entry, t.watchOverTime(w, i))
 		if c.Where != nil || d.InOrder { // any other is met by the first message of its filters
 			x.audience = t.joinAudience(x.bucket, w, c)
 		}
@@ -88,6 +84,8 @@ func (t *Table) removeWatch(x *watch) {
 	if b == nil {
 		return
 	}
+	t.unwatchFrom(x)
+	t.leaveJournal(x)
 	b.index.Remove(&x.entry)
 	if b.index.Empty() {
 		t.buckets.Delete(b.filter)

@@ -145,7 +145,7 @@ func TestFlagsBeatTheFile(t *testing.T) {
 
 	c = parse(t, sample, config.Overrides{Upstream: "mqtt://hub", Username: "me", Password: "pw"})
 	equal(t, "listeners", c.Listeners, nil)
-	equal(t, "upstream", c.Upstream, &config.Upstream{URLs: []string{"mqtt://hub:1883"}, ClientID: "attesa-edge", Username: "me", Password: "pw", QoS: 1})
+	equal(t, "upstream", c.Upstream, &config.Upstream{URLs: []string{"mqtt://hub:1883"}, ClientID: "attesa-edge", Username: "me", Password: "pw", QoS: 1, MaxQueuedMessages: 1000})
 
 	c = parse(t, "allow_anonymous: false", config.Overrides{Listen: []string{":1"}, AllowAnonymous: new(true)})
 	equal(t, "allow_anonymous", c.AllowAnonymous, true)
@@ -155,7 +155,7 @@ func TestUpstreamHasItsOwnDefaults(t *testing.T) {
 	c := parse(t, "upstream: {url: 'wss://me:p%40ss@hub/mqtt'}\nusers: [{name: gw1}]", config.Overrides{})
 	equal(t, "TLS", c.Upstream.TLS != nil, true)
 	c.Upstream.TLS = nil
-	equal(t, "upstream", c.Upstream, &config.Upstream{URLs: []string{"wss://hub:443/mqtt"}, ClientID: "attesa", Username: "me", Password: "p@ss", QoS: 1})
+	equal(t, "upstream", c.Upstream, &config.Upstream{URLs: []string{"wss://hub:443/mqtt"}, ClientID: "attesa", Username: "me", Password: "p@ss", QoS: 1, MaxQueuedMessages: 1000})
 	equal(t, "default_timeout", c.Waiter.DefaultTimeout, 24*time.Hour)
 
 	c = parse(t, "upstream: {url: tcp://hub, qos: 0, subscribe: [plant]}\nwaiter: {default_timeout: none}", config.Overrides{})

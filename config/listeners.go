@@ -18,8 +18,8 @@ const (
 	defaultHTTP     = "127.0.0.1:8080"
 )
 
-// doors are the ways in, as far as the rules of access need to know them.
-type doors struct {
+// endpoints are the listeners and the HTTP address, as far as the rules of access need to know them.
+type endpoints struct {
 	taken          map[string]value // by address
 	exposed        []value          // addresses beyond loopback
 	clientCAs      []value
@@ -27,40 +27,40 @@ type doors struct {
 	http           value
 }
 
-func (d *doors) readListeners(entries []value, f *file, flags []string) []Listener {
+func (e *endpoints) readListeners(entries []value, f *file, flags []string) []Listener {
 	var listeners []Listener
 	for _, address := range flags {
-		listeners = append(listeners, Listener{Address: d.address(f.flag("--listen", address), "")})
+		listeners = append(listeners, Listener{Address: e.address(f.flag("--listen", address), "")})
 	}
 	if listeners != nil {
 		return listeners
 	}
 	for _, entry := range entries {
-		listeners = append(listeners, d.readListener(entry))
+		listeners = append(listeners, e.readListener(entry))
 	}
 	if listeners == nil {
-		return []Listener{{Address: d.address(value{file: f, key: "the default listener"}, defaultListener)}}
+		return []Listener{{Address: e.address(value{file: f, key: "the default listener"}, defaultListener)}}
 	}
 	return listeners
 }
 
-func (d *doors) readListener(v value) Listener {
+func (e *endpoints) readListener(v value) Listener {
 	s := v.section("address", "tls", "websocket", "anonymous_user")
 	tls := s.get("tls").section("cert", "key", "client_ca")
 	ca, anonymous := tls.get("client_ca"), s.get("anonymous_user")
 	l := Listener{
-		Address:       d.address(s.get("address"), defaultListener),
+		Address:       e.address(s.get("address"), defaultListener),
 		TLS:           serverTLS(tls),
 		WebSocket:     readWebSocket(s.get("websocket")),
 		AnonymousUser: anonymous.text(),
 	}
 	if ca.given() {
-		d.clientCAs = append(d.clientCAs, ca)
+		e.clientCAs = append(e.clientCAs, ca)
 	}
 	if !anonymous.given() {
 		return l
 	}
-	d.anonymousUsers = append(d.anonymousUsers, anonymous)
+	e.anonymousUsers = append(e.anonymousUsers, anonymous)
 	if ca.given() {
 		anonymous.fail("with client_ca every client is the user that its certificate names; remove one of the two")
 	}
@@ -81,20 +81,20 @@ func readWebSocket(v value) *WebSocket {
 	return &WebSocket{Origins: readOrigins(v.section("origins").get("origins"))}
 }
 
-func (d *doors) readHTTP(v value, flag string) *HTTP {
+func (e *endpoints) readHTTP(v value, flag string) *HTTP {
 	if !v.given() && flag == "" {
 		return nil
 	}
 	s := v.section("address", "tls", "origins")
-	d.http = v.or("--http", flag)
+	e.http = v.or("--http", flag)
 	return &HTTP{
-		Address: d.address(s.get("address").or("--http", flag), defaultHTTP),
+		Address: e.address(s.get("address").or("--http", flag), defaultHTTP),
 		TLS:     serverTLS(s.get("tls").section("cert", "key")),
 		Origins: readOrigins(s.get("origins")),
 	}
 }
 
-func (d *doors) address(v value, fallback string) string {
+func (e *endpoints) address(v value, fallback string) string {
 	address, ok := v.scalar()
 	if !v.given() {
 		address = fallback
@@ -107,15 +107,15 @@ func (d *doors) address(v value, fallback string) string {
 		v.fail("expected HOST:PORT with no scheme, as in 127.0.0.1:1883, or 0.0.0.0:1883 for every interface")
 		return ""
 	}
-	if other, taken := d.taken[address]; taken && port != 0 {
+	if other, taken := e.taken[address]; taken && port != 0 {
 		v.fail("%s has the same address; give each its own port", other.key)
 	}
-	if d.taken == nil {
-		d.taken = map[string]value{}
+	if e.taken == nil {
+		e.taken = map[string]value{}
 	}
-	d.taken[address] = v
+	e.taken[address] = v
 	if !isLoopback(host) {
-		d.exposed = append(d.exposed, v)
+		e.exposed = append(e.exposed, v)
 	}
 	return address
 }
@@ -143,8 +143,8 @@ func readOrigins(v value) []string {
 }
 
 // checkAccess refuses whatever would let strangers in by accident, or nobody in at all.
-func (d *doors) checkAccess(c *Config, users, anonymous value) {
-	for _, name := range d.anonymousUsers {
+func (e *endpoints) checkAccess(c *Config, users, anonymous value) {
+	for _, name := range e.anonymousUsers {
 		if !slices.ContainsFunc(c.Users, func(u access.User) bool { return u.Name == name.text() }) {
 			name.fail("expected the name of a listed user, whose grants a client with no name then has")
 		}
@@ -154,14 +154,14 @@ func (d *doors) checkAccess(c *Config, users, anonymous value) {
 			anonymous.fail("with users everyone must log in; remove this, and give a listener an anonymous_user if some clients cannot")
 		}
 		if c.HTTP != nil && !slices.ContainsFunc(c.Users, func(u access.User) bool { return u.PasswordHash != "" }) {
-			d.http.fail("HTTP logs users in by password, and no user has a password_hash")
+			e.http.fail("HTTP logs users in by password, and no user has a password_hash")
 		}
 		return
 	}
 	if users.given() && users.node.Kind != yaml.SequenceNode {
 		return // not a list, which is a fault already
 	}
-	for _, ca := range d.clientCAs {
+	for _, ca := range e.clientCAs {
 		ca.fail("a certificate's common name must be a listed user; add users")
 	}
 	if c.AllowAnonymous {
@@ -170,7 +170,7 @@ func (d *doors) checkAccess(c *Config, users, anonymous value) {
 	if users.written() {
 		users.fail("no user is listed, which would let everyone in; add one, remove this key, or set allow_anonymous: true")
 	}
-	for _, address := range d.exposed {
+	for _, address := range e.exposed {
 		address.fail("anyone who can reach this address could publish and read everything; add users, or allow that with allow_anonymous: true (--allow-anonymous)")
 	}
 }

@@ -69,13 +69,13 @@ func (f *file) config(root value, o Overrides) *Config {
 		Log:                 readLog(top.get("log")),
 	}
 
-	var doors doors
+	var endpoints endpoints
 	listeners, upstream := top.get("listeners").list(), top.get("upstream")
 	embedded := isEmbedded(len(listeners) > 0, upstream, o)
 	if embedded {
-		c.Listeners = doors.readListeners(listeners, f, o.Listen)
+		c.Listeners = endpoints.readListeners(listeners, f, o.Listen)
 	}
-	c.HTTP = doors.readHTTP(top.get("http"), o.HTTP)
+	c.HTTP = endpoints.readHTTP(top.get("http"), o.HTTP)
 	c.Limits = readLimits(top.get("limits"), c.servesTLS())
 	c.Waiter = readWaiter(top.get("waiter"), o, !embedded)
 	if !embedded {
@@ -88,8 +88,8 @@ func (f *file) config(root value, o Overrides) *Config {
 		anonymous = f.flag("--allow-anonymous", fmt.Sprint(*o.AllowAnonymous))
 	}
 	c.AllowAnonymous = anonymous.boolean()
-	c.Users = readUsers(top.get("users"), top.get("everyone"), c, &doors)
-	doors.checkAccess(c, top.get("users"), anonymous)
+	c.Users = readUsers(top.get("users"), top.get("everyone"), c, &endpoints)
+	endpoints.checkAccess(c, top.get("users"), anonymous)
 	return c
 }
 

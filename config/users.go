@@ -9,7 +9,7 @@ import (
 )
 
 // readUsers adds everyone's grants to each user's own.
-func readUsers(v, everyone value, c *Config, d *doors) []access.User {
+func readUsers(v, everyone value, c *Config, e *endpoints) []access.User {
 	shared := everyone.section("publish", "receive", "deny")
 	publish, receive, deny := readGrants(shared.get("publish"), c), readGrants(shared.get("receive"), c), readGrants(shared.get("deny"), c)
 	if everyone.given() && !v.given() {
@@ -35,7 +35,7 @@ func readUsers(v, everyone value, c *Config, d *doors) []access.User {
 			continue // a fault already
 		}
 		checkName(s.get("name"), lines, "user")
-		checkLogin(s, u, c.Upstream == nil && len(d.clientCAs) == 0)
+		checkLogin(s, u, c.Upstream == nil && len(e.clientCAs) == 0)
 	}
 	return users
 }

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -108,7 +107,7 @@ func hasPlaceholder(topics string) bool {
 
 // anyNameOrID returns a filter for all that a pattern can stand for.
 func anyNameOrID(topics string) string {
-	return access.Widen(access.Widen(topics, "%u", "+"), "%c", "+")
+	return class.Widen(class.Widen(topics, "%u", "+"), "%c", "+")
 }
 
 // filter is for text that has been checked.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/access"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // grants are the three lists of a user, as topic filters.
@@ -24,7 +24,7 @@ func (g *grants) add(r rule) {
 	case !strings.HasPrefix(r.topics+"/", "$SYS/"):
 		g.publish = appendNew(g.publish, r.topics)
 	case f.Overlaps(filter(bridgeState)):
-		g.publish = appendNew(g.publish, access.Intersection(f, filter(bridgeState)))
+		g.publish = appendNew(g.publish, f.Intersection(filter(bridgeState)).TopicFilter())
 	}
 }
 
@@ -58,7 +58,7 @@ func (a *acl) grant(u *user) {
 // In Mosquitto it beats other patterns only, and the user's own grants beat it.
 func (a *acl) mustDeny(denial rule, name string, own []rule) bool {
 	reach := func(r rule) string {
-		return strings.ReplaceAll(access.Widen(r.topics, "%c", "+"), "%u", name)
+		return strings.ReplaceAll(class.Widen(r.topics, "%c", "+"), "%u", name)
 	}
 	denied := reach(denial)
 	overlaps := func(topics string) bool { return filter(topics).Overlaps(filter(denied)) }
@@ -69,7 +69,7 @@ func (a *acl) mustDeny(denial rule, name string, own []rule) bool {
 	needed := func(gives func(rule) bool) bool {
 		return slices.ContainsFunc(a.patterns, func(p rule) bool {
 			return gives(p) && overlaps(reach(p)) && !slices.ContainsFunc(own, func(r rule) bool {
-				return gives(r) && access.Covers(r.topics, access.Intersection(filter(reach(p)), filter(denied)))
+				return gives(r) && filter(r.topics).Covers(filter(reach(p)).Intersection(filter(denied)))
 			})
 		})
 	}

@@ -63,12 +63,12 @@ func newDenials(filters []class.Filter, name string) (d denials) {
 	for _, f := range filters {
 		topics := f.TopicFilter()
 		if name == "" {
-			topics = Widen(topics, "%u", "+")
+			topics = class.Widen(topics, "%u", "+")
 		}
 		p := newPattern(topics, name)
 		d.add(p)
-		d.anyLevel = append(d.anyLevel, validFilter(Widen(string(p), idMark, "+")))
-		d.anyDepth = append(d.anyDepth, validFilter(Widen(string(p), idMark, "#")))
+		d.anyLevel = append(d.anyLevel, validFilter(class.Widen(string(p), idMark, "+")))
+		d.anyDepth = append(d.anyDepth, validFilter(class.Widen(string(p), idMark, "#")))
 	}
 	return d
 }

@@ -25,19 +25,15 @@ func (p pattern) matches(topic, clientID string) bool {
 	if strings.HasPrefix(topic, "$") != (topics[0] == '$') {
 		return false
 	}
-	for {
-		wanted, restOfFilter, moreWanted := strings.Cut(topics, "/")
-		level, restOfTopic, moreLevels := strings.Cut(topic, "/")
+	for wanted, level := range class.Pairs(topics, topic) {
 		switch {
 		case wanted == "#":
 			return true
-		case wanted != "+" && !levelIs(level, wanted, clientID):
+		case wanted == class.NoLevel || level == class.NoLevel, wanted != "+" && !levelIs(level, wanted, clientID):
 			return false
-		case !moreWanted || !moreLevels:
-			return moreWanted == moreLevels || restOfFilter == "#"
 		}
-		topics, topic = restOfFilter, restOfTopic
 	}
+	return true
 }
 
 func levelIs(level, wanted, clientID string) bool {
@@ -66,61 +62,4 @@ func (p pattern) filter(clientID string) class.Filter {
 func validFilter(topics string) class.Filter {
 	f, _ := class.FromTopicFilter(topics)
 	return f
-}
-
-// Widen puts a wildcard in place of each level that holds mark.
-func Widen(topics, mark, wildcard string) string {
-	levels := strings.Split(topics, "/")
-	for i, level := range levels {
-		if !strings.Contains(level, mark) {
-			continue
-		}
-		levels[i] = wildcard
-		if wildcard == "#" {
-			return strings.Join(levels[:i+1], "/")
-		}
-	}
-	return strings.Join(levels, "/")
-}
-
-// Intersection returns the topic filter for what two overlapping filters share.
-func Intersection(f, g class.Filter) string {
-	a, b := strings.Split(f.TopicFilter(), "/"), strings.Split(g.TopicFilter(), "/")
-	var shared []string
-	for i := range min(len(a), len(b)) {
-		switch {
-		case a[i] == "#":
-			return strings.Join(append(shared, b[i:]...), "/")
-		case b[i] == "#":
-			return strings.Join(append(shared, a[i:]...), "/")
-		case a[i] == "+":
-			shared = append(shared, b[i])
-		default:
-			shared = append(shared, a[i])
-		}
-	}
-	return strings.Join(shared, "/")
-}
-
-// Covers reports whether the topic filter outer selects all that inner does.
-func Covers(outer, inner string) bool {
-	if outer == "" || strings.HasPrefix(outer, "$") != strings.HasPrefix(inner, "$") {
-		return false
-	}
-	if inner == "#" {
-		inner = "+/#" // the same topics, since each has a first level
-	}
-	for {
-		wide, restOfOuter, moreOuter := strings.Cut(outer, "/")
-		narrow, restOfInner, moreInner := strings.Cut(inner, "/")
-		switch {
-		case wide == "#":
-			return true
-		case narrow == "#" || wide != "+" && wide != narrow:
-			return false
-		case !moreOuter || !moreInner:
-			return moreOuter == moreInner || restOfOuter == "#"
-		}
-		outer, inner = restOfOuter, restOfInner
-	}
 }

@@ -88,7 +88,7 @@ func (r *Rights) MayReceive(c class.Class) bool {
 
 // MayReceiveAll reports whether the user surely may receive all that f selects.
 func (r *Rights) MayReceiveAll(f class.Filter) bool {
-	covers := func(grant class.Filter) bool { return Covers(grant.TopicFilter(), f.TopicFilter()) }
+	covers := func(grant class.Filter) bool { return grant.Covers(f) }
 	return r.open || slices.ContainsFunc(r.receive.filters(r.clientID), covers) &&
 		!slices.ContainsFunc(r.deny.filters(r.clientID), f.Overlaps)
 }
@@ -109,7 +109,7 @@ func (r *Rights) MayListen(f class.Filter) bool {
 	switch {
 	case r.open || slices.ContainsFunc(r.service, f.Overlaps):
 		return true
-	case r.user.Anonymous && f.Overlaps(r.policy.replies) && r.OwnsReplyTopic(Intersection(f, r.policy.replies)):
+	case r.user.Anonymous && r.OwnsReplyTopic(f.Intersection(r.policy.replies).TopicFilter()):
 		return true
 	}
 	return !r.policy.prefix.Reserves(f.TopicFilter()) && r.MayWait(f)
@@ -123,7 +123,7 @@ func (r *Rights) MayWait(f class.Filter) bool {
 	denied := r.deny.filters(r.clientID)
 	return slices.ContainsFunc(r.receive.filters(r.clientID), func(grant class.Filter) bool {
 		return grant.Overlaps(f) && !slices.ContainsFunc(denied, func(d class.Filter) bool {
-			return Covers(d.TopicFilter(), Intersection(grant, f))
+			return d.Covers(grant.Intersection(f))
 		})
 	})
 }

@@ -68,27 +68,3 @@ func (f Filter) String() string {
 	}
 	return strings.ReplaceAll(Class{tree}.String(), "+", "*")
 }
-
-// Matches reports whether the filter selects c.
-func (f Filter) Matches(c Class) bool { return f.Overlaps(Filter{c.topic}) }
-
-// Overlaps reports whether some class matches both filters.
-func (f Filter) Overlaps(g Filter) bool {
-	a, b := f.topics, g.topics
-	if a == "" || b == "" || (a[0] == '$') != (b[0] == '$') { // wildcards never reach $…
-		return false
-	}
-	for {
-		levelA, restA, moreA := strings.Cut(a, "/")
-		levelB, restB, moreB := strings.Cut(b, "/")
-		switch {
-		case levelA == "#" || levelB == "#":
-			return true
-		case levelA != levelB && levelA != "+" && levelB != "+":
-			return false
-		case !moreA || !moreB:
-			return moreA == moreB || restA == "#" || restB == "#"
-		}
-		a, b = restA, restB
-	}
-}

@@ -44,30 +44,20 @@ func compare(f class.Filter, c class.Class) miss {
 		return m
 	}
 	same, different, lengths := 0, 0, none
-	for wants, gets, more := f.TopicFilter(), c.Topic(), true; wants != "#"; {
-		if !more {
+	for wanted, got := range class.Pairs(f.TopicFilter(), c.Topic()) {
+		switch {
+		case wanted == "#":
+		case got == class.NoLevel:
 			lengths = tooShort
-			break
-		}
-		var (
-			wanted, got string
-			wantsMore   bool
-		)
-		wanted, wants, wantsMore = strings.Cut(wants, "/")
-		got, gets, more = strings.Cut(gets, "/")
-		if wanted == got {
+		case wanted == class.NoLevel:
+			lengths = tooLong
+		case wanted == got:
 			same++
-		} else if wanted != "+" {
+		case wanted != "+":
 			different++
 			if different == 1 {
 				m.got, m.wanted = got, wanted
 			}
-		}
-		if !wantsMore {
-			if more {
-				lengths = tooLong
-			}
-			break
 		}
 	}
 	switch {

@@ -14,12 +14,12 @@ const exactly = "#"
 
 // pathOf returns the levels of a filter up to its first wildcard.
 func pathOf(f class.Filter) []string {
-	levels := strings.Split(f.TopicFilter(), "/")
-	isWildcard := func(level string) bool { return level == "+" || level == "#" }
-	if wildcard := slices.IndexFunc(levels, isWildcard); wildcard >= 0 {
-		return levels[:wildcard]
+	root, exact := f.Root()
+	levels := strings.Split(root, "/")
+	if exact {
+		return append(levels, exactly)
 	}
-	return append(levels, exactly)
+	return levels[:len(levels)-1]
 }
 
 // Narrowest returns the one filter that a condition needs from the broker: a

@@ -8,9 +8,11 @@ import (
 // A Batch is a list of changes that a crash leaves whole or not at all. Its zero
 // value is ready, and Apply empties it. What is given to it must never change.
 //
-// One that changes a wait, or has Once or Then, takes its turn: it is synced
+// One that changes a wait, or has Sync, Once or Then, takes its turn: it is synced
 // whatever [Options.Sync] says, and ends after all earlier ones of that kind.
 type Batch struct {
+	// Sync makes it take its turn, though it has no other reason to.
+	Sync bool
 	// Once makes its waits give up if they cannot be written, and is for those that
 	// were not stored before. All else is tried until it succeeds, except that a
 	// failing disk may drop a batch that only takes its turn.
@@ -64,10 +66,10 @@ func (b *Batch) Empty() bool { return b.changes.Empty() }
 // ends when they, and all batches before them, are as safe as [Options.Sync] asks,
 // or else when b's turn has ended.
 func (s *Store) Apply(b *Batch) *Commit {
-	b.changes.Once, b.changes.Then = b.Once, b.Then
+	b.changes.Sync, b.changes.Once, b.changes.Then = b.Sync, b.Once, b.Then
 	if b.AfterRetained {
 		b.changes.After = retainedSpace
 	}
-	b.Once, b.AfterRetained, b.Then = false, false, nil
+	*b = Batch{changes: b.changes}
 	return s.log.Apply(&b.changes)
 }

@@ -32,15 +32,23 @@ type Options struct {
 
 // Contents are what a store held when it was opened. They are the caller's.
 type Contents struct {
-	Waits    []*wire.DurableWait
-	Retained []*Retained
-	Records  map[string][]byte
-	Queues   map[QueueID]*Queue // those with entries
-	clock    *clockRecord       // nil in a new store
+	Waits     []*wire.DurableWait
+	Retained  []*Retained
+	Records   map[string][]byte
+	Queues    map[QueueID]*Queue // the broker's that have entries
+	JobQueues map[QueueID]*Queue // the waiter's that have entries
+
+	kinds map[log.Space]map[string][]byte
+	clock *clockRecord // nil in a new store
 }
 
 func noContents() Contents {
-	return Contents{Records: map[string][]byte{}, Queues: map[QueueID]*Queue{}}
+	return Contents{
+		Records:   map[string][]byte{},
+		Queues:    map[QueueID]*Queue{},
+		JobQueues: map[QueueID]*Queue{},
+		kinds:     map[log.Space]map[string][]byte{},
+	}
 }
 
 // An opening is a store until it can be written.

@@ -88,7 +88,7 @@ func (r *clockRecord) encode() []byte {
 	return text
 }
 
-func encodeJSON[R clockRecord | waitRecord](r *R) ([]byte, error) {
+func encodeJSON[R any](r *R) ([]byte, error) {
 	out := bytes.NewBuffer(make([]byte, 0, 512))
 	encoder := json.NewEncoder(out)
 	encoder.SetEscapeHTML(false) // a value comes back byte for byte
@@ -98,9 +98,13 @@ func encodeJSON[R clockRecord | waitRecord](r *R) ([]byte, error) {
 
 // decodeContents takes over what the log had.
 func decodeContents(found log.Contents) (c Contents, err error) {
-	c.Records, c.Queues = map[string][]byte{}, found.Queues
+	c = noContents()
+	c.takeQueues(found.Queues)
 	var waits [][]byte
 	for k, value := range found.Values {
+		if k.Space >= firstKindSpace {
+			c.addOfKind(k, value)
+		}
 		switch k.Space {
 		case recordSpace:
 			c.Records[k.Name] = value

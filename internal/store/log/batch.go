@@ -3,9 +3,11 @@ package log
 // A Batch is a list of changes that a crash leaves whole or not at all. Its zero
 // value is ready, and Apply empties it. Byte slices given to it must never change.
 //
-// One that saves or forgets a key, or has Once or Then, takes its turn: it is
+// One that saves or forgets a key, or has Sync, Once or Then, takes its turn: it is
 // synced whatever [Options.Sync] says, and ends after all earlier ones of that kind.
 type Batch struct {
+	// Sync makes it take its turn, though it has no other reason to.
+	Sync bool
 	// Once makes its saves give up if they fail, and is for keys that are not
 	// stored yet. All else is tried until it succeeds, except that a failing disk
 	// may drop a batch that only takes its turn.
@@ -94,7 +96,7 @@ func (l *Log) Apply(b *Batch) *Commit {
 	if l.closed {
 		return finishedCommit(ErrClosed)
 	}
-	if b.saves == 0 && !b.Once && b.Then == nil {
+	if b.saves == 0 && !b.Sync && !b.Once && b.Then == nil {
 		return l.commitOfChanges(l.pushAll(b, nil))
 	}
 	t := &turn{once: b.Once, after: b.After, then: b.Then}

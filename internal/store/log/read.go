@@ -12,6 +12,8 @@ import (
 type Item struct {
 	Index         uint64
 	Note, Message []byte
+	// Lost says that damage took the message. The entry stays until it is removed.
+	Lost bool
 }
 
 // A cursor is where a queue was last read, so that the next read goes on from there.
@@ -47,7 +49,7 @@ func (r *reading) add(item Item, m *Message) {
 
 func newItem(e *entry, m *Message) Item {
 	whole := slices.Concat(e.note, m.Head, m.Shared, m.Tail)
-	return Item{e.index, whole[:len(e.note):len(e.note)], whole[len(e.note):]}
+	return Item{Index: e.index, Note: whole[:len(e.note):len(e.note)], Message: whole[len(e.note):]}
 }
 
 // Read returns the entries from this index on, in order: as many as both limits

@@ -28,26 +28,32 @@ type Bridge struct {
 func (b Bridge) Equal(other Bridge) bool {
 	return b.Name == other.Name && b.URL == other.URL && b.ClientID == other.ClientID &&
 		b.Username == other.Username && b.Password == other.Password && sameClientTLS(b.TLS, other.TLS) &&
-		slices.Equal(b.Send, other.Send) && slices.Equal(b.Receive, other.Receive) && b.RemotePrefix == other.RemotePrefix
+		slices.Equal(b.Send, other.Send) && slices.Equal(b.Receive, other.Receive) &&
+		b.RemotePrefix == other.RemotePrefix
 }
 
 func readBridges(v value, c *Config) []Bridge {
 	var bridges []Bridge
 	lines := map[string]int{}
 	for _, entry := range v.list() {
-		s := entry.section("name", "url", "client_id", "username", "password_file", "tls", "send", "receive", "remote_prefix")
+		s := entry.section("name", "url", "client_id", "username",
+			"password_file", "tls", "send", "receive", "remote_prefix")
 		if entry.given() && !entry.isSection() {
 			continue // a fault already
 		}
 		checkName(s.get("name"), lines, "bridge")
 		b := readBridge(s, c)
-		if slices.ContainsFunc(bridges, func(o Bridge) bool { return o.URL == b.URL && o.ClientID == b.ClientID && o.Name != b.Name }) {
-			s.get("client_id").fail("another bridge to this broker has the same client id, and each would disconnect the other")
+		if slices.ContainsFunc(bridges, func(o Bridge) bool {
+			return o.URL == b.URL && o.ClientID == b.ClientID && o.Name != b.Name
+		}) {
+			s.get("client_id").fail("another bridge to this broker has the same client id, " +
+				"and each would disconnect the other")
 		}
 		bridges = append(bridges, b)
 	}
 	if len(bridges) > 0 && c.Upstream != nil {
-		v.fail("bridges belong to the embedded broker, and with upstream there is none; bridge the upstream broker itself")
+		v.fail("bridges belong to the embedded broker, and with upstream there is none; " +
+			"bridge the upstream broker itself")
 	}
 	return bridges
 }
@@ -58,7 +64,8 @@ func readBridge(s section, c *Config) Bridge {
 		s.get("url").fail("a bridge has one URL")
 	}
 	if slices.ContainsFunc(c.Listeners, func(l Listener) bool { return leadsTo(far.urls[0], l) }) {
-		s.get("url").fail("this is one of this broker's own listeners, so each message would go round for ever; name the far broker")
+		s.get("url").fail("this is one of this broker's own listeners, " +
+			"so each message would go round for ever; name the far broker")
 	}
 	if !s.get("send").filled() && !s.get("receive").filled() {
 		s.fail("this bridge would carry nothing; add send or receive")
@@ -85,7 +92,8 @@ func leadsTo(farURL string, l Listener) bool {
 		return false
 	}
 	everywhere := host == "" || net.ParseIP(host).IsUnspecified()
-	return far.Hostname() == host || everywhere && isLoopback(far.Hostname()) || host == "127.0.0.1" && far.Hostname() == "localhost"
+	return far.Hostname() == host || everywhere && isLoopback(far.Hostname()) ||
+		host == "127.0.0.1" && far.Hostname() == "localhost"
 }
 
 // defaultBridgeClientID keeps apart the sites that share a far broker and a

@@ -13,44 +13,45 @@ const user = "users: [{name: a, password_hash: " + hash + "}]\n"
 
 // faulty maps a file to the start of its one fault.
 var faulty = map[string]string{
-	"waiter:\n  default_timout: 1h":                "2: waiter.default_timout: unknown key; did you mean default_timeout?",
-	"http:\n  origins: https://a, https://b":       "2: http.origins: put a list in brackets",
-	"mqtt: 1":                                      "1: mqtt: unknown key; the keys here are listeners, ",
-	"log:\n\tlevel: info":                          "2: this line is indented with a tab",
-	"log:\n  level: info\n  level: warn":           "3: log.level: duplicate key; it is already set on line 2",
-	"log: {}\n---\nwaiter: {}":                     "2: a second YAML document",
-	"log: {}\ndata_dir: caff\xe8":                  "2: this line is not plain UTF-8",
-	"log: {}\nusers: [{receive: [*]}]":             `2: text that starts with "*" or "&" needs quotes`,
-	"log: {}\ndata_dir: a: b":                      "2: not valid YAML",
-	"log: &a {<<: *a}":                             "1: log.<<: it merges itself",
-	"```yaml\nlog: {}\n```":                        "1: this is a Markdown code fence",
-	"listeners:\n- address:\u00a0a:1":              "2: listeners[0]: there is a no-break space",
-	"log:\n\u00a0\u00a0level: info":                "2: there is a no-break space",
-	"data_dir: “state”":                            "1: data_dir: YAML does not know curly quotes",
-	"listener 1883":                                `1: expected "key: value" entries`,
-	"log: {level:info}":                            "1: log.level: put a colon and a space",
-	"log: {level: loud}":                           "1: log.level: expected one of debug, ",
-	"data_dir: !env HOME":                          `1: data_dir: "!" starts a YAML tag`,
-	"allow_anonymous: maybe":                       "1: allow_anonymous: expected true or false",
-	"waiter: {result_ttl: 30}":                     "1: waiter.result_ttl: a duration needs a unit, as in 30s",
-	"waiter: {result_ttl: soon}":                   "1: waiter.result_ttl: expected a duration",
-	"waiter: {result_ttl: -1s}":                    "1: waiter.result_ttl: a duration must be above zero",
-	"waiter: {prefix: a/b}":                        "1: waiter.prefix: it must be one topic level",
-	"limits: {max_packet_size: 1GiB}":              "1: limits.max_packet_size: expected a size from 64B to 256MiB",
-	"limits: {max_packet_size: 8M}":                "1: limits.max_packet_size: expected a size such as",
-	"limits: {max_packet_size: 100.000}":           "1: limits.max_packet_size: expected a size such as",
-	"limits: {max_waits: 0}":                       "1: limits.max_waits: expected a whole number from 1",
-	"listeners: {address: ':1'}":                   "1: listeners: expected a list",
-	"listeners: [{address: 1883}]":                 "1: listeners[0].address: expected HOST:PORT",
-	"listeners: [{}, {}]":                          "1: listeners[1].address: listeners[0].address has the same address",
-	"listeners: [{address: ':1883'}]":              "1: listeners[0].address: anyone who can reach",
-	"listeners: [{address: 'gateway:1883'}]":       "1: listeners[0].address: anyone who can reach",
-	"listeners:\n- tls:":                           "2: listeners[0].tls: TLS needs a cert and its key",
-	"http: {address: 0.0.0.0:80}":                  "1: http.address: anyone who can reach",
-	"http: {origins: ['*']}":                       "1: http.origins[0]: expected an origin",
-	"http: {origins: ['https://a/page']}":          "1: http.origins[0]: expected an origin",
-	"http: {tls: {cert: server.pem}}":              "1: http.tls.cert: a certificate needs its key",
-	"http: {tls: {cert: ca.pem, key: client.key}}": "1: http.tls.cert: expected a PEM certificate and its unencrypted PEM key: private key does not match",
+	"waiter:\n  default_timout: 1h":          "2: waiter.default_timout: unknown key; did you mean default_timeout?",
+	"http:\n  origins: https://a, https://b": "2: http.origins: put a list in brackets",
+	"mqtt: 1":                                "1: mqtt: unknown key; the keys here are listeners, ",
+	"log:\n\tlevel: info":                    "2: this line is indented with a tab",
+	"log:\n  level: info\n  level: warn":     "3: log.level: duplicate key; it is already set on line 2",
+	"log: {}\n---\nwaiter: {}":               "2: a second YAML document",
+	"log: {}\ndata_dir: caff\xe8":            "2: this line is not plain UTF-8",
+	"log: {}\nusers: [{receive: [*]}]":       `2: text that starts with "*" or "&" needs quotes`,
+	"log: {}\ndata_dir: a: b":                "2: not valid YAML",
+	"log: &a {<<: *a}":                       "1: log.<<: it merges itself",
+	"```yaml\nlog: {}\n```":                  "1: this is a Markdown code fence",
+	"listeners:\n- address:\u00a0a:1":        "2: listeners[0]: there is a no-break space",
+	"log:\n\u00a0\u00a0level: info":          "2: there is a no-break space",
+	"data_dir: “state”":                      "1: data_dir: YAML does not know curly quotes",
+	"listener 1883":                          `1: expected "key: value" entries`,
+	"log: {level:info}":                      "1: log.level: put a colon and a space",
+	"log: {level: loud}":                     "1: log.level: expected one of debug, ",
+	"data_dir: !env HOME":                    `1: data_dir: "!" starts a YAML tag`,
+	"allow_anonymous: maybe":                 "1: allow_anonymous: expected true or false",
+	"waiter: {result_ttl: 30}":               "1: waiter.result_ttl: a duration needs a unit, as in 30s",
+	"waiter: {result_ttl: soon}":             "1: waiter.result_ttl: expected a duration",
+	"waiter: {result_ttl: -1s}":              "1: waiter.result_ttl: a duration must be above zero",
+	"waiter: {prefix: a/b}":                  "1: waiter.prefix: it must be one topic level",
+	"limits: {max_packet_size: 1GiB}":        "1: limits.max_packet_size: expected a size from 64B to 256MiB",
+	"limits: {max_packet_size: 8M}":          "1: limits.max_packet_size: expected a size such as",
+	"limits: {max_packet_size: 100.000}":     "1: limits.max_packet_size: expected a size such as",
+	"limits: {max_waits: 0}":                 "1: limits.max_waits: expected a whole number from 1",
+	"listeners: {address: ':1'}":             "1: listeners: expected a list",
+	"listeners: [{address: 1883}]":           "1: listeners[0].address: expected HOST:PORT",
+	"listeners: [{}, {}]":                    "1: listeners[1].address: listeners[0].address has the same address",
+	"listeners: [{address: ':1883'}]":        "1: listeners[0].address: anyone who can reach",
+	"listeners: [{address: 'gateway:1883'}]": "1: listeners[0].address: anyone who can reach",
+	"listeners:\n- tls:":                     "2: listeners[0].tls: TLS needs a cert and its key",
+	"http: {address: 0.0.0.0:80}":            "1: http.address: anyone who can reach",
+	"http: {origins: ['*']}":                 "1: http.origins[0]: expected an origin",
+	"http: {origins: ['https://a/page']}":    "1: http.origins[0]: expected an origin",
+	"http: {tls: {cert: server.pem}}":        "1: http.tls.cert: a certificate needs its key",
+	"http: {tls: {cert: ca.pem, key: client.key}}": "1: http.tls.cert: " +
+		"expected a PEM certificate and its unencrypted PEM key: private key does not match",
 	"http: {tls: {cert: ca.pem, key: SECRET}}":     "1: http.tls.key: cannot read the file",
 	"users:\n# - name: a":                          "1: users: no user is listed",
 	"users: []":                                    "1: users: no user is listed",
@@ -69,9 +70,11 @@ var faulty = map[string]string{
 	"upstream: {url: tcp://a, qos: 3}":             "1: upstream.qos: expected a whole number from 0 to 2",
 	"upstream: {url: tcp://a}\nlisteners: [{}]":    "1: upstream: with upstream no broker is embedded",
 
-	"upstream: {url: tcp://a, password_file: password}":                  "1: upstream.password_file: MQTT sends a password only with a user name",
-	"upstream: {url: tcp://me@a, password_file: empty}":                  "1: upstream.password_file: the file is empty",
-	"listeners: [{tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]": "1: listeners[0].tls.client_ca: a certificate's common name must be a listed user",
+	"upstream: {url: tcp://a, password_file: password}": "1: upstream.password_file: " +
+		"MQTT sends a password only with a user name",
+	"upstream: {url: tcp://me@a, password_file: empty}": "1: upstream.password_file: the file is empty",
+	"listeners: [{tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]": "1: listeners[0].tls.client_ca: " +
+		"a certificate's common name must be a listed user",
 
 	"data_sync: never":                   "1: data_sync: expected a duration such as 500ms, 30s, 10m, 1h30m or 2d; or write always",
 	"data_sync: 0":                       "1: data_sync: a duration must be above zero; or write always",
@@ -91,17 +94,20 @@ var faulty = map[string]string{
 	"listeners: [{anonymous_user: a, tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]\n" + user: "1: listeners[0].anonymous_user: with client_ca",
 	upstreamUsers("{name: a, password_hash: " + hash + ", admin: true, publish_by_get: true}"):       "2: users[0].publish_by_get: any web page",
 
-	"bridges: [{url: tcp://a, send: a}]":                                               "1: bridges[0].name: every bridge needs a name",
-	"bridges: [{name: a, send: a}]":                                                    "1: bridges[0].url: expected a URL",
-	"bridges: [{name: a, url: [tcp://a, tcp://b], send: a}]":                           "1: bridges[0].url: a bridge has one URL",
-	"bridges: [{name: a, url: tcp://localhost, send: a}]":                              "1: bridges[0].url: this is one of this broker's own listeners",
-	oneBridge("send: []"):                                                              "1: bridges[0]: this bridge would carry nothing",
-	oneBridge("send: [$SYS/#]"):                                                        `1: bridges[0].send[0]: topics under "$"`,
-	oneBridge("receive: [attesa]"):                                                     `1: bridges[0].receive[0]: topics under "attesa"`,
-	oneBridge("send: a, remote_prefix: site/#"):                                        "1: bridges[0].remote_prefix: expected the first levels",
-	oneBridge("send: a, password: SECRET"):                                             "1: bridges[0].password: put the password in a file",
-	oneBridge("send: a, password_file: password"):                                      "1: bridges[0].password_file: MQTT sends a password only with a user name; add bridges[0].username",
-	oneBridge("send: a}, {name: a, url: tcp://b, send: a"):                             "1: bridges[1].name: the bridge on line 1 has the same name",
+	"bridges: [{url: tcp://a, send: a}]":                     "1: bridges[0].name: every bridge needs a name",
+	"bridges: [{name: a, send: a}]":                          "1: bridges[0].url: expected a URL",
+	"bridges: [{name: a, url: [tcp://a, tcp://b], send: a}]": "1: bridges[0].url: a bridge has one URL",
+	"bridges: [{name: a, url: tcp://localhost, send: a}]": "1: bridges[0].url: " +
+		"this is one of this broker's own listeners",
+	oneBridge("send: []"):                       "1: bridges[0]: this bridge would carry nothing",
+	oneBridge("send: [$SYS/#]"):                 `1: bridges[0].send[0]: topics under "$"`,
+	oneBridge("receive: [attesa]"):              `1: bridges[0].receive[0]: topics under "attesa"`,
+	oneBridge("send: a, remote_prefix: site/#"): "1: bridges[0].remote_prefix: expected the first levels",
+	oneBridge("send: a, password: SECRET"):      "1: bridges[0].password: put the password in a file",
+	oneBridge("send: a, password_file: password"): "1: bridges[0].password_file: " +
+		"MQTT sends a password only with a user name; add bridges[0].username",
+	oneBridge("send: a}, {name: a, url: tcp://b, send: a"): "1: bridges[1].name: " +
+		"the bridge on line 1 has the same name",
 	oneBridge("send: a, client_id: x}, {name: b, url: tcp://a, send: b, client_id: x"): "1: bridges[1].client_id: another bridge",
 	oneBridge("send: a") + "\nupstream: {url: tcp://b}":                                "1: bridges: bridges belong to the embedded broker",
 
@@ -112,8 +118,9 @@ var faulty = map[string]string{
 	upstreamUsers("{name: a, password: SECRET}"):           "2: users[0].password: passwords are kept only as hashes",
 	upstreamUsers("{name: a, password_hash:" + hash + "}"): "2: users[0].password_hash: put a colon and a space",
 	upstreamUsers("{name: a, SECRET}"):                     "2: users[0]: an entry is not a known",
-	upstreamUsers("{name: a, receive: [attesa.reply]}"):    `2: users[0].receive[0]: topics under "attesa" are the service's own`,
-	upstreamUsers("{name: a, receive: [plant.#]}"):         `2: users[0].receive[0]: filter "plant.#": dot notation already`,
+	upstreamUsers("{name: a, receive: [attesa.reply]}"): `2: users[0].receive[0]: ` +
+		`topics under "attesa" are the service's own`,
+	upstreamUsers("{name: a, receive: [plant.#]}"): `2: users[0].receive[0]: filter "plant.#": dot notation already`,
 }
 
 func anonymous(more string) string {
@@ -128,7 +135,8 @@ func TestAFaultNamesItsPlaceAndCauseButNoSecret(t *testing.T) {
 	t.Chdir(secrets(t))
 	for yaml, want := range faulty {
 		_, err := config.Parse("a.yaml", []byte(yaml), config.Overrides{})
-		if got := fmt.Sprint(err); !strings.HasPrefix(got, "a.yaml:"+want) || strings.Contains(got, "\n") || strings.Contains(got, "SECRET") {
+		if got := fmt.Sprint(err); !strings.HasPrefix(got, "a.yaml:"+want) ||
+			strings.Contains(got, "\n") || strings.Contains(got, "SECRET") {
 			t.Errorf("%s\n got %s\nwant a.yaml:%s…", yaml, got, want)
 		}
 	}
@@ -138,7 +146,13 @@ func TestAllFaultsAreReportedAtOnceInOrder(t *testing.T) {
 	_, err := config.Parse("a.yaml", []byte("waiter: {result_ttl: 1}\nlimts: {}\nlog: {level: x, format: y}"),
 		config.Overrides{Listen: []string{"0.0.0.0:1883"}})
 	places := regexp.MustCompile(`(?m)^(a.yaml:\d+: )?\S+:`).FindAllString(fmt.Sprint(err), -1)
-	equal(t, "faults", places, []string{"--listen:", "a.yaml:1: waiter.result_ttl:", "a.yaml:2: limts:", "a.yaml:3: log.level:", "a.yaml:3: log.format:"})
+	equal(t, "faults", places, []string{
+		"--listen:",
+		"a.yaml:1: waiter.result_ttl:",
+		"a.yaml:2: limts:",
+		"a.yaml:3: log.level:",
+		"a.yaml:3: log.format:",
+	})
 }
 
 func TestFlagsAreCheckedAsTheFileIs(t *testing.T) {

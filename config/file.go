@@ -112,7 +112,9 @@ func pasted(text string) (cause string) {
 }
 
 func isNotText(line string) bool {
-	return !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\r' })
+	return !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool {
+		return unicode.IsControl(r) && r != '\t' && r != '\r'
+	})
 }
 
 func isIndentedByTab(line string) bool {

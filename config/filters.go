@@ -46,7 +46,8 @@ func readGrant(v value, c *Config) (class.Filter, bool) {
 	f, ok := readAnyFilter(v, c)
 	switch topics := f.TopicFilter(); {
 	case foreignPlaceholder.MatchString(topics):
-		v.warn("%q is plain text here; a user's name is %%u, and a client's id is %%c", foreignPlaceholder.FindString(topics))
+		v.warn("%q is plain text here; a user's name is %%u, and a client's id is %%c",
+			foreignPlaceholder.FindString(topics))
 	case strings.Contains(topics, "%c") && c.Upstream != nil:
 		v.warn("with upstream the waiter sees no client ids, so %%c grants nothing and denies for every id")
 	case strings.HasPrefix(topics, "$share/"):
@@ -74,7 +75,8 @@ func readAnyFilter(v value, c *Config) (class.Filter, bool) {
 	}
 	f, err := parse(text)
 	if v.check(err) && c.Waiter.Prefix.Reserves(f.TopicFilter()) {
-		v.fail("topics under %q are the service's own, and are never messages; remove this (every user may already send requests and read its own replies)", string(c.Waiter.Prefix))
+		v.fail("topics under %q are the service's own, and are never messages; "+
+			"remove this (every user may already send requests and read its own replies)", string(c.Waiter.Prefix))
 		return f, false
 	}
 	return f, err == nil
@@ -114,7 +116,8 @@ func warnOfSpelling(v value, text string) {
 			return strings.Replace(number, inner, strings.ReplaceAll(inner, ".", `\.`), 1)
 		})
 		if likely, err := parseFilter(meant); err == nil {
-			v.warn("every dot starts a level, so this is %q; write that, or %q if the number is one level", topics, likely.TopicFilter())
+			v.warn("every dot starts a level, so this is %q; write that, or %q if the number is one level",
+				topics, likely.TopicFilter())
 		}
 	case dotted && strings.HasSuffix(text, ".>"):
 		v.warn(`">" is plain text here; %q already matches everything below it`, strings.TrimSuffix(text, ".>"))

@@ -107,7 +107,8 @@ func readLimits(v value, tls bool) limits.Limits {
 	for i, l := range limitsOf(&chosen) {
 		l.read(s.get(l.key))
 		if fit := fitted[i]; fit.amount() < usual[i].amount() && l.amount() > fit.amount() {
-			s.get(l.key).warn("this is over the %s that limits.memory leaves for it; lower another limit, or the service may need more than %s", fit, chosen.Memory)
+			s.get(l.key).warn("this is over the %s that limits.memory leaves for it; "+
+				"lower another limit, or the service may need more than %s", fit, chosen.Memory)
 		}
 	}
 	return chosen

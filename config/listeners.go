@@ -133,7 +133,8 @@ func readOrigins(v value) []string {
 	for _, entry := range v.oneOrMore() {
 		u, err := url.Parse(strings.TrimSuffix(strings.ToLower(entry.text()), "/"))
 		if err != nil || u.Hostname() == "" || u.String() != u.Scheme+"://"+u.Host || strings.Contains(u.Host, "*") {
-			entry.fail("expected an origin such as https://hmi.example or http://10.0.0.5:3000, with no path and no wildcard")
+			entry.fail("expected an origin such as https://hmi.example or http://10.0.0.5:3000, " +
+				"with no path and no wildcard")
 			continue
 		}
 		usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
@@ -151,7 +152,8 @@ func (e *endpoints) checkAccess(c *Config, users, anonymous value) {
 	}
 	if len(c.Users) > 0 {
 		if c.AllowAnonymous {
-			anonymous.fail("with users everyone must log in; remove this, and give a listener an anonymous_user if some clients cannot")
+			anonymous.fail("with users everyone must log in; " +
+				"remove this, and give a listener an anonymous_user if some clients cannot")
 		}
 		if c.HTTP != nil && !slices.ContainsFunc(c.Users, func(u access.User) bool { return u.PasswordHash != "" }) {
 			e.http.fail("HTTP logs users in by password, and no user has a password_hash")
@@ -168,9 +170,11 @@ func (e *endpoints) checkAccess(c *Config, users, anonymous value) {
 		return
 	}
 	if users.written() {
-		users.fail("no user is listed, which would let everyone in; add one, remove this key, or set allow_anonymous: true")
+		users.fail("no user is listed, which would let everyone in; " +
+			"add one, remove this key, or set allow_anonymous: true")
 	}
 	for _, address := range e.exposed {
-		address.fail("anyone who can reach this address could publish and read everything; add users, or allow that with allow_anonymous: true (--allow-anonymous)")
+		address.fail("anyone who can reach this address could publish and read everything; " +
+			"add users, or allow that with allow_anonymous: true (--allow-anonymous)")
 	}
 }

@@ -97,7 +97,8 @@ func (f *file) config(root value, o Overrides) *Config {
 func isEmbedded(hasListeners bool, upstream value, o Overrides) bool {
 	switch {
 	case len(o.Listen) > 0 && o.Upstream != "":
-		upstream.file.flag("--listen", "").fail("with --upstream no broker is embedded, so nothing listens; give only one of the two")
+		upstream.file.flag("--listen", "").fail("with --upstream no broker is embedded, so nothing listens; " +
+			"give only one of the two")
 	case len(o.Listen) == 0 && o.Upstream == "" && hasListeners && upstream.given():
 		upstream.fail("with upstream no broker is embedded, so nothing listens; remove either upstream or listeners")
 	}
@@ -136,7 +137,12 @@ func readWaiter(v value, o Overrides, upstream bool) Waiter {
 
 func readLog(v value) Log {
 	s := v.section("level", "format")
-	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+	levels := map[string]slog.Level{
+		"debug": slog.LevelDebug,
+		"info":  slog.LevelInfo,
+		"warn":  slog.LevelWarn,
+		"error": slog.LevelError,
+	}
 	return Log{
 		Level: levels[cmp.Or(s.get("level").oneOf("debug", "info", "warn", "error"), "info")],
 		JSON:  s.get("format").oneOf("text", "json") == "json",

@@ -63,7 +63,9 @@ func TestNothingSetMeansAnOpenBrokerOnLoopback(t *testing.T) {
 	c, err := config.Load("", config.Overrides{})
 	equal(t, "error", err, nil)
 	equal(t, "no file", c, want)
-	for _, yaml := range []string{"", "\n", "# a comment", "---\n", "\ufeff", "{}", "listeners:\nupstream:\nhttp:\nlog:\nwaiter:\n  prefix: ~\n"} {
+	for _, yaml := range []string{
+		"", "\n", "# a comment", "---\n", "\ufeff", "{}", "listeners:\nupstream:\nhttp:\nlog:\nwaiter:\n  prefix: ~\n",
+	} {
 		equal(t, yaml, parse(t, yaml, config.Overrides{}), want)
 	}
 }
@@ -72,10 +74,15 @@ func TestEveryKeyReachesItsField(t *testing.T) {
 	c := parse(t, sample, config.Overrides{})
 	equal(t, "listeners", c.Listeners, []config.Listener{
 		{Address: "0.0.0.0:1883"},
-		{Address: "[::1]:8083", WebSocket: &config.WebSocket{Origins: []string{"https://hmi.example", "http://10.0.0.5:3000"}}},
+		{
+			Address:   "[::1]:8083",
+			WebSocket: &config.WebSocket{Origins: []string{"https://hmi.example", "http://10.0.0.5:3000"}},
+		},
 	})
 	u := c.Users[0]
-	equal(t, "user", []string{u.Name, u.PasswordHash, u.Publish[0].String(), u.Publish[1].String(), u.Receive[0].String()},
+	equal(t, "user", []string{
+		u.Name, u.PasswordHash, u.Publish[0].String(), u.Publish[1].String(), u.Receive[0].String(),
+	},
 		[]string{"caffè", hash, "plant.line1", "shellies/+/relay", "plant"})
 	equal(t, "admin", u.Admin, true)
 	equal(t, "waiter", c.Waiter, config.Waiter{Prefix: "edge", DefaultTimeout: time.Hour, ResultTTL: 90 * time.Minute})
@@ -103,7 +110,14 @@ func TestEveryLimitHasItsOwnKey(t *testing.T) {
 }
 
 func TestSizesTakeDecimalAndBinaryUnits(t *testing.T) {
-	for text, want := range map[string]limits.Bytes{"4096": 4096, "100B": 100, "64KiB": 65536, "1MB": 1e6, "1.1kb": 1100, "8 GiB": 8 << 30} {
+	for text, want := range map[string]limits.Bytes{
+		"4096":  4096,
+		"100B":  100,
+		"64KiB": 65536,
+		"1MB":   1e6,
+		"1.1kb": 1100,
+		"8 GiB": 8 << 30,
+	} {
 		equal(t, text, parse(t, "limits: {max_queued_bytes: "+text+"}", config.Overrides{}).Limits.MaxQueuedBytes, want)
 	}
 }
@@ -114,7 +128,9 @@ func TestAFileMeansTheSameHoweverItWasSaved(t *testing.T) {
 	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(sample)
 	for name, yaml := range map[string]string{
 		"byte-order mark": "\ufeff" + sample, "CRLF": crlf, "UTF-16LE": little, "UTF-16BE": big,
-		"leading ---": "# site\n---\n" + sample, "trailing ---": sample + "---\n", "no last newline": strings.TrimSpace(sample),
+		"leading ---":     "# site\n---\n" + sample,
+		"trailing ---":    sample + "---\n",
+		"no last newline": strings.TrimSpace(sample),
 	} {
 		equal(t, name, parse(t, yaml, config.Overrides{}), parse(t, sample, config.Overrides{}))
 	}
@@ -134,18 +150,32 @@ func TestUsersShareSettingsByAliasAndMerge(t *testing.T) {
 
 func TestABareWebSocketKeyTurnsItOn(t *testing.T) {
 	for text, want := range map[string]bool{"": true, "{}": true, "true": true, "false": false} {
-		equal(t, text, parse(t, "listeners:\n- websocket: "+text, config.Overrides{}).Listeners[0].WebSocket != nil, want)
+		equal(t, text, parse(t, "listeners:\n- websocket: "+text, config.Overrides{}).Listeners[0].WebSocket != nil,
+			want)
 	}
 }
 
 func TestFlagsBeatTheFile(t *testing.T) {
-	c := parse(t, sample, config.Overrides{Listen: []string{":1", ":2"}, Prefix: "p", HTTP: ":3", DataDir: "here", Username: "unused"})
+	c := parse(t, sample, config.Overrides{
+		Listen:   []string{":1", ":2"},
+		Prefix:   "p",
+		HTTP:     ":3",
+		DataDir:  "here",
+		Username: "unused",
+	})
 	equal(t, "listeners", c.Listeners, []config.Listener{{Address: ":1"}, {Address: ":2"}})
 	equal(t, "the rest", []string{string(c.Waiter.Prefix), c.HTTP.Address, c.DataDir}, []string{"p", ":3", "here"})
 
 	c = parse(t, sample, config.Overrides{Upstream: "mqtt://hub", Username: "me", Password: "pw"})
 	equal(t, "listeners", c.Listeners, nil)
-	equal(t, "upstream", c.Upstream, &config.Upstream{URLs: []string{"mqtt://hub:1883"}, ClientID: "attesa-edge", Username: "me", Password: "pw", QoS: 1, MaxQueuedMessages: 1000})
+	equal(t, "upstream", c.Upstream, &config.Upstream{
+		URLs:              []string{"mqtt://hub:1883"},
+		ClientID:          "attesa-edge",
+		Username:          "me",
+		Password:          "pw",
+		QoS:               1,
+		MaxQueuedMessages: 1000,
+	})
 
 	c = parse(t, "allow_anonymous: false", config.Overrides{Listen: []string{":1"}, AllowAnonymous: new(true)})
 	equal(t, "allow_anonymous", c.AllowAnonymous, true)
@@ -155,10 +185,18 @@ func TestUpstreamHasItsOwnDefaults(t *testing.T) {
 	c := parse(t, "upstream: {url: 'wss://me:p%40ss@hub/mqtt'}\nusers: [{name: gw1}]", config.Overrides{})
 	equal(t, "TLS", c.Upstream.TLS != nil, true)
 	c.Upstream.TLS = nil
-	equal(t, "upstream", c.Upstream, &config.Upstream{URLs: []string{"wss://hub:443/mqtt"}, ClientID: "attesa", Username: "me", Password: "p@ss", QoS: 1, MaxQueuedMessages: 1000})
+	equal(t, "upstream", c.Upstream, &config.Upstream{
+		URLs:              []string{"wss://hub:443/mqtt"},
+		ClientID:          "attesa",
+		Username:          "me",
+		Password:          "p@ss",
+		QoS:               1,
+		MaxQueuedMessages: 1000,
+	})
 	equal(t, "default_timeout", c.Waiter.DefaultTimeout, 24*time.Hour)
 
-	c = parse(t, "upstream: {url: tcp://hub, qos: 0, subscribe: [plant]}\nwaiter: {default_timeout: none}", config.Overrides{})
+	c = parse(t, "upstream: {url: tcp://hub, qos: 0, subscribe: [plant]}\nwaiter: {default_timeout: none}",
+		config.Overrides{})
 	equal(t, "qos", c.Upstream.QoS, 0)
 	equal(t, "subscribe", c.Upstream.Subscribe[0].TopicFilter(), "plant/#")
 	equal(t, "default_timeout", c.Waiter.DefaultTimeout, 0)
@@ -174,7 +212,8 @@ func TestOnlyWhatAReloadCannotApplyNeedsARestart(t *testing.T) {
 		{sample, "state\nhttp:", "other\n#", "data_dir http"},
 		{sample, "127.0.0.1:0", "127.0.0.1:1", "http.address"},
 		{sample, "json", "text", "log.format"},
-		{upstream, "hub, client_id: a, qos: 1", "bus, client_id: b, qos: 0", "upstream.url upstream.client_id upstream.qos"},
+		{upstream, "hub, client_id: a, qos: 1", "bus, client_id: b, qos: 0",
+			"upstream.url upstream.client_id upstream.qos"},
 		{upstream, upstream, "", "listeners upstream"},
 		{upstream, "tcp", "tcp", ""},
 		{sample, "caffè", "tea", ""},

@@ -94,7 +94,9 @@ func readURL(v value, text string) *url.URL {
 // clientTLS is nil exactly when the scheme is plain text.
 func clientTLS(v value, o Overrides, scheme string) *tls.Config {
 	s := v.section("ca", "cert", "key")
-	ca, cert, key := s.get("ca").or("--ca", o.CA), s.get("cert").or("--cert", o.Cert), s.get("key").or("--key", o.Key)
+	ca := s.get("ca").or("--ca", o.CA)
+	cert := s.get("cert").or("--cert", o.Cert)
+	key := s.get("key").or("--key", o.Key)
 	if known, ok := schemes[scheme]; ok && !known.secure {
 		for _, unused := range []value{v, ca, cert, key} {
 			if unused.written() {

@@ -32,14 +32,16 @@ on_denied_publish: drop
 everyone: {publish: tele.%u, deny: {topic: one}}
 users:
   - {name: local, receive: ["*", "$SYS/#", $app.state, {topic: a.b}, topic: +]}
-  - {name: plug, password_hash: `+hash+`, publish: [plant], deny: [cmnd.safety], publish_by_get: true}`, config.Overrides{})
+  - {name: plug, password_hash: `+hash+`, publish: [plant], deny: [cmnd.safety], publish_by_get: true}`,
+		config.Overrides{})
 	local, plug := c.Users[0], c.Users[1]
 	equal(t, "local receives", topicsOf(local.Receive), []string{"+/#", "$SYS/#", "$app/state/#", "a.b", "+"})
 	equal(t, "local is denied", topicsOf(local.Deny), []string{"one"})
 	equal(t, "plug publishes", topicsOf(plug.Publish), []string{"plant/#", "tele/%u/#"})
 	equal(t, "plug is denied", topicsOf(plug.Deny), []string{"cmnd/safety/#", "one"})
 	equal(t, "anonymous", []bool{local.Anonymous, plug.Anonymous}, []bool{true, false})
-	equal(t, "the rest", []bool{c.DropDeniedPublish, plug.PublishByGet, c.Listeners[0].AnonymousUser == "local"}, []bool{true, true, true})
+	equal(t, "the rest", []bool{c.DropDeniedPublish, plug.PublishByGet, c.Listeners[0].AnonymousUser == "local"},
+		[]bool{true, true, true})
 	equal(t, "warnings", c.Warnings, nil)
 }
 
@@ -51,20 +53,31 @@ func TestABridgeIsReadAsUpstreamIs(t *testing.T) {
 	bridges := parseIn(t, dir, yaml).Bridges
 	host, _ := os.Hostname()
 	cloud, next := bridges[0], bridges[1]
-	equal(t, "cloud", []string{cloud.URL, cloud.ClientID, cloud.Username, cloud.Password, cloud.RemotePrefix}, []string{"tls://hub:8883", host + ".cloud", "me", " pass word", "site/milan"})
+	equal(t, "cloud", []string{cloud.URL, cloud.ClientID, cloud.Username, cloud.Password, cloud.RemotePrefix},
+		[]string{"tls://hub:8883", host + ".cloud", "me", " pass word", "site/milan"})
 	equal(t, "filters", topicsOf(append(cloud.Send, cloud.Receive...)), []string{"plant/alarms/#", "go"})
-	equal(t, "next", []string{next.URL, next.ClientID, next.Username, next.Password}, []string{"tcp://hub:1883", "id", "you", "pw"})
+	equal(t, "next", []string{next.URL, next.ClientID, next.Username, next.Password},
+		[]string{"tcp://hub:1883", "id", "you", "pw"})
 	equal(t, "TLS", []bool{cloud.TLS != nil, next.TLS != nil}, []bool{true, false})
 
 	equal(t, "read again", cloud.Equal(parseIn(t, dir, yaml).Bridges[0]), true)
-	for old, changed := range map[string]string{"cloud": "sky", "tls://hub": "tls://far", ": me,": ": we,", "ca.pem": "server.pem", "alarms": "news", "go}": "stop}", "milan": "turin"} {
+	for old, changed := range map[string]string{
+		"cloud":     "sky",
+		"tls://hub": "tls://far",
+		": me,":     ": we,",
+		"ca.pem":    "server.pem",
+		"alarms":    "news",
+		"go}":       "stop}",
+		"milan":     "turin",
+	} {
 		equal(t, changed, cloud.Equal(parseIn(t, dir, strings.Replace(yaml, old, changed, 1)).Bridges[0]), false)
 	}
 }
 
 func TestWhatIsLegalButProbablyNotMeantIsWarnedOf(t *testing.T) {
 	for yaml, want := range map[string]string{
-		anonymous("publish: spBv1.0.plant"):                                                 `2: users[0].publish: every dot starts a level, so this is "spBv1/0/plant/#"; write that, or "spBv1.0/plant/#"`,
+		anonymous("publish: spBv1.0.plant"): `2: users[0].publish: ` +
+			`every dot starts a level, so this is "spBv1/0/plant/#"; write that, or "spBv1.0/plant/#"`,
 		anonymous("deny: [hosts.10.0.0.5]"):                                                 `or "hosts/10.0.0.5/#"`,
 		anonymous("deny: [tele/*/LWT]"):                                                     `one level is "+"`,
 		anonymous("deny: [wkf/]"):                                                           `all that is below it is "wkf/#"`,
@@ -89,7 +102,8 @@ func TestMemoryMovesOnlyTheLimitsThatAreNotSet(t *testing.T) {
 	want := limits.Within(128*limits.MiB, false)
 	want.MaxWaits = 50
 	equal(t, "limits", parse(t, "limits: {max_waits: 50, memory: 128MiB}", config.Overrides{}).Limits, want)
-	secure := parseIn(t, secrets(t), "listeners: [{tls: {cert: server.pem, key: server.key}}]\nlimits: {memory: 128MiB}")
+	secure := parseIn(t, secrets(t),
+		"listeners: [{tls: {cert: server.pem, key: server.key}}]\nlimits: {memory: 128MiB}")
 	equal(t, "connections with TLS", secure.Limits.MaxConnections, 540)
 	equal(t, "with plenty", parse(t, "limits: {memory: 64GiB}", config.Overrides{}).FittedLimits(), nil)
 }

@@ -37,7 +37,8 @@ func readKeyPair(cert, key value) []tls.Certificate {
 		if err == nil {
 			return []tls.Certificate{pair}
 		}
-		cert.fail("expected a PEM certificate and its unencrypted PEM key: %s", strings.TrimPrefix(err.Error(), "tls: "))
+		cert.fail("expected a PEM certificate and its unencrypted PEM key: %s",
+			strings.TrimPrefix(err.Error(), "tls: "))
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ func parseIn(t *testing.T, dir, yaml string) *config.Config {
 
 func TestAClientCADemandsCertificatesAndSparesPasswords(t *testing.T) {
 	dir := secrets(t)
-	mutual := parseIn(t, dir, "listeners: [{tls: {cert: server.pem, key: server.key, client_ca: ca.pem}}]\nusers: [{name: gw1}]")
+	mutual := parseIn(t, dir, "listeners: [{tls: {cert: server.pem, "+
+		"key: server.key, client_ca: ca.pem}}]\nusers: [{name: gw1}]")
 	got := mutual.Listeners[0].TLS
 	equal(t, "MinVersion", got.MinVersion, tls.VersionTLS12)
 	equal(t, "ClientAuth", got.ClientAuth, tls.RequireAndVerifyClientCert)
@@ -61,7 +62,8 @@ func TestAClientCADemandsCertificatesAndSparesPasswords(t *testing.T) {
 }
 
 func TestUpstreamCredentialsAreReadBesideTheFile(t *testing.T) {
-	const yaml = "upstream: {url: tls://hub, username: me, password_file: password, tls: {ca: ca.pem, cert: client.pem, key: client.key}}"
+	const yaml = "upstream: {url: tls://hub, username: me, password_file: " +
+		"password, tls: {ca: ca.pem, cert: client.pem, key: client.key}}"
 	dir := secrets(t)
 	c := parseIn(t, dir, yaml)
 	equal(t, "password", c.Upstream.Password, " pass word")

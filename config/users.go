@@ -11,7 +11,9 @@ import (
 // readUsers adds everyone's grants to each user's own.
 func readUsers(v, everyone value, c *Config, e *endpoints) []access.User {
 	shared := everyone.section("publish", "receive", "deny")
-	publish, receive, deny := readGrants(shared.get("publish"), c), readGrants(shared.get("receive"), c), readGrants(shared.get("deny"), c)
+	publish := readGrants(shared.get("publish"), c)
+	receive := readGrants(shared.get("receive"), c)
+	deny := readGrants(shared.get("deny"), c)
 	if everyone.given() && !v.given() {
 		everyone.fail("these grants are added to each user's, and with no users nothing is checked; add users")
 	}
@@ -29,7 +31,9 @@ func readUsers(v, everyone value, c *Config, e *endpoints) []access.User {
 			Admin:        s.get("admin").boolean(),
 			PublishByGet: s.get("publish_by_get").boolean(),
 		}
-		u.Anonymous = u.Name != "" && slices.ContainsFunc(c.Listeners, func(l Listener) bool { return l.AnonymousUser == u.Name })
+		u.Anonymous = u.Name != "" && slices.ContainsFunc(c.Listeners, func(l Listener) bool {
+			return l.AnonymousUser == u.Name
+		})
 		users = append(users, u)
 		if entry.given() && !entry.isSection() {
 			continue // a fault already
@@ -59,16 +63,19 @@ func checkLogin(s section, u access.User, needsPassword bool) {
 	case hash.given() && err != nil:
 		hash.fail(`%v; make one with "attesa hash-password"`, err)
 	case !hash.given() && needsPassword && !u.Anonymous:
-		hash.fail(`this user could never log in; add a hash from "attesa hash-password", or a listener with client_ca or anonymous_user`)
+		hash.fail(`this user could never log in; ` +
+			`add a hash from "attesa hash-password", or a listener with client_ca or anonymous_user`)
 	case !hash.given() && u.PublishByGet:
 		s.get("publish_by_get").fail("HTTP logs users in by password; add a password_hash")
 	case hash.given() && strings.Contains(u.Name, ":"):
 		s.get("name").warn(`a name with ":" cannot log in over HTTP, where the colon starts the password`)
 	}
 	if u.Admin && u.Anonymous {
-		s.get("admin").fail("this user is a listener's anonymous_user, so anyone would be an admin; give admin to a user who logs in")
+		s.get("admin").fail("this user is a listener's anonymous_user, so anyone would be an admin; " +
+			"give admin to a user who logs in")
 	}
 	if u.Admin && u.PublishByGet {
-		s.get("publish_by_get").fail("any web page can make an admin's browser send a GET; give this to the device's own user")
+		s.get("publish_by_get").fail("any web page can make an admin's browser send a GET; " +
+			"give this to the device's own user")
 	}
 }

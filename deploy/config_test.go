@@ -68,7 +68,8 @@ func withSecrets(t *testing.T, yaml string) (path string) {
 func TestEveryShippedConfigurationLoads(t *testing.T) {
 	var loaded []string
 	check(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)) || entry.Name() == "compose.yaml" || entry.Name() == "nfpm.yaml" {
+		if err != nil || !slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path)) ||
+			entry.Name() == "compose.yaml" || entry.Name() == "nfpm.yaml" {
 			return err
 		}
 		if _, err := config.Load(withSecrets(t, read(t, path)), config.Overrides{}); err != nil {
@@ -85,7 +86,8 @@ func TestEveryShippedConfigurationLoads(t *testing.T) {
 func TestTheStockFileIsClosedToOtherMachines(t *testing.T) {
 	cfg, err := config.Load("attesa.yaml", config.Overrides{})
 	check(t, err)
-	if len(cfg.Listeners) != 1 || cfg.Listeners[0].Address != "127.0.0.1:1883" || cfg.AllowAnonymous || cfg.HTTP != nil {
+	if len(cfg.Listeners) != 1 || cfg.Listeners[0].Address != "127.0.0.1:1883" ||
+		cfg.AllowAnonymous || cfg.HTTP != nil {
 		t.Errorf("got %+v", cfg)
 	}
 }
@@ -108,14 +110,17 @@ func TestTheGatewayAdmitsADeviceToItsOwnClassesOnly(t *testing.T) {
 	server := testbed.Serve(t, "--config", path)
 	secure := server.Log.Await(t, `url=(tls://\S+)`)[1]
 	device := func(args ...string) *exec.Cmd {
-		cmd := exec.Command(testbed.Binary(t), append([]string{args[0], "--broker", secure, "--ca", "server.pem", "--cert", "server.pem", "--key", "server.key"}, args[1:]...)...)
+		cmd := exec.Command(testbed.Binary(t), append([]string{
+			args[0], "--broker", secure, "--ca", "server.pem", "--cert", "server.pem", "--key", "server.key",
+		}, args[1:]...)...)
 		cmd.Dir = filepath.Dir(path)
 		return cmd
 	}
 
 	password := testbed.File(t, "password", "secret")
 	got := output(t, device("wait", "orders.line1", "--timeout", "1m", "--",
-		testbed.Binary(t), "publish", "orders.line1.start", "batch-7", "--broker", server.URL, "--username", "workflow", "--password-file", password))
+		testbed.Binary(t), "publish", "orders.line1.start", "batch-7", "--broker", server.URL,
+		"--username", "workflow", "--password-file", password))
 	if !strings.Contains(got, "batch-7\n") {
 		t.Errorf("the device got %q", got)
 	}

@@ -48,7 +48,9 @@ func buildImage(t *testing.T, version string) image {
 			cmd.Dir, cmd.Env = workdir, env
 			output(t, cmd)
 		case "COPY":
-			paths := slices.DeleteFunc(strings.Fields(rest), func(word string) bool { return strings.HasPrefix(word, "--") })
+			paths := slices.DeleteFunc(strings.Fields(rest), func(word string) bool {
+				return strings.HasPrefix(word, "--")
+			})
 			from, to := context, filepath.Join(workdir, paths[len(paths)-1])
 			if strings.HasPrefix(rest, "--from=") {
 				from, to = built, filepath.Join(im.root, paths[1])
@@ -110,7 +112,8 @@ func expectNotices(t *testing.T, binary, notices string) {
 		titles = append(titles, module.Path+" "+module.Version)
 	}
 	for _, title := range titles {
-		if !regexp.MustCompile(`(?i)\n==== ` + regexp.QuoteMeta(title) + `: (licen|copying)\S* ====\s+[^=\s]`).MatchString(notices) {
+		if !regexp.MustCompile(`(?i)\n==== ` + regexp.QuoteMeta(title) +
+			`: (licen|copying)\S* ====\s+[^=\s]`).MatchString(notices) {
 			t.Errorf("the notices have no licence of %s", title)
 		}
 	}
@@ -138,7 +141,8 @@ func TestTheDockerfilesCommandsBuildAndServe(t *testing.T) {
 	}
 
 	address := &serve[slices.Index(serve, "--listen")+1]
-	if _, err := config.Load("", config.Overrides{Listen: []string{*address}}); err == nil || !strings.Contains(err.Error(), "anonymous") {
+	if _, err := config.Load("", config.Overrides{Listen: []string{*address}}); err == nil ||
+		!strings.Contains(err.Error(), "anonymous") {
 		t.Errorf("unasked, the container must not be open; got %v", err)
 	}
 	var compose struct {
@@ -150,7 +154,8 @@ func TestTheDockerfilesCommandsBuildAndServe(t *testing.T) {
 	check(t, yaml.Unmarshal([]byte(read(t, "compose.yaml")), &compose))
 	service, port := compose.Services["attesa"], im.settings["EXPOSE"]
 	if *address != "0.0.0.0:"+port || !slices.Equal(service.Ports, []string{"127.0.0.1:" + port + ":" + port}) ||
-		!slices.Equal(service.Volumes, []string{"data:" + im.settings["VOLUME"]}) || service.Environment["ATTESA_ALLOW_ANONYMOUS"] != "true" {
+		!slices.Equal(service.Volumes, []string{"data:" + im.settings["VOLUME"]}) ||
+		service.Environment["ATTESA_ALLOW_ANONYMOUS"] != "true" {
 		t.Errorf("compose.yaml has %+v, and the image %v", service, im.settings)
 	}
 
@@ -158,7 +163,22 @@ func TestTheDockerfilesCommandsBuildAndServe(t *testing.T) {
 	server := testbed.Run(t, im.command(slices.Concat(attesa, serve), "ATTESA_ALLOW_ANONYMOUS=true"))
 	broker := "ATTESA_BROKER=" + server.Log.Await(t, `url=(tcp://\S+)`)[1]
 	output(t, im.command(im.words(t, "HEALTHCHECK"), broker))
-	job := []string{attesa[0], "wait", "wkf", "--durable", "--id", "job-7", "--timeout", "1m", "--", im.root + attesa[0], "publish", "wkf.order", "42", "ok"}
+	job := []string{
+		attesa[0],
+		"wait",
+		"wkf",
+		"--durable",
+		"--id",
+		"job-7",
+		"--timeout",
+		"1m",
+		"--",
+		im.root + attesa[0],
+		"publish",
+		"wkf.order",
+		"42",
+		"ok",
+	}
 	if got := output(t, im.command(job, broker)); !strings.Contains(got, "42\nok\n") {
 		t.Errorf("the wait printed %q", got)
 	}

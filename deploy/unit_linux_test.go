@@ -17,9 +17,11 @@ import (
 
 func TestSystemdAcceptsTheUnitAsHardened(t *testing.T) {
 	analyze := testbed.Program(t, "systemd-analyze")
-	unit := testbed.File(t, "attesa.service", strings.ReplaceAll(read(t, "attesa.service"), "/usr/bin/attesa", testbed.Binary(t)))
+	unit := testbed.File(t, "attesa.service",
+		strings.ReplaceAll(read(t, "attesa.service"), "/usr/bin/attesa", testbed.Binary(t)))
 	check(t, os.Chmod(unit, 0o644))
-	if said := output(t, exec.Command(analyze, "verify", "--man=no", unit)); strings.Contains(said, "attesa") { // a misspelled key is only a warning
+	// a misspelled key is only a warning
+	if said := output(t, exec.Command(analyze, "verify", "--man=no", unit)); strings.Contains(said, "attesa") {
 		t.Error(said)
 	}
 	output(t, exec.Command(analyze, "security", "--offline=yes", "--threshold=20", unit)) // an exposure of 2 in 10
@@ -29,7 +31,8 @@ func TestSystemdAcceptsTheUnitAsHardened(t *testing.T) {
 func TestTheUnitsCommandsStartReloadAndStop(t *testing.T) {
 	stock, state := onFreePorts(read(t, "attesa.yaml")), t.TempDir()
 	file := testbed.File(t, "attesa.yaml", stock)
-	unit := strings.NewReplacer("/usr/bin/attesa", testbed.Binary(t), "/etc/attesa/attesa.yaml", file, "/var/lib/attesa", state).Replace(read(t, "attesa.service"))
+	unit := strings.NewReplacer("/usr/bin/attesa", testbed.Binary(t), "/etc/attesa/attesa.yaml", file,
+		"/var/lib/attesa", state).Replace(read(t, "attesa.service"))
 	settings := func(key string) (values []string) {
 		for _, match := range regexp.MustCompile(`(?m)^`+key+`=(.*)`).FindAllStringSubmatch(unit, -1) {
 			values = append(values, match[1])
@@ -68,7 +71,8 @@ func TestTheUnitsCommandsStartReloadAndStop(t *testing.T) {
 	told("READY=1")
 	env = append(env, "MAINPID="+strconv.Itoa(service.Pid))
 	url := service.Log.Await(t, `url=(tcp://\S+)`)[1]
-	if got := output(t, exec.Command(testbed.Binary(t), "status", "--broker", url)); !regexp.MustCompile(`store +ok`).MatchString(got) {
+	if got := output(t, exec.Command(testbed.Binary(t),
+		"status", "--broker", url)); !regexp.MustCompile(`store +ok`).MatchString(got) {
 		t.Errorf("the state directory is not in use:\n%s", got)
 	}
 
@@ -89,7 +93,8 @@ func TestTheUnitsCommandsStartReloadAndStop(t *testing.T) {
 	}
 	told("STOPPING=1")
 
-	if got, final := start(settings("ExecStart")[0]).Wait(), settings("RestartPreventExitStatus")[0]; strconv.Itoa(got) != final {
+	if got, final := start(settings("ExecStart")[0]).Wait(),
+		settings("RestartPreventExitStatus")[0]; strconv.Itoa(got) != final {
 		t.Errorf("a faulty file ends in status %d, and only %s prevents a restart", got, final)
 	}
 }

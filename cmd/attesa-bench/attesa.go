@@ -44,7 +44,10 @@ func (c *attesaClient) next() (event, error) {
 			if !bytes.Contains(p.body, []byte(`"status":"matched"`)) {
 				return event{}, fmt.Errorf("a wait ended with %#q", p.body)
 			}
-			return event{number: digits(between(p.body, `"id":"`, `"`)), value: between(p.body, `"value":["`, `"]`)}, nil
+			return event{
+				number: digits(between(p.body, `"id":"`, `"`)),
+				value:  between(p.body, `"value":["`, `"]`),
+			}, nil
 		}
 	}
 }

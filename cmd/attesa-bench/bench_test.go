@@ -55,7 +55,10 @@ func TestEveryWorkloadRunsOnEveryServer(t *testing.T) {
 	}
 	qos0, qos1, _ := strings.Cut(stdout, "| Values at QoS 1 | Unit | Attesa | Mosquitto | Attesa ÷")
 	both := []*figure{gatewayRate, devicesRate, pairMedian, releaseTime, pendingBytes, pubsubRate}
-	for table, figures := range map[string][]*figure{qos0: append(both, exactBytes, crowdShare, idleMemory, neighbourTail, secureBytes), qos1: both} {
+	for table, figures := range map[string][]*figure{
+		qos0: append(both, exactBytes, crowdShare, idleMemory, neighbourTail, secureBytes),
+		qos1: both,
+	} {
 		for _, f := range figures {
 			if !strings.Contains(table, "\n| "+f.title+" | "+f.unit.name+" | ") {
 				t.Errorf("no row %q in:\n%s", f.title, table)
@@ -96,7 +99,9 @@ func spoiled(s server, spoil func(client, class, value)) *server {
 
 func TestAWrongValueFailsEveryWorkloadThatReceives(t *testing.T) {
 	eachServer(t, func(t *testing.T, s server) {
-		for _, w := range slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return w.name == "footprint" || w.secure }) {
+		for _, w := range slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool {
+			return w.name == "footprint" || w.secure
+		}) {
 			var sent atomic.Int64
 			s := spoiled(s, func(c client, k class, v value) {
 				if sent.Add(1) == 2 {
@@ -104,7 +109,8 @@ func TestAWrongValueFailsEveryWorkloadThatReceives(t *testing.T) {
 				}
 				c.publish(k, v)
 			})
-			if _, err := runTrial(t.Context(), s, w, 0, tinySize); err == nil || !strings.Contains(err.Error(), `x" came for bench.`) {
+			if _, err := runTrial(t.Context(), s, w, 0, tinySize); err == nil ||
+				!strings.Contains(err.Error(), `x" came for bench.`) {
 				t.Errorf("%s: got %v", w.name, err)
 			}
 		}
@@ -123,7 +129,8 @@ func TestALostOrDoubledValueFailsTheTrial(t *testing.T) {
 					c.publish(k, v)
 				}
 			})
-			if _, err := runTrial(t.Context(), s, workload{run: run}, 0, tinySize); err == nil || !strings.Contains(err.Error(), "wrong value") {
+			if _, err := runTrial(t.Context(), s, workload{run: run}, 0, tinySize); err == nil ||
+				!strings.Contains(err.Error(), "wrong value") {
 				t.Errorf("with %d copies: got %v", copies, err)
 			}
 		}
@@ -153,7 +160,8 @@ func TestACycleAllocatesNothingInTheClient(t *testing.T) {
 func TestARunningServerIsUsedAndLeftRunning(t *testing.T) {
 	s := testbed.Serve(t, testbed.Listen)
 	status, stdout, stderr := bench(t, "--address", s.Address, "--pid", strconv.Itoa(s.Pid), "--rounds", "2")
-	if status != 0 || !strings.Contains(stdout, "Unit | Attesa | Attesa ÷") || !strings.Contains(stdout, gatewayRate.title) {
+	if status != 0 || !strings.Contains(stdout, "Unit | Attesa | Attesa ÷") ||
+		!strings.Contains(stdout, gatewayRate.title) {
 		t.Errorf("status %d:\n%s%s", status, stdout, stderr)
 	}
 	if status := s.Stop(); status != 0 {
@@ -162,7 +170,8 @@ func TestARunningServerIsUsedAndLeftRunning(t *testing.T) {
 }
 
 func TestARefusedWaitFailsTheRun(t *testing.T) {
-	s := testbed.Serve(t, testbed.Listen, "--config", testbed.File(t, "attesa.yaml", "limits: {max_waits_per_client: 5}"))
+	s := testbed.Serve(t, testbed.Listen,
+		"--config", testbed.File(t, "attesa.yaml", "limits: {max_waits_per_client: 5}"))
 	status, stdout, stderr := bench(t, "--address", s.Address, "--pid", strconv.Itoa(s.Pid), "--workloads", "pending")
 	if status != 1 || stdout != "" || !strings.Contains(stderr, "max_waits_per_client") {
 		t.Errorf("status %d:\n%s%s", status, stdout, stderr)
@@ -174,7 +183,8 @@ func TestAServerThatCannotStartIsQuoted(t *testing.T) {
 	if err := os.WriteFile(program, []byte("#!/bin/sh\necho out of order >&2\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
-	if status, _, stderr := bench(t, "--attesa", program, "--servers", "attesa"); status != 1 || !strings.Contains(stderr, "did not start:\nout of order") {
+	if status, _, stderr := bench(t, "--attesa", program, "--servers", "attesa"); status != 1 ||
+		!strings.Contains(stderr, "did not start:\nout of order") {
 		t.Errorf("status %d:\n%s", status, stderr)
 	}
 }

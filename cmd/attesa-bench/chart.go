@@ -66,7 +66,8 @@ func (r *report) drawPanel(b *bytes.Buffer, row *row) {
 			style = "ours"
 		}
 		fmt.Fprintf(b, "<text y=\"%d\">%s</text>", y+13, s.title)
-		fmt.Fprintf(b, "<rect class=\"%s\" x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"17\" rx=\"2\"/>", style, nameWidth, y, width)
+		fmt.Fprintf(b, "<rect class=\"%s\" x=\"%d\" y=\"%d\" width=\"%.1f\" height=\"17\" rx=\"2\"/>",
+			style, nameWidth, y, width)
 		fmt.Fprintf(b, "<text x=\"%.1f\" y=\"%d\">%s</text>\n", nameWidth+width+6, y+13, row.unit.format(amounts[i]))
 	}
 }

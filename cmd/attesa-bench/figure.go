@@ -48,10 +48,14 @@ var (
 	neighbourMedian = &figure{title: "One pair beside a flood: median cycle", unit: microseconds}
 	neighbourTail   = &figure{title: "One pair beside a flood: 99th percentile", unit: microseconds}
 
-	connectionBytes = &figure{title: "Memory a connection, at 5,000 that have had a wait", unit: plainBytes, charted: true}
-	secureBytes     = &figure{title: "Memory a connection over TLS", unit: plainBytes}
-	idleMemory      = &figure{title: "Idle memory", unit: megabytes}
-	programSize     = &figure{title: "Program file, without shared libraries", unit: megabytes}
+	connectionBytes = &figure{
+		title:   "Memory a connection, at 5,000 that have had a wait",
+		unit:    plainBytes,
+		charted: true,
+	}
+	secureBytes = &figure{title: "Memory a connection over TLS", unit: plainBytes}
+	idleMemory  = &figure{title: "Idle memory", unit: megabytes}
+	programSize = &figure{title: "Program file, without shared libraries", unit: megabytes}
 )
 
 // A unit is how an amount is shown. Amounts themselves are in seconds and bytes.

@@ -63,7 +63,8 @@ func (p *plan) measure(ctx context.Context, progress io.Writer) (*report, error)
 			for _, qos := range p.qos {
 				for turn := range p.servers {
 					s := p.servers[(turn+round)%len(p.servers)]
-					if qos > min(s.maxQoS, w.maxQoS) || w.peersOnce && round > 0 && s.name != attesa || w.secure && !s.canSecure() {
+					if qos > min(s.maxQoS, w.maxQoS) || w.peersOnce && round > 0 && s.name != attesa ||
+						w.secure && !s.canSecure() {
 						continue
 					}
 					runtime.GC() // now, rather than in the next server's time
@@ -94,8 +95,10 @@ func (p *plan) describe() string {
 		versions = append(versions, s.version())
 	}
 	text := fmt.Sprintf("- Servers: %s.\n", strings.Join(versions, "; "))
-	text += fmt.Sprintf("- Machine: %d cores of %s, shared with the client; %s.\n", runtime.NumCPU(), processor, time.Now().Format(time.DateOnly))
-	text += fmt.Sprintf("- Rounds: %d, with timed runs of %s. Figures are medians, ± half the range.\n", p.rounds, p.size.duration)
+	text += fmt.Sprintf("- Machine: %d cores of %s, shared with the client; %s.\n",
+		runtime.NumCPU(), processor, time.Now().Format(time.DateOnly))
+	text += fmt.Sprintf("- Rounds: %d, with timed runs of %s. Figures are medians, ± half the range.\n",
+		p.rounds, p.size.duration)
 	if slices.ContainsFunc(p.workloads, func(w workload) bool { return w.peersOnce }) {
 		text += "- Where waits are left pending, the peers run once.\n"
 	}

@@ -39,7 +39,9 @@ type loop func(p *pair, inFlight int, stop *atomic.Bool) error
 // cycle is the loop that arms a wait on a fresh class, sees it confirmed,
 // publishes, and receives the value.
 func cycle(p *pair, inFlight int, stop *atomic.Bool) error {
-	armed, published, began := p.received, p.received, time.Now()
+	armed := p.received
+	published := p.received
+	began := time.Now()
 	p.cycleTimes = p.cycleTimes[:0]
 	for ; armed < p.received+inFlight; armed++ {
 		p.waiter.arm(class{p.group, armed})

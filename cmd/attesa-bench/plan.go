@@ -45,13 +45,16 @@ func parsePlan(args []string, size size, stdout, stderr io.Writer) (*plan, error
 	flags := pflag.NewFlagSet("attesa-bench", pflag.ContinueOnError)
 	flags.SortFlags = false
 	workloadNames := flags.StringSlice("workloads", nil, "the `NAMES` to run (default all)")
-	serverNames := flags.StringSlice("servers", nil, "`NAMES` among attesa, mosquitto and nats (default attesa, and each peer that is found)")
+	serverNames := flags.StringSlice("servers", nil,
+		"`NAMES` among attesa, mosquitto and nats (default attesa, and each peer that is found)")
 	levels := flags.StringSlice("qos", []string{"0", "1"}, "the `LEVELS` at which values travel; NATS has only 0")
 	flags.IntVar(&p.rounds, "rounds", 5, "how often each trial runs")
-	flags.DurationVar(&p.size.duration, "duration", size.duration, "of each timed run, after a quarter as long to warm up")
+	flags.DurationVar(&p.size.duration, "duration", size.duration,
+		"of each timed run, after a quarter as long to warm up")
 	flags.StringVar(&p.chart, "chart", "", "also draw the headline figures, as SVG, in this `FILE`")
 	program := flags.String("attesa", "", "the `PATH` of attesa; releases are stripped")
-	address := flags.String("address", "", "use the open attesa that already listens on this loopback `IP:PORT`, as for profiling")
+	address := flags.String("address", "",
+		"use the open attesa that already listens on this loopback `IP:PORT`, as for profiling")
 	pid := flags.Int("pid", 0, "the process id of that attesa, for its CPU time and memory")
 	flags.Usage = func() {
 		fmt.Fprint(stdout, usage)
@@ -68,7 +71,8 @@ func parsePlan(args []string, size size, stdout, stderr io.Writer) (*plan, error
 	}
 	switch {
 	case flags.NArg() > 0:
-		return nil, fmt.Errorf("unexpected argument %q; workloads go after --workloads, with commas between", flags.Arg(0))
+		return nil, fmt.Errorf("unexpected argument %q; workloads go after --workloads, with commas between",
+			flags.Arg(0))
 	case p.rounds < 1 || p.size.duration <= 0:
 		return nil, errors.New("--rounds and --duration must be above zero")
 	case flags.Changed("address") != flags.Changed("pid"):

@@ -141,7 +141,8 @@ func (s *server) start(ctx context.Context, secure bool) (*process, error) {
 	var keys *keyPair
 	var trust *tls.Config
 	if secure {
-		if keys, err = writeKeyPair(dir); err != nil {
+		keys, err = writeKeyPair(dir)
+		if err != nil {
 			return nil, err
 		}
 		trust = keys.client

@@ -42,7 +42,9 @@ func runTrial(ctx context.Context, s *server, w workload, qos byte, size size) (
 	t := &trial{size: size, server: s, process: p, qos: qos}
 	t.ctx, t.fail = context.WithCancelCause(ctx)
 	limit := patience + 3*crowdRun*size.duration
-	watchdog := time.AfterFunc(limit, func() { t.fail(fmt.Errorf("unfinished after %s: a message is lost, or the server is stuck", limit)) })
+	watchdog := time.AfterFunc(limit, func() {
+		t.fail(fmt.Errorf("unfinished after %s: a message is lost, or the server is stuck", limit))
+	})
 	defer watchdog.Stop()
 
 	t.fail(w.run(t)) // with nil, the cause is context.Canceled

@@ -47,12 +47,29 @@ var workloads = []workload{
 	{name: "pair", about: "one pair, and the time that a cycle takes", run: onePair, maxQoS: 1},
 	{name: "neighbour", about: "the same, while another pair publishes as fast as it can", run: neighbour},
 	{name: "release", about: "one message releases 5,000 connections", run: release, maxQoS: 1},
-	{name: "pending", about: "memory for 100,000 waits on a class and all below it", run: pending, maxQoS: 1, peersOnce: true},
+	{
+		name:      "pending",
+		about:     "memory for 100,000 waits on a class and all below it",
+		run:       pending,
+		maxQoS:    1,
+		peersOnce: true,
+	},
 	{name: "exact", about: "the same with exact topics, which are cheaper on Mosquitto", run: exact, peersOnce: true},
-	{name: "crowd", about: "the gateway, and memory, with 1,000,000 other waits pending", run: crowded, peersOnce: true},
+	{
+		name:      "crowd",
+		about:     "the gateway, and memory, with 1,000,000 other waits pending",
+		run:       crowded,
+		peersOnce: true,
+	},
 	{name: "pubsub", about: "the gateway's pairs on standing subscriptions, with no waits", run: pubsub, maxQoS: 1},
 	{name: "footprint", about: "the program's size, idle memory, and memory for 5,000 connections", run: footprint},
-	{name: "tls", about: "memory for 5,000 connections over TLS, which NATS is not asked for", run: secureFootprint, peersOnce: true, secure: true},
+	{
+		name:      "tls",
+		about:     "memory for 5,000 connections over TLS, which NATS is not asked for",
+		run:       secureFootprint,
+		peersOnce: true,
+		secure:    true,
+	},
 }
 
 func gateway(t *trial) error {

@@ -19,7 +19,11 @@ const bcryptLimit = 72
 func TestHashPasswordHashesThePipedLineWithoutItsEnding(t *testing.T) {
 	longest := strings.Repeat("a", bcryptLimit)
 	for input, password := range map[string]string{
-		"\ufeff caffè \r\n": " caffè ", "caffè": "caffè", "pw\n": "pw", "pw\r\n\r\n": "pw", "\ufeff" + longest + "\r\n": longest,
+		"\ufeff caffè \r\n":         " caffè ",
+		"caffè":                     "caffè",
+		"pw\n":                      "pw",
+		"pw\r\n\r\n":                "pw",
+		"\ufeff" + longest + "\r\n": longest,
 	} {
 		var stdout, stderr strings.Builder
 		status := run(t.Context(), []string{"hash-password"}, strings.NewReader(input), &stdout, &stderr)

@@ -145,7 +145,8 @@ func (s *scene) start(ts *testscript.TestScript, args []string) {
 	cmd := exec.Command("env", args[1:]...) // which looks in the script's PATH
 	cmd.Dir = ts.MkAbs(".")
 	for _, name := range []string{
-		"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "NODE_PATH", "ATTESA_BROKER", "ATTESA_CONNECT_TIMEOUT", "ATTESA_USERNAME", "ATTESA_PASSWORD",
+		"PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "NODE_PATH", "ATTESA_BROKER",
+		"ATTESA_CONNECT_TIMEOUT", "ATTESA_USERNAME", "ATTESA_PASSWORD",
 	} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
@@ -166,7 +167,11 @@ func (s *scene) await(ts *testscript.TestScript, args []string) {
 
 func (s *scene) signal(ts *testscript.TestScript, args []string) {
 	signals := map[string]syscall.Signal{
-		"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "KILL": syscall.SIGKILL, "STOP": syscall.SIGSTOP, "CONT": syscall.SIGCONT,
+		"INT":  syscall.SIGINT,
+		"TERM": syscall.SIGTERM,
+		"KILL": syscall.SIGKILL,
+		"STOP": syscall.SIGSTOP,
+		"CONT": syscall.SIGCONT,
 	}
 	ts.Check(syscall.Kill(-s.jobs[args[0]].Pid, signals[args[1]]))
 }

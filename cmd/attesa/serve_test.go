@@ -294,7 +294,8 @@ func TestNoSecretReachesADebugLog(t *testing.T) {
 	s.Log.Await(t, "refused a login")
 	for _, secret := range secrets {
 		for _, spelling := range []string{
-			secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret)), strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]"),
+			secret, hex.EncodeToString([]byte(secret)), base64.RawStdEncoding.EncodeToString([]byte(secret)),
+			strings.Trim(fmt.Sprintf("%d", []byte(secret)), "[]"),
 		} {
 			if strings.Contains(s.Log.String(), spelling) {
 				t.Errorf("the log has %q", spelling)

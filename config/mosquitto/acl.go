@@ -30,7 +30,9 @@ type rule struct {
 func (r rule) denies() bool { return !r.read && !r.write }
 
 // withoutACL is what Mosquitto allows when it has no acl_file.
-var withoutACL = &acl{patterns: []rule{{topics: "#", read: true, write: true}, {topics: "$SYS/#", read: true, write: true}}}
+var withoutACL = &acl{
+	patterns: []rule{{topics: "#", read: true, write: true}, {topics: "$SYS/#", read: true, write: true}},
+}
 
 func readACL(lines []*line) *acl {
 	a := &acl{users: map[string][]rule{}}
@@ -67,7 +69,12 @@ func readRule(l *line) (r rule, carried bool) {
 	if topics == "" {
 		word, topics = "readwrite", word
 	}
-	r = rule{line: l, topics: topics, read: word == "read" || word == "readwrite", write: word == "write" || word == "readwrite"}
+	r = rule{
+		line:   l,
+		topics: topics,
+		read:   word == "read" || word == "readwrite",
+		write:  word == "write" || word == "readwrite",
+	}
 	if r.denies() && word != "deny" {
 		l.fail("expected read, write, readwrite or deny before the topic; a topic with a space needs one of them")
 		return r, false
@@ -86,7 +93,8 @@ func readRule(l *line) (r rule, carried bool) {
 	case err != nil:
 		l.note("left out: %v", err)
 	case wire.DefaultPrefix.Reserves(topics):
-		l.note("left out; topics under %s are the service's own, and each user may send requests and read its replies there", wire.DefaultPrefix)
+		l.note("left out; topics under %s are the service's own, "+
+			"and each user may send requests and read its replies there", wire.DefaultPrefix)
 	case strings.HasPrefix(topics+"/", "$share/"):
 		l.note("left out; a shared subscription is judged by its topics, without $share and the group")
 	case l.key == "pattern" || !hasPlaceholder(topics):
@@ -96,7 +104,8 @@ func readRule(l *line) (r rule, carried bool) {
 		r.topics = anyNameOrID(topics)
 		return r, true
 	default:
-		l.note(`left out; %%u and %%c are plain text in a topic line, and Attesa would fill them in. Did you mean "pattern"?`)
+		l.note(`left out; %%u and %%c are plain text in a topic line, ` +
+			`and Attesa would fill them in. Did you mean "pattern"?`)
 	}
 	return r, false
 }

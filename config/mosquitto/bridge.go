@@ -63,7 +63,8 @@ func (c *conf) bridgeURL(source *block, b *bridge) string {
 		password.note("left out; MQTT sends a password only with a user name")
 	default:
 		u.User, b.username = url.UserPassword(b.username, password.value), ""
-		password.note("this is now in the bridge's url; keep the YAML as private as the source, or move it to a password_file")
+		password.note("this is now in the bridge's url; " +
+			"keep the YAML as private as the source, or move it to a password_file")
 	}
 	return u.String()
 }
@@ -90,12 +91,16 @@ func bridgeAddress(source *block) string {
 }
 
 func (c *conf) carryBridgeTLS(o map[string]*line, b *bridge) (secure bool) {
-	cafile, capath, cert, key := o["bridge_cafile"], o["bridge_capath"], o["bridge_certfile"], o["bridge_keyfile"]
+	cafile := o["bridge_cafile"]
+	capath := o["bridge_capath"]
+	cert := o["bridge_certfile"]
+	key := o["bridge_keyfile"]
 	switch {
 	case cafile != nil:
 		capath.note("not carried over; add its certificates to bridge_cafile")
 	case capath != nil && strings.TrimSuffix(capath.value, "/") != systemCAs:
-		capath.fail("Attesa would trust all the system's CAs instead; put these in one PEM file, and name it as bridge_cafile")
+		capath.fail("Attesa would trust all the system's CAs instead; " +
+			"put these in one PEM file, and name it as bridge_cafile")
 	case capath == nil && !o["bridge_tls_use_os_certs"].isTrue():
 		cert.note("this does nothing without bridge_cafile")
 		key.note("this does nothing without bridge_cafile")

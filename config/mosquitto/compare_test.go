@@ -128,10 +128,14 @@ const (
 )
 
 func TestRealisticSitesDeliverWhatMosquittoDoes(t *testing.T) {
-	ann, bob, nobody := visitor{0, "ann", "secret", "phone"}, visitor{0, "bob", "secret", "plug7"}, visitor{id: "script"}
+	ann := visitor{0, "ann", "secret", "phone"}
+	bob := visitor{0, "bob", "secret", "plug7"}
+	nobody := visitor{id: "script"}
 	strangers := []visitor{{0, "ann", "wrong", "guess"}, {0, "eve", "secret", "eve"}}
-	topics := strings.Split("one,one/two,tele/ann/SENSOR,tele/bob/SENSOR,tele/bob,cmnd/bob/POWER,cmnd/safety/off,shellies/shelly-plug7/relay,"+
-		"shellies/shelly-phone/relay,living room/lamp,spBv1.0/plant/NDATA/n1,spBv1/0/plant,/lead,a//b,star/*,star/x,caffè/1,$app/x", ",")
+	topics := strings.Split(
+		"one,one/two,tele/ann/SENSOR,tele/bob/SENSOR,tele/bob,cmnd/bob/POWER,cmnd/safety/off,shellies/shelly-plug7/relay,"+
+			"shellies/shelly-phone/relay,living "+
+			"room/lamp,spBv1.0/plant/NDATA/n1,spBv1/0/plant,/lead,a//b,star/*,star/x,caffè/1,$app/x", ",")
 	for name, c := range map[string]struct {
 		given    files
 		visitors []visitor
@@ -143,16 +147,21 @@ func TestRealisticSitesDeliverWhatMosquittoDoes(t *testing.T) {
 			"mosquitto.conf":     "include_dir conf.d\n",
 			"conf.d/local.conf":  "listener {port1} 127.0.0.1\r\nallow_anonymous true\r\n",
 			"conf.d/rights.conf": "# who\npassword_file passwords\nacl_file acl\n",
-			"acl": "topic read tele/#\r\ntopic one\r\n\r\nuser ann\r\ntopic #\r\ntopic $app/#\r\ntopic deny cmnd/safety/#\r\n\r\n" +
-				"user bob\r\ntopic read living room/+\r\ntopic read $app/x\r\ntopic star/*\r\ntopic read caffè/#\r\ntopic read /lead\r\ntopic write a//b\r\n",
+			"acl": "topic read tele/#\r\ntopic one\r\n\r\nuser ann\r\n" +
+				"topic #\r\ntopic $app/#\r\ntopic deny cmnd/safety/#\r\n\r\n" +
+				"user bob\r\ntopic read living room/+\r\ntopic read $app/x\r\ntopic star/*\r\n" +
+				"topic read caffè/#\r\ntopic read /lead\r\ntopic write a//b\r\n",
 		}, append(strangers, ann, bob, nobody)},
 		"a fleet, by patterns": {files{
-			"mosquitto.conf": "listener {port1} 127.0.0.1\nallow_anonymous true\npassword_file passwords\nacl_file acl\n",
-			"acl": "pattern write tele/%u/#\npattern read cmnd/#\npattern deny cmnd/safety/#\npattern shellies/shelly-%c/#\n" +
+			"mosquitto.conf": "listener {port1} 127.0.0.1\n" +
+				"allow_anonymous true\npassword_file passwords\nacl_file acl\n",
+			"acl": "pattern write tele/%u/#\npattern read cmnd/#\n" +
+				"pattern deny cmnd/safety/#\npattern shellies/shelly-%c/#\n" +
 				"user ann\ntopic readwrite #\nuser bob\ntopic write spBv1.0/plant/#\n",
 		}, []visitor{ann, bob, nobody, {0, "bob", "secret", "spare"}}},
 		"an open door for local scripts": {files{
-			"mosquitto.conf": "per_listener_settings true\nlistener {port1} 127.0.0.1\npassword_file passwords\nacl_file acl\n" +
+			"mosquitto.conf": "per_listener_settings true\n" +
+				"listener {port1} 127.0.0.1\npassword_file passwords\nacl_file acl\n" +
 				"listener {port2} 127.0.0.1\nallow_anonymous true\n",
 			"acl": "pattern tele/%u/#\npattern read cmnd/#\npattern deny cmnd/safety/#\n",
 		}, []visitor{ann, bob, nobody, {listener: 1, id: "cron"}}},
@@ -179,7 +188,8 @@ func randomACL(seed uint64) string {
 	pick := func(words ...string) string { return words[r.IntN(len(words))] }
 	var acl strings.Builder
 	for range 4 + r.IntN(14) {
-		kind, levels := pick("topic", "topic", "pattern", "pattern", "user"), []string{"a", "a", "ann", "x-bob", "+", "+", "+", "b c"}
+		kind := pick("topic", "topic", "pattern", "pattern", "user")
+		levels := []string{"a", "a", "ann", "x-bob", "+", "+", "+", "b c"}
 		if kind == "user" {
 			fmt.Fprintln(&acl, "user", pick("ann", "bob", "ann", "bob", "gone"))
 			continue
@@ -194,13 +204,20 @@ func randomACL(seed uint64) string {
 		if len(topic) == 0 || r.IntN(2) == 0 {
 			topic = append(topic, "#")
 		}
-		fmt.Fprintln(&acl, kind, pick("read", "write", "readwrite", "readwrite", "read", "write", "readwrite", "deny"), strings.Join(topic, "/"))
+		fmt.Fprintln(&acl, kind, pick("read", "write", "readwrite", "readwrite", "read", "write", "readwrite", "deny"),
+			strings.Join(topic, "/"))
 	}
 	return acl.String()
 }
 
 func TestRandomACLsDeliverWhatMosquittoDoes(t *testing.T) {
-	visitors := []visitor{{0, "ann", "secret", "a"}, {0, "ann", "secret", "x-bob"}, {0, "bob", "secret", "ann"}, {id: "b c"}, {id: "other"}}
+	visitors := []visitor{
+		{0, "ann", "secret", "a"},
+		{0, "ann", "secret", "x-bob"},
+		{0, "bob", "secret", "ann"},
+		{id: "b c"},
+		{id: "other"},
+	}
 	var topics []string
 	levels := []string{"a", "ann", "bob", "x-bob", "b c", "%u"}
 	for _, first := range levels {
@@ -212,9 +229,10 @@ func TestRandomACLsDeliverWhatMosquittoDoes(t *testing.T) {
 	var arrivals, exact int
 	for seed := range uint64(*randomACLs) {
 		arrived, lost := compare(t, files{
-			"mosquitto.conf": quiet + "listener {port1} 127.0.0.1\nallow_anonymous true\npassword_file passwords\nacl_file acl\n",
-			"passwords":      passwords,
-			"acl":            randomACL(seed),
+			"mosquitto.conf": quiet + "listener {port1} 127.0.0.1\n" +
+				"allow_anonymous true\npassword_file passwords\nacl_file acl\n",
+			"passwords": passwords,
+			"acl":       randomACL(seed),
 		}, visitors, topics)
 		arrivals += arrived
 		if lost == 0 {

@@ -110,7 +110,9 @@ func (c *conf) place(l *line, s scope, listener, bridge *block) {
 func (c *conf) perListener() bool { return c.global.options["per_listener_settings"].isTrue() }
 
 func (c *conf) hasGlobalSecurity() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(c.global.options)), func(key string) bool { return options[key].scope == ofSecurity })
+	return slices.ContainsFunc(slices.Collect(maps.Keys(c.global.options)), func(key string) bool {
+		return options[key].scope == ofSecurity
+	})
 }
 
 func (c *conf) include(l *line) {
@@ -124,7 +126,8 @@ func (c *conf) include(l *line) {
 		l.fail("%v", err)
 	}
 	slices.SortFunc(entries, func(a, b os.DirEntry) int {
-		return cmp.Or(cmp.Compare(strings.ToLower(a.Name()), strings.ToLower(b.Name())), cmp.Compare(a.Name(), b.Name()))
+		return cmp.Or(cmp.Compare(strings.ToLower(a.Name()), strings.ToLower(b.Name())),
+			cmp.Compare(a.Name(), b.Name()))
 	})
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())

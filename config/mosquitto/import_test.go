@@ -28,7 +28,12 @@ func save(t testing.TB, given files) {
 	t.Helper()
 	certificate, err := os.ReadFile(testbed.Authority(t).File)
 	check(t, err)
-	usual := files{"passwords": "ann:" + hash7 + "\nbob:" + hash6, "acl": "user ann\ntopic a/#", "other": "", "tls.pem": string(certificate)}
+	usual := files{
+		"passwords": "ann:" + hash7 + "\nbob:" + hash6,
+		"acl":       "user ann\ntopic a/#",
+		"other":     "",
+		"tls.pem":   string(certificate),
+	}
 	for _, set := range []files{usual, given} {
 		for name, text := range set {
 			check(t, os.MkdirAll(filepath.Dir(name), 0o700))
@@ -175,7 +180,8 @@ func TestASiteImportsAlikeHoweverItWasSaved(t *testing.T) {
 		}
 		yaml, notes, err := imported(t, saved)
 		places := strings.Join(regexp.MustCompile(`(?m)^\S+ \w+`).FindAllString(notes, -1), ", ")
-		if want := "conf.d/20-cloud.conf:6: remote_password, mosquitto.conf:2: persistence, mosquitto.conf:6: log_dest"; err != nil || yaml != siteYAML || places != want {
+		if want := "conf.d/20-cloud.conf:6: remote_password, mosquitto.conf:2: persistence, " +
+			"mosquitto.conf:6: log_dest"; err != nil || yaml != siteYAML || places != want {
 			t.Errorf("%s: %v\n%s\n%s", name, err, notes, yaml)
 		}
 	}
@@ -183,8 +189,15 @@ func TestASiteImportsAlikeHoweverItWasSaved(t *testing.T) {
 
 func TestARelativePathIsBesideTheFileOrElseInTheWorkingDirectory(t *testing.T) {
 	t.Chdir(t.TempDir())
-	save(t, files{"etc/a.conf": "password_file users\nacl_file etc/rules", "etc/users": "ann:" + hash7, "etc/rules": "pattern a/b", "etc/b.conf": "acl_file acl", "etc/acl": ""})
-	if yaml, _, err := mosquitto.Import("etc/a.conf"); err != nil || !strings.Contains(yaml, `"ann"`) || !strings.Contains(yaml, `"a/b"`) {
+	save(t, files{
+		"etc/a.conf": "password_file users\nacl_file etc/rules",
+		"etc/users":  "ann:" + hash7,
+		"etc/rules":  "pattern a/b",
+		"etc/b.conf": "acl_file acl",
+		"etc/acl":    "",
+	})
+	if yaml, _, err := mosquitto.Import("etc/a.conf"); err != nil ||
+		!strings.Contains(yaml, `"ann"`) || !strings.Contains(yaml, `"a/b"`) {
 		t.Errorf("%v\n%s", err, yaml)
 	}
 	if _, _, err := mosquitto.Import("etc/b.conf"); !strings.Contains(fmt.Sprint(err), "write the whole path") {
@@ -206,18 +219,20 @@ func withFile(name, text string) files { return files{"mosquitto.conf": closed, 
 
 func TestWhatWouldGrantMoreIsRefusedWithItsLine(t *testing.T) {
 	for want, given := range map[string]files{
-		"mosquitto.conf:4: auth_plugin: a plugin":          conf(closed + "auth_plugin /lib/auth.so"),
-		"mosquitto.conf:4: plugin_opt_key: a plugin":       conf(closed + "plugin_opt_key SECRET"),
-		"mosquitto.conf:3: mount_point":                    conf(open + "mount_point tenant/"),
-		"mosquitto.conf:3: bind_interface":                 conf(open + "bind_interface eth1"),
-		"mosquitto.conf:3: clientid_prefixes":              conf(open + "clientid_prefixes SECRET"),
-		"mosquitto.conf:7: require_certificate":            conf(closed + secure),
-		"mosquitto.conf:8: use_subject_as_username":        conf(closed + secure + "use_subject_as_username true"),
-		"mosquitto.conf:9: crlfile":                        conf(closed + secure + "use_identity_as_username true\ncrlfile other"),
-		"mosquitto.conf:3: certfile: TLS needs both":       conf(open + "certfile tls.pem"),
-		"mosquitto.conf:5: password_file: Attesa has one":  conf(apart + "listener 1884\npassword_file other"),
-		"mosquitto.conf:7: acl_file: Attesa has one":       conf(apart + "acl_file acl\nlistener 1884\nallow_anonymous true\nacl_file other"),
-		"mosquitto.conf:6: acl_file: the users of another": conf(apart + "listener 1884\nallow_anonymous true\nacl_file acl"),
+		"mosquitto.conf:4: auth_plugin: a plugin":         conf(closed + "auth_plugin /lib/auth.so"),
+		"mosquitto.conf:4: plugin_opt_key: a plugin":      conf(closed + "plugin_opt_key SECRET"),
+		"mosquitto.conf:3: mount_point":                   conf(open + "mount_point tenant/"),
+		"mosquitto.conf:3: bind_interface":                conf(open + "bind_interface eth1"),
+		"mosquitto.conf:3: clientid_prefixes":             conf(open + "clientid_prefixes SECRET"),
+		"mosquitto.conf:7: require_certificate":           conf(closed + secure),
+		"mosquitto.conf:8: use_subject_as_username":       conf(closed + secure + "use_subject_as_username true"),
+		"mosquitto.conf:9: crlfile":                       conf(closed + secure + "use_identity_as_username true\ncrlfile other"),
+		"mosquitto.conf:3: certfile: TLS needs both":      conf(open + "certfile tls.pem"),
+		"mosquitto.conf:5: password_file: Attesa has one": conf(apart + "listener 1884\npassword_file other"),
+		"mosquitto.conf:7: acl_file: Attesa has one": conf(apart +
+			"acl_file acl\nlistener 1884\nallow_anonymous true\nacl_file other"),
+		"mosquitto.conf:6: acl_file: the users of another": conf(apart +
+			"listener 1884\nallow_anonymous true\nacl_file acl"),
 		"mosquitto.conf:3: per_listener_settings":          conf(open + "per_listener_settings true"),
 		"mosquitto.conf:4: acl_file: mosquitto.conf:2":     conf(closed + "acl_file other"),
 		"mosquitto.conf:3: acl-file":                       conf(open + "acl-file acl"),
@@ -239,10 +254,17 @@ func TestWhatWouldGrantMoreIsRefusedWithItsLine(t *testing.T) {
 		"acl:1: topic: the topic is not UTF-8":             withFile("acl", "topic deny caff\xe8"),
 		"passwords:2: line 1 has another password":         withFile("passwords", "ann:"+hash6+"\nann:"+hash7),
 		"mosquitto.conf:1: password_file: no user":         withFile("passwords", "ann:SECRET"),
-		"acl:1: pattern: mosquitto.conf:4 makes %c":        {"mosquitto.conf": closed + "use_username_as_clientid true\nlistener 1884", "acl": "pattern %c/#"},
-		`d/b.conf:1: acl_file: no "listener" line`:         {"mosquitto.conf": apart + "include_dir d", "d/b.conf": "acl_file acl"},
+		"acl:1: pattern: mosquitto.conf:4 makes %c": {
+			"mosquitto.conf": closed + "use_username_as_clientid true\nlistener 1884",
+			"acl":            "pattern %c/#",
+		},
+		`d/b.conf:1: acl_file: no "listener" line`: {
+			"mosquitto.conf": apart + "include_dir d",
+			"d/b.conf":       "acl_file acl",
+		},
 	} {
-		if _, _, err := imported(t, given); !strings.HasPrefix(fmt.Sprint(err), want) || strings.Contains(err.Error(), "SECRET") {
+		if _, _, err := imported(t, given); !strings.HasPrefix(fmt.Sprint(err), want) ||
+			strings.Contains(err.Error(), "SECRET") {
 			t.Errorf("got %v\nwant %s…", err, want)
 		}
 	}
@@ -261,14 +283,26 @@ func TestWhatIsLeftBehindIsNamed(t *testing.T) {
 		{conf(open + "listener 0 /run/mqtt"), "mosquitto.conf:3: listener: left out", "1883", "/run"},
 		{conf(open + "listener 8883\npsk_hint a"), "mosquitto.conf:3: listener: left out", "1883", "8883"},
 		{conf(open + "protocol websockets"), "mosquitto.conf:3: protocol:", "websocket:", "users"},
-		{conf(open + "message_size_limit 2048"), "mosquitto.conf:3: message_size_limit:", "max_packet_size: 2KiB", "users"},
-		{conf(open + "retain_available false"), "mosquitto.conf:3: retain_available:", "allow_anonymous: true", "users"},
+		{conf(open + "message_size_limit 2048"), "mosquitto.conf:3: message_size_limit:",
+			"max_packet_size: 2KiB", "users"},
+		{conf(open + "retain_available false"), "mosquitto.conf:3: retain_available:",
+			"allow_anonymous: true", "users"},
 		{conf(open), "", "on_denied_publish: drop", "users"},
 		{conf(open + "acl_file acl"), "acl:1: user: left out", `anonymous_user: "anonymous"`, `"ann"`},
 		{conf(open + secure), "mosquitto.conf:6: require_certificate:", "replace-with-a-common-name", "anonymous"},
-		{conf("acl_file acl\nlistener 8883\n" + secure + "use_identity_as_username true"), "mosquitto.conf:6: require_certificate:", `name: "ann"`, "password_hash"},
+		{
+			conf("acl_file acl\nlistener 8883\n" + secure + "use_identity_as_username true"),
+			"mosquitto.conf:6: require_certificate:",
+			`name: "ann"`,
+			"password_hash",
+		},
 		{conf(apart + "listener 1884"), "mosquitto.conf:4: listener: left out", "1883", "1884"},
-		{conf(apart + "acl_file acl\nlistener 1884\npassword_file passwords"), "mosquitto.conf:5: listener: this has no acl_file", `"a/#"`, `"*"`},
+		{
+			conf(apart + "acl_file acl\nlistener 1884\npassword_file passwords"),
+			"mosquitto.conf:5: listener: this has no acl_file",
+			`"a/#"`,
+			`"*"`,
+		},
 		{withFile("passwords", "ann:"+hash7+"\nbob:SECRET"), "passwords:2: left out", `"ann"`, "bob"},
 		{withFile("passwords", "ann:"+hash7+"\nSECRET"), "passwords:2: left out", `"ann"`, "SECRET"},
 		{withFile("passwords", "ann:"+hash7+"\na/b:"+hash7), "passwords:2: left out", `"ann"`, "a/b"},
@@ -276,19 +310,46 @@ func TestWhatIsLeftBehindIsNamed(t *testing.T) {
 		{withFile("acl", "user ann\ntopic a/%u"), "acl:2: topic: left out", `"ann"`, "%u"},
 		{withFile("acl", "user ann\ntopic deny a/%u"), "acl:2: topic:", `deny: ["a/+"]`, "%u"},
 		{withFile("acl", "pattern attesa/wait/%u"), "acl:1: pattern: left out", `"ann"`, "attesa/wait"},
-		{withFile("acl", "pattern #\npattern deny a/#\nuser ann\ntopic read a/b"), "acl:2: pattern: this now also beats the topic lines of the user ann", "everyone:\n  publish: [\"*\"]\n  receive: [\"*\"]\n  deny:", "anonymous"},
+		{
+			withFile("acl", "pattern #\npattern deny a/#\nuser ann\ntopic read a/b"),
+			"acl:2: pattern: this now also beats the topic lines of the user ann",
+			"everyone:\n  publish: [\"*\"]\n  receive: [\"*\"]\n  deny:",
+			"anonymous",
+		},
 		{withFile("acl", "pattern #\npattern deny a/#\nuser ann\ntopic #"), "", hash6 + "\"\n    deny:", "]\n  deny:"},
-		{files{"mosquitto.conf": closed + "use_username_as_clientid true", "acl": "pattern %c/#"}, "mosquitto.conf:4: use_username_as_clientid:", "%u/#", "%c"},
-		{conf(bridge + "topic # both"), "", "tcp://far.example:1883\"\n    send: [\"*\"]\n    receive: [\"*\"]", "prefix"},
-		{conf(bridge + "topic a\ntopic # in 0 remote/ \"\""), "mosquitto.conf:6: topic: left out", `send: [{topic: "a"}]`, "receive"},
-		{conf(bridge + "topic a/#\ntopic b/# out 0 \"\" x/"), "mosquitto.conf:6: topic: left out", `send: ["a/#"]`, "b/#"},
+		{
+			files{"mosquitto.conf": closed + "use_username_as_clientid true", "acl": "pattern %c/#"},
+			"mosquitto.conf:4: use_username_as_clientid:",
+			"%u/#",
+			"%c",
+		},
+		{
+			conf(bridge + "topic # both"),
+			"",
+			"tcp://far.example:1883\"\n    send: [\"*\"]\n    receive: [\"*\"]",
+			"prefix",
+		},
+		{conf(bridge + "topic a\ntopic # in 0 remote/ \"\""), "mosquitto.conf:6: topic: left out",
+			`send: [{topic: "a"}]`, "receive"},
+		{
+			conf(bridge + "topic a/#\ntopic b/# out 0 \"\" x/"),
+			"mosquitto.conf:6: topic: left out",
+			`send: ["a/#"]`,
+			"b/#",
+		},
 		{conf(bridge + "topic $SYS/# in"), "mosquitto.conf:3: connection: left out", "1883", "bridges"},
-		{conf(bridge + "topic a\nbridge_identity x\nbridge_psk SECRET"), "mosquitto.conf:3: connection: left out", "1883", "bridges"},
+		{
+			conf(bridge + "topic a\nbridge_identity x\nbridge_psk SECRET"),
+			"mosquitto.conf:3: connection: left out",
+			"1883",
+			"bridges",
+		},
 		{conf(bridge + "topic a\nbridge_capath /etc/ssl/certs/"), "", "tls://far.example:1883", "ca:"},
 	} {
 		yaml, notes, err := imported(t, c.given)
 		noted := strings.Contains(notes, c.note) && (c.note != "" || notes == "")
-		if err != nil || !noted || !strings.Contains(yaml, c.has) || strings.Contains(yaml, c.lacks) || strings.Contains(notes, "SECRET") {
+		if err != nil || !noted || !strings.Contains(yaml, c.has) ||
+			strings.Contains(yaml, c.lacks) || strings.Contains(notes, "SECRET") {
 			t.Errorf("%+v: %v\n%s\n%s", c, err, notes, yaml)
 		}
 	}

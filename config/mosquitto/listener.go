@@ -42,7 +42,8 @@ func (c *conf) carryListeners() []*listener {
 		}
 	}
 	if len(carried) == 0 && len(c.whole.report.faults) == 0 {
-		c.whole.fail(`no listener can be carried over: one needs a TCP port, and "allow_anonymous true", a password_file or client certificates`)
+		c.whole.fail(`no listener can be carried over: one needs a TCP port, ` +
+			`and "allow_anonymous true", a password_file or client certificates`)
 	}
 	return carried
 }
@@ -79,7 +80,8 @@ func (c *conf) carryListener(b *block) *listener {
 		acl:       security.options["acl_file"],
 	}
 	if l.anonymous && c.isImplicit(b) {
-		c.whole.note("it names no listener, so as in Mosquitto only this machine can connect (to 127.0.0.1), and needs no login")
+		c.whole.note("it names no listener, " +
+			"so as in Mosquitto only this machine can connect (to 127.0.0.1), and needs no login")
 	}
 	if b.options["use_username_as_clientid"].isTrue() {
 		l.anonymous = false // Mosquitto has no id for a client with no name
@@ -92,9 +94,11 @@ func (c *conf) carryListener(b *block) *listener {
 		return nil
 	}
 
-	b.options["mount_point"].fail("Attesa has one topic tree, so these clients would reach everyone's topics; put the prefix in the clients' topics and the ACL, and remove this")
+	b.options["mount_point"].fail("Attesa has one topic tree, so these clients would reach everyone's topics; " +
+		"put the prefix in the clients' topics and the ACL, and remove this")
 	if host, _, _ := net.SplitHostPort(l.address); host == "0.0.0.0" {
-		b.options["bind_interface"].fail("Attesa would listen on every interface; put this one's address in the listener line")
+		b.options["bind_interface"].fail("Attesa would listen on every interface; " +
+			"put this one's address in the listener line")
 	} else {
 		b.options["bind_interface"].note("not carried over; the listener's address chooses the interface")
 	}

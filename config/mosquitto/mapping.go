@@ -21,7 +21,8 @@ func (b *bridge) carryTopics(lines []*line) {
 			first, b.remotePrefix = l, m.remotePrefix
 		}
 		if m.remotePrefix != b.remotePrefix {
-			l.note("left out, since a bridge has one remote_prefix and line %d has another; add a second bridge for it", first.number)
+			l.note("left out, since a bridge has one remote_prefix and line %d has another; "+
+				"add a second bridge for it", first.number)
 			continue
 		}
 		if m.direction != "in" {
@@ -49,14 +50,19 @@ func readMapping(l *line) (m mapping, ok bool) {
 			words[i] = ""
 		}
 	}
-	m = mapping{topics: words[3] + words[0], direction: cmp.Or(strings.ToLower(words[1]), "out"), qos: cmp.Or(words[2], "0")}
+	m = mapping{
+		topics:    words[3] + words[0],
+		direction: cmp.Or(strings.ToLower(words[1]), "out"),
+		qos:       cmp.Or(words[2], "0"),
+	}
 	remote := words[4] + words[0]
 	_, localErr := class.FromTopicFilter(m.topics)
 	_, remoteErr := class.FromTopicFilter(remote)
 	prefix, prefixed := strings.CutSuffix(remote, "/"+m.topics)
 
 	switch {
-	case !slices.Contains([]string{"in", "out", "both"}, m.direction) || !slices.Contains([]string{"0", "1", "2"}, m.qos):
+	case !slices.Contains([]string{"in", "out", "both"}, m.direction) ||
+		!slices.Contains([]string{"0", "1", "2"}, m.qos):
 		l.fail("expected a pattern, then in, out or both, then a QoS, then the local and the remote prefix")
 	case localErr != nil || remoteErr != nil:
 		l.fail("%v", cmp.Or(localErr, remoteErr))

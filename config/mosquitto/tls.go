@@ -12,7 +12,9 @@ func (c *conf) carryTLS(l *listener) bool {
 		o["psk_hint"].note("Attesa has no TLS-PSK; give these clients passwords or certificates")
 		return false
 	case cert == nil && key == nil:
-		for _, key := range []string{"cafile", "capath", "crlfile", "require_certificate", "use_identity_as_username", "use_subject_as_username"} {
+		for _, key := range []string{
+			"cafile", "capath", "crlfile", "require_certificate", "use_identity_as_username", "use_subject_as_username",
+		} {
 			o[key].note("this does nothing without certfile and keyfile")
 		}
 		return true
@@ -27,7 +29,8 @@ func (c *conf) carryTLS(l *listener) bool {
 		return c.carryClientCertificates(l)
 	}
 	if o["use_identity_as_username"].isTrue() || o["use_subject_as_username"].isTrue() {
-		l.start.note("left out, since it takes names from certificates without require_certificate, and so admits nobody")
+		l.start.note("left out, since it takes names from certificates without require_certificate, " +
+			"and so admits nobody")
 		return false
 	}
 	for _, key := range []string{"cafile", "capath", "crlfile"} {
@@ -41,22 +44,29 @@ func (c *conf) carryClientCertificates(l *listener) bool {
 	required := o["require_certificate"]
 	switch {
 	case o["use_identity_as_username"].isTrue():
-		required.note("a certificate's common name must now be listed under users; add those that no ACL or password file names")
+		required.note("a certificate's common name must now be listed under users; " +
+			"add those that no ACL or password file names")
 	case o["use_subject_as_username"].isTrue():
-		o["use_subject_as_username"].fail("Attesa names a user by the common name alone, which two subjects can share; change to use_identity_as_username")
+		o["use_subject_as_username"].fail("Attesa names a user by the common name alone, " +
+			"which two subjects can share; change to use_identity_as_username")
 	case l.passwords != nil:
-		required.fail("Attesa would admit these clients by certificate, and ask for no password; if that will do, add use_identity_as_username true")
+		required.fail("Attesa would admit these clients by certificate, and ask for no password; " +
+			"if that will do, add use_identity_as_username true")
 	case l.anonymous:
-		required.note("each client is now the user that its certificate's common name gives, which must be listed under users")
+		required.note("each client is now the user that its certificate's common name gives, " +
+			"which must be listed under users")
 	default:
 		return true // it admits nobody, which the caller says
 	}
-	o["crlfile"].fail("Attesa reads no revocation list, so revoked certificates would log in; remove their users from the ACL and password files, and then this line")
+	o["crlfile"].fail("Attesa reads no revocation list, so revoked certificates would log in; " +
+		"remove their users from the ACL and password files, and then this line")
 	if o["cafile"] == nil {
 		required.fail("Attesa needs the clients' CAs in one PEM file; name it as cafile")
 		return false
 	}
 	o["capath"].note("not carried over; add its certificates to cafile")
-	l.clientCA, l.anonymous, l.passwords = o["cafile"].path(c.home), false, nil
+	l.clientCA = o["cafile"].path(c.home)
+	l.anonymous = false
+	l.passwords = nil
 	return true
 }

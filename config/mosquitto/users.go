@@ -52,7 +52,8 @@ func (c *conf) carryUsers(listeners []*listener) []*user {
 
 	users = append(users, c.anonymousUsers(listeners, acls, listed)...)
 	if len(users) == 0 {
-		passwords.fail("no user can be carried over from this file; if it holds plain passwords, run mosquitto_passwd -U on it first")
+		passwords.fail("no user can be carried over from this file; " +
+			"if it holds plain passwords, run mosquitto_passwd -U on it first")
 	}
 	return users
 }
@@ -79,7 +80,8 @@ func (c *conf) commonFiles(listeners []*listener) (passwords, rules *line) {
 		switch {
 		case l.acl.path(c.home) == rules.path(c.home):
 		case rules == nil:
-			l.acl.fail("the users of another listener have no acl_file, and in Attesa could do as much on this one; give all listeners the same file")
+			l.acl.fail("the users of another listener have no acl_file, and in Attesa could do as much on this one; " +
+				"give all listeners the same file")
 		case l.acl != nil:
 			l.acl.fail(reason, rules.place())
 		case l.hasLogins():
@@ -106,7 +108,8 @@ func readPasswords(file *line, home string) (users []*user) {
 		case wire.CheckLevel(name) != nil:
 			l.note("left out, because of the user's name: %v", wire.CheckLevel(name))
 		case access.CheckHash(hash) != nil:
-			l.note("left out, since this is no whole hash; for plain passwords, run mosquitto_passwd -U on the file first")
+			l.note("left out, since this is no whole hash; " +
+				"for plain passwords, run mosquitto_passwd -U on the file first")
 		default:
 			first[name] = l
 			users = append(users, &user{name: name, hash: hash})
@@ -152,7 +155,8 @@ func (c *conf) anonymousUsers(listeners []*listener, acls map[string]*acl, taken
 		}
 		l.anonymousUser = names[a]
 		if l.passwords == nil {
-			l.start.note("Mosquitto took any user name here with no check; a client that gives one now needs that user's password")
+			l.start.note("Mosquitto took any user name here with no check; " +
+				"a client that gives one now needs that user's password")
 		}
 	}
 	for _, a := range acls {
@@ -180,7 +184,8 @@ func (a *acl) applyClientIDs(listeners []*listener) {
 		case len(forcing) == len(listeners):
 			a.patterns[i].topics = strings.ReplaceAll(r.topics, "%c", "%u")
 		default:
-			r.fail("%s makes %%c the user's name on one listener, and in Attesa those clients could choose it; write %%u", forcing[0].place())
+			r.fail("%s makes %%c the user's name on one listener, "+
+				"and in Attesa those clients could choose it; write %%u", forcing[0].place())
 		}
 	}
 }

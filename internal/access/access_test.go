@@ -24,7 +24,12 @@ func policy(t *testing.T, password string) *Policy {
 	}
 	everything := []class.Filter{filter("+/#")}
 	return NewPolicy("attesa", []User{
-		{Name: "gw1", PasswordHash: string(hash), Publish: []class.Filter{filter("plant/line1/#")}, Receive: []class.Filter{filter("plant/#")}},
+		{
+			Name:         "gw1",
+			PasswordHash: string(hash),
+			Publish:      []class.Filter{filter("plant/line1/#")},
+			Receive:      []class.Filter{filter("plant/#")},
+		},
 		{Name: "wide", Publish: everything, Receive: everything},
 		{Name: "boss", Admin: true},
 	})
@@ -44,10 +49,12 @@ func TestAllIsDeniedUnlessGranted(t *testing.T) {
 		user, right, allowed, denied string
 	}{
 		{users, "gw1", "publish", "plant/line1 plant/line1/a", "plant plant/line10 attesa/reply/gw1"},
-		{users, "gw1", "receive", "plant/a attesa/reply/gw1 attesa/reply/gw1/a attesa/status", "office attesa/reply/gw10 attesa/errors attesa/wait"},
+		{users, "gw1", "receive", "plant/a attesa/reply/gw1 attesa/reply/gw1/a attesa/status",
+			"office attesa/reply/gw10 attesa/errors attesa/wait"},
 		{users, "gw1", "listen", "# +/a attesa/reply/+", "office/# attesa/reply/wide/# attesa/errors $SYS/#"},
 		{users, "gw1", "wait", "+/a plant/a/#", "office/#"},
-		{users, "gw1", "own", "attesa/reply/gw1 attesa/reply/gw1/a", "attesa/reply/gw10 attesa/reply/wide attesa/reply//gw1 other/reply/gw1"},
+		{users, "gw1", "own", "attesa/reply/gw1 attesa/reply/gw1/a",
+			"attesa/reply/gw10 attesa/reply/wide attesa/reply//gw1 other/reply/gw1"},
 		{users, "wide", "publish", "a attesa2/a", "attesa attesa/reply/wide attesa/status $SYS/a"},
 		{users, "wide", "receive", "a", "attesa/reply/gw1 attesa/errors $SYS/a"},
 		{users, "wide", "listen", "a/#", "attesa/reply/gw1"},
@@ -81,13 +88,23 @@ func TestAPasswordAdmitsItsOwnUserOnly(t *testing.T) {
 		for _, c := range []struct {
 			name, password string
 			want           error
-		}{{"gw1", "pw", nil}, {"gw1", "PW", ErrBadLogin}, {"gw1", "", ErrBadLogin}, {"stranger", "pw", ErrBadLogin}, {"wide", "pw", ErrBadLogin}, {"wide", "", ErrBadLogin}} {
+		}{
+			{"gw1", "pw", nil},
+			{"gw1", "PW", ErrBadLogin},
+			{"gw1", "", ErrBadLogin},
+			{"stranger", "pw", ErrBadLogin},
+			{"wide", "pw", ErrBadLogin},
+			{"wide", "", ErrBadLogin},
+		} {
 			if err := p.Login(t.Context(), address(1), c.name, []byte(c.password)); !errors.Is(err, c.want) {
 				t.Errorf("%s with %q: got %v, want %v", c.name, c.password, err, c.want)
 			}
 		}
 	}
-	for name, p := range map[string]*Policy{"changed": policy(t, "new"), "removed": NewPolicy("attesa", []User{{Name: "gw1"}})} {
+	for name, p := range map[string]*Policy{
+		"changed": policy(t, "new"),
+		"removed": NewPolicy("attesa", []User{{Name: "gw1"}}),
+	} {
 		if p.Login(t.Context(), address(1), "gw1", []byte("pw")) == nil {
 			t.Errorf("a %s password still works", name)
 		}
@@ -105,7 +122,11 @@ func TestInACrowdOnlyARememberedPasswordSkipsTheQueue(t *testing.T) {
 	}
 	impatient, cancel := context.WithCancel(t.Context())
 	cancel()
-	for login, want := range map[[2]string]error{{"gw1", "pw"}: nil, {"gw1", "no"}: context.Canceled, {"newcomer", "pw"}: context.Canceled} {
+	for login, want := range map[[2]string]error{
+		{"gw1", "pw"}:      nil,
+		{"gw1", "no"}:      context.Canceled,
+		{"newcomer", "pw"}: context.Canceled,
+	} {
 		if err := p.Login(impatient, address(1), login[0], []byte(login[1])); !errors.Is(err, want) {
 			t.Errorf("%q: got %v, want %v", login, err, want)
 		}

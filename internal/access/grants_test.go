@@ -34,7 +34,8 @@ func rightsOf(name, grants, deny string) *Rights {
 func TestNamesAndIDsAreFilledInAsPlainText(t *testing.T) {
 	for _, c := range []struct{ name, id, grants, deny, allowed, denied string }{
 		{"a.b", "x", "tele/%u/#", "", "tele/a.b tele/a.b/c", "tele/a/b tele/%u tele/a.bc"},
-		{"ann", "7", "s/plug-%c-%u/+ %c%c", "", "s/plug-7-ann/a 77", "s/plug-7-ann s/plug-8-ann/a s/plug-77-ann/a 7 777"},
+		{"ann", "7", "s/plug-%c-%u/+ %c%c", "", "s/plug-7-ann/a 77",
+			"s/plug-7-ann s/plug-8-ann/a s/plug-77-ann/a 7 777"},
 		{"%c", "x", "a/%u", "", "a/%c", "a/x"},
 		{"ann", "%u", "a/%c", "", "a/%u", "a/ann"},
 		{"", "x", "a/%u b/%c", "", "b/x", "a/local a/ a/%u"},
@@ -54,7 +55,8 @@ func TestNamesAndIDsAreFilledInAsPlainText(t *testing.T) {
 		r := rightsOf(c.name, c.grants, c.deny).For(c.id)
 		for topics, want := range map[string]bool{c.allowed: true, c.denied: false} {
 			for topic := range strings.FieldsSeq(topics) {
-				if r.MayPublish(classOf(topic)) != want || r.MayReceive(classOf(topic)) != want || r.MayListen(filter(topic)) != want {
+				if r.MayPublish(classOf(topic)) != want || r.MayReceive(classOf(topic)) != want ||
+					r.MayListen(filter(topic)) != want {
 					t.Errorf("%+v: %s is not %t", c, topic, want)
 				}
 			}
@@ -64,7 +66,13 @@ func TestNamesAndIDsAreFilledInAsPlainText(t *testing.T) {
 
 func TestADenialRefusesTheFiltersThatItLeavesNothingOf(t *testing.T) {
 	r := rightsOf("ann", "cmnd/#", "cmnd/safety/# +/reply/#")
-	for topics, want := range map[string]bool{"#": true, "cmnd/+/off": true, "cmnd/safety/+": false, "+/safety/#": false, "attesa/reply/ann": true} {
+	for topics, want := range map[string]bool{
+		"#":                true,
+		"cmnd/+/off":       true,
+		"cmnd/safety/+":    false,
+		"+/safety/#":       false,
+		"attesa/reply/ann": true,
+	} {
 		if r.MayListen(filter(topics)) != want {
 			t.Errorf("%s is not %t", topics, want)
 		}
@@ -76,8 +84,15 @@ func TestADenialRefusesTheFiltersThatItLeavesNothingOf(t *testing.T) {
 
 func TestAnAnonymousUserHasTheReplyTopicsThatNobodyOwns(t *testing.T) {
 	r := rightsOf("", "", "")
-	for topic, want := range map[string]bool{"attesa/reply/local/a": true, "attesa/reply/f00d": true, "attesa/reply/other": false, "attesa/reply/other/a": false, "attesa/errors": false} {
-		if r.OwnsReplyTopic(topic) != want || r.MayReceive(classOf(topic)) != want || r.MayListen(filter(topic+"/#")) != want {
+	for topic, want := range map[string]bool{
+		"attesa/reply/local/a": true,
+		"attesa/reply/f00d":    true,
+		"attesa/reply/other":   false,
+		"attesa/reply/other/a": false,
+		"attesa/errors":        false,
+	} {
+		if r.OwnsReplyTopic(topic) != want || r.MayReceive(classOf(topic)) != want ||
+			r.MayListen(filter(topic+"/#")) != want {
 			t.Errorf("%s is not %t", topic, want)
 		}
 	}
@@ -90,11 +105,14 @@ func TestFiltersAgreeWithTheTopicsThatTheySelect(t *testing.T) {
 	}
 	anyOf := func(levels ...string) *rapid.Generator[string] {
 		return rapid.Custom(func(t *rapid.T) string {
-			return strings.Join(rapid.SliceOfN(rapid.SampledFrom(levels), 1, 3).Draw(t, "levels"), "/") + rapid.SampledFrom([]string{"", "/#"}).Draw(t, "end")
+			return strings.Join(rapid.SliceOfN(rapid.SampledFrom(levels), 1, 3).Draw(t, "levels"), "/") +
+				rapid.SampledFrom([]string{"", "/#"}).Draw(t, "end")
 		})
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		grant, deny, asked := anyOf("a", "+", "%u", "%c").Draw(t, "grant"), anyOf("a", "+", "%u", "%c").Draw(t, "deny"), filter(anyOf("a", "b", "+").Draw(t, "asked"))
+		grant := anyOf("a", "+", "%u", "%c").Draw(t, "grant")
+		deny := anyOf("a", "+", "%u", "%c").Draw(t, "deny")
+		asked := filter(anyOf("a", "b", "+").Draw(t, "asked"))
 		r, fill := rightsOf("a", grant, deny).For("b"), strings.NewReplacer("%u", "a", "%c", "b").Replace
 		for _, topic := range topics {
 			c := classOf(topic)
@@ -102,7 +120,9 @@ func TestFiltersAgreeWithTheTopicsThatTheySelect(t *testing.T) {
 				t.Fatalf("%s is not %t", topic, want)
 			}
 		}
-		some := slices.ContainsFunc(topics, func(topic string) bool { return asked.Matches(classOf(topic)) && r.MayReceive(classOf(topic)) })
+		some := slices.ContainsFunc(topics, func(topic string) bool {
+			return asked.Matches(classOf(topic)) && r.MayReceive(classOf(topic))
+		})
 		if r.MayWait(asked) != some {
 			t.Fatalf("MayWait is not %t", some)
 		}
@@ -112,7 +132,9 @@ func TestFiltersAgreeWithTheTopicsThatTheySelect(t *testing.T) {
 var fleetRights = rightsOf("plug7", "plant/# tele/%u/# shellies/shelly-%c/#", "cmnd/safety/# shellies/+/%c/key")
 
 func TestJudgingAMessageAllocatesNothing(t *testing.T) {
-	c, reply, anonymous := classOf("shellies/shelly-7/relay"), classOf("attesa/reply/f00d"), rightsOf("", "", "")
+	c := classOf("shellies/shelly-7/relay")
+	reply := classOf("attesa/reply/f00d")
+	anonymous := rightsOf("", "", "")
 	if n := testing.AllocsPerRun(10, func() {
 		r := fleetRights.For("7")
 		if !r.MayReceive(c) || !r.MayPublish(c) || r.For("").MayReceive(c) || !anonymous.MayReceive(reply) {

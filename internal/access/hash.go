@@ -30,7 +30,8 @@ const (
 	minArgon2Sum = 16
 )
 
-var errNotAHash = errors.New(`expected a bcrypt hash of 60 characters that starts with "$2", or all of one of Mosquitto's ("$6$", "$7$" or "$argon2id$")`)
+var errNotAHash = errors.New(`expected a bcrypt hash of 60 characters that starts with "$2", ` +
+	`or all of one of Mosquitto's ("$6$", "$7$" or "$argon2id$")`)
 
 // CheckHash refuses text that cannot be a user's password_hash, without quoting it.
 func CheckHash(hash string) error {
@@ -60,7 +61,9 @@ func parseHash(hash string) (matches func(password []byte) bool, err error) {
 		})
 	}
 	if m := argon2Form.FindStringSubmatch(hash); m != nil {
-		kib, passes, lanes := number(m[1]), number(m[2]), uint8(number(m[3]))
+		kib := number(m[1])
+		passes := number(m[2])
+		lanes := uint8(number(m[3]))
 		if kib > maxArgon2KiB {
 			return nil, fmt.Errorf("this Argon2 hash would take over %d MiB for each login", maxArgon2KiB>>10)
 		}
@@ -72,7 +75,9 @@ func parseHash(hash string) (matches func(password []byte) bool, err error) {
 }
 
 // salted reads a salt and a sum in base64, and compares the sum with what derive makes.
-func salted(salt64, sum64 string, minSize int, derive func(password, salt []byte, size int) []byte) (func([]byte) bool, error) {
+func salted(
+	salt64, sum64 string, minSize int, derive func(password, salt []byte, size int) []byte,
+) (func([]byte) bool, error) {
 	salt, saltErr := base64.RawStdEncoding.DecodeString(strings.TrimRight(salt64, "="))
 	sum, sumErr := base64.RawStdEncoding.DecodeString(strings.TrimRight(sum64, "="))
 	if saltErr != nil || sumErr != nil || len(sum) < minSize || len(sum) > sha512.Size {

@@ -18,7 +18,12 @@ func TestEachKindOfHashMatchesItsPasswordAlone(t *testing.T) {
 	if other, _ := Generate(); other == generated || len(generated) < 26 {
 		t.Errorf("generated %q and %q", generated, other)
 	}
-	for hash, password := range map[string]string{mosquittoHashes["$6$"]: "secret", mosquittoHashes["$7$"]: "secret", argon2Hash: "password", hash: generated} {
+	for hash, password := range map[string]string{
+		mosquittoHashes["$6$"]: "secret",
+		mosquittoHashes["$7$"]: "secret",
+		argon2Hash:             "password",
+		hash:                   generated,
+	} {
 		if err := CheckHash(hash); err != nil || !matchesHash(hash, []byte(password)) {
 			t.Errorf("%s does not match its password: %v", hash, err)
 		}

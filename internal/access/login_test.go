@@ -89,7 +89,8 @@ func TestAWrongNameCostsWhatSomeUsersWrongPasswordDoes(t *testing.T) {
 					t.Fatalf("%s failed after %v", name, took)
 				}
 			}
-			if len(checked) != 3 || !slices.Contains(p.hashes, checked[0]) || len(slices.Compact(slices.Clone(checked))) != 1 {
+			if len(checked) != 3 || !slices.Contains(p.hashes, checked[0]) ||
+				len(slices.Compact(slices.Clone(checked))) != 1 {
 				t.Fatalf("%s was checked against %q, want one user's hash for each new password", name, checked)
 			}
 			strangersHad[checked[0]] = strangersHad[checked[0]] || i >= 3
@@ -118,7 +119,9 @@ func TestAFleetThatSharesAUserIsCheckedOnce(t *testing.T) {
 func TestACrowdIsCheckedOnItsShareOfTheCores(t *testing.T) {
 	var checks atomic.Int64
 	bubble(t, costing(time.Second, &checks), func(t *testing.T) {
-		defer flood(NewPolicy("attesa", twoUsers), func(i int) (netip.Addr, string, string) { return address(i), "a", "wrong" })()
+		defer flood(NewPolicy("attesa", twoUsers), func(i int) (netip.Addr, string, string) {
+			return address(i), "a", "wrong"
+		})()
 		if checks.Load() != int64(cap(hashing)) {
 			t.Errorf("%d checks at once", checks.Load())
 		}
@@ -153,11 +156,21 @@ func TestWrongPasswordsCostARightOneATurnAtMost(t *testing.T) {
 		wrong func(i int) (netip.Addr, string, string)
 		most  time.Duration
 	}{
-		"from another address":                      {func(i int) (netip.Addr, string, string) { return address(2), fmt.Sprint(i), "x" }, 2 * cost},
-		"for its name, elsewhere":                   {func(i int) (netip.Addr, string, string) { return address(2), "a", fmt.Sprint(i) }, 2 * cost},
-		"from all of an IPv6 /64":                   {func(i int) (netip.Addr, string, string) { return sameNetwork(i), "a", fmt.Sprint(i) }, 2 * cost},
-		"all the same, for its name at its address": {func(int) (netip.Addr, string, string) { return address(1), "a", "old" }, failureTime + cost},
-		"for a name at its address":                 {func(i int) (netip.Addr, string, string) { return address(1), "b", fmt.Sprint(i) }, failureTime + cost},
+		"from another address": {func(i int) (netip.Addr, string, string) {
+			return address(2), fmt.Sprint(i), "x"
+		}, 2 * cost},
+		"for its name, elsewhere": {func(i int) (netip.Addr, string, string) {
+			return address(2), "a", fmt.Sprint(i)
+		}, 2 * cost},
+		"from all of an IPv6 /64": {func(i int) (netip.Addr, string, string) {
+			return sameNetwork(i), "a", fmt.Sprint(i)
+		}, 2 * cost},
+		"all the same, for its name at its address": {func(int) (netip.Addr, string, string) {
+			return address(1), "a", "old"
+		}, failureTime + cost},
+		"for a name at its address": {func(i int) (netip.Addr, string, string) {
+			return address(1), "b", fmt.Sprint(i)
+		}, failureTime + cost},
 	} {
 		bubble(t, costing(cost, new(atomic.Int64)), func(t *testing.T) {
 			p := NewPolicy("attesa", twoUsers)

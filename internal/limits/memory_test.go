@@ -16,7 +16,8 @@ func TestAllTheLimitsTogetherLeaveRoomForGarbage(t *testing.T) {
 				t.Errorf("in %s, the limits allow %s", memory, live)
 			}
 			if l.MaxPacketSize > l.MaxRetainedBytes || 2*l.MaxRetainedBytes > l.MaxQueuedBytesPerClient ||
-				l.MaxQueuedBytesPerClient > l.MaxQueuedBytes || l.MaxConnections > l.MaxSessions || l.MaxRequestSize > l.MaxPacketSize {
+				l.MaxQueuedBytesPerClient > l.MaxQueuedBytes || l.MaxConnections > l.MaxSessions ||
+				l.MaxRequestSize > l.MaxPacketSize {
 				t.Errorf("in %s, one limit defeats another: %+v", memory, l)
 			}
 			for field, value := range reflect.ValueOf(l).Fields() {

@@ -106,7 +106,8 @@ func undot(dotted string, filter bool) (string, error) {
 		switch b := dotted[i]; b {
 		case '.':
 			if filter && (i == start || last) {
-				return "", errors.New(`it has an empty segment; remove the extra ".", or write an empty level with slashes, as in a//b`)
+				return "", errors.New(`it has an empty segment; ` +
+					`remove the extra ".", or write an empty level with slashes, as in a//b`)
 			}
 			topic = append(topic, '/')
 			start = i + 1
@@ -121,7 +122,8 @@ func undot(dotted string, filter bool) (string, error) {
 				return "", errors.New(`a class has no wildcards; write \* for a literal star`)
 			}
 			if i != start || !last && dotted[i+1] != '.' {
-				return "", errors.New(`"*" stands for a whole segment, as in door.*.opened; write \* for a literal star`)
+				return "", errors.New(`"*" stands for a whole segment, as in door.*.opened; ` +
+					`write \* for a literal star`)
 			}
 			topic = append(topic, '+')
 		case '+', '#':

@@ -18,7 +18,12 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestAClassIsItsTopicInDots(t *testing.T) {
 	for topic, dotted := range map[string]string{
-		"a/b/c": "a.b.c", "spBv1.0/plant": `spBv1\.0.plant`, `a*/b\`: `a\*.b\\`, "/a//b/": ".a..b.", "/": ".", "caffè/a b": "caffè.a b",
+		"a/b/c":         "a.b.c",
+		"spBv1.0/plant": `spBv1\.0.plant`,
+		`a*/b\`:         `a\*.b\\`,
+		"/a//b/":        ".a..b.",
+		"/":             ".",
+		"caffè/a b":     "caffè.a b",
 	} {
 		fromTopic, _ := class.FromTopic(topic)
 		parsed, err := class.Parse(dotted)
@@ -30,7 +35,8 @@ func TestAClassIsItsTopicInDots(t *testing.T) {
 
 func TestTopicToClassToTopicIsTheIdentity(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		topic := rapid.OneOf(rapid.StringMatching(`[ab./*\\$ è]{1,80}`), rapid.StringMatching(`[^+#\x00]+`)).Draw(t, "topic")
+		topic := rapid.OneOf(rapid.StringMatching(`[ab./*\\$ è]{1,80}`), rapid.StringMatching(`[^+#\x00]+`)).Draw(t,
+			"topic")
 		c, err := class.FromTopic(topic)
 		if err != nil {
 			t.Fatal(err)
@@ -47,7 +53,13 @@ func TestWhatIsNoClassIsRefused(t *testing.T) {
 			t.Errorf("topic %q was accepted", text)
 		}
 	}
-	for text, hint := range map[string]string{"": "empty", "a/b": `"a.b"`, "a.*": "no wildcards", "a.#": `no "#"`, `a\b`: "unknown escape"} {
+	for text, hint := range map[string]string{
+		"":    "empty",
+		"a/b": `"a.b"`,
+		"a.*": "no wildcards",
+		"a.#": `no "#"`,
+		`a\b`: "unknown escape",
+	} {
 		if _, err := class.Parse(text); !strings.Contains(fmt.Sprint(err), hint) {
 			t.Errorf("class %q: got %v, want the hint %q", text, err, hint)
 		}
@@ -96,7 +108,8 @@ func TestARefusedFilterGetsAHint(t *testing.T) {
 
 // naiveMatch is MQTT's rule as a regular expression.
 func naiveMatch(filter, topic string) bool {
-	return regexp.MustCompile("^" + strings.NewReplacer("/#", "(/.*)?", "#", ".*", "+", "[^/]*").Replace(filter) + "$").MatchString(topic)
+	return regexp.MustCompile("^" + strings.NewReplacer("/#", "(/.*)?", "#", ".*", "+", "[^/]*").Replace(filter) +
+		"$").MatchString(topic)
 }
 
 func TestFiltersOverlapExactlyWhenSomeTopicMatchesBoth(t *testing.T) {

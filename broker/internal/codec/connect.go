@@ -83,7 +83,8 @@ func checkConnect(version byte, rest []byte) (err error) {
 			return err
 		}
 	}
-	if rest, err = skipFields(rest, 1); err != nil { // the client id
+	rest, err = skipFields(rest, 1)
+	if err != nil { // the client id
 		return err
 	}
 	if flags&connectWill != 0 {
@@ -92,7 +93,8 @@ func checkConnect(version byte, rest []byte) (err error) {
 				return err
 			}
 		}
-		if rest, err = skipFields(rest, 2); err != nil { // its topic and payload
+		rest, err = skipFields(rest, 2)
+		if err != nil { // its topic and payload
 			return err
 		}
 	}
@@ -100,7 +102,8 @@ func checkConnect(version byte, rest []byte) (err error) {
 		if flags&flag == 0 || version == 3 && len(rest) == 0 { // in 3.1, the packet's length overrules these flags
 			continue
 		}
-		if rest, err = skipFields(rest, 1); err != nil {
+		rest, err = skipFields(rest, 1)
+		if err != nil {
 			return err
 		}
 	}

@@ -126,7 +126,8 @@ func decodePublish(pk *packets.Packet, body []byte) error {
 		return malformed("a PUBLISH is cut short, or its topic is not UTF-8 without NULs")
 	}
 	if version == 5 {
-		if pk.Payload, err = decodeProperties(pk, pk.Payload); err != nil {
+		pk.Payload, err = decodeProperties(pk, pk.Payload)
+		if err != nil {
 			return err
 		}
 	}

@@ -174,7 +174,8 @@ func TestAFaultHasItsCodeAndNamesItsCause(t *testing.T) {
 		var pk packets.Packet
 		err := decode(t, &pk, c.version, c.packet)
 		if f, ok := errors.AsType[codec.Fault](err); !ok || f.Code != c.code || !strings.Contains(f.Reason, c.says) {
-			t.Errorf("level %d, %q: got %#02x %v; want %#02x, saying %q", c.version, c.packet, f.Code, err, c.code, c.says)
+			t.Errorf("level %d, %q: got %#02x %v; want %#02x, saying %q",
+				c.version, c.packet, f.Code, err, c.code, c.says)
 		}
 	}
 }
@@ -204,41 +205,68 @@ var accepted = []struct {
 	packet  string
 	holds   func(*packets.Packet) bool
 }{
-	{"an empty will and password", 0, connect(4, 0xC6, field(""), field("t"), field(""), field("u"), field("")), func(pk *packets.Packet) bool {
-		return pk.Connect.WillFlag && pk.Connect.WillTopic == "t" && string(pk.Connect.Username) == "u"
+	{"an empty will and password",
+		0, connect(4, 0xC6, field(""), field("t"), field(""), field("u"), field("")), func(pk *packets.Packet) bool {
+			return pk.Connect.WillFlag && pk.Connect.WillTopic == "t" && string(pk.Connect.Username) == "u"
+		}},
+	{"a password alone", 0, connect(5, 0x42, sized(), field(""), field("\xff")), func(pk *packets.Packet) bool {
+		return string(pk.Connect.Password) == "\xff"
 	}},
-	{"a password alone", 0, connect(5, 0x42, sized(), field(""), field("\xff")), func(pk *packets.Packet) bool { return string(pk.Connect.Password) == "\xff" }},
 	{"3.1 with no user after all", 0, connect(3, 0xC2, field("id")), func(pk *packets.Packet) bool {
 		return pk.Connect.ClientIdentifier == "id" && !pk.Connect.UsernameFlag && !pk.Connect.PasswordFlag
 	}},
 	{"3.1 with no password after all", 0, connect(3, 0xC2, field("id"), field("u")), func(pk *packets.Packet) bool {
 		return string(pk.Connect.Username) == "u" && !pk.Connect.PasswordFlag
 	}},
-	{"3.1 with flags for no will", 0, connect(3, 0x2A, field("id")), func(pk *packets.Packet) bool { return !pk.Connect.WillRetain && pk.Connect.WillQos == 0 }},
+	{"3.1 with flags for no will", 0, connect(3, 0x2A, field("id")), func(pk *packets.Packet) bool {
+		return !pk.Connect.WillRetain && pk.Connect.WillQos == 0
+	}},
 	{"a bridge", 0, connect(0x84, 2, field("id")), func(pk *packets.Packet) bool { return pk.ProtocolVersion == 4 }},
-	{"an old bridge", 0, connect(0x83, 2, field("id")), func(pk *packets.Packet) bool { return pk.ProtocolVersion == 3 }},
-	{"Receive Maximum 0", 0, connect5("\x21\x00\x00", user, user), func(pk *packets.Packet) bool { return len(pk.Properties.User) == 2 }},
-	{"a will's properties", 0, will5("\x18\x00\x00\x00\x07", user), func(pk *packets.Packet) bool { return pk.Connect.WillProperties.WillDelayInterval == 7 }},
+	{"an old bridge", 0, connect(0x83, 2, field("id")), func(pk *packets.Packet) bool {
+		return pk.ProtocolVersion == 3
+	}},
+	{"Receive Maximum 0", 0, connect5("\x21\x00\x00", user, user), func(pk *packets.Packet) bool {
+		return len(pk.Properties.User) == 2
+	}},
+	{"a will's properties", 0, will5("\x18\x00\x00\x00\x07", user), func(pk *packets.Packet) bool {
+		return pk.Connect.WillProperties.WillDelayInterval == 7
+	}},
 	{"a publish", 4, packet(0x3B, field("t"), id1, "x"), func(pk *packets.Packet) bool {
-		return pk.FixedHeader == packets.FixedHeader{Type: 3, Qos: 1, Dup: true, Retain: true, Remaining: 6} && pk.PacketID == 1 && string(pk.Payload) == "x"
+		return pk.FixedHeader == packets.FixedHeader{Type: 3, Qos: 1, Dup: true, Retain: true, Remaining: 6} &&
+			pk.PacketID == 1 && string(pk.Payload) == "x"
 	}},
 	{"a request", 5, publish5("\x08", field("r"), "\x09", field("c")), func(pk *packets.Packet) bool {
-		return pk.Properties.ResponseTopic == "r" && string(pk.Properties.CorrelationData) == "c" && string(pk.Payload) == "x" && pk.ProtocolVersion == 5
+		return pk.Properties.ResponseTopic == "r" && string(pk.Properties.CorrelationData) == "c" &&
+			string(pk.Payload) == "x" && pk.ProtocolVersion == 5
 	}},
-	{"an alias alone", 5, packet(0x30, field(""), sized("\x23\x00\x40")), func(pk *packets.Packet) bool { return pk.Properties.TopicAlias == 64 }},
-	{"a long form of length", 4, "\xc0\x80\x00", func(pk *packets.Packet) bool { return pk.FixedHeader.Type == packets.Pingreq }},
+	{"an alias alone", 5, packet(0x30, field(""), sized("\x23\x00\x40")), func(pk *packets.Packet) bool {
+		return pk.Properties.TopicAlias == 64
+	}},
+	{"a long form of length", 4, "\xc0\x80\x00", func(pk *packets.Packet) bool {
+		return pk.FixedHeader.Type == packets.Pingreq
+	}},
 	{"a refusing PUBREC", 5, packet(0x50, id1, "\x97", sized("\x1f", field("full"))), func(pk *packets.Packet) bool {
 		return pk.ReasonCode == 0x97 && pk.Properties.ReasonString == "full"
 	}},
-	{"3.1's repeated SUBSCRIBE", 3, packet(0x8A, id1, field("t"), "\x02"), func(pk *packets.Packet) bool { return pk.Filters[0].Qos == 2 }},
-	{"3.1's repeated UNSUBSCRIBE", 3, packet(0xAA, id1, field("t")), func(pk *packets.Packet) bool { return pk.Filters[0].Filter == "t" }},
+	{"3.1's repeated SUBSCRIBE", 3, packet(0x8A, id1, field("t"), "\x02"), func(pk *packets.Packet) bool {
+		return pk.Filters[0].Qos == 2
+	}},
+	{"3.1's repeated UNSUBSCRIBE", 3, packet(0xAA, id1, field("t")), func(pk *packets.Packet) bool {
+		return pk.Filters[0].Filter == "t"
+	}},
 	{"3.1's repeated PUBREL", 3, packet(0x6A, id1), func(pk *packets.Packet) bool { return pk.PacketID == 1 }},
 	{"3.1's PUBACK with a QoS", 3, packet(0x42, id1), func(pk *packets.Packet) bool { return pk.PacketID == 1 }},
-	{"Retain Handling 3, identifier 0", 5, packet(0x82, id1, sized("\x0b\x00"), field("a+"), "\x3d"), func(pk *packets.Packet) bool {
-		return reflect.DeepEqual(pk.Filters, packets.Subscriptions{{Filter: "a+", Qos: 1, NoLocal: true, RetainAsPublished: true, RetainHandling: 2}})
-	}},
+	{"Retain Handling 3, identifier 0",
+		5, packet(0x82, id1, sized("\x0b\x00"), field("a+"), "\x3d"), func(pk *packets.Packet) bool {
+			return reflect.DeepEqual(pk.Filters,
+				packets.Subscriptions{
+					{Filter: "a+", Qos: 1, NoLocal: true, RetainAsPublished: true, RetainHandling: 2},
+				})
+		}},
 	{"a reason code alone", 5, packet(0xE0, "\x04"), func(pk *packets.Packet) bool { return pk.ReasonCode == 4 }},
-	{"a new expiry", 5, packet(0xE0, "\x00", sized("\x11\x00\x00\x00\x09")), func(pk *packets.Packet) bool { return pk.Properties.SessionExpiryInterval == 9 }},
+	{"a new expiry", 5, packet(0xE0, "\x00", sized("\x11\x00\x00\x00\x09")), func(pk *packets.Packet) bool {
+		return pk.Properties.SessionExpiryInterval == 9
+	}},
 }
 
 func TestWhatMQTTAllowsIsRead(t *testing.T) {
@@ -252,7 +280,11 @@ func TestWhatMQTTAllowsIsRead(t *testing.T) {
 
 func TestIsBridge(t *testing.T) {
 	for text, want := range map[string]bool{
-		connect(0x83, 2): true, connect(0x84, 2): true, connect(4, 2): false, connect(0x85, 2): false, packet(0x10, "\x00"): false,
+		connect(0x83, 2):     true,
+		connect(0x84, 2):     true,
+		connect(4, 2):        false,
+		connect(0x85, 2):     false,
+		packet(0x10, "\x00"): false,
 	} {
 		if got := codec.IsBridge([]byte(text), 2); got != want {
 			t.Errorf("%q: got %v", text, got)
@@ -269,7 +301,12 @@ func TestWhatIsForwarded(t *testing.T) {
 	}{
 		{publish5(), "", 0, false},
 		{publish5("\x23\x00\x01", "\x02\x00\x00\x00\x00"), "", 0, true},
-		{packet(0x32, field("t"), id1, sized(user, expiry, empty, "\x23\x00\x01", user)), user + empty + user, 256, true},
+		{
+			packet(0x32, field("t"), id1, sized(user, expiry, empty, "\x23\x00\x01", user)),
+			user + empty + user,
+			256,
+			true,
+		},
 		{will5("\x18\x00\x00\x00\x07", empty, expiry), empty, 256, true},
 		{connect5(user), "", 0, false},
 	} {
@@ -344,7 +381,8 @@ func FuzzDecode(f *testing.F) {
 		codec.IsBridge(data, header)
 		var pk packets.Packet
 		err = codec.Decode(&pk, version, data, header)
-		if _, isFault := errors.AsType[codec.Fault](err); err != nil && (!isFault || strings.HasPrefix(err.Error(), "the packet cannot be read")) {
+		if _, isFault := errors.AsType[codec.Fault](err); err != nil &&
+			(!isFault || strings.HasPrefix(err.Error(), "the packet cannot be read")) {
 			t.Fatal(err)
 		}
 		switch {
@@ -358,7 +396,8 @@ func FuzzDecode(f *testing.F) {
 		}
 
 		var fresh packets.Packet
-		if errors.Join(decode(t, &pk, 5, "\xc0\x00"), decode(t, &fresh, 5, "\xc0\x00")) != nil || !reflect.DeepEqual(pk, fresh) {
+		if errors.Join(decode(t, &pk, 5, "\xc0\x00"), decode(t, &fresh, 5, "\xc0\x00")) != nil ||
+			!reflect.DeepEqual(pk, fresh) {
 			t.Fatalf("the next packet is read as %+v", pk)
 		}
 	})
@@ -370,7 +409,8 @@ func expectPassedOn(t *testing.T, pk *packets.Packet, data []byte, header int) {
 	got := readAsClient(t, 5, append(codec.Peer{Version: 5}.AppendPublishHead(nil, &m), pk.Payload...))
 	want := pk.Properties
 	want.TopicAlias, want.TopicAliasFlag = 0, false
-	if got.TopicName != pk.TopicName || !bytes.Equal(got.Payload, pk.Payload) || !reflect.DeepEqual(got.Properties, want) {
+	if got.TopicName != pk.TopicName || !bytes.Equal(got.Payload, pk.Payload) ||
+		!reflect.DeepEqual(got.Properties, want) {
 		t.Fatalf("passed on as %+v", got)
 	}
 }

@@ -117,7 +117,8 @@ func (p Peer) AppendConnack(out []byte, c Connack) []byte {
 		properties = appendField(append(properties, packets.PropAssignedClientID), c.AssignedID)
 	}
 	if c.ExpiryLowered {
-		properties = binary.BigEndian.AppendUint32(append(properties, packets.PropSessionExpiryInterval), c.SessionExpiry)
+		properties = binary.BigEndian.AppendUint32(append(properties, packets.PropSessionExpiryInterval),
+			c.SessionExpiry)
 	}
 	if c.ReceiveMaximum > 0 && p.fits(len(fields), len(properties)+3) {
 		properties = binary.BigEndian.AppendUint16(append(properties, packets.PropReceiveMaximum), c.ReceiveMaximum)

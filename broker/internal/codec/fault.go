@@ -15,8 +15,11 @@ type Fault = packets.Code
 const unspecified = 0x80
 
 var (
-	errNotMQTT = Fault{Code: unspecified, Reason: "this is not MQTT; TLS and WebSocket each need a listener of their own"}
-	errLength  = Fault{Code: packets.ErrMalformedPacket.Code, Reason: "a packet's length takes more than four bytes"}
+	errNotMQTT = Fault{
+		Code:   unspecified,
+		Reason: "this is not MQTT; TLS and WebSocket each need a listener of their own",
+	}
+	errLength = Fault{Code: packets.ErrMalformedPacket.Code, Reason: "a packet's length takes more than four bytes"}
 )
 
 // Answerable reports whether a CONNECT with this fault is due a CONNACK before

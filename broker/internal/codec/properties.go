@@ -131,7 +131,8 @@ func checkProperties(place byte, data []byte) (list, rest []byte, err error) {
 	var seen uint64
 	for left := list; len(left) > 0; {
 		id := left[0]
-		if int(id) >= len(clientProperties) || clientProperties[id].form == 0 || clientProperties[id].places&(1<<place) == 0 {
+		if int(id) >= len(clientProperties) || clientProperties[id].form == 0 ||
+			clientProperties[id].places&(1<<place) == 0 {
 			return nil, nil, misplaced(id, place)
 		}
 		property := &clientProperties[id]
@@ -168,7 +169,8 @@ func checkValue(id byte, value []byte) error {
 	switch id {
 	case packets.PropTopicAlias:
 		if alias := binary.BigEndian.Uint16(value); alias == 0 || alias > TopicAliasMaximum {
-			return fault(packets.ErrTopicAliasInvalid, "a Topic Alias must be from 1 to %d, not %d", TopicAliasMaximum, alias)
+			return fault(packets.ErrTopicAliasInvalid, "a Topic Alias must be from 1 to %d, not %d",
+				TopicAliasMaximum, alias)
 		}
 	case packets.PropMaximumPacketSize:
 		if binary.BigEndian.Uint32(value) == 0 {

@@ -51,7 +51,8 @@ func returnCode(code byte) byte {
 		return packets.Err3UnsupportedProtocolVersion.Code
 	case packets.ErrClientIdentifierNotValid.Code:
 		return packets.Err3ClientIdentifierNotValid.Code
-	case packets.ErrServerBusy.Code, packets.ErrQuotaExceeded.Code, packets.ErrServerShuttingDown.Code, packets.ErrServerUnavailable.Code:
+	case packets.ErrServerBusy.Code, packets.ErrQuotaExceeded.Code,
+		packets.ErrServerShuttingDown.Code, packets.ErrServerUnavailable.Code:
 		return packets.Err3ServerUnavailable.Code
 	}
 	return packets.Err3NotAuthorized.Code

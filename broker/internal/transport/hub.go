@@ -79,7 +79,8 @@ const manyWoken = 128
 // call of a [Handler], the hub flushes by itself.
 func (h *Hub) Flush() {
 	n, helpers := h.waking.Load(), h.helpers.Load()
-	if n > manyWoken*(helpers+1) && int(helpers)+1 < runtime.GOMAXPROCS(0) && h.helpers.CompareAndSwap(helpers, helpers+1) {
+	if n > manyWoken*(helpers+1) && int(helpers)+1 < runtime.GOMAXPROCS(0) &&
+		h.helpers.CompareAndSwap(helpers, helpers+1) {
 		go func() {
 			h.Flush()
 			h.helpers.Add(-1)

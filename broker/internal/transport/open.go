@@ -45,7 +45,8 @@ func (h *Hub) Open(ctx context.Context, tcp net.Conn, layers Layers) (*Conn, err
 	var secure *tls.Conn
 	if layers.TLS != nil {
 		var err error
-		if secure, err = h.handshakes.shake(ctx, bottom, layers.TLS); err != nil {
+		secure, err = h.handshakes.shake(ctx, bottom, layers.TLS)
+		if err != nil {
 			return nil, err
 		}
 		stream, c.Certificates = secure, secure.ConnectionState().PeerCertificates

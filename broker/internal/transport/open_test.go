@@ -18,7 +18,9 @@ import (
 func upgradeOver(conn net.Conn, origin string) (*websocket.Conn, error) {
 	dial := func(context.Context, string, string) (net.Conn, error) { return conn, nil }
 	options := &websocket.DialOptions{
-		HTTPClient: &http.Client{Transport: &http.Transport{DialContext: dial}}, Subprotocols: []string{"mqtt"}, HTTPHeader: http.Header{},
+		HTTPClient:   &http.Client{Transport: &http.Transport{DialContext: dial}},
+		Subprotocols: []string{"mqtt"},
+		HTTPHeader:   http.Header{},
 	}
 	if origin != "" {
 		options.HTTPHeader.Set("Origin", origin)
@@ -30,8 +32,10 @@ func upgradeOver(conn net.Conn, origin string) (*websocket.Conn, error) {
 func TestAConnectionKnowsItsOtherEnd(t *testing.T) {
 	eachWay(t, func(t *testing.T, b *bed) {
 		c, p := b.connect(echo)
-		if got, want := p.conn.Remote.String(), c.tcp.LocalAddr().String(); got != want || p.conn.Page != nil || p.conn.Certificates != nil {
-			t.Errorf("it comes from %s with page %v and certificates %v, want only %s", got, p.conn.Page, p.conn.Certificates, want)
+		if got, want := p.conn.Remote.String(), c.tcp.LocalAddr().String(); got != want ||
+			p.conn.Page != nil || p.conn.Certificates != nil {
+			t.Errorf("it comes from %s with page %v and certificates %v, want only %s",
+				got, p.conn.Page, p.conn.Certificates, want)
 		}
 	})
 }
@@ -108,7 +112,8 @@ func TestAPageIsJudgedInLowerCase(t *testing.T) {
 	}
 
 	_, serverErr, clientErr = open("https://other.example")
-	if serverErr == nil || !strings.Contains(serverErr.Error(), "websocket.origins") || clientErr == nil || !strings.Contains(clientErr.Error(), "403") {
+	if serverErr == nil || !strings.Contains(serverErr.Error(), "websocket.origins") ||
+		clientErr == nil || !strings.Contains(clientErr.Error(), "403") {
 		t.Errorf("another origin gave %v, and its client %v", serverErr, clientErr)
 	}
 }

@@ -46,7 +46,8 @@ func (p *poller) adopt(c *Conn, tcp *net.TCPConn, secure *tls.Conn) medium {
 	s := &polled{conn: c, secure: secure, loop: p.loops[p.turn.Add(1)%uint32(len(p.loops))]}
 	s.state.Store(owned)
 	var err error
-	if s.fd, err = duplicate(tcp); err != nil {
+	s.fd, err = duplicate(tcp)
+	if err != nil {
 		return nil
 	}
 	if s.loop.add(s) != nil {

@@ -73,7 +73,8 @@ func newLoop(h *Hub) (*loop, error) {
 	_ = unix.SetNonblock(fd, true) // it cannot fail on a new descriptor
 	l := &loop{hub: h, fd: fd, marked: make(chan struct{}, 1), sockets: map[int32]*polled{}}
 	l.epoll = os.NewFile(uintptr(fd), "epoll")
-	if l.marker, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
+	l.marker, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	if err != nil {
 		l.epoll.Close()
 		return nil, os.NewSyscallError("eventfd", err)
 	}
@@ -159,7 +160,8 @@ func (l *loop) run() {
 	_ = raw.Read(func(fd uintptr) (done bool) { // it returns when the poller stops
 		yielded = time.Time{}
 		for {
-			n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd, uintptr(unsafe.Pointer(&events)), roundLength, 0, 0, 0)
+			n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, fd,
+				uintptr(unsafe.Pointer(&events)), roundLength, 0, 0, 0)
 			if errno == unix.EINTR {
 				continue
 			}

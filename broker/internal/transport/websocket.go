@@ -16,7 +16,8 @@ import (
 	"github.com/coder/websocket"
 )
 
-var errNoWebSocket = errors.New("no WebSocket request came; plain MQTT needs a listener without websocket, and wss:// one with tls")
+var errNoWebSocket = errors.New("no WebSocket request came; " +
+	"plain MQTT needs a listener without websocket, and wss:// one with tls")
 
 // A Page is where a browser says that a WebSocket comes from and goes to, in lower case.
 type Page struct{ Origin, Host string }
@@ -61,7 +62,9 @@ func (c *Conn) upgrade(ctx context.Context, stream net.Conn, admits func(*Page) 
 	return newWebSocket(ws, &c.hub.running), nil
 }
 
-func (c *Conn) acceptWebSocket(w http.ResponseWriter, r *http.Request, admits func(*Page) bool) (*websocket.Conn, error) {
+func (c *Conn) acceptWebSocket(
+	w http.ResponseWriter, r *http.Request, admits func(*Page) bool,
+) (*websocket.Conn, error) {
 	if origin := r.Header.Get("Origin"); origin != "" {
 		c.Page = &Page{strings.ToLower(origin), strings.ToLower(r.Host)}
 		if !admits(c.Page) {
@@ -69,7 +72,10 @@ func (c *Conn) acceptWebSocket(w http.ResponseWriter, r *http.Request, admits fu
 			return nil, fmt.Errorf("origin %.200q is not listed in websocket.origins", origin)
 		}
 	}
-	return websocket.Accept(w, r, &websocket.AcceptOptions{Subprotocols: []string{"mqtt", "mqttv3.1"}, InsecureSkipVerify: true})
+	return websocket.Accept(w, r, &websocket.AcceptOptions{
+		Subprotocols:       []string{"mqtt", "mqttv3.1"},
+		InsecureSkipVerify: true,
+	})
 }
 
 // A readAhead is a connection with the bytes put back that were taken from it.

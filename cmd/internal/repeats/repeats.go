@@ -16,7 +16,8 @@ func Check(flags *pflag.FlagSet, args []string) error {
 	return reader.ParseAll(args, func(flag *pflag.Flag, value string) error {
 		_, isList := flag.Value.(pflag.SliceValue)
 		if earlier, repeated := given[flag.Name]; repeated && !isList && earlier != value {
-			return fmt.Errorf("--%s takes one value, and is given different ones; keep the one that you mean", flag.Name)
+			return fmt.Errorf("--%s takes one value, and is given different ones; keep the one that you mean",
+				flag.Name)
 		}
 		given[flag.Name] = value
 		return nil

@@ -16,8 +16,15 @@ func TestDurationsAreReadAsPeopleTypeThem(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"500ms": 500 * time.Millisecond, "1h30m": 90 * time.Minute, "+1.5s": 1500 * time.Millisecond, "3µs": 3000,
 		"2d": 2 * day, "1w": 7 * day, "1.5d": 36 * time.Hour, "1w2d3h": 9*day + 3*time.Hour,
-		"1 min": time.Minute, "2 Hours 5 minutes": 125 * time.Minute, "10\u00a0s": 10 * time.Second, " 30S\r\n": 30 * time.Second,
-		"90": 90 * time.Second, ".5": 500 * time.Millisecond, "0.3": 300 * time.Millisecond, "5.": 5 * time.Second, "0h5m": 5 * time.Minute,
+		"1 min":             time.Minute,
+		"2 Hours 5 minutes": 125 * time.Minute,
+		"10\u00a0s":         10 * time.Second,
+		" 30S\r\n":          30 * time.Second,
+		"90":                90 * time.Second,
+		".5":                500 * time.Millisecond,
+		"0.3":               300 * time.Millisecond,
+		"5.":                5 * time.Second,
+		"0h5m":              5 * time.Minute,
 	} {
 		if got, err := duration.Parse(text); got != want || err != nil {
 			t.Errorf("%q is %v, %v; want %v", text, got, err, want)
@@ -41,7 +48,12 @@ func TestARefusalNamesItsCause(t *testing.T) {
 
 func TestFormatLeavesOutWhatIsZero(t *testing.T) {
 	for want, d := range map[string]time.Duration{
-		"0s": 0, "250ms": 250 * time.Millisecond, "2m": 2 * time.Minute, "1m10s": 70 * time.Second, "14d": 14 * day, "1d5s": day + 5*time.Second,
+		"0s":    0,
+		"250ms": 250 * time.Millisecond,
+		"2m":    2 * time.Minute,
+		"1m10s": 70 * time.Second,
+		"14d":   14 * day,
+		"1d5s":  day + 5*time.Second,
 	} {
 		if got := duration.Format(d); got != want {
 			t.Errorf("%v is written %q, want %q", d, got, want)

@@ -9,7 +9,10 @@ import (
 func TestEachVisitsEveryIndexOnce(t *testing.T) {
 	for n := range 70 {
 		visits := make([]int, n)
-		if err := Each(n, func(i int) error { visits[i]++; return nil }); err != nil || !slices.Equal(visits, slices.Repeat([]int{1}, n)) {
+		if err := Each(n, func(i int) error {
+			visits[i]++
+			return nil
+		}); err != nil || !slices.Equal(visits, slices.Repeat([]int{1}, n)) {
 			t.Errorf("n = %d: visits %v, error %v", n, visits, err)
 		}
 	}

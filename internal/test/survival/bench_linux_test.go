@@ -62,7 +62,12 @@ func BenchmarkFlash(b *testing.B) {
 		c := mqtt.Dial(b, s.Address, mqtt.Options{})
 		written := func() float64 { return kernelCount(b, s, "io", "write_bytes") }
 		publish := func(topic string, n int, qos byte) {
-			c.PublishMessage(mqtt.Message{Topic: topic, Payload: fmt.Sprintf("%08d%s", n, padding), QoS: qos, Retain: true})
+			c.PublishMessage(mqtt.Message{
+				Topic:   topic,
+				Payload: fmt.Sprintf("%08d%s", n, padding),
+				QoS:     qos,
+				Retain:  true,
+			})
 		}
 		for n := range 10_000 {
 			publish(fmt.Sprint("plant/setup/", n), n, 0)
@@ -100,7 +105,8 @@ var memoryLoads = map[string]func(b *testing.B, address string){
 	"outcomes": func(b *testing.B, address string) {
 		c, value := mqtt.Dial(b, address, mqtt.Options{Version: 5}), strings.Repeat("v", megabyte)
 		for n := range 200 {
-			c.Publish("attesa/wait", fmt.Sprintf(`{"id":"job%d","message_class":"job.%[1]d","durable":true,"reply_to":"attesa/reply/gw"}`, n))
+			c.Publish("attesa/wait", fmt.Sprintf(`{"id":"job%d",`+
+				`"message_class":"job.%[1]d","durable":true,"reply_to":"attesa/reply/gw"}`, n))
 			offer(c, mqtt.Message{Topic: fmt.Sprint("job/", n), Payload: value})
 		}
 	},

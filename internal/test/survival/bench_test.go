@@ -20,12 +20,14 @@ func publishMany(b *testing.B, c *mqtt.Client, topic string, messages, window in
 	for sent, acknowledged := 0, 0; acknowledged < messages; {
 		var out []mqtt.Packet
 		for ; sent < messages && sent-acknowledged < window; sent++ {
-			out = append(out, c.Packet(mqtt.Message{Topic: topic, Payload: fmt.Sprintf("%08d%s", sent+1, padding), QoS: 1}))
+			out = append(out,
+				c.Packet(mqtt.Message{Topic: topic, Payload: fmt.Sprintf("%08d%s", sent+1, padding), QoS: 1}))
 		}
 		err := c.TrySend(out...)
 		for n := max(1, (sent-acknowledged)/2); n > 0 && err == nil; n-- {
 			var p mqtt.Packet
-			if p, err = c.TryRead(); err == nil && (p.Type != mqtt.Puback || refused(p)) {
+			p, err = c.TryRead()
+			if err == nil && (p.Type != mqtt.Puback || refused(p)) {
 				err = fmt.Errorf("got the packet %d %q", p.Type, p.Body)
 			}
 			acknowledged++
@@ -70,7 +72,8 @@ func serveWith(b *testing.B, dir, yaml string) *testbed.Server {
 func BenchmarkQoS1(b *testing.B) {
 	attesa := func(b *testing.B) string { return testbed.Serve(b, testbed.Listen, "--data-dir", b.TempDir()).Address }
 	mosquitto := func(b *testing.B) string {
-		return peers.StartOpenMosquitto(b, "persistence true\npersistence_location "+b.TempDir()+"/\nset_tcp_nodelay true\nmax_queued_messages 0\nmax_inflight_messages 1024").Address
+		return peers.StartOpenMosquitto(b, "persistence true\npersistence_location "+b.TempDir()+
+			"/\nset_tcp_nodelay true\nmax_queued_messages 0\nmax_inflight_messages 1024").Address
 	}
 	for _, window := range []int{1, 64} {
 		for _, c := range []struct {
@@ -80,7 +83,8 @@ func BenchmarkQoS1(b *testing.B) {
 		}{{"unstored", attesa, false}, {"stored", attesa, true}, {"mosquitto", mosquitto, true}} {
 			b.Run(fmt.Sprint("in_flight=", window, "/", c.name), func(b *testing.B) {
 				address := c.start(b)
-				subscriber, publisher := mqtt.Dial(b, address, mqtt.Options{ClientID: "historian", Persistent: c.stored}), mqtt.Dial(b, address, mqtt.Options{})
+				subscriber := mqtt.Dial(b, address, mqtt.Options{ClientID: "historian", Persistent: c.stored})
+				publisher := mqtt.Dial(b, address, mqtt.Options{})
 				subscriber.Subscribe("plant/a", 1)
 				var receiving sync.WaitGroup
 				b.ResetTimer()

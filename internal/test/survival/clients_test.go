@@ -79,7 +79,14 @@ func (m *meter) packet(f flight, again bool) mqtt.Packet {
 	if f.released {
 		return answer(mqtt.Pubrel, idOf(f.number))
 	}
-	return mqtt.Message{Topic: m.topic, Payload: reading(f.number), QoS: m.qos, Retain: m.retain, Dup: again, ID: idOf(f.number)}.Packet(m.version)
+	return mqtt.Message{
+		Topic:   m.topic,
+		Payload: reading(f.number),
+		QoS:     m.qos,
+		Retain:  m.retain,
+		Dup:     again,
+		ID:      idOf(f.number),
+	}.Packet(m.version)
 }
 
 func (m *meter) options() mqtt.Options {

@@ -16,8 +16,9 @@ import (
 )
 
 var (
-	crashes = flag.Int("crashes", defaultCrashes(), "how often to kill the service, and a quarter as often to cut its power")
-	seed    = flag.Uint64("seed", 12, "chooses the moments of the crashes")
+	crashes = flag.Int("crashes", defaultCrashes(),
+		"how often to kill the service, and a quarter as often to cut its power")
+	seed = flag.Uint64("seed", 12, "chooses the moments of the crashes")
 )
 
 func defaultCrashes() int {
@@ -46,7 +47,11 @@ func newPlant(t *testing.T) *plant {
 		},
 		historians: []*historian{
 			newHistorian(mqtt.Options{ClientID: "plain"}),
-			newHistorian(mqtt.Options{ClientID: "narrow", Version: 5, Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(20)}}),
+			newHistorian(mqtt.Options{
+				ClientID:   "narrow",
+				Version:    5,
+				Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(20)},
+			}),
 			newHistorian(mqtt.Options{ClientID: "away"}),
 		},
 	}

@@ -32,7 +32,8 @@ func TestADirectoryOfFormat2StillOpens(t *testing.T) {
 		t.Fatalf("got the packet %d, %v", p.Type, err)
 	}
 	m := expect(historian, "plant/a", "unacknowledged")
-	if !m.Dup || m.QoS != 1 || m.Properties.Text(mqtt.ContentType) != "text/plain" || string(m.Properties[mqtt.SubscriptionID]) != "\x05" {
+	if !m.Dup || m.QoS != 1 || m.Properties.Text(mqtt.ContentType) != "text/plain" ||
+		string(m.Properties[mqtt.SubscriptionID]) != "\x05" {
 		t.Errorf("got %+v", m)
 	}
 	expect(historian, "plant/b", "\xff"+padding)
@@ -48,18 +49,26 @@ func TestADirectoryOfFormat2StillOpens(t *testing.T) {
 
 	c := b.Dial(mqtt.Options{Version: 5})
 	c.Subscribe("boiler/#", 1)
-	if m := expect(c, "boiler/mode", "eco"); !m.Retain || m.Properties[mqtt.MessageExpiry] == nil || m.Properties.Text(mqtt.ContentType) != "text/plain" {
+	if m := expect(c, "boiler/mode", "eco"); !m.Retain || m.Properties[mqtt.MessageExpiry] == nil ||
+		m.Properties.Text(mqtt.ContentType) != "text/plain" {
 		t.Errorf("got %+v", m)
 	}
 	c.Subscribe("attesa/reply/gw", 1)
 	c.Publish("attesa/wait", endedWait)
-	expect(c, "attesa/reply/gw", `{"id":"ended","status":"matched","value":["42"],"message_class":["order"],"topic":"order"}`)
+	expect(c, "attesa/reply/gw", `{"id":"ended","status":"matched",`+
+		`"value":["42"],"message_class":["order"],"topic":"order"}`)
 	c.Publish("washer", `{"power":2}`)
-	expect(c, "attesa/reply/gw", `{"id":"pending","status":"matched","value":["{\"power\":2}"],"message_class":["washer"],"topic":"washer","gap":true}`)
+	expect(c, "attesa/reply/gw", `{"id":"pending","status":"matched",`+
+		`"value":["{\"power\":2}"],"message_class":["washer"],"topic":"washer","gap":true}`)
 }
 
 const endedWait = `{"id":"ended","message_class":"order","durable":true,"reply_to":"attesa/reply/gw"}`
 
 func lasting(id string) mqtt.Options {
-	return mqtt.Options{Version: 5, ClientID: id, Persistent: true, Properties: mqtt.Properties{mqtt.SessionExpiry: mqtt.Uint32(1<<32 - 1)}}
+	return mqtt.Options{
+		Version:    5,
+		ClientID:   id,
+		Persistent: true,
+		Properties: mqtt.Properties{mqtt.SessionExpiry: mqtt.Uint32(1<<32 - 1)},
+	}
 }

@@ -28,13 +28,18 @@ func TestAFullDiskRefusesClearlyAndRecoversWhenAQueueIsDrained(t *testing.T) {
 	p := b.Dial(mqtt.Options{Version: 5})
 	p.Publish("alarms", "kept")
 	publish := func(n int) mqtt.Ack {
-		return p.PublishMessage(mqtt.Message{Topic: "plant/a", Payload: fmt.Sprint(n, strings.Repeat(" ", 20_000)), QoS: 1})
+		return p.PublishMessage(mqtt.Message{
+			Topic:   "plant/a",
+			Payload: fmt.Sprint(n, strings.Repeat(" ", 20_000)),
+			QoS:     1,
+		})
 	}
 	accepted := 0
 	for publish(accepted+1).Code < 0x80 {
 		accepted++
 	}
-	if ack := publish(accepted + 2); ack.Code < 0x80 || !strings.Contains(ack.Properties.Text(mqtt.ReasonString), "no space left on device") {
+	if ack := publish(accepted + 2); ack.Code < 0x80 ||
+		!strings.Contains(ack.Properties.Text(mqtt.ReasonString), "no space left on device") {
 		t.Errorf("after %d messages, got code %#x and %q", accepted, ack.Code, ack.Properties.Text(mqtt.ReasonString))
 	}
 	b.Log.Await(t, "data_dir cannot be written")
@@ -65,7 +70,8 @@ func TestAQoS2PublishThatAFullDiskRefusedIsNotDeliveredTwice(t *testing.T) {
 	t.Parallel()
 	d := disk.New(t)
 	b := startOn(t, d.Dir, "")
-	historian, meter := leave(t, b.Address, "historian", "plant/#", 2), mqtt.Options{ClientID: "meter", Persistent: true}
+	historian := leave(t, b.Address, "historian", "plant/#", 2)
+	meter := mqtt.Options{ClientID: "meter", Persistent: true}
 	live, c := b.Dial(mqtt.Options{}), b.Dial(meter)
 	live.Subscribe("plant/#", 2)
 	d.SetCapacity(1)

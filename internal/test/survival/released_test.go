@@ -35,7 +35,8 @@ func TestAReleasedWaitStillRemembersItsClasses(t *testing.T) {
 		c.Publish("plugs/washing-machine-100/power", `{"watts":1}`) // it never saw this one running
 		c.Publish("plugs/washing-machine-"+plug+"/power", `{"watts":2}`)
 		want := fmt.Sprintf(`{"id":"stopped","status":"matched","value":["{\"watts\":2}"],`+
-			`"message_class":["plugs.washing-machine-%s.power"],"topic":"plugs/washing-machine-%[1]s/power","gap":true}`, plug)
+			`"message_class":["plugs.washing-machine-%s.power"],`+
+			`"topic":"plugs/washing-machine-%[1]s/power","gap":true}`, plug)
 		if got := c.Next().Payload; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -35,8 +35,10 @@ func AsAuthority(c *x509.Certificate) { c.IsCA, c.BasicConstraintsValid = true, 
 func (ca *Certificate) Issue(commonName string, changes ...func(*x509.Certificate)) *Certificate {
 	ca.t.Helper()
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: commonName}, DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		Subject:     pkix.Name{CommonName: commonName},
+		DNSNames:    []string{"localhost"},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		NotBefore:   time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 	}
 	for _, change := range changes {
 		change(template)
@@ -69,7 +71,9 @@ func (ca *Certificate) Client(own *Certificate) *tls.Config {
 	c := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: "127.0.0.1"}
 	c.RootCAs.AddCert(ca.Leaf)
 	if own != nil {
-		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own.Certificate, nil }
+		c.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			return &own.Certificate, nil
+		}
 	}
 	return c
 }

@@ -28,14 +28,20 @@ func StartMochi(t testing.TB, yaml string) *Mochi {
 	log := &Log{}
 	server := mochi.New(&mochi.Options{InlineClient: true, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	hook, tcp := mochihook.New(server), listeners.NewTCP(listeners.Config{ID: "tcp", Address: "127.0.0.1:0"})
-	for _, err := range []error{server.AddHook(new(auth.AllowHook), nil), server.AddHook(hook, Config(t, yaml)), server.AddListener(tcp), server.Serve()} {
+	for _, err := range []error{
+		server.AddHook(new(auth.AllowHook), nil),
+		server.AddHook(hook, Config(t, yaml)),
+		server.AddListener(tcp),
+		server.Serve(),
+	} {
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
 	log.showOnFailure(t)
 	t.Cleanup(func() {
-		server.Listeners.ClientsWg.Wait() // the test's clients have closed, and Close can deadlock with one that is leaving
+		// the test's clients have closed, and Close can deadlock with one that is leaving
+		server.Listeners.ClientsWg.Wait()
 		server.Close()
 	})
 	return &Mochi{server, hook, tcp.Address(), log, t}

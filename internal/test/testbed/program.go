@@ -36,7 +36,8 @@ var build = sync.OnceValues(func() (path string, err error) {
 		cmd := exec.Command("go", "run", "-exec", "echo", "github.com/attesa-mqtt/attesa/cmd/attesa")
 		cmd.Dir, cmd.Env, cmd.Stderr = startDir, startEnv, os.Stderr
 		var out []byte
-		if out, err = cmd.Output(); err != nil {
+		out, err = cmd.Output()
+		if err != nil {
 			break
 		}
 		path = strings.TrimSpace(string(out))

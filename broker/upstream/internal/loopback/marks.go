@@ -19,7 +19,8 @@ const (
 	maxMarks = 1 << 16
 )
 
-var errMarkLost = errors.New("a loop-back message did not come back; the broker must let the waiter read and write everything under its prefix")
+var errMarkLost = errors.New("a loop-back message did not come back; " +
+	"the broker must let the waiter read and write everything under its prefix")
 
 // marks are the loop-back messages that a connection awaits, oldest first. One
 // comes back after all that the broker had queued when it was asked for, and so

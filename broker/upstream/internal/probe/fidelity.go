@@ -29,7 +29,8 @@ func (p *Prober) tryFidelity(ctx context.Context, d loopback.Dialer) (got replay
 		return got, false, err
 	}
 	t.Publish(stored, 0, true, []byte("probe"))
-	if got, err = t.tryReplay(stored); err != nil {
+	got, err = t.tryReplay(stored)
+	if err != nil {
 		return got, false, err
 	}
 	t.Publish(stored, 0, true, nil)
@@ -44,13 +45,16 @@ func (p *Prober) tryFidelity(ctx context.Context, d loopback.Dialer) (got replay
 		return got, false, ctx.Err()
 	}
 	if losesDots {
-		p.Log.Warn("the upstream broker does not keep the dots in a topic; filters that have one within a level are refused as unsupported", "url", d.URL)
+		p.Log.Warn("the upstream broker does not keep the dots in a topic; "+
+			"filters that have one within a level are refused as unsupported", "url", d.URL)
 	}
 	switch got {
 	case replaysExact:
-		p.Log.Warn("the upstream broker replays no retained message to a wildcard; retained waits are refused as unsupported, unless they name one topic", "url", d.URL)
+		p.Log.Warn("the upstream broker replays no retained message to a wildcard; "+
+			"retained waits are refused as unsupported, unless they name one topic", "url", d.URL)
 	case replaysNone:
-		p.Log.Warn("the upstream broker replays retained messages late or never; retained waits are refused as unsupported", "url", d.URL)
+		p.Log.Warn("the upstream broker replays retained messages late or never; "+
+			"retained waits are refused as unsupported", "url", d.URL)
 	}
 	return got, losesDots, nil
 }

@@ -20,7 +20,8 @@ type Prober struct {
 // Probe finds out how a broker behaves, and returns once the prefix is free.
 func (p *Prober) Probe(ctx context.Context, d loopback.Dialer, others *standby.Watch) (q Quirks, err error) {
 	if !p.faithful {
-		if q.replay, q.losesDots, err = p.tryFidelity(ctx, d); err != nil {
+		q.replay, q.losesDots, err = p.tryFidelity(ctx, d)
+		if err != nil {
 			return q, err
 		}
 		p.faithful = q.replay == replaysAll && !q.losesDots
@@ -43,7 +44,8 @@ func (p *Prober) Probe(ctx context.Context, d loopback.Dialer, others *standby.W
 		return q, err
 	}
 	if !q.LeavesPartly { // NATS, on which QoS 1 is costly, hangs up rather than drop
-		if q.CountsMatches, err = t.tryPacketIDs(q.Echoes); err != nil {
+		q.CountsMatches, err = t.tryPacketIDs(q.Echoes)
+		if err != nil {
 			return q, err
 		}
 	}

@@ -92,9 +92,11 @@ func (q Quirks) WouldMiss(conditions []wire.Condition) *wire.Error {
 		switch f := subscriptions.Narrowest(c); {
 		case !c.Retained:
 		case q.replay == replaysNone:
-			return wire.Errorf(wire.Unsupported, "the upstream broker does not reliably replay retained messages; wait without retained")
+			return wire.Errorf(wire.Unsupported,
+				"the upstream broker does not reliably replay retained messages; wait without retained")
 		case q.replay == replaysExact && strings.ContainsAny(f.TopicFilter(), "+#"):
-			return wire.Errorf(wire.Unsupported, "filter %q: the upstream broker replays no retained message to a wildcard; name one topic, with slashes", f)
+			return wire.Errorf(wire.Unsupported, "filter %q: the upstream broker replays "+
+				"no retained message to a wildcard; name one topic, with slashes", f)
 		}
 	}
 	return nil

@@ -22,8 +22,11 @@ const maxBatch = 64
 const maxLeftovers = 1000
 
 var (
-	errTooManyRetained = wire.Errorf(wire.Limit, "the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
-	errPartialReplay   = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker queues, so some may be missing; narrow it, or raise the broker's max_queued_messages, and upstream.max_queued_messages with it")
+	errTooManyRetained = wire.Errorf(wire.Limit,
+		"the retained messages that match are over limits.max_retained or limits.max_retained_bytes; narrow the filter")
+	errPartialReplay = wire.Errorf(wire.Limit, "the filter has more retained messages than the upstream broker "+
+		"queues, so some may be missing; "+
+		"narrow it, or raise the broker's max_queued_messages, and upstream.max_queued_messages with it")
 )
 
 // A reader gets retained messages on a connection of its own. On the session's,
@@ -128,7 +131,8 @@ func (r *reader) read(batch []*lookup) error {
 			l.reading, l.partial = false, partial
 			l.alone = l.alone || partial && l.shares
 			if slices.Contains(refused, f) {
-				l.failure = wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", f)
+				l.failure = wire.Errorf(wire.NotAuthorized,
+					"the upstream broker refused the waiter a subscription to %q", f)
 			}
 		}
 	}
@@ -170,7 +174,8 @@ func (r *reader) hearStored(in mqttconn.Message) {
 		switch {
 		case !s.reading || s.alone || s.failure != nil:
 		case skipped:
-			s.failure = wire.Errorf(wire.Limit, "a retained message that might match is over limits.max_packet_size (%s)", limit.MaxPacketSize)
+			s.failure = wire.Errorf(wire.Limit,
+				"a retained message that might match is over limits.max_packet_size (%s)", limit.MaxPacketSize)
 		case !s.condition.Heeds(&read):
 		case s.shares && r.bytes+size > limit.MaxRetainedBytes:
 			s.alone = true
@@ -194,7 +199,9 @@ func (r *reader) finish(batch []*lookup, err error) {
 	}
 	for _, l := range batch {
 		r.mu.Lock()
-		ended, stored, failure := l.hasEnded(), l.result(), l.failure
+		ended := l.hasEnded()
+		stored := l.result()
+		failure := l.failure
 		again := !ended && l.alone && failure == nil && err == nil
 		if again {
 			l.start()
@@ -203,7 +210,8 @@ func (r *reader) finish(batch []*lookup, err error) {
 		}
 		r.mu.Unlock()
 		if err != nil {
-			failure = wire.Errorf(wire.Unsupported, "the waiter could not read retained messages on a second connection to the upstream broker; its log says why")
+			failure = wire.Errorf(wire.Unsupported, "the waiter could not read retained "+
+				"messages on a second connection to the upstream broker; its log says why")
 		}
 		if ended || again {
 			continue

@@ -17,7 +17,8 @@ import (
 )
 
 // ErrRival is why a waiter does not serve.
-var ErrRival = errors.New("another waiter serves this prefix; this one stands by until that one stops, unless you give it a waiter.prefix of its own")
+var ErrRival = errors.New("another waiter serves this prefix; " +
+	"this one stands by until that one stops, unless you give it a waiter.prefix of its own")
 
 // CallTopic is where a waiter asks whether another serves the prefix.
 func CallTopic(prefix wire.Prefix) string { return loopback.Topic(prefix, "call") }

@@ -33,7 +33,8 @@ func Check(prefix wire.Prefix, conditions []wire.Condition) *wire.Error {
 	for i := range conditions {
 		for _, f := range conditions[i].Filters {
 			if len(pathOf(f)) == 0 || prefix.Reserves(f.TopicFilter()) {
-				return wire.Errorf(wire.Unsupported, "filter %q: on an upstream broker a filter must start with a name, as in plant.*.alarm", f)
+				return wire.Errorf(wire.Unsupported,
+					"filter %q: on an upstream broker a filter must start with a name, as in plant.*.alarm", f)
 			}
 		}
 	}

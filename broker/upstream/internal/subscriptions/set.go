@@ -186,7 +186,9 @@ func (set *Set) Connect(orders Subscriber, leavesPartly bool) {
 	for _, s := range set.shares {
 		s.pinned, s.joining = 0, 0
 	}
-	set.orders, set.leavesPartly, set.pinned = orders, leavesPartly, 0
+	set.orders = orders
+	set.leavesPartly = leavesPartly
+	set.pinned = 0
 	set.cover(&set.root)
 }
 

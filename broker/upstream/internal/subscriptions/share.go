@@ -41,9 +41,11 @@ func (set *Set) admit(user string, t *Tree, l *limits.Limits) *wire.Error {
 	case l == nil, own.needs[t] > 0, t.within(func(at *Tree) bool { return at.permanent || at.pinned }):
 		return nil
 	case isFull(l.MaxSubscriptionsPerClient, len(own.needs), own.pinned, own.joining):
-		return wire.Errorf(wire.Limit, "this user's waits already need limits.max_subscriptions_per_client (%d) trees of the upstream broker; %s", l.MaxSubscriptionsPerClient, hint)
+		return wire.Errorf(wire.Limit, "this user's waits already need limits.max_subscriptions_per_client "+
+			"(%d) trees of the upstream broker; %s", l.MaxSubscriptionsPerClient, hint)
 	case !t.isNeeded() && isFull(l.MaxSubscriptions, set.needed, set.pinned, set.root.joiningBelow):
-		return wire.Errorf(wire.Limit, "waits already need limits.max_subscriptions (%d) trees of the upstream broker; %s", l.MaxSubscriptions, hint)
+		return wire.Errorf(wire.Limit, "waits already need limits.max_subscriptions "+
+			"(%d) trees of the upstream broker; %s", l.MaxSubscriptions, hint)
 	default:
 		return nil
 	}

@@ -8,15 +8,22 @@ import (
 func TestASlipInATestGetsItsLikelySpelling(t *testing.T) {
 	for test, want := range map[string]string{
 		"a=1 && b=2": "--where a=1 --where b=2?", "a=1&&b>2&&c=3": "--where a=1 --where 'b>2' --where c=3?",
-		"a=1 AND b=2": "--where a=1 --where b=2?", "a=1,b=2": "--where a=1 --where b=2?", `a="x" && b="y"`: `--where 'a="x"' --where 'b="y"'?`,
-		"a=1 || a=2": `"in"`, "a=1||2": `"in"`, "a=1 or b=2": "any_of", "'a=1'": "--where a=1?", "s='ok'": "--where s=ok?",
+		"a=1 AND b=2":    "--where a=1 --where b=2?",
+		"a=1,b=2":        "--where a=1 --where b=2?",
+		`a="x" && b="y"`: `--where 'a="x"' --where 'b="y"'?`,
+		"a=1 || a=2":     `"in"`,
+		"a=1||2":         `"in"`,
+		"a=1 or b=2":     "any_of",
+		"'a=1'":          "--where a=1?",
+		"s='ok'":         "--where s=ok?",
 	} {
 		if got := adviceOnTest("--where", test); !strings.Contains(got, want) {
 			t.Errorf("%s gets %q, want %s", test, got, want)
 		}
 	}
 	for _, test := range []string{
-		"a=1", "t=18,5", "url=a?b=c&d=e", "dish=fish and chips", "s=this or that", `s="a=1 && b=2"`, `{"s":"a=1 && b=2"}`, ".=<b>",
+		"a=1", "t=18,5", "url=a?b=c&d=e", "dish=fish and chips", "s=this or that",
+		`s="a=1 && b=2"`, `{"s":"a=1 && b=2"}`, ".=<b>",
 	} {
 		if got := adviceOnTest("--where", test); got != "" {
 			t.Errorf("%s is sound, but gets %q", test, got)
@@ -26,7 +33,18 @@ func TestASlipInATestGetsItsLikelySpelling(t *testing.T) {
 
 func TestAThresholdIsANumberAsPeopleTypeIt(t *testing.T) {
 	for text, want := range map[string]string{
-		".5": "0.5", "-.5": "-0.5", "5.": "5", "+5": "5", "007": "7", "0": "0", "100": "100", "0.05": "0.05", "1e3": "1e3", ".": ".", "": "", "5,5": "5,5",
+		".5":   "0.5",
+		"-.5":  "-0.5",
+		"5.":   "5",
+		"+5":   "5",
+		"007":  "7",
+		"0":    "0",
+		"100":  "100",
+		"0.05": "0.05",
+		"1e3":  "1e3",
+		".":    ".",
+		"":     "",
+		"5,5":  "5,5",
 	} {
 		if got := asJSONNumber(text); got != want {
 			t.Errorf("%q is %q, want %q", text, got, want)

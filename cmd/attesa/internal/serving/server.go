@@ -53,7 +53,8 @@ func startServer(cfg *config.Config, stderr io.Writer) (*server, error) {
 	}
 	try := exampleWait(cfg, urls)
 	if cfg.HTTP != nil {
-		if s.http, err = web.Start(cfg, s.broker.Waiter(), s.log); err != nil {
+		s.http, err = web.Start(cfg, s.broker.Waiter(), s.log)
+		if err != nil {
 			err = withRemedy(err, "Choose another port, as in --http 127.0.0.1:8081.")
 			return nil, errors.Join(err, s.broker.Close())
 		}

@@ -67,7 +67,12 @@ func Under(t testing.TB, dir string) *Disk {
 	}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && !entry.IsDir() {
-			d.files[filepath.Join(dir, entry.Name())] = &file{disk: d, size: info.Size(), synced: info.Size(), listed: true}
+			d.files[filepath.Join(dir, entry.Name())] = &file{
+				disk:   d,
+				size:   info.Size(),
+				synced: info.Size(),
+				listed: true,
+			}
 		}
 	}
 	t.Cleanup(log.Mount(dir, d))
@@ -141,7 +146,8 @@ func (d *Disk) fileAt(path string) *file {
 func (d *Disk) OpenFile(path string, flag int) (log.File, error) {
 	h := &handle{}
 	err := d.change(Open, func() (err error) {
-		if h.File, err = (log.OS{}).OpenFile(path, flag); err != nil {
+		h.File, err = (log.OS{}).OpenFile(path, flag)
+		if err != nil {
 			return err
 		}
 		h.file = d.fileAt(path)

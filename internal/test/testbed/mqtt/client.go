@@ -61,7 +61,12 @@ func (o Options) Packet() Packet {
 			login = append(login, String(text)...)
 		}
 	}
-	return Packet{Connect, 0, slices.Concat(String("MQTT"), []byte{version, flags}, Uint16(o.Keepalive), properties, String(o.ClientID), will, login)}
+	return Packet{
+		Connect,
+		0,
+		slices.Concat(String("MQTT"), []byte{version, flags}, Uint16(o.Keepalive),
+			properties, String(o.ClientID), will, login),
+	}
 }
 
 // A Refusal is a CONNACK's return or reason code, other than success.
@@ -199,7 +204,8 @@ func (c *Client) TryPublish(m Message) (Ack, error) {
 	var ack Ack
 	for err == nil && m.QoS > 0 && ack.ID != m.ID {
 		var p Packet
-		if p, err = c.await(Puback + m.QoS - 1); err == nil {
+		p, err = c.await(Puback + m.QoS - 1)
+		if err == nil {
 			ack = decodeAck(p)
 		}
 	}

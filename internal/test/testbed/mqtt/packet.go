@@ -154,7 +154,8 @@ func (m Message) Packet(version byte) Packet {
 
 func decodeMessage(p Packet, version byte) Message {
 	end := 2 + int(binary.BigEndian.Uint16(p.Body))
-	m, rest := Message{Topic: string(p.Body[2:end]), QoS: p.Flags >> 1 & 3, Retain: p.Flags&1 != 0, Dup: p.Flags&8 != 0}, p.Body[end:]
+	m := Message{Topic: string(p.Body[2:end]), QoS: p.Flags >> 1 & 3, Retain: p.Flags&1 != 0, Dup: p.Flags&8 != 0}
+	rest := p.Body[end:]
 	if m.QoS > 0 {
 		m.ID, rest = binary.BigEndian.Uint16(rest), rest[2:]
 	}

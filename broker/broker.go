@@ -102,6 +102,9 @@ func (s *server) policy() *access.Policy { return s.Waiter.Settings().Access }
 // Flush starts writing what has been queued.
 func (s *server) Flush() { s.hub.Flush() }
 
+// CatchUp calls done once all that has reached the clients' sockets has been handled.
+func (s *server) CatchUp(done func()) { s.hub.CatchUp(done) }
+
 func (s *server) Restore(contents *store.Contents) (err error) {
 	s.pool.Limits, s.pool.Flush, s.pool.Stats, s.pool.Log, s.pool.Store = s.limits, s.hub.Flush, s.Stats, s.Log, s.Store
 	s.sessions = session.NewRegistry(host{s}, &s.pool)

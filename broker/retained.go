@@ -2,7 +2,6 @@ package broker
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -94,27 +93,38 @@ func (h host) Replay(sub *session.Subscription) (slow func()) {
 
 // Retained calls use with the stored messages that the conditions ask for. The
 // durable waits that a start resumes are not shown the wills of the stop.
-func (s *server) Retained(conditions []wire.Condition, use func([]wire.Message)) {
+func (s *server) Retained(conditions []wire.Condition, use func(link.Retained)) {
 	var filters []class.Filter
 	for _, c := range conditions {
 		if c.Retained {
 			filters = append(filters, c.Filters[0])
 		}
 	}
-	// The room is made before the lock is taken, which for many takes the longest.
-	n := 0
-	for _, f := range filters {
-		s.retained.Replay(f, func(*route.Message) bool { n++; return true })
-	}
-	n += n / 64
-	prefix, stored, classes := s.Waiter.Settings().Prefix, make([]wire.Message, 0, n), make([]class.Class, 0, n)
-	s.retained.Snapshot(filters, func(found []*route.Message) {
-		for _, m := range found {
-			if prefix.IsMessage(m.Class.Topic()) && (!m.StopWill || s.serving.Load()) {
-				classes = append(classes, m.Class)
-				stored = append(stored, wire.Message{Classes: slices.Clip(classes[len(classes)-1:]), Payload: m.Payload.Shared, Plain: true})
-			}
+	prefix, stopWills := s.Waiter.Settings().Prefix, s.serving.Load()
+	s.retained.Snapshot(filters, func(found []*route.Message, later *route.Lookup) {
+		if later == nil {
+			use(link.Retained{Messages: storedForWaits(found, prefix, stopWills)})
+			return
 		}
-		use(stored)
+		use(link.Retained{Decline: later.Decline, Find: func() ([]wire.Message, *wire.Error) {
+			found, err := later.Find()
+			if err != nil {
+				return nil, wire.Errorf(wire.Limit, "%v; send the request again", err)
+			}
+			return storedForWaits(found, prefix, stopWills), nil
+		}})
 	})
+}
+
+// storedForWaits returns those of the retained messages that waits may see, in their form.
+func storedForWaits(found []*route.Message, prefix wire.Prefix, stopWills bool) []wire.Message {
+	stored := make([]wire.Message, 0, len(found))
+	classes := make([]class.Class, len(found))
+	for i, m := range found {
+		if prefix.IsMessage(m.Class.Topic()) && (stopWills || !m.StopWill) {
+			classes[i] = m.Class
+			stored = append(stored, wire.Message{Classes: classes[i : i+1 : i+1], Payload: m.Payload.Shared, Plain: true})
+		}
+	}
+	return stored
 }

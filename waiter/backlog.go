@@ -13,18 +13,9 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
-// offerRetained is called with the table held.
-func (w *Waiter) offerRetained(now time.Duration, wait *table.Wait, stored []wire.Message) {
-	if w.table.OfferRetained(now, wait, stored) {
-		w.startWorker(wait)
-	}
-}
-
 // startWorker is called with the table held.
 func (w *Waiter) startWorker(wait *table.Wait) {
-	select {
-	case <-w.closing:
-	default:
+	if !w.isClosing() {
 		terms := wait.Terms()
 		w.workers.Go(func() { w.workOff(wait, &terms) })
 	}

@@ -50,11 +50,14 @@ func (s *sinkBroker) Send(to link.Address, reply *wire.Reply) link.Fate {
 	return link.Queued
 }
 
-func (*sinkBroker) CannotStore([]class.Class) error                         { return nil }
-func (*sinkBroker) Publish([]link.Copy) func() error                        { return nil }
-func (*sinkBroker) Flush()                                                  {}
-func (*sinkBroker) Audience(_, _ string) link.Presence                      { return link.Connected }
-func (s *sinkBroker) Retained(_ []wire.Condition, use func([]wire.Message)) { use(s.retained) }
+func (*sinkBroker) CannotStore([]class.Class) error    { return nil }
+func (*sinkBroker) Publish([]link.Copy) func() error   { return nil }
+func (*sinkBroker) Flush()                             {}
+func (*sinkBroker) Audience(_, _ string) link.Presence { return link.Connected }
+
+func (s *sinkBroker) Retained(_ []wire.Condition, use func(link.Retained)) {
+	use(link.Retained{Messages: s.retained})
+}
 
 func liveBytes() int64 {
 	var m runtime.MemStats

@@ -28,7 +28,7 @@ func (w *Waiter) unlockAndDeliver() (commit *store.Commit) {
 		w.occupied.Store(!w.table.Empty())
 	}
 	w.setTimer()
-	if w.remote != nil && w.catchUp == nil && w.table.NeedsVouching() {
+	if w.catching != nil && w.catchUp == nil && w.graceEnd == 0 && w.table.NeedsVouching() {
 		w.askToCatchUp()
 	}
 	if !w.table.Eventful() {

@@ -94,12 +94,12 @@ func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.R
 	if failure != nil {
 		return w.reject(r, wire.Errorf(wire.Limit, "data_dir cannot be written (%v), so the wait was not armed; ordinary waits still work", failure))
 	}
-	commit, err := w.arm(wait, r.settings)
+	armed, err := w.arm(wait, r.settings)
 	if err != nil { // others took the room meanwhile, or a reload the grant
 		w.store.Queue(store.Write{Forget: &wire.Key{ReplyTo: wait.ReplyTo, ID: wait.ID}})
 		return w.reject(r, err)
 	}
-	return receiptFor(commit)
+	return receiptAfter(armed.lookup, armed.commit)
 }
 
 // deliverDurable sends a durable wait's reply, or queues the write that must
@@ -174,7 +174,7 @@ func (w *Waiter) Start(stored []*wire.DurableWait) error {
 	w.forgetRemovedUsers()
 
 	for _, wait := range wantRetained {
-		w.embedded.Retained(wait.Terms().Conditions, func(retained []wire.Message) {
+		w.embedded.Retained(wait.Terms().Conditions, func(retained link.Retained) {
 			w.offerRetained(w.lock(), wait, retained)
 			w.unlockAndDeliver()
 		})

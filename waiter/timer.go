@@ -31,8 +31,7 @@ func (w *Waiter) expire() {
 	if w.timerAt >= 0 {
 		w.timerAt = 0
 		if w.graceEnd != 0 && w.graceEnd <= now {
-			w.graceEnd = 0
-			w.table.Vouch(now, math.MaxInt64)
+			w.endGrace(now)
 		}
 		w.table.Expire(now)
 	}
@@ -40,23 +39,34 @@ func (w *Waiter) expire() {
 	w.broker.Flush()
 }
 
-// stallGrace is how late the timer must be to show that the process stood still,
-// and how long the embedded broker then gets to read what came meanwhile.
+// stallGrace is how late the timer must be to show that the process stood still, and
+// how long clients of this process then get to connect and say what they could not.
 const stallGrace = 200 * time.Millisecond
 
 func (w *Waiter) noteStall(now time.Duration) {
-	if w.remote == nil && w.graceEnd == 0 {
-		w.graceEnd = now + stallGrace
+	if w.remote != nil || w.graceEnd != 0 {
+		return
+	}
+	w.graceEnd = now + stallGrace
+	if w.catching == nil {
 		w.table.Doubt(w.timerAt - 1)
 	}
 }
 
-// askToCatchUp has the remote broker show that no message which would stop a clock
+// endGrace lets clocks run out again. A broker that can catch up is asked to first.
+func (w *Waiter) endGrace(now time.Duration) {
+	w.graceEnd = 0
+	if w.catching == nil {
+		w.table.Vouch(now, math.MaxInt64)
+	}
+}
+
+// askToCatchUp has the broker show that no message which would stop a clock
 // is still on its way. The caller holds the table.
 func (w *Waiter) askToCatchUp() {
 	asked := new(w.now())
 	w.catchUp = asked
-	w.remote.CatchUp(func() {
+	w.catching.CatchUp(func() {
 		now := w.lock()
 		if w.catchUp == asked {
 			w.catchUp = nil

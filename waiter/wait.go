@@ -30,57 +30,65 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 		wait.Payload, wait.Correlation, wait.ReplyTo = r.Payload, r.Correlation, r.to.Topic
 		return w.handleDurable(*r, wait)
 	}
-	_, err = w.arm(&wait, r.settings)
+	armed, err := w.arm(&wait, r.settings)
 	if wait.Plain() {
 		rooms.Put(room)
 	}
 	if err != nil {
 		return w.reject(r, err)
 	}
-	return link.Receipt{}
+	return receiptAfter(armed.lookup, nil)
+}
+
+// An arming is what is still under way for a wait that has been put in the table.
+type arming struct {
+	commit *store.Commit
+	lookup *lookup
 }
 
 // arm puts a wait in the table. With the embedded broker's retained messages,
 // that and looking at them are one step, so a racing publish is seen just once.
 // authorized are the settings under which the request was.
-func (w *Waiter) arm(r *table.Request, authorized *Settings) (*store.Commit, *wire.Error) {
+func (w *Waiter) arm(r *table.Request, authorized *Settings) (arming, *wire.Error) {
 	if w.embedded == nil || !r.WantsRetained() {
-		return w.armWith(r, authorized, nil)
+		return w.armWith(r, authorized, link.Retained{})
 	}
 	var (
-		commit  *store.Commit
+		armed   arming
 		err     *wire.Error
 		request = *r // so that r need not be on the heap for every other wait
 	)
-	w.embedded.Retained(r.Conditions, func(stored []wire.Message) {
-		commit, err = w.armWith(&request, authorized, stored)
+	w.embedded.Retained(r.Conditions, func(stored link.Retained) {
+		armed, err = w.armWith(&request, authorized, stored)
 	})
-	return commit, err
+	return armed, err
 }
 
-func (w *Waiter) armWith(r *table.Request, authorized *Settings, retained []wire.Message) (*store.Commit, *wire.Error) {
+func (w *Waiter) armWith(r *table.Request, authorized *Settings, stored link.Retained) (arming, *wire.Error) {
 	now := w.lock()
+	wait, err := w.add(now, r, authorized)
+	lookup := w.offerRetained(now, wait, stored)
+	if wait != nil && r.Unconfirmed {
+		w.subscribe(now, wait)
+	}
+	return arming{commit: w.unlockAndDeliver(), lookup: lookup}, err
+}
+
+// add returns the new wait, if r makes one. The caller holds the table.
+func (w *Waiter) add(now time.Duration, r *table.Request, authorized *Settings) (*table.Wait, *wire.Error) {
 	if settings := w.Settings(); settings != authorized { // a reload has not seen this wait
 		if err := settings.authorize(r.Client.User(), r.Client.ID(), &r.Terms); err != nil {
-			return w.unlockAndDeliver(), err
+			return nil, err
 		}
 	}
 	if w.suspended && !r.Durable {
 		r.Ack = false // it never is armed
 	}
 	wait, err := w.table.Add(now, r)
-	if wait != nil {
-		if w.suspended {
-			w.table.InterruptWait(now, wait)
-		}
-		if retained != nil {
-			w.offerRetained(now, wait, retained)
-		}
-		if r.Unconfirmed {
-			w.subscribe(now, wait)
-		}
+	if wait != nil && w.suspended {
+		w.table.InterruptWait(now, wait)
 	}
-	return w.unlockAndDeliver(), err
+	return wait, err
 }
 
 // subscribe asks the remote broker for a wait's messages, in place of any
@@ -95,7 +103,7 @@ func (w *Waiter) subscribe(now time.Duration, wait *table.Wait) {
 			w.table.End(now, wait, rejection(err))
 		} else {
 			w.table.Confirm(now, wait)
-			w.offerRetained(now, wait, retained)
+			w.offerRetained(now, wait, link.Retained{Messages: retained})
 		}
 		w.unlockAndDeliver()
 		w.broker.Flush()

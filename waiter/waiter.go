@@ -46,7 +46,8 @@ type Waiter struct {
 	broker   link.Broker
 	embedded link.Embedded // one of these two is the broker
 	remote   link.Remote
-	store    *store.Store // nil without data_dir
+	catching link.CatchingUp // the broker, if it can
+	store    *store.Store    // nil without data_dir
 
 	occupied atomic.Bool // false while no message can matter; set before a wait is confirmed
 
@@ -59,11 +60,12 @@ type Waiter struct {
 	releases  map[*table.Wait]func() // of subscriptions upstream
 	saving    map[wire.Key]bool      // durable requests on their way to disk
 	queued    int                    // requests that are waiting for the disk
-	catchUp   *time.Duration         // when the remote broker was asked to catch up, until it has
+	catchUp   *time.Duration         // when the broker was asked to catch up, until it has
 	workedOff *sync.Cond             // a backlog has been
 
-	closing chan struct{}
-	workers sync.WaitGroup // one for each backlog
+	closing   chan struct{}
+	workers   sync.WaitGroup // one for each backlog and lookup
+	lookingUp sync.Mutex     // held by the lookup whose turn it is, which takes mu within it
 
 	// sending is taken before mu is released, which keeps replies in order while
 	// the next caller already works on the table.
@@ -86,8 +88,9 @@ func New(settings *Settings, broker link.Broker, disk *store.Store, counters *st
 	w.settings.Store(settings)
 	w.embedded, _ = broker.(link.Embedded)
 	w.remote, _ = broker.(link.Remote)
+	w.catching, _ = broker.(link.CatchingUp)
 	w.table = table.New(world{w}, settings.forTable())
-	if w.remote != nil {
+	if w.catching != nil {
 		w.table.Doubt(0)
 	}
 	if disk != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -26,10 +27,18 @@ func (h *host) retain(pk *packets.Packet) {
 }
 
 // Retained calls use with the stored messages that the conditions ask for, in order of topic.
-func (c connection) Retained(conditions []wire.Condition, use func([]wire.Message)) {
+func (c connection) Retained(conditions []wire.Condition, use func(link.Retained)) {
 	c.retaining.RLock()
 	defer c.retaining.RUnlock()
 	all := c.server.Topics.Retained.GetAll() // mochi's own search matches wrongly, and races with publishers
+	if len(all) <= link.FewRetained {
+		use(link.Retained{Messages: c.askedFor(conditions, all)})
+		return
+	}
+	use(link.Retained{Find: func() ([]wire.Message, *wire.Error) { return c.askedFor(conditions, all), nil }})
+}
+
+func (c connection) askedFor(conditions []wire.Condition, all map[string]packets.Packet) []wire.Message {
 	var wanted []wire.Message
 	for _, topic := range slices.Sorted(maps.Keys(all)) {
 		pk := all[topic]
@@ -42,7 +51,7 @@ func (c connection) Retained(conditions []wire.Condition, use func([]wire.Messag
 			wanted = append(wanted, m)
 		}
 	}
-	use(wanted)
+	return wanted
 }
 
 // status returns the retained message by which clients know of the waiter.

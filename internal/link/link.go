@@ -48,22 +48,20 @@ type Embedded interface {
 	Audience(topic, user string) Presence
 	// Retained calls use with the retained messages that the conditions ask for.
 	// Until use returns, no retained message is stored or offered. The waiter
-	// holds no lock when it calls this. It may keep the messages, which must never change.
-	Retained(conditions []wire.Condition, use func([]wire.Message))
+	// holds no lock when it calls this.
+	Retained(conditions []wire.Condition, use func(Retained))
 }
 
 // A Remote broker gives the waiter only what it subscribes to.
 type Remote interface {
 	Broker
+	CatchingUp
 	// Subscribe makes messages that can meet a user's conditions arrive until release
 	// is called, once. It refuses at once what it can never do. Otherwise it calls
 	// ready later, on another goroutine: with the retained messages that the
 	// conditions ask for, or with the reason why the broker refused. If messages
 	// that the user may receive are lost after that, it calls ready again with the reason.
 	Subscribe(user string, conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
-	// CatchUp calls done, later and on another goroutine, once every message that the
-	// broker has now has been offered. If any is lost, the waiter is suspended instead.
-	CatchUp(done func())
 	// Lagging reports whether the link is alive, but the broker is slow to answer.
 	Lagging() bool
 }

@@ -17,3 +17,11 @@ type Plain interface {
 	// keep payload. A request topic is refused. matched is -1 where it cannot be known.
 	PublishPlain(user, topic string, payload []byte, retain bool) (matched int, err *wire.Error)
 }
+
+// CatchingUp is a broker that can tell when no message is still on its way to the
+// waiter. No clock of a for or silent runs out until it has.
+type CatchingUp interface {
+	// CatchUp calls done, later and on another goroutine, once every message that the
+	// broker has now has been offered. If any is lost, the waiter is suspended instead.
+	CatchUp(done func())
+}

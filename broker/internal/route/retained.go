@@ -22,6 +22,7 @@ type Retained struct {
 	messages []*Message // by topic, so that a tree's stand together
 	bytes    limits.Bytes
 	swept    time.Time // when expired messages were last looked for
+	journal  journal
 }
 
 // Restore takes messages that were stored, whatever today's limits are.
@@ -53,6 +54,7 @@ func (r *Retained) Set(m *Message, l *limits.Limits, deliver func(Change)) {
 	}
 	if change.Refusal == nil {
 		change.Old = r.replace(m)
+		r.journal.note(m.Class, change.Old, l.MaxRetainedBytes)
 	}
 	change.Len = len(r.messages)
 	deliver(change)
@@ -160,22 +162,4 @@ func (r *Retained) Few(f class.Filter) bool {
 	defer r.mu.RUnlock()
 	first, end := r.span(f)
 	return end-first <= replayStride
-}
-
-// Snapshot calls use with the messages that match any of the filters, each
-// once. Until use returns, none is stored.
-func (r *Retained) Snapshot(filters []class.Filter, use func([]*Message)) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	var found []*Message
-	for i, f := range filters {
-		first, end := r.span(f)
-		for _, m := range r.messages[first:end] {
-			matches := func(f class.Filter) bool { return f.Matches(m.Class) }
-			if matches(f) && !m.Expired() && !slices.ContainsFunc(filters[:i], matches) {
-				found = append(found, m)
-			}
-		}
-	}
-	use(found)
 }

@@ -76,8 +76,10 @@ func TestRetainedMessagesAgreeWithAPlainMap(t *testing.T) {
 			if got, want := replay(&r, one), matching(one); !slices.Equal(got, want) {
 				t.Fatalf("seed %d: %q replays %v, want %v", seed, one, got, want)
 			}
-			r.Snapshot([]class.Filter{filter(one), filter(another)}, func(got []*Message) {
-				slices.SortFunc(got, byTopic)
+			r.Snapshot([]class.Filter{filter(one), filter(another)}, func(got []*Message, later *Lookup) {
+				if later != nil {
+					t.Fatal("so few need no lookup")
+				}
 				if want := matching(one, another); !slices.Equal(got, want) {
 					t.Errorf("seed %d: %q and %q find %v, want %v", seed, one, another, got, want)
 				}
@@ -136,7 +138,7 @@ func TestAnExpiredMessageIsHiddenAndGivesUpItsPlace(t *testing.T) {
 			t.Fatal("it gave way before its time")
 		}
 		time.Sleep(time.Minute)
-		r.Snapshot([]class.Filter{filter("#")}, func(found []*Message) {
+		r.Snapshot([]class.Filter{filter("#")}, func(found []*Message, _ *Lookup) {
 			if len(found) > 0 {
 				t.Error("a wait would get it")
 			}

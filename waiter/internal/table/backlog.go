@@ -6,6 +6,7 @@ package table
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -20,6 +21,8 @@ const (
 	perMessage = 256
 	// perStored is the memory of a retained message in a backlog; its payload is the broker's.
 	perStored = 128
+	// maxTrials bounds the messages times the conditions that are worked off under one lock.
+	maxTrials = 4096
 )
 
 type backlog struct {
@@ -37,7 +40,8 @@ type backlog struct {
 
 type arrival struct {
 	*wire.Message
-	at time.Duration
+	at      time.Duration
+	horizon time.Duration // the table's at that time; a later one says nothing of this message
 }
 
 func (w *Wait) hasBacklog() bool {
@@ -60,24 +64,12 @@ func weight(m *wire.Message) limits.Bytes { return limits.Bytes(perMessage + len
 // that ask for them. All count as arriving at once. If they are many, it reports
 // that the caller must go on with [Table.WorkOff], and keeps them until then.
 func (t *Table) OfferRetained(now time.Duration, w *Wait, stored []wire.Message) (more bool) {
-	t.Expire(now)
-	t.finishBacklog(now, w)
-	d := w.detail
-	if w.state != pending || d == nil || len(stored) == 0 {
+	if len(stored) == 0 {
+		t.Expire(now)
+		t.finishBacklog(now, w)
 		return false
 	}
-	b := &backlog{stored: stored, storedAt: now}
-	t.openBacklog(w, b)
-	if _, left := t.WorkOff(now, w, Stride, nil); !left {
-		d.backlog = nil
-		return false
-	}
-	b.charged = limits.Bytes(perStored * len(stored))
-	t.charge(w, b.charged)
-	if t.room() < 0 {
-		t.End(now, w, wire.Reply{Status: wire.Rejected, Error: t.errNoBytes()})
-	}
-	return w.state == pending
+	return t.FoundRetained(now, w, t.ExpectRetained(now, w), stored)
 }
 
 func (t *Table) stride() limits.Bytes {
@@ -121,7 +113,7 @@ func (t *Table) postpone(now time.Duration, w *Wait, o *offer) (took bool) {
 		o.copied = new(o.Clone())
 	}
 	b := d.backlog
-	b.live, b.liveBytes = append(b.live, arrival{o.copied, now}), b.liveBytes+weight(o.copied)
+	b.live, b.liveBytes = append(b.live, arrival{o.copied, now, t.horizon}), b.liveBytes+weight(o.copied)
 	t.charge(w, weight(o.copied))
 	o.deferred = o.deferred || d.Durable
 	switch {
@@ -149,7 +141,8 @@ func (t *Table) LargeNext(w *Wait) *wire.Message {
 // returns how many it gave, and whether any are left. ahead is nil, or what
 // LargeNext returned.
 func (t *Table) WorkOff(now time.Duration, w *Wait, budget limits.Bytes, ahead *wire.Message) (done limits.Bytes, more bool) {
-	for w.hasBacklog() && done < min(budget, t.stride()) {
+	for trials := 0; w.hasBacklog() && done < min(budget, t.stride()) && trials < maxTrials; {
+		trials += len(w.detail.Conditions)
 		var reading *wire.Reading
 		if large := t.LargeNext(w); large != nil {
 			if ahead == nil || ahead.Plain != large.Plain || !bytes.Equal(ahead.Payload, large.Payload) {
@@ -159,8 +152,13 @@ func (t *Table) WorkOff(now time.Duration, w *Wait, budget limits.Bytes, ahead *
 		}
 		done += t.workOffOne(now, w, reading)
 	}
+	if w.hasBacklog() && t.horizon < now && slices.ContainsFunc(w.detail.Conditions, hasClock) {
+		t.unvouched[w] = true // so that the horizon keeps up with the messages that queue
+	}
 	return done, w.hasBacklog()
 }
+
+func hasClock(c wire.Condition) bool { return c.For > 0 || c.Silent > 0 }
 
 func (t *Table) finishBacklog(now time.Duration, w *Wait) {
 	for w.hasBacklog() {
@@ -177,11 +175,11 @@ func (t *Table) workOffOne(now time.Duration, w *Wait, reading *wire.Reading) (d
 			b.stored = b.stored[1:]
 			t.hearStored(now, w, &m)
 		} else {
-			at := b.live[0].at
+			came := b.live[0]
 			b.live[0] = arrival{}
 			b.live, b.liveBytes = b.live[1:], b.liveBytes-done
 			t.charge(w, -done)
-			t.hearLate(now, w, &m, at)
+			t.hearLate(now, w, &m, came.at, came.horizon)
 		}
 	}
 	if w.hasBacklog() && b.next() == nil {
@@ -211,14 +209,17 @@ func (t *Table) hearStored(now time.Duration, w *Wait, m *wire.Message) {
 }
 
 // hearLate gives w a message as if it were still the time at which that came.
-func (t *Table) hearLate(now time.Duration, w *Wait, m *wire.Message, at time.Duration) {
-	t.elapse(now, w, at)
+func (t *Table) hearLate(now time.Duration, w *Wait, m *wire.Message, at, horizon time.Duration) {
+	t.elapse(now, w, at, horizon)
 	if w.state != pending {
 		return
 	}
 	d, o := w.detail, t.startOffer(m, false)
 	defer t.endOffer()
 	o.ShowTo(t.grants(w.requester()))
+	if t.tooLate(now, w, o, at) {
+		return
+	}
 	before := sizeOf(d)
 	t.act(now, w, d.Hear(at, &o.Message, t.room()), before)
 }

@@ -17,7 +17,7 @@ func (t *Table) Expire(now time.Duration) {
 	for w := t.takeDue(now); w != nil; w = t.takeDue(now) {
 		switch {
 		case w.state == pending && !w.hasBacklog():
-			t.elapse(now, w, now)
+			t.elapse(now, w, now, t.horizon)
 		case w.state == kept && w.deadline <= now:
 			t.forget(w, true)
 		}
@@ -25,32 +25,59 @@ func (t *Table) Expire(now time.Duration) {
 	}
 }
 
-// elapse does to a pending wait all that was due by until. A clock that runs out
-// just at the deadline is in time.
-func (t *Table) elapse(now time.Duration, w *Wait, until time.Duration) {
+// elapse does to a pending wait all that was due by until, except to clocks that run
+// out beyond horizon. A clock that runs out just at the deadline is in time.
+func (t *Table) elapse(now time.Duration, w *Wait, until, horizon time.Duration) {
 	first := len(t.events)
 	for d := w.detail; d != nil && w.state == pending; {
 		due := d.Due()
 		if due == 0 || due > until || w.deadline != 0 && due > w.deadline {
 			break
 		}
-		if due > t.horizon {
+		if due > horizon {
 			t.unvouched[w] = true
 			break
 		}
 		before := sizeOf(d)
 		t.act(now, w, d.Elapse(), before)
 	}
-	if w.state == pending && w.deadline != 0 && w.deadline <= until {
-		outcome := wire.Reply{Status: wire.Timeout, AllOf: slices.Clone(w.Progress())}
-		if w.explain || w.Durable() { // a durable outcome may be collected with explain
-			outcome.Reason, outcome.Quoted = t.reason(w.deadline, w)
-		}
-		t.End(now, w, outcome)
+	if w.state == pending && w.deadline != 0 && t.timeoutAt(w) <= until {
+		t.timeOut(now, w)
 	}
 	for i := first; i < len(t.events); i++ {
 		t.events[i].Expired = true
 	}
+}
+
+// vouchPatience is how long a timeout waits to learn whether a clock ran out before it.
+const vouchPatience = 500 * time.Millisecond
+
+// timeoutAt returns when w times out, or 0 for never.
+func (t *Table) timeoutAt(w *Wait) time.Duration {
+	if w.deadline != 0 && w.detail != nil && t.unvouched[w] {
+		return w.deadline + vouchPatience
+	}
+	return w.deadline
+}
+
+func (t *Table) timeOut(now time.Duration, w *Wait) {
+	outcome := wire.Reply{Status: wire.Timeout, AllOf: slices.Clone(w.Progress())}
+	if w.explain || w.Durable() { // a durable outcome may be collected with explain
+		outcome.Reason, outcome.Quoted = t.reason(w.deadline, w)
+	}
+	t.End(now, w, outcome)
+}
+
+// tooLate ends a wait that has outlived its deadline only for an unvouched clock,
+// if a message matters to it. That message could stop the clock, but must meet nothing.
+func (t *Table) tooLate(now time.Duration, w *Wait, o *offer, at time.Duration) bool {
+	if w.deadline == 0 || at < w.deadline {
+		return false
+	}
+	if w.detail.Heeds(&o.Message) {
+		t.timeOut(now, w)
+	}
+	return true
 }
 
 // schedule sets the alarm for the next thing that time will do to w.
@@ -58,7 +85,7 @@ func (t *Table) schedule(now time.Duration, w *Wait) {
 	if w.state == removed || w.hasBacklog() {
 		return
 	}
-	at := w.deadline
+	at := t.timeoutAt(w)
 	if w.detail != nil {
 		if due := w.detail.Due(); due != 0 && (at == 0 || due < at) && !t.unvouched[w] {
 			at = due

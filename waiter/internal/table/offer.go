@@ -129,6 +129,8 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 		return false
 	case w.hasBacklog():
 		return t.postpone(now, w, o)
+	case t.tooLate(now, w, o, now):
+		return false
 	}
 	before := sizeOf(d)
 	result := d.Hear(now, &o.Message, t.room())

@@ -9,7 +9,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
-func TestFault05AListenerOutlivesAnAcceptError(t *testing.T) {
+func TestAListenerOutlivesAnAcceptError(t *testing.T) {
 	b := start(t, "")
 	var usual syscall.Rlimit
 	must := func(err error) {

@@ -1,7 +1,5 @@
 package broker_test
 
-// The TestFault tests are numbered as the faults of mochi are in docs/mochihook.md.
-
 import (
 	"fmt"
 	"slices"
@@ -36,7 +34,7 @@ func expectNumbers(t *testing.T, c *mqtt.Client, n int) {
 	}
 }
 
-func TestFault01ReceiveMaximumIsAWindow(t *testing.T) {
+func TestReceiveMaximumIsAWindow(t *testing.T) {
 	b := start(t, "")
 	sub := b.dial(mqtt.Options{Version: 5, ManualAck: true, Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(20)}})
 	sub.Subscribe("t", 1)
@@ -49,7 +47,7 @@ func TestFault01ReceiveMaximumIsAWindow(t *testing.T) {
 	}
 }
 
-func TestFault02AStalledReaderDelaysNobody(t *testing.T) {
+func TestAStalledReaderDelaysNobody(t *testing.T) {
 	b := start(t, "limits: {stall_timeout: 1h}")
 	stalled, healthy, pub := b.dial(mqtt.Options{}), b.dial(mqtt.Options{}), b.dial(mqtt.Options{})
 	stalled.Subscribe("t", 1)
@@ -83,7 +81,7 @@ func TestAStalledReaderIsDisconnectedCountedAndLogged(t *testing.T) {
 	}
 }
 
-func TestFault06ALateReaderGetsEverything(t *testing.T) {
+func TestALateReaderGetsEverything(t *testing.T) {
 	b := start(t, "")
 	sub := b.dial(mqtt.Options{})
 	sub.Subscribe("t", 1)
@@ -103,7 +101,7 @@ func TestALateReaderGetsAllRepliesToOneMessage(t *testing.T) {
 	})
 }
 
-func TestFault07AQuickReconnectIsNotDeletedByItsPredecessor(t *testing.T) {
+func TestAQuickReconnectIsNotDeletedByItsPredecessor(t *testing.T) {
 	b := start(t, "")
 	var clients sync.WaitGroup
 	for id := range 4 {
@@ -154,7 +152,7 @@ func TestAPredecessorThatNeverPausesIsTakenOverInTime(t *testing.T) {
 	chatter.Wait()
 }
 
-func TestFault08ASessionThatKeepsReconnectingLosesNothing(t *testing.T) {
+func TestASessionThatKeepsReconnectingLosesNothing(t *testing.T) {
 	const total = 30_000
 	b := start(t, "")
 	session := mqtt.Options{ClientID: "restless", Persistent: true}
@@ -180,7 +178,7 @@ func TestFault08ASessionThatKeepsReconnectingLosesNothing(t *testing.T) {
 	}
 }
 
-func TestFault09PacketIDsOfTheTwoDirectionsAreApart(t *testing.T) {
+func TestPacketIDsOfTheTwoDirectionsAreApart(t *testing.T) {
 	b := start(t, "")
 	session := mqtt.Options{Version: 5, ClientID: "c", Persistent: true, ManualAck: true}
 	c := b.dial(session)
@@ -194,7 +192,7 @@ func TestFault09PacketIDsOfTheTwoDirectionsAreApart(t *testing.T) {
 	expectNumbers(t, b.dial(session), 2)
 }
 
-func TestFault10AnOfflineQueueKeepsItsOrderAndTopics(t *testing.T) {
+func TestAnOfflineQueueKeepsItsOrderAndTopics(t *testing.T) {
 	b := start(t, "")
 	session := mqtt.Options{Version: 5, ClientID: "c", Persistent: true, Properties: mqtt.Properties{mqtt.TopicAliasMaximum: mqtt.Uint16(10)}}
 	c := b.dial(session)
@@ -208,7 +206,7 @@ func TestFault10AnOfflineQueueKeepsItsOrderAndTopics(t *testing.T) {
 	}
 }
 
-func TestFault11AnExpiredSessionLeavesNoSubscription(t *testing.T) {
+func TestAnExpiredSessionLeavesNoSubscription(t *testing.T) {
 	b := start(t, "")
 	session := mqtt.Options{Version: 5, ClientID: "c", Persistent: true, Properties: mqtt.Properties{mqtt.SessionExpiry: mqtt.Uint32(1)}}
 	c := b.dial(session)
@@ -223,7 +221,7 @@ func TestFault11AnExpiredSessionLeavesNoSubscription(t *testing.T) {
 	expectEqual(t, "topic", c.Next().Topic, "new")
 }
 
-func TestFault16AReplyTooLargeForItsReaderSaysSo(t *testing.T) {
+func TestAReplyTooLargeForItsReaderSaysSo(t *testing.T) {
 	s := startScene(t, "")
 	small := listen(s.Dial(mqtt.Options{Version: 5, Properties: mqtt.Properties{mqtt.MaximumPacketSize: mqtt.Uint32(128)}}), "a")
 	roomy, large := s.inbox("a"), strings.Repeat("x", 500)

@@ -32,7 +32,7 @@ func expectHangUp(t *testing.T, address string, bytes []byte) {
 	}
 }
 
-func TestFault03ATruncatedSubscribeEndsOnlyItsConnection(t *testing.T) {
+func TestATruncatedSubscribeEndsOnlyItsConnection(t *testing.T) {
 	b := start(t, "")
 	bystander, c := b.dial(mqtt.Options{}), b.dial(mqtt.Options{Version: 5, Will: &mqtt.Message{Topic: "gone", Payload: "x"}})
 	bystander.Subscribe("gone", 0)
@@ -44,7 +44,7 @@ func TestFault03ATruncatedSubscribeEndsOnlyItsConnection(t *testing.T) {
 	expectEqual(t, "queued for its subscription", b.ours.Waiter().Stats().QueuedBytes.Load(), 0)
 }
 
-func TestFault04AConnectionMustSoonSendASmallConnect(t *testing.T) {
+func TestAConnectionMustSoonSendASmallConnect(t *testing.T) {
 	t.Run("size", func(t *testing.T) {
 		b := start(t, "limits: {connect_timeout: 1h}")
 		expectHangUp(t, b.address, []byte{mqtt.Connect << 4, 0xff, 0xff, 0xff, 0x7f})
@@ -53,13 +53,13 @@ func TestFault04AConnectionMustSoonSendASmallConnect(t *testing.T) {
 	t.Run("time", func(t *testing.T) { expectHangUp(t, start(t, "limits: {connect_timeout: 50ms}").address, nil) })
 }
 
-func TestFault12APubackSaysOnlySuccess(t *testing.T) {
+func TestAPubackSaysOnlySuccess(t *testing.T) {
 	c := start(t, "").dial(mqtt.Options{Version: 5})
 	ack := c.PublishMessage(mqtt.Message{Topic: "t", QoS: 1, Properties: mqtt.Properties{mqtt.UserProperty: append(mqtt.String("k"), mqtt.String("v")...)}})
 	expectEqual(t, "code and properties", fmt.Sprint(ack.Code, len(ack.Properties)), "0 0")
 }
 
-func TestFault13ExtremeKeepalivesAndTopics(t *testing.T) {
+func TestExtremeKeepalivesAndTopics(t *testing.T) {
 	t.Run("keep-alive", func(t *testing.T) {
 		b := start(t, "")
 		patient := b.dial(mqtt.Options{Keepalive: 43691})
@@ -73,7 +73,7 @@ func TestFault13ExtremeKeepalivesAndTopics(t *testing.T) {
 	})
 }
 
-func TestFault14RetainedMessagesLastAndAreNeverMissed(t *testing.T) {
+func TestRetainedMessagesLastAndAreNeverMissed(t *testing.T) {
 	t.Run("expiry", func(t *testing.T) {
 		c := start(t, "").dial(mqtt.Options{Version: 5})
 		c.PublishMessage(mqtt.Message{Topic: "t", Payload: "x", QoS: 1, Retain: true})
@@ -96,7 +96,7 @@ func TestFault14RetainedMessagesLastAndAreNeverMissed(t *testing.T) {
 	})
 }
 
-func TestFault15FiltersMeanWhatMQTTSays(t *testing.T) {
+func TestFiltersMeanWhatMQTTSays(t *testing.T) {
 	c := start(t, "").dial(mqtt.Options{Version: 5})
 	for _, malformed := range []string{"a+/b", "a/b#", "$share/g", "$share//t"} {
 		if code := c.SubscribeWith(malformed, 0, nil); code != 0x8F {
@@ -121,7 +121,7 @@ func startWithUsers(t *testing.T) target {
 - {name: bob, password_hash: %[1]q, publish: [bob], receive: [bob]}`, testbed.Hash("pw")))
 }
 
-func TestFault17NothingSkipsTheAccessCheck(t *testing.T) {
+func TestNothingSkipsTheAccessCheck(t *testing.T) {
 	ann := mqtt.Options{Version: 5, Username: "ann", Password: "pw", ClientID: "shared", Persistent: true}
 	bob := mqtt.Options{Version: 5, Username: "bob", Password: "pw", ClientID: "shared", Persistent: true}
 	t.Run("will", func(t *testing.T) {
@@ -152,7 +152,7 @@ func TestFault17NothingSkipsTheAccessCheck(t *testing.T) {
 }
 
 // The other halves of this fault are tested with WebSocket and with data_dir.
-func TestFault18WhatIsNotGrantedIsDenied(t *testing.T) {
+func TestWhatIsNotGrantedIsDenied(t *testing.T) {
 	c := startWithUsers(t).dial(mqtt.Options{Version: 5, Username: "ann", Password: "pw"})
 	expectEqual(t, "SUBACK", c.SubscribeWith("unlisted", 0, nil), 0x87)
 	expectEqual(t, "PUBACK", c.PublishMessage(mqtt.Message{Topic: "unlisted", QoS: 1}).Code, 0x87)

@@ -30,15 +30,15 @@ func (x *columns[T]) place(ts Tests) (best *test, fewest int) {
 		if t.operator != eq && t.operator != contains {
 			continue
 		}
-		crowd := 0
+		collisions := 0
 		if c := x.byQuestion[t.question()]; c != nil {
 			if g := c.groups[t.operands[0].key()]; g != nil {
-				crowd = g.size
+				collisions = g.size
 			}
 		}
 		// On a tie eq wins, since it needs no search through a text.
-		if best == nil || crowd < fewest || crowd == fewest && t.operator == eq && best.operator != eq {
-			best, fewest = t, crowd
+		if best == nil || collisions < fewest || collisions == fewest && t.operator == eq && best.operator != eq {
+			best, fewest = t, collisions
 		}
 	}
 	return best, fewest

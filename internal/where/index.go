@@ -23,12 +23,12 @@ type Entry[T any] struct {
 // Empty reports whether the index has no entry.
 func (x *Index[T]) Empty() bool { return x.lone == nil && x.many == nil }
 
-// Crowd returns about how many entries a payload that passes ts would visit beside it.
-func (x *Index[T]) Crowd(ts Tests) (crowd int) {
+// Collisions returns about how many entries a payload that passes ts would visit beside it.
+func (x *Index[T]) Collisions(ts Tests) (collisions int) {
 	if x.many != nil {
-		_, crowd = x.many.place(ts)
+		_, collisions = x.many.place(ts)
 	}
-	return crowd
+	return collisions
 }
 
 // Add enters e for ts, which must not change. Without tests, every payload finds it.

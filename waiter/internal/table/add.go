@@ -57,13 +57,13 @@ func (r *Request) bytes() limits.Bytes {
 }
 
 // Find returns the pending wait or kept outcome that has this key, or nil.
-func (t *Table) Find(key wire.Key) *Wait { return t.findIn(t.inboxes[key.ReplyTo], key.ID) }
+func (t *Table) Find(key wire.Key) *Wait { return t.findIn(t.replyGroups[key.ReplyTo], key.ID) }
 
 // Add arms a wait and returns it. If r repeats a wait that the table has, that
 // one goes on instead, and Add returns nil.
 func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 	t.Expire(now)
-	if w := t.findIn(t.inboxOf(r), r.ID); w != nil {
+	if w := t.findIn(t.replyGroupOf(r), r.ID); w != nil {
 		err := t.resume(now, w, r)
 		if err == nil && r.Mode == wire.Barrier {
 			t.release(now, t.barriers[r.Barrier]) // the member may have been away
@@ -92,7 +92,7 @@ func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 // dropIfLate is for a request that was still on its way when its sender left.
 func (t *Table) dropIfLate(now time.Duration, r *Request) {
 	if r.Client.presence == link.Gone {
-		t.leaveIdleInbox(r.Client)
+		t.leaveIdleReplyGroup(r.Client)
 		t.AudienceChanged(now, r.ReplyTo)
 	}
 }
@@ -137,8 +137,8 @@ func (t *Table) insert(r *Request, since time.Duration) *Wait {
 	} else {
 		w.slot, t.slots = int32(len(t.slots)), append(t.slots, w)
 	}
-	t.adopt(r.Client, w, t.openInbox(r))
-	t.enterInbox(w)
+	t.adopt(r.Client, w, t.openReplyGroup(r))
+	t.enterReplyGroup(w)
 	return w
 }
 
@@ -166,7 +166,7 @@ func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
 		return t.errNoBytes()
 	}
 	earlierShare, earlierEntry, earlierGrants := w.share, w.leaveLedger(), t.grants(w.requester())
-	t.adopt(r.Client, w, earlierShare.inbox)
+	t.adopt(r.Client, w, earlierShare.replyGroup)
 	t.disown(earlierShare)
 	w.maxReply, w.explain = int32(r.MaxReply), r.Explain
 	if w.detail == nil && len(r.Correlation) > 0 {

@@ -29,11 +29,11 @@ func (t *Table) join(now time.Duration, w *Wait) {
 		t.barriers[b.name] = b
 	}
 	b.members = append(b.members, w)
-	in := w.share.inbox
-	if t.members[in] == nil {
-		t.members[in] = map[*Wait]bool{}
+	group := w.share.replyGroup
+	if t.members[group] == nil {
+		t.members[group] = map[*Wait]bool{}
 	}
-	t.members[in][w] = true
+	t.members[group][w] = true
 	t.release(now, b)
 }
 
@@ -47,10 +47,10 @@ func (t *Table) leave(w *Wait) {
 	if len(b.members) == 0 {
 		delete(t.barriers, b.name)
 	}
-	in := w.share.inbox
-	delete(t.members[in], w)
-	if len(t.members[in]) == 0 {
-		delete(t.members, in)
+	group := w.share.replyGroup
+	delete(t.members[group], w)
+	if len(t.members[group]) == 0 {
+		delete(t.members, group)
 	}
 }
 
@@ -89,10 +89,10 @@ func (t *Table) release(now time.Duration, b *barrier) {
 	}
 }
 
-// releaseFor is for when someone has come back to an inbox, and may complete a barrier.
-func (t *Table) releaseFor(now time.Duration, in *inbox) {
+// releaseFor is for when someone has come back to a reply group, and may complete a barrier.
+func (t *Table) releaseFor(now time.Duration, group *replyGroup) {
 	var done map[*barrier]bool
-	for w := range t.members[in] {
+	for w := range t.members[group] {
 		if done == nil {
 			done = map[*barrier]bool{}
 		}

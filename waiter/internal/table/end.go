@@ -57,7 +57,7 @@ func (t *Table) remove(w *Wait) {
 	}
 	w.state = removed
 	t.clearAlarm(w)
-	t.leaveInbox(w)
+	t.leaveReplyGroup(w)
 	t.disown(w.share)
 	t.slots[w.slot], t.free = nil, append(t.free, w.slot)
 	if w.detail != nil {
@@ -80,7 +80,7 @@ func (t *Table) CancelOwn(now time.Duration, key wire.Key, user string) (cancell
 func (t *Table) cancel(now time.Duration, key wire.Key, may func(*Wait) bool) (cancelled int) {
 	t.Expire(now)
 	if key.ID == "" {
-		t.eachOrdinary(t.inboxes[key.ReplyTo], func(w *Wait) {
+		t.eachOrdinary(t.replyGroups[key.ReplyTo], func(w *Wait) {
 			if may(w) {
 				t.End(now, w, wire.Reply{Status: wire.Cancelled})
 				cancelled++

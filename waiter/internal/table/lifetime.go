@@ -86,43 +86,43 @@ func (t *Table) SetPresence(now time.Duration, c *Client, p link.Presence) {
 	t.Expire(now)
 	c.presence = p
 	if p == link.Gone {
-		t.leaveIdleInbox(c)
+		t.leaveIdleReplyGroup(c)
 	}
-	for _, in := range c.inboxes() {
+	for _, group := range c.replyGroups() {
 		switch p {
 		case link.Gone:
-			t.dropAbandoned(now, in)
+			t.dropAbandoned(now, group)
 		case link.Connected:
-			t.releaseFor(now, in)
+			t.releaseFor(now, group)
 		}
 	}
 }
 
-// inboxes returns those in which c has waits, once each.
-func (c *Client) inboxes() (inboxes []*inbox) {
-	seen := map[*inbox]bool{}
+// replyGroups returns those in which c has waits, once each.
+func (c *Client) replyGroups() (replyGroups []*replyGroup) {
+	seen := map[*replyGroup]bool{}
 	for s := c.shares; s != nil; s = s.next {
-		if s.waits > 0 && !seen[s.inbox] {
-			seen[s.inbox], inboxes = true, append(inboxes, s.inbox)
+		if s.waits > 0 && !seen[s.replyGroup] {
+			seen[s.replyGroup], replyGroups = true, append(replyGroups, s.replyGroup)
 		}
 	}
-	return inboxes
+	return replyGroups
 }
 
 // AudienceChanged looks again at the waits whose reply topic this is.
 func (t *Table) AudienceChanged(now time.Duration, topic string) {
 	t.Expire(now)
-	if in := t.inboxes[topic]; in != nil && in.waits > 0 {
-		t.dropAbandoned(now, in)
-		t.releaseFor(now, in)
+	if group := t.replyGroups[topic]; group != nil && group.waits > 0 {
+		t.dropAbandoned(now, group)
+		t.releaseFor(now, group)
 	}
 }
 
-func (t *Table) dropAbandoned(now time.Duration, in *inbox) {
+func (t *Table) dropAbandoned(now time.Duration, group *replyGroup) {
 	if t.world.Audience(in.topic, "") != link.Gone {
 		return
 	}
-	t.eachOrdinary(in, func(w *Wait) {
+	t.eachOrdinary(group, func(w *Wait) {
 		if w.owner().presence == link.Gone {
 			t.End(now, w, wire.Reply{})
 		}

@@ -4,7 +4,7 @@ package table
 type ring int
 
 const (
-	sameInbox ring = iota
+	sameReplyGroup ring = iota
 	sameFilter
 	rings
 )

@@ -40,11 +40,11 @@ type Table struct {
 	Settings
 	world World
 	contents
-	inboxes map[string]*inbox
-	perUser map[string]*int // waits of each named user
-	events  []Event
-	offer   offer // reused, so that a message nobody wants allocates nothing
-	samples samples
+	replyGroups map[string]*replyGroup
+	perUser     map[string]*int // waits of each named user
+	events      []Event
+	offer       offer // reused, so that a message nobody wants allocates nothing
+	samples     samples
 
 	policy   int           // counts the calls of Regrant
 	ledgered uint64        // waits ever entered in a ledger
@@ -60,8 +60,8 @@ type contents struct {
 	buckets   index.Index[*bucket]
 	alarms    alarms
 	barriers  map[class.Class]*barrier
-	members   map[*inbox]map[*Wait]bool // of barriers
-	unvouched map[*Wait]bool            // their clocks have run out beyond the horizon
+	members   map[*replyGroup]map[*Wait]bool // of barriers
+	unvouched map[*Wait]bool                 // their clocks have run out beyond the horizon
 	kept      int
 	deferring int // durable waits that have a backlog
 	bytes     limits.Bytes
@@ -71,7 +71,7 @@ type contents struct {
 func emptyContents() contents {
 	return contents{
 		barriers:  map[class.Class]*barrier{},
-		members:   map[*inbox]map[*Wait]bool{},
+		members:   map[*replyGroup]map[*Wait]bool{},
 		unvouched: map[*Wait]bool{},
 		overTime:  newOverTime(),
 	}
@@ -81,7 +81,7 @@ func emptyContents() contents {
 func New(world World, settings Settings) *Table {
 	return &Table{
 		Settings: settings, world: world, contents: emptyContents(),
-		inboxes: map[string]*inbox{}, perUser: map[string]*int{}, horizon: math.MaxInt64,
+		replyGroups: map[string]*replyGroup{}, perUser: map[string]*int{}, horizon: math.MaxInt64,
 	}
 }
 
@@ -91,7 +91,7 @@ const worthKeeping = 8192
 
 func (t *Table) shrinkIfEmpty() {
 	if len(t.slots) > worthKeeping && t.len() == 0 {
-		t.contents, t.inboxes = emptyContents(), maps.Collect(maps.All(t.inboxes))
+		t.contents, t.replyGroups = emptyContents(), maps.Collect(maps.All(t.replyGroups))
 	}
 }
 

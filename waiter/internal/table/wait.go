@@ -69,7 +69,7 @@ func (w *Wait) owner() *Client { return w.share.client }
 func (w *Wait) User() string { return w.owner().user }
 
 // ReplyTo returns the wait's reply topic.
-func (w *Wait) ReplyTo() string { return w.share.inbox.topic }
+func (w *Wait) ReplyTo() string { return w.share.replyGroup.topic }
 
 // Since returns when the wait was armed.
 func (w *Wait) Since() time.Duration { return w.since }

@@ -119,7 +119,7 @@ func (t *Table) AudienceChanged(now time.Duration, topic string) {
 }
 
 func (t *Table) dropAbandoned(now time.Duration, group *replyGroup) {
-	if t.world.Audience(in.topic, "") != link.Gone {
+	if t.world.Audience(group.topic, "") != link.Gone {
 		return
 	}
 	t.eachOrdinary(group, func(w *Wait) {

@@ -47,7 +47,7 @@ func (t *Table) openReplyGroup(r *Request) *replyGroup {
 
 func (t *Table) findIn(group *replyGroup, id string) (found *Wait) {
 	switch {
-	case in == nil || id == "":
+	case group == nil || id == "":
 	case group.ids != nil:
 		if slot, ok := group.ids.Find(dense.HashOf(id), func(slot int32) bool { return t.slots[slot].id == id }); ok {
 			return t.slots[slot]
@@ -93,7 +93,7 @@ func (t *Table) leaveReplyGroup(w *Wait) {
 	switch {
 	case group.waits == 0:
 		group.ids = nil
-	case in.ids != nil && w.id != "":
+	case group.ids != nil && w.id != "":
 		group.ids.Remove(dense.HashOf(w.id), w.slot)
 	}
 }

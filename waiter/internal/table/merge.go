@@ -58,12 +58,12 @@ func (t *Table) watchMerge(w *Wait, condition int) where.Tests {
 		return nil
 	}
 	t.joinJournal(w, x, c)
-	position, gate := chooseGate(c.Where, x.bucket.index.Crowd)
+	position, gate := chooseGate(c.Where, x.bucket.index.Collisions)
 	if gate != nil {
 		d.Gate(condition, position)
 	}
 	if c.From != nil {
-		position, gate := chooseGate(c.From, t.fromCrowd(x.bucket))
+		position, gate := chooseGate(c.From, t.fromCollisions(x.bucket))
 		if gate != nil {
 			d.Gate(condition, len(c.Where)+position)
 		}
@@ -73,18 +73,18 @@ func (t *Table) watchMerge(w *Wait, condition int) where.Tests {
 }
 
 // chooseGate returns the test that fewest others share, or nil if all hold without a message.
-func chooseGate(tests where.Tests, crowdOf func(where.Tests) int) (position int, gate where.Tests) {
+func chooseGate(tests where.Tests, collisionsOf func(where.Tests) int) (position int, gate where.Tests) {
 	fewest := 0
 	for i, part := range tests.Parts() {
-		if crowd := crowdOf(part); !part.HoldUnseen() && (gate == nil || crowd < fewest) {
-			position, gate, fewest = i, part, crowd
+		if collisions := collisionsOf(part); !part.HoldUnseen() && (gate == nil || collisions < fewest) {
+			position, gate, fewest = i, part, collisions
 		}
 	}
 	return position, gate
 }
 
-// fromCrowd counts the merges of a bucket whose from has a gate.
-func (t *Table) fromCrowd(b *bucket) func(gate where.Tests) int {
+// fromCollisions counts the merges of a bucket whose from has a gate.
+func (t *Table) fromCollisions(b *bucket) func(gate where.Tests) int {
 	return func(gate where.Tests) int {
 		spelt, _ := gate.MarshalJSON() // it never fails
 		if all := t.froms[b]; all != nil && all.groups[fromKey{tests: string(spelt)}] != nil {

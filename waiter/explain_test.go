@@ -7,8 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -125,11 +124,11 @@ func TestExplainShowsTheNearestOfManyWaitsHoweverItIsPaged(t *testing.T) {
 	cancel()
 	whole, paged, pages := w.Explain(t.Context(), "", request), w.Explain(late, "", request), 1
 	for ; paged.Next != ""; pages++ {
-		request.Cursor = int(gjson.Parse(paged.Next).Int())
+		request.Cursor = int(jsonpath.Parse(paged.Next).Int())
 		paged.Continue(new(w.Explain(late, "", request)))
 	}
 	for _, e := range []wire.Explanation{whole, paged} {
-		got := gjson.GetBytes(wire.JSON(e), "[considered,matched,nearly_matched,near_misses.#,near_misses.0.id]").Raw
+		got := jsonpath.Get(wire.JSON(e), "[considered,matched,nearly_matched,near_misses.#,near_misses.0.id]").Raw
 		if want := `[1531,30,1501,20,"nearest"]`; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}

@@ -6,9 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -42,9 +41,9 @@ func (i inspector) arm(fields string) {
 	i.Publish("attesa/wait", fmt.Sprintf(`{"reply_to":%q,%s}`, i.replyTo, fields))
 }
 
-func (i inspector) ask(op, fields string) gjson.Result {
+func (i inspector) ask(op, fields string) jsonpath.Result {
 	i.Publish("attesa/"+op, strings.TrimSuffix(fmt.Sprintf(`{"reply_to":"%s/answers",%s`, i.replyTo, fields), ",")+"}")
-	return gjson.Parse(i.Next().Payload)
+	return jsonpath.Parse(i.Next().Payload)
 }
 
 func (i inspector) expect(op, fields, path, want string) {
@@ -67,7 +66,7 @@ func armMany(t testing.TB, w *waiter.Waiter, n int, fields string) {
 
 func TestListDescribesEachKindOfWait(t *testing.T) {
 	i := newInspector(t, testbed.Start(t, fmt.Sprintf("data_dir: %q", t.TempDir())), "")
-	i.expect("list", `"id":"q"`, "@this", `{"id":"q","status":"done","waits":[],"service":{"mode":"embedded","ready":true,"store":"ok","pending":0}}`)
+	i.expect("list", `"id":"q"`, "", `{"id":"q","status":"done","waits":[],"service":{"mode":"embedded","ready":true,"store":"ok","pending":0}}`)
 	i.arm(`"id":"a","message_class":["wkf","site/+"],"where":{"n":{"gt":1}},"retained":true,"timeout":"1h","durable":true`)
 	i.arm(`"all_of":[{"name":"left","message_class":"arm.left"},{"message_class":"arm.right"}]`)
 	i.arm(`"barrier":"shift.start","parties":3`)
@@ -139,7 +138,7 @@ func TestASearchThatRunsOutOfTimeGoesOnFromItsCursor(t *testing.T) {
 	request, pages := wire.List{Filters: []class.Filter{filter}, Limit: 10}, 1
 	page := w.List(late, "", request)
 	for ; page.Next != "" && len(page.Waits) == 0; pages++ {
-		request.Cursor = int(gjson.Parse(page.Next).Int())
+		request.Cursor = int(jsonpath.Parse(page.Next).Int())
 		page = w.List(late, "", request)
 	}
 	if pages < 2 || len(page.Waits) != 1 || page.Waits[0].ID != "1999" {

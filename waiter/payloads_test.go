@@ -9,9 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/broker/upstream"
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
@@ -38,9 +37,9 @@ func (s station) arm(fields string) {
 }
 
 // answer sends a request, and returns the next reply.
-func (s station) answer(op, fields string) gjson.Result {
+func (s station) answer(op, fields string) jsonpath.Result {
 	s.PublishMessage(s.request(op, fields))
-	return gjson.Parse(s.Next().Payload)
+	return jsonpath.Parse(s.Next().Payload)
 }
 
 func TestPayloadsAreReadAsDevicesSendThem(t *testing.T) {

@@ -5,8 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -154,7 +153,7 @@ func TestAFollowOfManyRetainedMessagesKeepsPaceWithItsReader(t *testing.T) {
 	s.ask(`"message_class":"s","retained":true,"follow":true`)
 	publisher.Publish("s/0000", "new")
 	for n := range stored {
-		if got := gjson.Parse(s.Next().Payload); got.Get("[seq,topic,retained]").Raw != fmt.Sprintf(`[%d,"s/%04d",true]`, n+1, n) {
+		if got := jsonpath.Parse(s.Next().Payload); got.Get("[seq,topic,retained]").Raw != fmt.Sprintf(`[%d,"s/%04d",true]`, n+1, n) {
 			t.Fatalf("got %.60s", got.Raw)
 		}
 	}

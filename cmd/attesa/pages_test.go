@@ -14,8 +14,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/pflag"
-	"github.com/tidwall/gjson"
 
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 )
 
@@ -95,14 +95,18 @@ func (r repository) unit(ts *testscript.TestScript, args []string) {
 }
 
 func (r repository) flowRequest(ts *testscript.TestScript, args []string) {
-	flow := gjson.Parse(r.read(ts, args[0]))
-	for _, id := range flow.Get(`#.wires|@flatten:{"deep":true}`).Array() {
-		if !flow.Get(`#(id==` + id.Raw + `)`).Exists() {
-			ts.Fatalf("a wire leads to %s, which is no node", id)
+	flow := jsonpath.Parse(r.read(ts, args[0]))
+	for _, outputs := range flow.Get("#.wires").Array() {
+		for _, output := range outputs.Array() {
+			for _, id := range output.Array() {
+				if !flow.Get(`#(id==` + id.Raw + `)`).Exists() {
+					ts.Fatalf("a wire leads to %s, which is no node", id)
+				}
+			}
 		}
 	}
 	request := flow.Get(`#(name=="the request").rules.0.to`).Str
-	if topic := flow.Get(`#(name=="replies").topic`).Str; topic == "" || topic != gjson.Get(request, "reply_to").Str {
+	if topic := flow.Get(`#(name=="replies").topic`).Str; topic == "" || topic != jsonpath.Get(request, "reply_to").Str {
 		ts.Fatalf("the flow listens on %q, and asks %s", topic, request)
 	}
 	write(ts, "flow.json", request)

@@ -3,6 +3,7 @@ package web_test
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"flag"
 	"io"
 	"log/slog"
@@ -11,10 +12,10 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tidwall/gjson"
 	"go.uber.org/goleak"
 
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/web"
@@ -177,22 +178,25 @@ func (r *response) header(name, want string) *response {
 	return r
 }
 
-func (r *response) line() gjson.Result {
+func (r *response) line() jsonpath.Result {
 	r.t.Helper()
 	r.head()
 	line, err := r.lines.ReadString('\n')
-	if err != nil || !gjson.Valid(line) {
+	if err != nil || !json.Valid([]byte(line)) {
 		r.t.Fatalf("read %q, %v; want a line of JSON", line, err)
 	}
-	return gjson.Parse(line)
+	return jsonpath.Parse(line)
 }
 
-// has requires a next line with these values at these gjson paths. Null means absent.
+// has requires a next line with these values at these paths. Null means absent.
 func (r *response) has(fields string) *response {
 	r.t.Helper()
-	line := r.line()
-	for path, want := range gjson.Parse(fields).ForEach {
-		if got := line.Get(path.Str); got.Type != want.Type || got.String() != want.String() {
+	line, wanted := r.line(), jsonpath.Parse(fields)
+	if !wanted.Exists() {
+		r.t.Fatalf("%s is not JSON", fields)
+	}
+	for path, want := range wanted.Members {
+		if got := line.Get(path); !got.Equal(want) {
 			r.t.Errorf("%s is %s, want %s, in %.600s", path, got.Raw, want.Raw, line.Raw)
 		}
 	}

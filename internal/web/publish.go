@@ -140,9 +140,9 @@ func requestFor(fields url.Values, body []byte) []byte {
 	case notJSON != nil:
 		request = appendJSON(request, []string{text})
 	case parsed.IsArray():
-		request = append(request, parsed.Raw...)
+		request = append(request, parsed...)
 	default:
-		request = append(append(append(request, '['), parsed.Raw...), ']')
+		request = append(append(append(request, '['), parsed...), ']')
 	}
 	return append(request, '}')
 }

@@ -8,8 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -60,7 +59,7 @@ func (s *Server) wait(x *exchange) {
 func withExplain(request []byte, limit limits.Bytes) []byte {
 	const field = `"explain":true,`
 	start := bytes.IndexByte(request, '{') + 1
-	if gjson.GetBytes(request[start-1:], "explain").Exists() || limits.Bytes(len(request)+len(field)) > limit {
+	if jsontext.Member(jsontext.View(request), "explain") != "" || limits.Bytes(len(request)+len(field)) > limit {
 		return request
 	}
 	return slices.Concat(request[:start], []byte(field), request[start:])

@@ -9,9 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/broker/upstream"
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
@@ -139,7 +138,7 @@ func (r *grantsRun) visit(user, wait string) {
 		if acknowledges {
 			c.Ack(m)
 		}
-		if gjson.Get(m.Payload, "id").Str == last {
+		if jsonpath.Get(m.Payload, "id").Str == last {
 			return
 		}
 	}

@@ -1,6 +1,7 @@
 package where_test
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/big"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
@@ -260,7 +260,7 @@ func FuzzWhere(f *testing.F) {
 		if failures := tests.Failures(&payload); tests.Hold(&payload) != (len(failures) == 0) {
 			t.Errorf("Hold disagrees with the failures %q", failures)
 		}
-		if written, _ := tests.MarshalJSON(); !gjson.ValidBytes(written) || !parse(t, string(written)).Equal(tests) {
+		if written, _ := tests.MarshalJSON(); !json.Valid(written) || !parse(t, string(written)).Equal(tests) {
 			t.Errorf("written as %s, the tests are others", written)
 		}
 	})

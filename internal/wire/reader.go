@@ -1,11 +1,10 @@
 package wire
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/base/spelling"
@@ -35,14 +34,14 @@ type Envelope struct {
 // SalvageEnvelope finds what it can in a request that did not parse, so that
 // the rejection reaches its sender.
 func SalvageEnvelope(payload []byte) Envelope {
-	fields := gjson.GetManyBytes(payload, "id", "reply_to", "max_reply")
-	e := Envelope{ID: fields[0].Str, ReplyTo: fields[1].Str, MaxReply: max(0, int(fields[2].Int()))}
-	if fields[0].Type == gjson.Number {
-		e.ID = fields[0].Raw
+	text := jsontext.View(payload)
+	e := Envelope{ReplyTo: strings.Clone(jsontext.Member(text, "reply_to").Content())}
+	id := jsontext.Member(text, "id")
+	if (id.IsString() || id.IsNumber()) && len(id.Text()) <= MaxIDLength {
+		e.ID = strings.Clone(id.Text())
 	}
-	if len(e.ID) > MaxIDLength {
-		e.ID = ""
-	}
+	maxReply := jsontext.Value(jsontext.Member(text, "max_reply").Text()) // even in quotes
+	e.MaxReply = int(min(max(0, maxReply.Number()), math.MaxInt32))
 	return e
 }
 

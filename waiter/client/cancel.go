@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -24,7 +22,7 @@ func (c *Client) Cancel(ctx context.Context, replyTo, id string) (cancelled int,
 		replyTo = c.prefix.ReplyTopicForID(c.user, id)
 	}
 	answer, err := c.call(ctx, wire.OpCancel, cancelRequest(replyTo, id))
-	return int(gjson.GetBytes(answer, "cancelled").Int()), err
+	return int(member(answer, "cancelled").Number()), err
 }
 
 func cancelRequest(target, id string) fields {

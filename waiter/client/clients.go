@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"strconv"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -54,7 +52,7 @@ func (c *Client) Disconnect(ctx context.Context, r DisconnectRequest) (Disconnec
 		"forget":    strconv.AppendBool(nil, r.Forget),
 	})
 	return Disconnection{
-		Disconnected: gjson.GetBytes(answer, "disconnected").Int() > 0,
-		Forgotten:    gjson.GetBytes(answer, "forgotten").Int() > 0,
+		Disconnected: member(answer, "disconnected").Number() > 0,
+		Forgotten:    member(answer, "forgotten").Number() > 0,
 	}, err
 }

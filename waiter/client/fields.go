@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/base/duration"
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -17,14 +15,14 @@ type fields map[string][]byte
 var jsonTrue = []byte("true")
 
 // quote returns text as a JSON string.
-func quote(text string) []byte { return gjson.AppendJSONString(nil, text) }
+func quote(text string) []byte { return jsontext.AppendString(nil, text) }
 
-func (f fields) get(name string) gjson.Result { return gjson.ParseBytes(f[name]) }
+func (f fields) get(name string) jsontext.Value { return jsontext.Value(f[name]) }
 
 func (f fields) encode() []byte {
 	out := []byte{'{'}
 	for name, value := range f {
-		out = append(append(append(gjson.AppendJSONString(out, name), ':'), value...), ',')
+		out = append(append(append(jsontext.AppendString(out, name), ':'), value...), ',')
 	}
 	return append(bytes.TrimSuffix(out, []byte(",")), '}')
 }
@@ -36,11 +34,11 @@ func parseFields(request []byte) (fields, error) {
 		return nil, reject(wire.BadRequest, `a request is one JSON object, as in {"message_class":"wkf.order"}`)
 	}
 	f := fields{}
-	for name, value := range root.ForEach {
-		if f[name.Str] != nil {
-			return nil, reject(wire.BadRequest, "field %q is given twice", name.Str)
+	for name, value := range root.Each {
+		if f[name.Text()] != nil {
+			return nil, reject(wire.BadRequest, "field %q is given twice", name.Text())
 		}
-		f[name.Str] = []byte(value.Raw)
+		f[name.Text()] = []byte(value)
 	}
 	return f, nil
 }
@@ -48,10 +46,10 @@ func parseFields(request []byte) (fields, error) {
 // timeout returns 0 if the request names none.
 func (f fields) timeout() time.Duration {
 	field := f.get("timeout")
-	if field.Type == gjson.Number {
-		return time.Duration(min(field.Num, wire.MaxTimeout.Seconds()) * float64(time.Second))
+	if field.IsNumber() {
+		return time.Duration(min(field.Number(), wire.MaxTimeout.Seconds()) * float64(time.Second))
 	}
-	d, _ := duration.Parse(field.Str) // the waiter refuses a faulty one
+	d, _ := duration.Parse(field.Content()) // the waiter refuses a faulty one
 	return min(d, wire.MaxTimeout)
 }
 

@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -35,7 +34,7 @@ func (w *Wait) receive(payload []byte) {
 }
 
 func isIDInUse(rejection []byte) bool {
-	return gjson.GetBytes(rejection, "error.code").Str == string(wire.IDInUse)
+	return jsontext.Member(string(member(rejection, "error")), "code").Content() == string(wire.IDInUse)
 }
 
 func (w *Wait) receiveArmed(a armed) {
@@ -86,7 +85,7 @@ func (w *Wait) watch(deadline time.Time, seq uint64) {
 }
 
 func (w *Wait) receiveMatch(payload []byte) {
-	switch seq := gjson.GetBytes(payload, "seq").Uint(); {
+	switch seq := seqOf(payload); {
 	case seq <= w.seq: // QoS 1 may deliver twice
 	case seq > w.seq+1:
 		w.fail(interrupted("the broker dropped match %d", w.seq+1))

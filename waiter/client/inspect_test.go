@@ -3,7 +3,7 @@ package client
 import (
 	"testing"
 
-	"github.com/tidwall/gjson"
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 )
 
 func TestListFiltersAndPages(t *testing.T) {
@@ -15,10 +15,10 @@ func TestListFiltersAndPages(t *testing.T) {
 	for _, want := range []string{`["a.x"]`, `["a.y"]`} {
 		page, err := c.List(t.Context(), r)
 		check(t, err)
-		if got := gjson.GetBytes(page, "waits.#.id").Raw; got != want {
+		if got := jsonpath.Get(page, "waits.#.id").Raw; got != want {
 			t.Fatalf("got %s, want %s", got, want)
 		}
-		r.Cursor = gjson.GetBytes(page, "next").Str
+		r.Cursor = jsonpath.Get(page, "next").Str
 	}
 	_, err := c.List(t.Context(), ListRequest{Limit: -1})
 	expectRejection(t, err, "bad_request")
@@ -34,7 +34,7 @@ func TestExplainTakesATopicOrClasses(t *testing.T) {
 	} {
 		answer, err := c.Explain(t.Context(), r)
 		check(t, err)
-		if gjson.GetBytes(answer, "value").Raw != want || gjson.GetBytes(answer, "matched").Int() != 1 {
+		if jsonpath.Get(answer, "value").Raw != want || jsonpath.Get(answer, "matched").Int() != 1 {
 			t.Errorf("got %s, want one match of %s", answer, want)
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -109,7 +107,7 @@ func (l *link) receive(topic string, payload []byte) {
 		l.notePresence(payload)
 		return
 	case l.replyTo:
-		r.id = gjson.GetBytes(payload, "id").Str
+		r.id = member(payload, "id").Content()
 	}
 	l.mu.Lock()
 	handle := l.routes[r]

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -33,7 +32,7 @@ func (c *Client) Publish(ctx context.Context, m Message) (matched int, err error
 		"source_guid":   quote(m.SourceGUID),
 		"source_des":    quote(m.SourceDes),
 	})
-	return int(gjson.GetBytes(answer, "matched").Int()), err
+	return int(member(answer, "matched").Number()), err
 }
 
 // checkText refuses what a JSON string cannot carry unchanged.
@@ -52,7 +51,7 @@ func quoteList(list []string) []byte {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = gjson.AppendJSONString(out, text)
+		out = jsontext.AppendString(out, text)
 	}
 	return append(out, ']')
 }

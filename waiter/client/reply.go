@@ -7,8 +7,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -63,7 +62,14 @@ func (r Reply) Payload() ([]byte, error) {
 	return []byte(r.Value[0]), nil
 }
 
-func statusOf(payload []byte) wire.Status { return wire.Status(gjson.GetBytes(payload, "status").Str) }
+// member reads one field of a reply, without decoding the value that may follow it.
+func member(reply []byte, name string) jsontext.Value {
+	return jsontext.Member(jsontext.View(reply), name)
+}
+
+func statusOf(reply []byte) wire.Status { return wire.Status(member(reply, "status").Content()) }
+
+func seqOf(reply []byte) uint64 { return uint64(max(0, member(reply, "seq").Number())) }
 
 // armed is what the reply of that name says.
 type armed struct {
@@ -72,9 +78,9 @@ type armed struct {
 }
 
 func readArmed(payload []byte) armed {
-	a := armed{resumed: gjson.GetBytes(payload, "resumed").Bool()}
-	if left := gjson.GetBytes(payload, "left"); left.Exists() {
-		a.deadline = time.Now().Add(wire.Seconds(left.Num).Duration())
+	a := armed{resumed: member(payload, "resumed") == "true"}
+	if left := member(payload, "left"); left.IsNumber() {
+		a.deadline = time.Now().Add(wire.Seconds(left.Number()).Duration())
 	}
 	return a
 }

@@ -9,7 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -51,7 +50,7 @@ func (c *Client) OpenSessionJSON(ctx context.Context, name string, request []byt
 	if err != nil {
 		return nil, err
 	}
-	if id := f.get("id"); id.Type != gjson.Null && id.Str != name {
+	if id := f.get("id"); !id.IsNull() && id.Content() != name {
 		return nil, reject(wire.BadRequest, "leave out id; a session's name is its id")
 	}
 	if err := c.checkSession(ctx, name); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
-	"github.com/tidwall/gjson"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -47,7 +46,7 @@ func (s *Session) Ack() error {
 // receive takes the next of the session's replies. Among them are the answers
 // to every earlier reader's request.
 func (s *Session) receive(ctx context.Context, p *packets.PublishPacket) error {
-	if gjson.GetBytes(p.Payload, "id").Str != s.name {
+	if member(p.Payload, "id").Content() != s.name {
 		return s.conn.acknowledge(p)
 	}
 	switch statusOf(p.Payload) {
@@ -72,7 +71,7 @@ func (s *Session) receive(ctx context.Context, p *packets.PublishPacket) error {
 }
 
 func (s *Session) receiveMatch(p *packets.PublishPacket) error {
-	switch seq := gjson.GetBytes(p.Payload, "seq").Uint(); {
+	switch seq := seqOf(p.Payload); {
 	case seq <= s.seq: // QoS 1 may deliver twice
 		return s.conn.acknowledge(p)
 	case s.seq > 0 && seq > s.seq+1:

@@ -6,8 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
@@ -33,21 +32,21 @@ func (p *puppet) announce(status, instance string) {
 	p.mqtt.PublishMessage(mqtt.Message{Topic: "attesa/status", QoS: 1, Retain: true, Payload: fmt.Sprintf(`{"status":%q,"instance":%q}`, status, instance)})
 }
 
-func (p *puppet) expect(topic string) gjson.Result {
+func (p *puppet) expect(topic string) jsonpath.Result {
 	p.t.Helper()
 	m := p.mqtt.Next()
 	if m.Topic != topic {
 		p.t.Fatalf("got %s on %s, want a request on %s", m.Payload, m.Topic, topic)
 	}
-	return gjson.Parse(m.Payload)
+	return jsonpath.Parse(m.Payload)
 }
 
-func (p *puppet) answer(request gjson.Result, members string) {
+func (p *puppet) answer(request jsonpath.Result, members string) {
 	p.mqtt.Publish(request.Get("reply_to").Str, `{"id":`+request.Get("id").Raw+","+members+"}")
 }
 
 // arm has c send r, which must come on topic, and says armed.
-func (p *puppet) arm(c *Client, topic string, r Request) (*Wait, gjson.Result) {
+func (p *puppet) arm(c *Client, topic string, r Request) (*Wait, jsonpath.Result) {
 	p.t.Helper()
 	var w *Wait
 	done := make(chan error)

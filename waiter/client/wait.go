@@ -6,8 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -123,30 +121,31 @@ func (c *Client) newWait(request []byte) (*Wait, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, durable := f.get("id"), f.get("durable").Type == gjson.True
+	given, durable := f.get("id"), f.get("durable") == "true"
+	id := given.Content()
 	switch {
-	case id.Type != gjson.String && id.Type != gjson.Null:
+	case !given.IsString() && !given.IsNull():
 		return nil, reject(wire.BadRequest, "id must be a string, in double quotes")
-	case durable && id.Str == "":
+	case durable && id == "":
 		return nil, reject(wire.BadRequest, "a durable wait needs an id, by which to collect its outcome")
-	case durable && f.get("reply_to").Type != gjson.Null:
+	case durable && !f.get("reply_to").IsNull():
 		return nil, reject(wire.BadRequest, "leave out reply_to; a durable wait's reply topic follows from its id")
-	case id.Str == "":
-		id.Str = newName()
+	case id == "":
+		id = newName()
 	}
-	f["id"], f["ack"] = quote(id.Str), jsonTrue
+	f["id"], f["ack"] = quote(id), jsonTrue
 	f.explainByDefault()
 	return &Wait{
 		client:  c,
-		waitKey: waitKey{id.Str, durable},
+		waitKey: waitKey{id, durable},
 		request: f,
-		follow:  f.get("follow").Type == gjson.True,
+		follow:  f.get("follow") == "true",
 		timeout: f.timeout(),
 		backlog: queue.New[[]byte](c.backlog),
 		armed:   make(chan struct{}),
 		gone:    make(chan struct{}),
 		changed: make(chan struct{}),
-	}, checkID(id.Str)
+	}, checkID(id)
 }
 
 // explainByDefault has a timeout say its reason, unless the request decides that itself.

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 	"unsafe"
-
-	"github.com/tidwall/gjson"
 )
 
 // MaxDepth is the deepest nesting that counts as JSON. The scanner recurses, so
@@ -61,8 +59,5 @@ func Walk(text string, d Dialect, visit func(key, value Value) bool) (Value, err
 	return "", s.err
 }
 
-// Parse checks strict text, and returns it for gjson to query.
-func Parse(text string) (gjson.Result, error) {
-	v, err := Walk(text, Strict, nil)
-	return gjson.Parse(string(v)), err
-}
+// Parse checks that text is one value of strict JSON, and returns it.
+func Parse(text string) (Value, error) { return Walk(text, Strict, nil) }

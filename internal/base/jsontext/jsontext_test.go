@@ -26,8 +26,39 @@ func TestWhatIsRefusedIsRefusedForItsCause(t *testing.T) {
 		`{"a":1`:                                "not valid JSON",
 		`{"a":1}{}`:                             "not valid JSON",
 	} {
-		if v, err := jsontext.Parse(text); !strings.Contains(fmt.Sprint(err), want) || v.Exists() != (err == nil) {
+		if v, err := jsontext.Parse(text); !strings.Contains(fmt.Sprint(err), want) || (v != "") != (err == nil) {
 			t.Errorf("%.30q: got %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestAMemberIsFoundPastTheFaultsOfOthers(t *testing.T) {
+	for text, want := range map[string]jsontext.Value{
+		`{"a":"to","b":{"to":1},"c":["to",2],"to" : [3]}`: `[3]`,
+		"\ufeff" + `{"t\u006f":"x","to":"y"}`:             `"x"`,
+		`{"a":1,,"to":"x",}`:                              `"x"`,
+		`{a:"b" "to" "x"`:                                 `"x"`,
+		`{"a":'b',"c":"}\"","to":5}`:                      `5`,
+		`{"a":` + nested(1<<16) + `,"to":"x"}`:            `"x"`,
+		`{"to":` + nested(1<<16) + `}`:                    ``,
+		`{"to":"cut`:                                      ``,
+		`{"a":1}{"to":2}`:                                 ``,
+		`["to",1]`:                                        ``,
+		`[{"to":1}]`:                                      ``,
+		``:                                                ``,
+	} {
+		if got := jsontext.Member(text, "to"); got != want {
+			t.Errorf("%.60s: got %.60s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestEveryByteIsWrittenAsTheStandardLibraryWritesIt(t *testing.T) {
+	for b := range 256 {
+		text := "a" + string([]byte{byte(b)}) + "è\u2028\u2029\ufffd😀z"
+		want, _ := json.Marshal(text)
+		if got := jsontext.AppendString(nil, text); string(got) != string(want) {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

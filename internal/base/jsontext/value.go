@@ -5,8 +5,6 @@ import (
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 )
 
 // A Value is the text of one value that [Walk] has checked. The empty Value is none.
@@ -80,6 +78,26 @@ func (v Value) Text() string {
 	return View(append(out, rest...))
 }
 
+// Content returns a string's [Value.Text], and "" for any other value.
+func (v Value) Content() string {
+	if !v.IsString() {
+		return ""
+	}
+	return v.Text()
+}
+
+// Number returns a number's value, and 0 for anything else.
+func (v Value) Number() float64 {
+	if !v.IsNumber() {
+		return 0
+	}
+	n, _ := strconv.ParseFloat(string(v), 64) // one that is too large is infinite
+	return n
+}
+
+// IsNull reports whether v is null, or none.
+func (v Value) IsNull() bool { return v == "" || v == "null" }
+
 // unescape reads the escape that text starts with. Its size is 0 if it is faulty.
 func unescape(text string) (r rune, size int) {
 	if len(text) > 1 {
@@ -107,16 +125,4 @@ func codeUnit(text string) (r rune, size int) {
 		return 0, 0
 	}
 	return rune(n), length
-}
-
-var needsNoEscape = setOf(func(b byte) bool { return plainInString[b] && b != '<' && b != '>' && b != '&' })
-
-// AppendString writes text as a JSON string.
-func AppendString(out []byte, text string) []byte {
-	for i := range len(text) {
-		if !needsNoEscape[text[i]] {
-			return gjson.AppendJSONString(out, text)
-		}
-	}
-	return append(append(append(out, '"'), text...), '"')
 }

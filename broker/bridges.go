@@ -118,12 +118,12 @@ func (b *runningBridge) Publish(m bridge.Message, replayed bool) (stored func() 
 	}
 	r := host{s}.Publish(b.session, &p)
 	s.Flush()
-	if !r.Refused() {
+	if r.Refusal == nil {
 		return r.Wait
 	}
-	s.sessions.Refused(stats.Publish, r.Refusal, b.session.Describe())
+	s.sessions.Refused(stats.Publish, session.CodeOf(r.Refusal), b.session.Describe())
 	if s.Store != nil && s.Store.Err() != nil {
-		return func() error { return r.Refusal }
+		return func() error { return session.CodeOf(r.Refusal) }
 	}
 	return nil
 }

@@ -37,7 +37,6 @@ type server struct {
 	pool      outbox.Pool
 	sessions  *session.Registry
 	retained  route.Retained
-	answers   answers
 	bridges   bridges
 	figures   figures
 
@@ -153,14 +152,13 @@ func (s *server) Stop() {
 	s.accepting.Wait()
 	s.figures.stop()
 	s.Waiter.Suspend()
-	s.answers.await()
+	s.sessions.AwaitAnswers()
 	s.awaitReaders(deadline)
 	s.endConnections((*session.Connection).HasWill)
 	s.awaitReaders(deadline)
 	s.stopBridges()
 	s.endConnections(func(*session.Connection) bool { return true })
 	s.sessions.Close()
-	s.answers.await() // to the wills that were still delayed
 	s.hub.Close()
 }
 
@@ -175,7 +173,7 @@ func (s *server) endConnections(which func(*session.Connection) bool) {
 	for _, c := range ending {
 		<-c.Released()
 	}
-	s.answers.await()
+	s.sessions.AwaitAnswers()
 	s.Flush()
 }
 

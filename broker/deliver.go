@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
-	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -83,14 +82,10 @@ func (s *server) wouldStore(from *session.Session, m *route.Message) (would bool
 	return would
 }
 
-// Publish queues the copies of a message that came through the publish topic.
-func (s *server) Publish(copies []link.Copy) (stored func() error) {
-	return s.publishCopies(s.pool.Dispatch(), copies)
-}
-
-// publishCopies ends d with them. A bridge carries the value alone, which a
-// waiter there reads as the same.
-func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) (stored func() error) {
+// Publish queues the copies of a message that came through the publish topic. A
+// bridge carries the value alone, which a waiter there reads as the same.
+func (s *server) Publish(copies []link.Copy, r *link.Receipt) {
+	d := s.pool.Dispatch()
 	if len(copies) > 1 {
 		d.ExpectSeveral()
 	}
@@ -105,21 +100,16 @@ func (s *server) publishCopies(d outbox.Dispatch, copies []link.Copy) (stored fu
 			}
 		})
 	}
-	commit := d.Commit()
-	if commit == nil {
-		return nil
-	}
-	s.pool.NoteIndirect()
-	return commit.Wait
+	d.Commit(r)
 }
 
 // Send queues a reply, and returns its best fate among the subscribers of exactly
 // its topic. Wider ones may only be looking on, so they count if there are no others.
-func (s *server) Send(to link.Address, reply *wire.Reply) link.Fate {
-	return s.sendReply(to, reply, s.scratch[:])
+func (s *server) Send(to link.Address, reply *wire.Reply, r *link.Receipt) link.Fate {
+	return s.sendReply(to, reply, r, s.scratch[:])
 }
 
-func (s *server) sendReply(to link.Address, reply *wire.Reply, scratch []byte) link.Fate {
+func (s *server) sendReply(to link.Address, reply *wire.Reply, r *link.Receipt, scratch []byte) link.Fate {
 	c, _ := class.FromTopic(to.Topic) // the waiter has checked it
 	sources := to.Sources(scratch, reply)
 	scratch = scratch[min(len(sources), len(scratch)):]
@@ -148,9 +138,7 @@ func (s *server) sendReply(to link.Address, reply *wire.Reply, scratch []byte) l
 		}
 		*fate = min(*fate, d.To(&reader.Outbox, &short, e))
 	})
-	if d.Commit() != nil {
-		s.pool.NoteIndirect()
-	}
+	d.Commit(r)
 	if exact == link.Unheard {
 		return wider
 	}

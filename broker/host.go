@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mochi-mqtt/server/v2/packets"
+
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -14,12 +16,15 @@ import (
 // A host answers the sessions.
 type host struct{ *server }
 
-func (h host) Publish(from *session.Session, p *session.Publish) session.Receipt {
+func (h host) Publish(from *session.Session, p *session.Publish) link.Receipt {
 	return h.publish(sender{from.Key, from.IsBridge(), from}, p)
 }
 
-func (h host) CheckWill(k session.Key, bridge bool, topic string) session.Receipt {
+func (h host) CheckWill(k session.Key, bridge bool, topic string) *link.Refusal {
 	_, refusal := h.destination(sender{Key: k, bridge: bridge}, topic)
+	if refusal == packets.CodeSuccess {
+		return nil
+	}
 	return h.refuse(refusal)
 }
 
@@ -67,6 +72,6 @@ func (h host) Moved(s *session.Session, p link.Presence, subscriptions []*sessio
 	}
 }
 
-func (h host) Interrupted(to link.Address, id string) {
-	h.sendReply(to, &wire.Reply{ID: id, Status: wire.Interrupted}, nil)
+func (h host) SendOwed(to link.Address, reply *wire.Reply, r *link.Receipt) {
+	h.sendReply(to, reply, r, nil)
 }

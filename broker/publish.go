@@ -9,7 +9,6 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -63,11 +62,11 @@ func (s *server) destination(from sender, topic string) (destination, packets.Co
 }
 
 // publish does all that a publish or a will asks for. One that is refused has no effect.
-func (s *server) publish(from sender, p *session.Publish) (r session.Receipt) {
+func (s *server) publish(from sender, p *session.Publish) (r link.Receipt) {
 	to, refusal := s.destination(from, p.Topic)
 	switch {
 	case refusal != packets.CodeSuccess:
-		return s.refuse(refusal)
+		return link.Receipt{Refusal: s.refuse(refusal)}
 	case to == destination{}:
 		return r
 	}
@@ -79,39 +78,40 @@ func (s *server) publish(from sender, p *session.Publish) (r session.Receipt) {
 		m.Expires = time.Now().Add(time.Duration(p.Expiry) * time.Second)
 	}
 	if failure := s.diskFailure(); failure != nil && !p.Will && s.needsDisk(from, to, &m) {
-		r.Refusal = session.Because(packets.ErrQuotaExceeded, "%v", needsFailingDisk(failure))
+		r.Refusal = overQuota(needsFailingDisk(failure))
 		return r
 	}
 
-	d, indirect := s.pool.Dispatch(), s.pool.Indirect()
+	d := s.pool.Dispatch()
 	switch {
 	case to.op != "":
 		r = s.request(from.session, to.op, p)
-		r.Commit = commit(&d, from, p, &r)
 	case m.Retain:
-		r = s.retain(&d, from, p, m.Keep())
+		return s.retain(&d, from, p, m.Keep())
 	default:
 		r = s.offer(&d, from, &m, s.forWaits(&m, p))
-		r.Commit = commit(&d, from, p, &r)
 	}
-	if r.Commit == nil && s.pool.Indirect() != indirect {
-		r.Commit = s.pool.Barrier()
-	}
+	commit(&d, from, p, &r)
 	return r
 }
 
 // refuse applies on_denied_publish.
-func (s *server) refuse(refusal packets.Code) session.Receipt {
-	denied := refusal.Code == packets.ErrNotAuthorized.Code
-	return session.Receipt{Refusal: refusal, Drop: denied && s.Config().DropDeniedPublish}
+func (s *server) refuse(code packets.Code) *link.Refusal {
+	refusal := session.Refuse(code)
+	refusal.Drop = code.Code == packets.ErrNotAuthorized.Code && s.Config().DropDeniedPublish
+	return refusal
+}
+
+func overQuota(why error) *link.Refusal {
+	return &link.Refusal{Code: packets.ErrQuotaExceeded.Code, Reason: why.Error()}
 }
 
 // commit ends a publish's dispatch.
-func commit(d *outbox.Dispatch, from sender, p *session.Publish, r *session.Receipt) *store.Commit {
-	if from.session != nil && !r.Refused() {
-		from.session.Remember(d, p.ID)
+func commit(d *outbox.Dispatch, from sender, p *session.Publish, r *link.Receipt) {
+	if from.session != nil {
+		from.session.Remember(r, p)
 	}
-	return d.Commit()
+	d.Commit(r)
 }
 
 // needsDisk reports whether a failing disk must refuse a publish: one that is
@@ -131,44 +131,19 @@ func (s *server) diskFailure() error {
 	return s.Store.Err()
 }
 
-func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) session.Receipt {
+func (s *server) request(from *session.Session, op wire.Op, p *session.Publish) link.Receipt {
 	if p.StopWill && op != wire.OpPublish { // a stop must not touch durable waits
-		return session.Receipt{}
+		return link.Receipt{}
 	}
 	request := link.Request{
 		Op: op, Payload: p.Payload, ResponseTopic: p.ResponseTopic, Correlation: p.Correlation,
 		QoS: p.QoS, ReasonCodes: p.ReasonCodes, Will: p.Will, StopWill: p.StopWill,
 	}
-	if id := p.ID; id != 0 && op == wire.OpPublish {
-		request.Publish = func(copies []link.Copy) func() error {
-			d := s.pool.Dispatch()
-			from.Remember(&d, id)
-			return s.publishCopies(d, copies)
-		}
+	request.Persistent = from.Outbox.Stored()
+	if p.ID != 0 {
+		request.Remember = func(r *link.Receipt) { from.Remember(r, p) }
 	}
-	if op == wire.OpPublish && s.Store != nil {
-		request.Persistent, request.AnswerInTurn = from.Outbox.Stored(), s.answers.owedTo(from)
-	}
-	receipt := s.Waiter.Handle(from.Requester, request)
-	r := session.Receipt{Stored: receipt.Stored, Pause: receipt.Stored != nil && op != wire.OpPublish}
-	if receipt.Answer != nil {
-		r = s.answers.add(&s.pool, from, p, receipt)
-	}
-	if err := receipt.Refusal; err != nil {
-		r.Refusal = session.Because(reasonFor(err.Code), "rejected: %s: %.1000s", err.Code, err.Message)
-		r.Reported, r.Drop = !receipt.Resend, !receipt.Resend
-	}
-	return r
-}
-
-func reasonFor(code wire.Code) packets.Code {
-	switch code {
-	case wire.NotAuthorized:
-		return packets.ErrNotAuthorized
-	case wire.Limit:
-		return packets.ErrQuotaExceeded
-	}
-	return packets.ErrImplementationSpecificError
+	return s.Waiter.Handle(from.Requester, request)
 }
 
 // forWaits returns the message as the waiter takes it, without classes if it is not for waits.
@@ -182,10 +157,9 @@ func (s *server) forWaits(m *route.Message, p *session.Publish) wire.Message {
 
 // offer gives a message to the waits, and only then to the ordinary subscribers:
 // one of those could otherwise read it, wait for the next, and be given the same.
-func (s *server) offer(d *outbox.Dispatch, from sender, m *route.Message, forWaits wire.Message) (r session.Receipt) {
+func (s *server) offer(d *outbox.Dispatch, from sender, m *route.Message, forWaits wire.Message) (r link.Receipt) {
 	if forWaits.Classes != nil {
-		receipt := s.Waiter.Offer(forWaits)
-		r.Stored, r.Matched = receipt.Stored, receipt.Matched
+		r = s.Waiter.Offer(forWaits)
 	}
 	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) { d.To(&to.Outbox, m, t.Envelope(m)) })
 	return r
@@ -198,7 +172,7 @@ func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (
 	}
 	r := s.publish(sender{Key: session.Key{User: user}}, &session.Publish{Topic: topic, Payload: payload, QoS: 1, Retain: retain})
 	s.Flush()
-	switch r.Refusal.Code {
+	switch session.CodeOf(r.Refusal).Code {
 	case packets.CodeSuccess.Code:
 	case packets.ErrNotAuthorized.Code:
 		return 0, wire.Errorf(wire.NotAuthorized, "%s", r.Refusal.Reason)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"strings"
 
-	"github.com/mochi-mqtt/server/v2/packets"
-
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
@@ -17,33 +15,37 @@ import (
 )
 
 // retain stores a message and delivers it, or at a limit does neither.
-func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *route.Message) (r session.Receipt) {
+func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *route.Message) (r link.Receipt) {
 	forWaits := s.forWaits(m, p)
 	if forWaits.Classes != nil {
 		forWaits = s.Waiter.Prepare(forWaits) // which may take a while, so not under the lock
 	}
 	s.retained.Set(m, s.limits(), func(change route.Change) {
 		s.Stats.Retained.Store(int64(change.Len))
-		if s.Store != nil {
-			for _, expired := range change.Expired {
-				d.Batch().Retain(expired.Class.Topic(), nil)
-			}
-		}
 		unchanged := change.Old != nil && bytes.Equal(change.Old.Payload.Shared, m.Payload.Shared)
 		switch {
 		case change.Refusal != nil:
-			r.Refusal = session.Because(packets.ErrQuotaExceeded, "%v", change.Refusal)
+			r.Refusal = overQuota(change.Refusal)
 		case p.Replay == session.Replayed && unchanged: // everyone has had it
 		default:
 			forWaits.Replayed = p.Replay == session.Replayed || p.Replay == session.ReplayIfUnchanged && unchanged
 			r = s.offer(d, from, m, forWaits)
 		}
-		if s.Store != nil && change.Refusal == nil && (change.Old != nil || m.Payload.Len() > 0) {
-			d.Batch().Retain(m.Class.Topic(), saved.Retained(m))
+		if s.Store != nil {
+			s.saveRetained(&r, m, change)
 		}
-		r.Commit = commit(d, from, p, &r) // under the lock, so that the store has the same order
+		commit(d, from, p, &r) // under the lock, so that the store has the same order
 	})
 	return r
+}
+
+func (s *server) saveRetained(r *link.Receipt, m *route.Message, change route.Change) {
+	for _, expired := range change.Expired {
+		r.Batch(s.Store).Retain(expired.Class.Topic(), nil)
+	}
+	if change.Refusal == nil && (change.Old != nil || m.Payload.Len() > 0) {
+		r.Batch(s.Store).Retain(m.Class.Topic(), saved.Retained(m))
+	}
 }
 
 func (s *server) restoreRetained(stored []*store.Retained) {
@@ -68,7 +70,7 @@ func (h host) Replay(sub *session.Subscription) (slow func()) {
 			d, e := h.pool.Dispatch(), sub.Envelope(m)
 			e.Retain = true
 			d.To(&to.Outbox, m, e)
-			d.Commit()
+			d.Commit(new(link.Receipt))
 		}
 		return to.Presence() != link.Gone
 	}

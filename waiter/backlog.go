@@ -91,7 +91,7 @@ func (w *Waiter) awaitBacklogs() error {
 	}
 	w.sending.Lock() // whatever ended a wait has queued its write by now
 	w.mu.Unlock()
-	commit := w.store.Queue(store.Write{Once: true})
+	commit := w.store.Apply(&store.Batch{Once: true})
 	w.sending.Unlock()
 	return commit.Wait()
 }

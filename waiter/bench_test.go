@@ -39,7 +39,7 @@ func newSink(t testing.TB) *sink {
 
 type sinkBroker sink
 
-func (s *sinkBroker) Send(to link.Address, reply *wire.Reply) link.Fate {
+func (s *sinkBroker) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.Fate {
 	reply.Encode(s.scratch[:], to.MaxReply)
 	if reply.Status == wire.Matched {
 		s.matches.Add(1)
@@ -51,7 +51,7 @@ func (s *sinkBroker) Send(to link.Address, reply *wire.Reply) link.Fate {
 }
 
 func (*sinkBroker) CannotStore([]class.Class) error    { return nil }
-func (*sinkBroker) Publish([]link.Copy) func() error   { return nil }
+func (*sinkBroker) Publish([]link.Copy, *link.Receipt) {}
 func (*sinkBroker) Flush()                             {}
 func (*sinkBroker) Audience(_, _ string) link.Presence { return link.Connected }
 

@@ -66,7 +66,7 @@ func (w *Waiter) askRoster(r request, ask func(user string) ([]byte, *wire.Error
 	if _, ok := w.broker.(link.Roster); !ok {
 		return w.reject(&r, errNoRoster)
 	}
-	return link.Receipt{Stored: func() error {
+	return link.Receipt{Rest: func() error {
 		if body, err := ask(r.client.User()); err != nil {
 			w.reject(&r, err)
 		} else if r.answerable() {

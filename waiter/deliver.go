@@ -23,7 +23,10 @@ func (w *Waiter) lock() time.Duration {
 
 // unlockAndDeliver releases the table, and then acts on what happened to it. It returns
 // the commit that will make that durable, if anything has to be.
-func (w *Waiter) unlockAndDeliver() (commit *store.Commit) {
+func (w *Waiter) unlockAndDeliver() *store.Commit { return w.unlockAndDeliverFor(new(link.Receipt)) }
+
+// unlockAndDeliverFor also makes r follow the replies that go into stored queues.
+func (w *Waiter) unlockAndDeliverFor(r *link.Receipt) *store.Commit {
 	if w.table.Empty() == w.occupied.Load() {
 		w.occupied.Store(!w.table.Empty())
 	}
@@ -42,7 +45,7 @@ func (w *Waiter) unlockAndDeliver() (commit *store.Commit) {
 	}
 	w.history.note(w.sent)
 	w.mu.Unlock()
-	commit, behind, unheard := w.deliver(w.sent)
+	commit, behind, unheard := w.deliver(w.sent, r)
 	w.sent = table.Recycle(w.sent)
 	w.sending.Unlock()
 
@@ -54,7 +57,7 @@ func (w *Waiter) unlockAndDeliver() (commit *store.Commit) {
 
 // deliver also returns the follows whose readers are behind, or are not there.
 // The caller holds the sending lock.
-func (w *Waiter) deliver(events []table.Event) (commit *store.Commit, behind, unheard []*table.Wait) {
+func (w *Waiter) deliver(events []table.Event, r *link.Receipt) (commit *store.Commit, behind, unheard []*table.Wait) {
 	for i := range events {
 		e := &events[i]
 		if e.Ended {
@@ -62,7 +65,7 @@ func (w *Waiter) deliver(events []table.Event) (commit *store.Commit, behind, un
 		}
 		switch {
 		case e.Entry != nil:
-			e.Tell()
+			e.Tell(&w.stored)
 		case e.Durable:
 			commit = cmp.Or(w.deliverDurable(e), commit)
 		case e.Reply.Status == "":
@@ -76,6 +79,10 @@ func (w *Waiter) deliver(events []table.Event) (commit *store.Commit, behind, un
 				unheard = append(unheard, e.Wait)
 			}
 		}
+		if !e.Expired { // a publish that only happened to notice a deadline need not wait
+			r.AfterAll(&w.stored)
+		}
+		w.stored = link.Receipt{}
 	}
 	return commit, behind, unheard
 }
@@ -109,11 +116,11 @@ func (w *Waiter) send(to link.Address, reply *wire.Reply, durable bool) link.Fat
 			return fate
 		}
 	}
-	return w.sendToBroker(to, reply, durable)
+	return w.sendToBroker(to, reply, &w.stored, durable)
 }
 
-func (w *Waiter) sendToBroker(to link.Address, reply *wire.Reply, durable bool) link.Fate {
-	fate := w.broker.Send(to, reply)
+func (w *Waiter) sendToBroker(to link.Address, reply *wire.Reply, r *link.Receipt, durable bool) link.Fate {
+	fate := w.broker.Send(to, reply, r)
 	switch {
 	case fate != link.Unheard, durable: // a durable outcome waits to be collected
 	case reply.Status == wire.Cancelled: // as by the will of a client that has died
@@ -127,23 +134,24 @@ func (w *Waiter) sendToBroker(to link.Address, reply *wire.Reply, durable bool) 
 
 // answer sends a reply that is no event of a wait, and so no listener's concern.
 // If the request has caused a commit, the reply follows that.
-func (w *Waiter) answer(r *request, reply wire.Reply, after *store.Commit) {
+func (w *Waiter) answer(r *request, reply wire.Reply, after *store.Commit) (sent link.Receipt) {
 	switch {
 	case r.result != nil:
 		*r.result = reply
 	case after == nil:
-		w.sendAnswer(r.to, reply)
+		w.sendAnswer(r.to, &reply, &sent)
 	default:
 		to := ownAddress(r.to)
-		w.store.Queue(store.Write{Then: func(error) {
-			w.sendAnswer(to, reply)
+		w.store.Apply(&store.Batch{Then: func(error) {
+			w.sendAnswer(to, &reply, new(link.Receipt))
 			w.broker.Flush()
 		}})
 	}
+	return sent
 }
 
-func (w *Waiter) sendAnswer(to link.Address, reply wire.Reply) {
+func (w *Waiter) sendAnswer(to link.Address, reply *wire.Reply, r *link.Receipt) {
 	w.sending.Lock()
 	defer w.sending.Unlock()
-	w.sendToBroker(to, &reply, false)
+	w.sendToBroker(to, reply, r, false)
 }

@@ -26,7 +26,7 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 	now := w.lock()
 	w.table.Expire(now)
 	if w.saving[key] {
-		return w.afterCommit(&r, nil, func(error) link.Receipt { return w.handleDurable(r, wait) })
+		return w.afterEarlierWrites(&r, func(error) link.Receipt { return w.handleDurable(r, wait) })
 	}
 	var err *wire.Error
 	if w.table.Find(key) != nil {
@@ -38,29 +38,41 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 		}
 		// After a crash the wait looks at the disk's retained messages, so those
 		// must be no older than it is.
-		write := &store.Write{Save: record, AfterRetained: wait.WantsRetained()}
-		return w.afterCommit(&r, write, func(failure error) link.Receipt { return w.armSaved(&r, &wait, failure) })
+		write := &store.Batch{AfterRetained: wait.WantsRetained()}
+		return w.afterCommit(&r, write, record, func(failure error) link.Receipt { return w.armSaved(&r, &wait, failure) })
 	}
 	commit := w.unlockAndDeliver()
 	if err != nil {
 		return w.reject(&r, err)
 	}
-	return receiptFor(commit)
+	return link.Receipt{Rest: restAfter(commit)}
 }
 
-// afterCommit unlocks the table, and goes on with a request once write, if any,
-// and all earlier ones have been tried.
-func (w *Waiter) afterCommit(r *request, write *store.Write, then func(failure error) link.Receipt) link.Receipt {
+// restAfter holds back a client's next packet, whose reply could otherwise come
+// before those that follow a durable wait's commit. commit may be nil.
+func restAfter(commit *store.Commit) func() error {
+	if commit == nil {
+		return nil
+	}
+	return commit.Wait
+}
+
+// afterEarlierWrites unlocks the table, and goes on with a request once all writes so far have been tried.
+func (w *Waiter) afterEarlierWrites(r *request, then func(failure error) link.Receipt) link.Receipt {
+	return w.afterCommit(r, new(store.Batch), nil, then)
+}
+
+// afterCommit is that for one more write, to which it adds a new wait's record.
+func (w *Waiter) afterCommit(
+	r *request, write *store.Batch, record *wire.DurableWait, then func(failure error) link.Receipt,
+) link.Receipt {
 	if w.queued >= maxQueued {
 		w.unlockAndDeliver()
 		return w.reject(r, wire.Errorf(wire.Limit, "%d requests are already waiting for the disk", maxQueued))
 	}
-	if write == nil {
-		write = &store.Write{}
-	}
-	record := write.Save
 	w.queued++
 	if record != nil {
+		write.SaveWait(record)
 		w.saving[record.Key] = true
 	}
 	w.unlockAndDeliver()
@@ -77,16 +89,16 @@ func (w *Waiter) afterCommit(r *request, write *store.Write, then func(failure e
 		w.broker.Flush()
 	}
 	w.sending.Lock() // whatever ended an earlier wait of this key has queued its write by now
-	commit := w.store.Queue(*write)
+	commit := w.store.Apply(write)
 	w.sending.Unlock()
-	return link.Receipt{Stored: func() error {
+	return link.Receipt{Rest: func() error {
 		if err := commit.Wait(); errors.Is(err, store.ErrClosed) {
 			return err
 		}
-		if next.Stored == nil {
+		if next.Rest == nil {
 			return nil // any failure has been answered with a rejection
 		}
-		return next.Stored()
+		return next.Rest()
 	}}
 }
 
@@ -96,10 +108,12 @@ func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.R
 	}
 	armed, err := w.arm(wait, r.settings)
 	if err != nil { // others took the room meanwhile, or a reload the grant
-		w.store.Queue(store.Write{Forget: &wire.Key{ReplyTo: wait.ReplyTo, ID: wait.ID}})
+		var forget store.Batch
+		forget.ForgetWait(wire.Key{ReplyTo: wait.ReplyTo, ID: wait.ID})
+		w.store.Apply(&forget)
 		return w.reject(r, err)
 	}
-	return receiptAfter(armed.lookup, armed.commit)
+	return link.Receipt{Rest: restAfterLookup(armed.lookup, armed.commit)}
 }
 
 // deliverDurable sends a durable wait's reply, or queues the write that must
@@ -107,13 +121,14 @@ func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.R
 // The caller holds the sending lock.
 func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 	wait, reply := e.Wait, e.Reply
-	write := store.Write{Save: e.Save}
+	var write store.Batch
 	switch {
 	case e.Forget:
-		write.Forget = &wire.Key{ReplyTo: e.To.Topic, ID: reply.ID}
+		write.ForgetWait(wire.Key{ReplyTo: e.To.Topic, ID: reply.ID})
 	case e.Save != nil:
+		write.SaveWait(e.Save)
 	case reply.Status == "":
-		return w.store.Queue(store.Write{Once: true})
+		return w.store.Apply(&store.Batch{Once: true})
 	default:
 		w.send(e.To, &e.Reply, true)
 		return nil
@@ -124,7 +139,7 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 		w.unlockAndDeliver()
 		w.broker.Flush()
 	}
-	if commit := w.store.Queue(write); !e.Expired {
+	if commit := w.store.Apply(&write); !e.Expired {
 		return commit
 	}
 	return nil // a publish that only happened to notice a deadline need not wait

@@ -99,7 +99,9 @@ func BenchmarkStartWith100000DurableWaits(b *testing.B) {
 	for n := range waits {
 		key := wire.Key{ReplyTo: fmt.Sprint("attesa/reply/gw", n%1000), ID: fmt.Sprint("approval-", n)}
 		request := fmt.Appendf(nil, `{"id":%q,"reply_to":%q,"message_class":"order.approved","where":{"order":%d},"timeout":"48h","durable":true}`, key.ID, key.ReplyTo, n)
-		disk.Queue(store.Write{Save: &wire.DurableWait{Key: key, Request: request, Since: disk.Now(), Deadline: disk.Now() + 48*time.Hour}})
+		var batch store.Batch
+		batch.SaveWait(&wire.DurableWait{Key: key, Request: request, Since: disk.Now(), Deadline: disk.Now() + 48*time.Hour})
+		disk.Apply(&batch)
 	}
 	if err := disk.Close(); err != nil {
 		b.Fatal(err)

@@ -96,7 +96,7 @@ func (w *Waiter) inspect(r request, e wire.Envelope, err *wire.Error, look func(
 		return nil
 	}
 	if w.embedded != nil {
-		return link.Receipt{Stored: answer}
+		return link.Receipt{Rest: answer}
 	}
 	_ = answer()
 	return link.Receipt{}

@@ -62,19 +62,19 @@ func (w *Waiter) lookUp(wait *table.Wait, expected table.Expectation, stored lin
 	return w.unlockAndDeliver()
 }
 
-// receiptAfter is receiptFor, for a request that may have begun a lookup. Its
+// restAfterLookup is restAfter, for a request that may have begun a lookup. Its
 // client is not read from meanwhile, and so has one lookup at a time.
-func receiptAfter(l *lookup, commit *store.Commit) link.Receipt {
+func restAfterLookup(l *lookup, commit *store.Commit) func() error {
 	if l == nil {
-		return receiptFor(commit)
+		return restAfter(commit)
 	}
-	return link.Receipt{Stored: func() error {
+	return func() error {
 		<-l.done
 		if last := cmp.Or(l.commit, commit); last != nil {
 			return last.Wait()
 		}
 		return nil
-	}}
+	}
 }
 
 func (w *Waiter) isClosing() bool {

@@ -2,7 +2,6 @@ package waiter
 
 import (
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
@@ -18,8 +17,7 @@ func (w *Waiter) Offer(m wire.Message) link.Receipt {
 	if len(m.Payload) >= where.LargePayload {
 		m = w.Prepare(m)
 	}
-	receipt, _ := w.offer(&m)
-	return receipt
+	return w.offer(&m)
 }
 
 // maxPreviews is enough to ask a payload for its keys, then for the numbers that
@@ -48,14 +46,13 @@ func (w *Waiter) Prepare(m wire.Message) wire.Message {
 	return m
 }
 
-func (w *Waiter) offer(m *wire.Message) (link.Receipt, *store.Commit) {
+func (w *Waiter) offer(m *wire.Message) link.Receipt {
 	w.stats.Messages.Add(1)
 	took, deferred := w.table.Offer(w.lock(), m)
-	commit := w.unlockAndDeliver()
-	receipt := receiptFor(commit)
-	receipt.Matched = took
+	receipt := link.Receipt{Matched: took}
+	receipt.AfterCommit(w.unlockAndDeliverFor(&receipt))
 	if deferred {
-		receipt.Stored = w.awaitBacklogs
+		receipt.After(link.Blocking(w.awaitBacklogs))
 	}
-	return receipt, commit
+	return receipt
 }

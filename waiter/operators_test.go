@@ -69,7 +69,9 @@ func TestAStoredWaitOpensThoughItsPathWouldBeRefusedNow(t *testing.T) {
 	}
 	wait := *contents.Waits[0]
 	wait.Request = bytes.Replace(wait.Request, []byte("status+32"), []byte("status&32"), 1)
-	stored.Queue(store.Write{Save: &wait})
+	var batch store.Batch
+	batch.SaveWait(&wait)
+	stored.Apply(&batch)
 	if err := stored.Close(); err != nil {
 		t.Fatal(err)
 	}

@@ -1,7 +1,6 @@
 package waiter
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -25,16 +24,14 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 
 	m := w.Prepare(pub.Message)
 	m.Reading, m.StopWill = m.Read(), r.StopWill
-	receipt, commit := w.offer(&m)
-	copiesStored := w.publishCopies(r, &m)
-	receipt.Stored = both(receipt.Stored, copiesStored)
-	switch {
-	case !r.answerable():
-	case copiesStored == nil && !r.AnswerInTurn, r.result != nil: // Call waits for them itself
-		w.answer(r, published(r.id, receipt.Matched), commit)
-	default:
-		receipt.Answer = w.answerLater(r, published(r.id, receipt.Matched))
+	receipt := w.offer(&m)
+	if r.answerable() {
+		w.answerInTurn(r, &receipt, published(r.id, receipt.Matched))
 	}
+	if r.Remember != nil {
+		r.Remember(&receipt)
+	}
+	w.broker.Publish(r.copiesOf(&m), &receipt)
 	return receipt
 }
 
@@ -42,51 +39,34 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 // send again gets no "rejected", or a program that retries on that would publish twice.
 func (w *Waiter) refuseForNow(r *request, refusal *wire.Error) link.Receipt {
 	if !r.ReasonCodes && r.QoS > 0 && (r.QoS == 2 || r.Persistent || !r.answerable()) {
-		return link.Receipt{Refusal: refusal, Resend: true}
+		return link.Receipt{Refusal: link.Rejection(refusal, false)}
 	}
 	receipt := w.reject(r, refusal)
-	receipt.Refusal = refusal
+	receipt.Refusal = link.Rejection(refusal, true)
 	return receipt
 }
 
 // heedsRefusal reports whether the sender would learn of a refusal, and could try again.
 func (r *request) heedsRefusal() bool { return !r.Will && (r.QoS > 0 || r.answerable()) }
 
-func (w *Waiter) publishCopies(r *request, m *wire.Message) (stored func() error) {
+func (r *request) copiesOf(m *wire.Message) []link.Copy {
 	copies := make([]link.Copy, len(m.Classes))
 	for i, c := range m.Classes {
 		copies[i] = link.Copy{Class: c, Payload: r.settings.Prefix.Copy(m, c, m.Reading.Value(false))}
 	}
-	if r.Publish != nil {
-		return r.Publish(copies)
-	}
-	return w.broker.Publish(copies)
+	return copies
 }
 
 func published(id string, matched int) wire.Reply {
 	return wire.Reply{ID: id, Status: wire.Published, Body: fmt.Appendf(nil, `{"matched":%d}`, matched)}
 }
 
-// answerLater returns a receipt's Answer.
-func (w *Waiter) answerLater(r *request, reply wire.Reply) func(failure error) {
-	to := ownAddress(r.to)
+// answerInTurn leaves a publish request's answer to whoever acknowledges it.
+func (w *Waiter) answerInTurn(r *request, receipt *link.Receipt, reply wire.Reply) {
+	if r.result != nil {
+		*r.result = reply
+		return
+	}
 	reply.ID = strings.Clone(reply.ID)
-	return func(failure error) {
-		if failure != nil {
-			reply = wire.NotStored(reply.ID, failure)
-		}
-		w.sendAnswer(to, reply)
-		w.broker.Flush()
-	}
-}
-
-// both returns a function that calls those of the two that are not nil.
-func both(first, second func() error) func() error {
-	switch {
-	case first == nil:
-		return second
-	case second == nil:
-		return first
-	}
-	return func() error { return cmp.Or(first(), second()) }
+	receipt.Answer = &link.Answer{To: ownAddress(r.to), Reply: reply, Send: w.sendAnswer}
 }

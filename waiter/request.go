@@ -44,7 +44,7 @@ func ownAddress(to link.Address) link.Address {
 func (r *request) answerable() bool { return r.result != nil || r.to.Topic != "" }
 
 // Handle acts on a request, and answers it on its reply topic. A wait on the
-// embedded broker is armed when Handle, and then the receipt's Stored, returns.
+// embedded broker is armed when Handle, and then the receipt's Rest, returns.
 func (w *Waiter) Handle(c link.Requester, in link.Request) link.Receipt {
 	r := w.newRequest(c, in)
 	return w.handle(&r)
@@ -58,9 +58,7 @@ func (w *Waiter) Call(c link.Requester, in link.Request) (answer wire.Reply, err
 	r.result = new(wire.Reply)
 	receipt := w.handle(&r)
 	w.broker.Flush()
-	if receipt.Stored != nil {
-		err = receipt.Stored()
-	}
+	err = receipt.Complete()
 	return *r.result, err
 }
 
@@ -147,18 +145,21 @@ func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
 	reply.ID = r.id
 	if r.answerable() {
 		w.log.Debug("rejected a request", "request", r.Op, "reply_to", r.to.Topic, "code", err.Code, "reason", err.Message)
-		if r.AnswerInTurn {
-			return link.Receipt{Answer: w.answerLater(r, reply)}
+		var receipt link.Receipt
+		if r.Op == wire.OpPublish {
+			w.answerInTurn(r, &receipt, reply)
+		} else {
+			receipt = w.answer(r, reply, nil)
 		}
-		w.answer(r, reply, nil)
-		return link.Receipt{}
+		return receipt
 	}
 	w.log.Warn("rejected a request that has no usable reply topic",
 		"request", r.Op, "user", r.client.User(), "code", err.Code, "reason", err.Message)
+	receipt := link.Receipt{Refusal: link.Rejection(err, true)}
 	w.sending.Lock()
 	defer w.sending.Unlock()
-	w.broker.Send(link.Address{Topic: r.settings.Prefix.ErrorsTopic()}, &reply)
-	return link.Receipt{Refusal: err}
+	w.broker.Send(link.Address{Topic: r.settings.Prefix.ErrorsTopic()}, &reply, &receipt)
+	return receipt
 }
 
 // Refuse rejects a publish under the prefix that a broker cannot take as a
@@ -193,7 +194,7 @@ func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
 	if w.saving[key] {
 		r.detach()
 		key.ReplyTo = strings.Clone(key.ReplyTo)
-		return w.afterCommit(&r, nil, func(error) link.Receipt { return w.cancel(r, key, ack) })
+		return w.afterEarlierWrites(&r, func(error) link.Receipt { return w.cancel(r, key, ack) })
 	}
 	var cancelled int
 	if r.rights.Admin() {
@@ -201,9 +202,13 @@ func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
 	} else {
 		cancelled = w.table.CancelOwn(now, key, r.client.User())
 	}
-	commit := w.unlockAndDeliver()
+	var receipt link.Receipt
+	commit := w.unlockAndDeliverFor(&receipt)
+	receipt.Rest = restAfter(commit)
 	if ack {
-		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}, commit)
+		done := wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}
+		answered := w.answer(&r, done, commit)
+		receipt.AfterAll(&answered)
 	}
-	return receiptFor(commit)
+	return receipt
 }

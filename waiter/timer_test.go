@@ -18,14 +18,14 @@ import (
 // An idRecorder is a broker that notes whose each reply is.
 type idRecorder chan string
 
-func (ids idRecorder) Send(_ link.Address, r *wire.Reply) link.Fate {
+func (ids idRecorder) Send(_ link.Address, r *wire.Reply, _ *link.Receipt) link.Fate {
 	ids <- r.ID
 	return link.Queued
 }
 
-func (idRecorder) CannotStore([]class.Class) error  { return nil }
-func (idRecorder) Publish([]link.Copy) func() error { return nil }
-func (idRecorder) Flush()                           {}
+func (idRecorder) CannotStore([]class.Class) error    { return nil }
+func (idRecorder) Publish([]link.Copy, *link.Receipt) {}
+func (idRecorder) Flush()                             {}
 
 func TestAProcessThatStoodStillReadsBeforeItCallsASilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -37,13 +37,15 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 	if err != nil {
 		return w.reject(r, err)
 	}
-	return receiptAfter(armed.lookup, nil)
+	armed.receipt.Rest = restAfterLookup(armed.lookup, nil)
+	return armed.receipt
 }
 
 // An arming is what is still under way for a wait that has been put in the table.
 type arming struct {
-	commit *store.Commit
-	lookup *lookup
+	receipt link.Receipt
+	commit  *store.Commit
+	lookup  *lookup
 }
 
 // arm puts a wait in the table. With the embedded broker's retained messages,
@@ -71,7 +73,9 @@ func (w *Waiter) armWith(r *table.Request, authorized *Settings, stored link.Ret
 	if wait != nil && r.Unconfirmed {
 		w.subscribe(now, wait)
 	}
-	return arming{commit: w.unlockAndDeliver(), lookup: lookup}, err
+	armed := arming{lookup: lookup}
+	armed.commit = w.unlockAndDeliverFor(&armed.receipt)
+	return armed, err
 }
 
 // add returns the new wait, if r makes one. The caller holds the table.

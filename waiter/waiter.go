@@ -71,6 +71,7 @@ type Waiter struct {
 	// the next caller already works on the table.
 	sending   sync.Mutex
 	sent      []table.Event
+	stored    link.Receipt           // of the event that is being sent
 	listeners map[string][]*listener // changed under both locks
 	history   history
 }
@@ -165,13 +166,6 @@ func (w *Waiter) Close() {
 	w.mu.Unlock()
 	w.sending.Unlock()
 	w.workers.Wait()
-}
-
-func receiptFor(commit *store.Commit) link.Receipt {
-	if commit == nil {
-		return link.Receipt{}
-	}
-	return link.Receipt{Stored: commit.Wait}
 }
 
 // world answers the table's questions. Its methods run under mu.

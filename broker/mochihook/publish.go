@@ -79,8 +79,8 @@ func (h *host) request(cl *mqtt.Client, pk *packets.Packet) packets.Code {
 		})
 		finish(receipt)
 		result = packets.CodeSuccess
-		if err := receipt.Refusal; err != nil {
-			result = packets.Code{Code: packets.ErrImplementationSpecificError.Code, Reason: fmt.Sprintf("rejected: %s: %.1000s", err.Code, err.Message)}
+		if refusal := receipt.Refusal; refusal != nil {
+			result = packets.Code{Code: packets.ErrImplementationSpecificError.Code, Reason: refusal.Reason}
 		}
 	})
 	return result
@@ -109,7 +109,5 @@ func (h *host) messageOf(pk *packets.Packet) (_ wire.Message, ok bool) {
 
 // finish does the slow part of a publish, if it has one.
 func finish(receipt link.Receipt) {
-	if receipt.Stored != nil {
-		_ = receipt.Stored() // only a disk can fail
-	}
+	_ = receipt.Complete() // only a disk can fail
 }

@@ -52,7 +52,7 @@ func (m *outgoing) cost() limits.Bytes {
 }
 
 // Send queues a reply, cut down to what its readers take.
-func (c connection) Send(to link.Address, reply *wire.Reply) link.Fate {
+func (c connection) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.Fate {
 	readers := c.readersOf(to.Topic)
 	most := to.MaxReply
 	for _, cl := range readers {
@@ -77,11 +77,10 @@ func (c connection) Send(to link.Address, reply *wire.Reply) link.Fate {
 func (connection) CannotStore([]class.Class) error { return nil }
 
 // Publish queues the copies of a message that came through the publish topic.
-func (c connection) Publish(all []link.Copy) (stored func() error) {
+func (c connection) Publish(all []link.Copy, _ *link.Receipt) {
 	for _, each := range all {
 		c.enqueue(copies, outgoing{topic: each.Class.Topic(), payload: each.Payload})
 	}
-	return nil
 }
 
 // Flush has nothing to do, since a queue never waits for it.

@@ -16,7 +16,7 @@ func (r *remote) room(topic string) int {
 	return max(1, int(r.limits().MaxPacketSize)-2*len(topic)-packetOverhead)
 }
 
-func (r *remote) Send(to link.Address, reply *wire.Reply) link.Fate {
+func (r *remote) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.Fate {
 	room := r.room(to.Topic)
 	if to.MaxReply > 0 {
 		room = min(room, to.MaxReply)
@@ -27,7 +27,7 @@ func (r *remote) Send(to link.Address, reply *wire.Reply) link.Fate {
 // CannotStore has no objection: sessions are the other broker's business.
 func (r *remote) CannotStore([]class.Class) error { return nil }
 
-func (r *remote) Publish(copies []link.Copy) (stored func() error) {
+func (r *remote) Publish(copies []link.Copy, _ *link.Receipt) {
 	for _, c := range copies {
 		topic := c.Class.Topic()
 		if c.Payload.Len() > r.room(topic) {
@@ -37,7 +37,6 @@ func (r *remote) Publish(copies []link.Copy) (stored func() error) {
 		}
 		r.queue(letter{topic: topic, payload: c.Payload})
 	}
-	return nil
 }
 
 // Flush has nothing to do: whatever is queued is on its way.

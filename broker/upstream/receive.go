@@ -22,16 +22,30 @@ func (s *session) receive(m mqttconn.Message) {
 	s.checkForLoss(m)
 	s.NoteMark(m)
 	receipt := s.dispatch(m)
-	if m.QoS == 0 {
-		return
+	receipt.Commit()
+	if receipt.Ready() && s.answersDue.Load() == 0 {
+		receipt.SendAnswer()
 	}
+	if m.QoS > 0 || receipt.Answer != nil {
+		s.completeLater(m, receipt)
+	}
+}
+
+// completeLater answers and acknowledges a message after those before it.
+func (s *session) completeLater(m mqttconn.Message, receipt link.Receipt) {
+	var answers int32
+	if receipt.Answer != nil {
+		answers = 1
+	}
+	s.answersDue.Add(answers)
 	s.later(s.acks, func() {
-		if receipt.Stored != nil {
-			// The store reports a failure and tries again. Holding on would not
-			// bring the message back, only use up the broker's window.
-			_ = receipt.Stored()
+		// The store reports a failure and tries again. Holding on would not
+		// bring the message back, only use up the broker's window.
+		_ = receipt.Complete()
+		s.answersDue.Add(-answers)
+		if m.QoS > 0 {
+			m.Ack()
 		}
-		m.Ack()
 	})
 }
 

@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
@@ -45,6 +46,7 @@ type session struct {
 	unanswered chan struct{}        // a slot for each order that was sent
 	pubacks    *queue.Queue[func()] // wait for the broker
 	acks       *queue.Queue[func()] // wait for the disk
+	answersDue atomic.Int32         // those of acks that have an answer to send
 }
 
 func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {

@@ -27,14 +27,14 @@ type Copy struct {
 // call, so none may wait for the network or call the waiter.
 type Broker interface {
 	// Send queues a reply, after those sent before. Calls never overlap.
-	// It must not keep reply or to.Correlation.
-	Send(to Address, reply *wire.Reply) Fate
+	// It must not keep reply or to.Correlation. If it stores the reply, it does so
+	// in r's batch, and commits that.
+	Send(to Address, reply *wire.Reply, r *Receipt) Fate
 	// CannotStore returns why copies of these classes cannot be stored just now, if
 	// any would have to be.
 	CannotStore(classes []class.Class) error
-	// Publish queues one message's copies. If it stores any, stored blocks until
-	// they are written, or have failed to be.
-	Publish(copies []Copy) (stored func() error)
+	// Publish queues one message's copies, and stores them as Send does.
+	Publish(copies []Copy, r *Receipt)
 	// Flush starts writing whatever is queued. A broker does so by itself after
 	// its own calls to the waiter, which lets it batch.
 	Flush()
@@ -67,7 +67,7 @@ type Remote interface {
 }
 
 // A Request is a publish on one of the request topics. The waiter may read it
-// until the receipt's Stored has returned, and keeps nothing of it.
+// until the receipt's Rest has returned, and keeps nothing of it.
 type Request struct {
 	Op            wire.Op
 	Payload       []byte
@@ -78,28 +78,7 @@ type Request struct {
 	Persistent    bool // its client sends it again after a connection that ends without acknowledging it
 	Will          bool
 	StopWill      bool // it is a will that the service's own stop or crash set off
-	// AnswerInTurn says that an earlier [Receipt.Answer] of this client has yet to
-	// be called, so this request's answer must come that way too.
-	AnswerInTurn bool
-	// Publish, if set, takes the place of the broker's, which can then store the
-	// copies together with what else the request changes.
-	Publish func(copies []Copy) (stored func() error)
-}
-
-// A Receipt tells a broker how to acknowledge a publish.
-type Receipt struct {
-	// Refusal is set if the request was rejected and had no usable reply topic, or
-	// because the disk fails.
-	Refusal *wire.Error
-	// Resend says that the refusal has been told to nobody, and that the client
-	// must be made to send the request again.
-	Resend bool
-	// Matched counts the waits that took the message of an Offer.
-	Matched int
-	// Stored is set if the publish changed a durable wait, has stored copies, or is a request
-	// that takes long. It blocks until that is done and on disk, or has failed to get there.
-	Stored func() error
-	// Answer is set for a publish whose answer follows stored copies, its own or
-	// earlier ones. The broker must call it once, with the result of Stored.
-	Answer func(failure error)
+	// Remember, if set, is called before the request's batch is committed, so that
+	// a broker can add its own record of the request.
+	Remember func(*Receipt)
 }

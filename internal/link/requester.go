@@ -37,6 +37,6 @@ func (to *Address) Sources(scratch []byte, reply *wire.Reply) wire.Sources {
 // after a crash. Armed comes before any reply of the wait, and Ended after its last.
 // n is unique in the process. Neither may block or call the waiter.
 type Ledger interface {
-	Armed(n uint64, to Address, id string)
+	Armed(n uint64, to Address, id string, r *Receipt) // r is that of the request
 	Ended(n uint64)
 }

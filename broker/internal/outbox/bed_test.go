@@ -128,7 +128,7 @@ func (b *bed) send(m *route.Message, to ...*outbox.Outbox) (fate link.Fate) {
 	for _, o := range to {
 		fate = d.To(o, m, route.Envelope{QoS: m.QoS})
 	}
-	d.Commit()
+	d.Commit(new(link.Receipt))
 	return fate
 }
 

@@ -20,7 +20,6 @@ const keepingUp = 1 * limits.MiB
 // store is written together or not at all, and its payload only once.
 type Dispatch struct {
 	pool    *Pool
-	batch   *store.Batch
 	targets []target
 	pending map[*Outbox]limits.Bytes // what targets holds for each; nil if it is one message
 }
@@ -37,14 +36,6 @@ func (p *Pool) Dispatch() Dispatch { return Dispatch{pool: p} }
 
 // ExpectSeveral says that an outbox may be given more than one message.
 func (d *Dispatch) ExpectSeveral() { d.pending = map[*Outbox]limits.Bytes{} }
-
-// Batch returns where to put the publish's other changes. There must be a store.
-func (d *Dispatch) Batch() *store.Batch {
-	if d.batch == nil {
-		d.batch = batches.Get().(*store.Batch)
-	}
-	return d.batch
-}
 
 // Stores reports whether m would go into the store for this outbox.
 func (o *Outbox) Stores(m *route.Message, e route.Envelope) bool {
@@ -104,24 +95,19 @@ func (o *Outbox) Excess(m *route.Message, e *route.Envelope) int {
 	return codec.Peer{Version: 5}.PublishSize(&head) - int(min(limits.Bytes(o.maxPacket.Load()), l.MaxQueuedBytesPerClient/2))
 }
 
-// Commit hands the changes to the store. It returns nil if there are none.
-func (d *Dispatch) Commit() *store.Commit {
-	if d.batch == nil && d.targets == nil {
-		return nil
-	}
-	b := d.Batch()
-	defer batches.Put(b)
+// Commit adds the stored copies to the receipt's batch, and gives that to the store.
+func (d *Dispatch) Commit(r *link.Receipt) {
 	if d.targets == nil {
-		return d.pool.Store.Apply(b)
+		r.Commit()
+		return
 	}
 	d.pool.appending.Lock()
 	defer d.pool.appending.Unlock()
-	d.appendTargets(b)
-	commit := d.pool.Store.Apply(b)
+	d.appendTargets(r.Batch(d.pool.Store))
+	commit := r.Commit()
 	for _, t := range d.targets {
 		t.box.addStored(storedDelivery(t.message, t.envelope, t.index, commit))
 	}
-	return commit
 }
 
 // appendTargets adds each message once. A publish is more than one where a

@@ -3,7 +3,6 @@ package outbox
 import (
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -33,7 +32,6 @@ type Pool struct {
 
 	appending sync.Mutex // gives stored messages one order, in the store and in memory
 	fetching  sync.Mutex // from the store, for a session that is catching up; no reader takes it
-	indirect  atomic.Uint64
 	working   sync.WaitGroup
 
 	mu        sync.Mutex
@@ -68,14 +66,6 @@ func (p *Pool) Barrier() *store.Commit {
 	}
 	return p.Change(func(*store.Batch) {})
 }
-
-// NoteIndirect counts a change that the waiter caused, and whose commit therefore
-// does not reach the publisher.
-func (p *Pool) NoteIndirect() { p.indirect.Add(1) }
-
-// Indirect returns that count. If it moves during a publish, the acknowledgement
-// must follow a [Pool.Barrier].
-func (p *Pool) Indirect() uint64 { return p.indirect.Load() }
 
 func (p *Pool) setConnected(o *Outbox, connected bool) {
 	p.mu.Lock()

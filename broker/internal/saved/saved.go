@@ -24,6 +24,7 @@ const (
 	kindSubscription = 'f' // by filter
 	kindWill         = 'w'
 	kindWait         = 'l' // by its number
+	kindAnswer       = 'a' // by packet id
 	kindUnreleased   = 'i' // by packet id
 	kindReleasing    = 'o' // by packet id
 )
@@ -69,14 +70,6 @@ type Will struct {
 	Due time.Duration `json:"due_ns,omitempty"`
 }
 
-// A Wait is where to say that an ordinary wait was interrupted.
-type Wait struct {
-	ID          string `json:"id,omitempty"`
-	ReplyTo     string `json:"reply_to"`
-	Correlation []byte `json:"correlation,omitempty"`
-	MaxReply    int    `json:"max_reply,omitempty"`
-}
-
 // A Session is all the records of one number. Without a Head, the session did
 // not outlast its connection.
 type Session struct {
@@ -85,12 +78,13 @@ type Session struct {
 	Subscriptions map[string]Subscription
 	Will          *Will
 	Waits         map[uint64]Wait
+	Answers       map[uint16]Answer
 	Unreleased    []uint16          // QoS 2 publishes of the client's that were acted on
 	Releasing     map[uint16]uint64 // QoS 2 messages that the client has received, with their places in the queue
 }
 
 type value interface {
-	Head | Subscription | Will | Wait | uint64 | bool
+	Head | Subscription | Will | Wait | Answer | uint64 | bool
 }
 
 func (id ID) key(kind byte, rest []byte) string {
@@ -167,6 +161,8 @@ func (s *Session) load(kind byte, rest, text []byte) error {
 		return loadInto(&s.Subscriptions, string(rest), text)
 	case kind == kindWait && len(rest) == 8:
 		return loadInto(&s.Waits, binary.BigEndian.Uint64(rest), text)
+	case kind == kindAnswer && len(rest) == 2:
+		return loadInto(&s.Answers, binary.BigEndian.Uint16(rest), text)
 	case kind == kindReleasing && len(rest) == 2:
 		return loadInto(&s.Releasing, binary.BigEndian.Uint16(rest), text)
 	case kind == kindUnreleased && len(rest) == 2:

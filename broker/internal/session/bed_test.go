@@ -25,6 +25,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -35,7 +36,7 @@ type bed struct {
 	disk     *disk.Disk
 	pool     *outbox.Pool
 	registry *session.Registry
-	receipts map[string]session.Receipt // by topic
+	receipts map[string]link.Receipt // by topic
 	clients  []*client
 
 	mu     sync.Mutex
@@ -44,7 +45,7 @@ type bed struct {
 
 func inBed(t *testing.T, test func(*bed)) {
 	synctest.Test(t, func(t *testing.T) {
-		b := &bed{t: t, limits: limits.Default(), disk: disk.New(t), receipts: map[string]session.Receipt{}}
+		b := &bed{t: t, limits: limits.Default(), disk: disk.New(t), receipts: map[string]link.Receipt{}}
 		b.start()
 		defer b.stop()
 		test(b)
@@ -115,7 +116,7 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
-func (b *bed) Publish(from *session.Session, p *session.Publish) session.Receipt {
+func (b *bed) Publish(from *session.Session, p *session.Publish) link.Receipt {
 	event := p.Topic + [...]string{"", " if changed", " replayed"}[p.Replay]
 	if len(p.Payload) > 0 {
 		event += fmt.Sprintf(" of %d bytes", len(p.Payload))
@@ -124,11 +125,9 @@ func (b *bed) Publish(from *session.Session, p *session.Publish) session.Receipt
 		event += " by the stop"
 	}
 	b.note(strings.Clone(event))
-	r, d := b.receipts[p.Topic], b.pool.Dispatch()
-	if !r.Refused() {
-		from.Remember(&d, p.ID)
-	}
-	r.Commit = d.Commit()
+	r := b.receipts[p.Topic]
+	from.Remember(&r, p)
+	r.Commit()
 	return r
 }
 
@@ -136,8 +135,8 @@ func (*bed) MayReceive(*session.Session, *route.Message) bool { return true }
 
 func (*bed) Substitute(*session.Session, *route.Message, int) *route.Message { return nil }
 
-func (b *bed) CheckWill(_ session.Key, _ bool, topic string) session.Receipt {
-	return b.receipts[topic]
+func (b *bed) CheckWill(_ session.Key, _ bool, topic string) *link.Refusal {
+	return b.receipts[topic].Refusal
 }
 func (*bed) Admits(session.Key) bool                                        { return true }
 func (*bed) MayListen(session.Key, class.Filter) bool                       { return true }
@@ -145,7 +144,7 @@ func (*bed) Subscribed(*session.Subscription, bool)                         {}
 func (*bed) Replay(*session.Subscription) func()                            { return nil }
 func (*bed) NewRequester(session.Key, link.Ledger) link.Requester           { return nil }
 func (*bed) Moved(*session.Session, link.Presence, []*session.Subscription) {}
-func (*bed) Interrupted(link.Address, string)                               {}
+func (*bed) SendOwed(link.Address, *wire.Reply, *link.Receipt)              {}
 
 // A client is a connection's link and door. It reads as a transport does, into a buffer that it reuses.
 type client struct {

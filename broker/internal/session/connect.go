@@ -127,12 +127,12 @@ func (c *Connection) admitWill(k Key, bridge bool) packets.Code {
 		return packets.CodeSuccess
 	}
 	c.will.User, c.will.ClientID, c.will.Bridge = k.User, k.ClientID, bridge
-	receipt := c.registry.host.CheckWill(k, bridge, c.will.Topic)
-	if !receipt.Refused() {
+	refused := c.registry.host.CheckWill(k, bridge, c.will.Topic)
+	if refused == nil {
 		return packets.CodeSuccess
 	}
-	refusal := Because(receipt.Refusal, "will: %s", receipt.Refusal.Reason)
-	if !receipt.Drop {
+	refusal := Because(CodeOf(refused), "will: %s", refused.Reason)
+	if !refused.Drop {
 		return refusal
 	}
 	c.will = nil

@@ -322,7 +322,7 @@ func (c *Connection) Closed(err error) {
 	r := c.registry
 	c.releaseFrame()
 	c.endLogin()
-	c.acks.await(0)
+	c.acks.awaitAll()
 	reason, w := c.reason.Load(), c.will
 	switch {
 	case c.session != nil:

@@ -9,6 +9,8 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
+	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
 )
@@ -32,12 +34,12 @@ func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) 
 	}
 	switch p.QoS {
 	case 0:
-		return c.settleUnacknowledged(c.registry.host.Publish(c.session, p))
+		return c.settle(noPacket, 0, p, c.registry.host.Publish(c.session, p))
 	case 1:
 		if !c.withinQuota() {
 			return nil
 		}
-		return c.settle(packets.Puback, pk.PacketID, c.registry.host.Publish(c.session, p))
+		return c.settle(packets.Puback, pk.PacketID, p, c.registry.host.Publish(c.session, p))
 	}
 	p.ID = pk.PacketID
 	return c.publishOnce(p)
@@ -93,42 +95,55 @@ func (c *Connection) publishOnce(p *Publish) (slow func()) {
 	before, again := s.unreleased[p.ID]
 	s.mu.Unlock()
 
-	var receipt Receipt
+	var receipt link.Receipt
 	switch {
 	case again && !before.refused:
-		return c.settle(packets.Pubrec, p.ID, repeated(pool))
+		return c.settle(packets.Pubrec, p.ID, p, repeated(pool))
 	case again && before.digest == digest:
-		d := pool.Dispatch()
-		s.Remember(&d, p.ID)
-		d.Commit()
+		s.Remember(&receipt, p)
+		receipt.Commit()
 		receipt = repeated(pool)
 	case !c.withinQuota():
 		return nil
 	default:
 		receipt = c.registry.host.Publish(s, p)
 	}
-	if !receipt.Refused() {
+	if receipt.Refusal == nil {
 		s.noteUnreleased(p.ID, unreleased{digest: digest})
 		c.open.Add(1)
 	}
-	return c.settle(packets.Pubrec, p.ID, receipt)
+	return c.settle(packets.Pubrec, p.ID, p, receipt)
 }
 
 // repeated answers a publish that was acted on before. What it did then may be
 // unwritten still, be it a batch or a durable wait's outcome.
-func repeated(pool *outbox.Pool) Receipt {
-	r := Receipt{Commit: pool.Barrier()}
+func repeated(pool *outbox.Pool) (r link.Receipt) {
+	r.AfterCommit(pool.Barrier())
 	if pool.Store != nil && pool.Store.Err() != nil {
-		r.Stored = pool.Store.Err
+		r.After(link.Blocking(pool.Store.Err))
 	}
 	return r
 }
 
 // Remember stores the packet id of a QoS 2 publish together with its effects, so
-// that it happens once through a crash. It does nothing for the id 0.
-func (s *Session) Remember(d *outbox.Dispatch, id uint16) {
-	if id != 0 && s.Outbox.Stored() {
-		s.id.SetUnreleased(d.Batch(), id, true)
+// that it happens once through a crash. A repeat is not acted on, and so cannot be
+// answered: the answer is stored too, until it has been sent.
+func (s *Session) Remember(r *link.Receipt, p *Publish) {
+	if p.ID == 0 || p.remembered || r.Refusal != nil || !s.Outbox.Stored() {
+		return
+	}
+	p.remembered = true
+	b := r.Batch(s.registry.pool.Store)
+	s.id.SetUnreleased(b, p.ID, true)
+	if r.Answer != nil {
+		s.id.SetAnswer(b, p.ID, saved.AnswerOf(r.Answer))
+	}
+}
+
+// forgetAnswer deletes a remembered answer in the batch that queues it, so that it is sent once.
+func (s *Session) forgetAnswer(r *link.Receipt, id uint16) {
+	if r.Refusal == nil && s.Outbox.Stored() {
+		s.id.SetAnswer(r.Batch(s.registry.pool.Store), id, nil)
 	}
 }
 
@@ -169,27 +184,30 @@ func (c *Connection) release(id uint16) (slow func()) {
 	s.mu.Unlock()
 	a := ack{kind: packets.Pubcomp, id: id}
 	if !known {
-		a.reason = packets.ErrPacketIdentifierNotFound
+		a.Refusal = Refuse(packets.ErrPacketIdentifierNotFound)
 	} else if c.open.Load() > 0 {
 		c.open.Add(-1)
 	}
-	a.commit = s.change(func(b *store.Batch) {
+	a.AfterCommit(s.change(func(b *store.Batch) {
 		if known {
 			s.id.SetUnreleased(b, id, false)
 		}
-	})
-	return c.acknowledge(a)
+	}))
+	return c.acknowledge(&a)
 }
 
 // acknowledged takes the client's answer to a message that it was sent.
 func (c *Connection) acknowledged(kind byte, id uint16, reason byte) (slow func()) {
 	box := &c.session.Outbox
 	if kind == packets.Pubrec && reason < packets.ErrUnspecifiedError.Code {
+		a := ack{kind: packets.Pubrel, id: id}
 		switch answer, commit := box.Received(id); answer {
 		case outbox.Release:
-			return c.acknowledge(ack{kind: packets.Pubrel, id: id, commit: commit})
+			a.AfterCommit(commit)
+			return c.acknowledge(&a)
 		case outbox.NotFound:
-			return c.acknowledge(ack{kind: packets.Pubrel, id: id, reason: packets.ErrPacketIdentifierNotFound})
+			a.Refusal = Refuse(packets.ErrPacketIdentifierNotFound)
+			return c.acknowledge(&a)
 		case outbox.Nothing:
 			return nil
 		}
@@ -200,55 +218,54 @@ func (c *Connection) acknowledged(kind byte, id uint16, reason byte) (slow func(
 	return nil
 }
 
-// settleUnacknowledged follows a QoS 0 publish, which waits for the disk only
-// when that is far behind.
-func (c *Connection) settleUnacknowledged(r Receipt) (slow func()) {
-	if r.Refused() {
-		c.report(&r, false)
-	}
-	switch stored, commit := r.Stored, r.Commit; {
-	case r.Pause:
-		return func() { _ = stored() } // there is nobody to tell
-	case commit != nil && c.registry.pool.Store.Behind():
-		return func() { _ = commit.Wait() }
-	}
-	return nil
-}
-
-func (c *Connection) report(r *Receipt, hangUp bool) {
-	if r.Reported {
-		return
-	}
-	who := c.Describe()
-	if hangUp && r.Refusal.Code == packets.ErrNotAuthorized.Code {
-		who = append(who, "hint", "MQTT 3.1.1 is told by a disconnection; on_denied_publish: drop keeps the client connected")
-	}
-	c.registry.Refused(stats.Publish, r.Refusal, who)
-}
-
 // settle never lets a publish seem to have succeeded. MQTT 3.1.1 has no way to
 // say no but to close the connection, so the host names the exceptions.
-func (c *Connection) settle(kind byte, id uint16, r Receipt) (slow func()) {
-	a := ack{kind: kind, id: id, reason: r.Refusal, commit: r.Commit, stored: r.Stored}
-	if r.Refused() {
-		hangUp := c.version < 5 && !r.Drop
-		c.report(&r, hangUp)
+func (c *Connection) settle(kind byte, id uint16, p *Publish, r link.Receipt) (slow func()) {
+	if r.Refusal != nil {
+		hangUp := kind != noPacket && c.version < 5 && !r.Refusal.Drop
+		c.report(r.Refusal, hangUp)
 		if hangUp {
-			c.Kick(r.Refusal)
+			c.Kick(CodeOf(r.Refusal))
 			return nil
 		}
 	}
-	if r.Pause {
-		return c.settleAfterPause(a)
+	a := ack{Receipt: r, kind: kind, id: id}
+	switch {
+	case r.Rest != nil:
+		return c.resumeLater(a)
+	case r.Answer != nil:
+		a.answerSize = int32(answerOverhead + len(p.Payload) + len(p.ResponseTopic) + len(p.Correlation))
+	case kind == noPacket && !r.Ready() && c.registry.diskIsBehind():
+		return awaitLater(r)
+	case kind == noPacket:
+		return nil
 	}
-	return c.acknowledge(a)
+	return c.acknowledge(&a)
 }
 
-func (c *Connection) settleAfterPause(a ack) (slow func()) {
+func (c *Connection) resumeLater(a ack) (slow func()) {
+	later := new(a)
 	return func() {
-		a.failure, a.stored = a.stored(), nil
-		if slow := c.acknowledge(a); slow != nil {
+		later.Resume()
+		if slow := c.acknowledge(later); slow != nil {
 			slow()
 		}
 	}
+}
+
+// awaitLater keeps QoS 0 publishes from outrunning the disk.
+func awaitLater(r link.Receipt) (slow func()) {
+	later := new(r)
+	return func() { _ = later.Wait() } // there is nobody to tell
+}
+
+func (c *Connection) report(refusal *link.Refusal, hangUp bool) {
+	if refusal.Reported {
+		return
+	}
+	who := c.Describe()
+	if hangUp && refusal.Code == packets.ErrNotAuthorized.Code {
+		who = append(who, "hint", "MQTT 3.1.1 is told by a disconnection; on_denied_publish: drop keeps the client connected")
+	}
+	c.registry.Refused(stats.Publish, CodeOf(refusal), who)
 }

@@ -26,6 +26,8 @@ type Registry struct {
 	pool       *outbox.Pool
 	arriving   atomic.Int64 // bytes of packets that have begun to arrive
 	connecting atomic.Int64 // those of CONNECTs
+	unanswered atomic.Int64 // those of requests whose answers are queued
+	wills      Connection   // has only a queue, for the answers to wills
 	timers     sync.WaitGroup
 
 	mu       sync.Mutex
@@ -37,7 +39,9 @@ type Registry struct {
 
 // NewRegistry returns one with no sessions.
 func NewRegistry(host Host, pool *outbox.Pool) *Registry {
-	return &Registry{host: host, pool: pool, sessions: map[Key]*Session{}, conns: map[*Connection]struct{}{}}
+	r := &Registry{host: host, pool: pool, sessions: map[Key]*Session{}, conns: map[*Connection]struct{}{}}
+	r.wills.registry = r
+	return r
 }
 
 // Sessions returns all of them.
@@ -179,5 +183,6 @@ func (r *Registry) Close() {
 			s.absent.stop()
 		}
 	}
+	r.wills.acks.awaitAll() // for those that were still delayed
 	r.pool.Wait()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 // A ledger stores where to answer a stored session's ordinary waits, which a
@@ -19,12 +20,10 @@ type ledger struct {
 	id       saved.ID
 }
 
-func (l ledger) Armed(n uint64, to link.Address, id string) {
-	pool := l.registry.pool
-	pool.Change(func(b *store.Batch) {
-		l.id.SetWait(b, n, &saved.Wait{ID: id, ReplyTo: to.Topic, Correlation: to.Correlation, MaxReply: to.MaxReply})
-	})
-	pool.NoteIndirect()
+func (l ledger) Armed(n uint64, to link.Address, id string, r *link.Receipt) {
+	record := saved.WaitOf(to, id)
+	l.id.SetWait(r.Batch(l.registry.pool.Store), n, &record)
+	r.Commit()
 }
 
 func (l ledger) Ended(n uint64) {
@@ -77,11 +76,11 @@ func (r *Registry) restoreSession(record *saved.Session, queue *store.Queue) *Se
 	return s
 }
 
-// resume does what the last run left undone: it interrupts waits, publishes
+// resume does what the last run left undone: it sends owed replies, publishes
 // wills, and ends the sessions that have expired or lost their user.
 func (r *Registry) resume(all []*saved.Session, sessions map[saved.ID]*Session) {
 	for _, record := range all {
-		r.interruptWaits(record)
+		r.sendOwed(record)
 	}
 	for _, record := range all {
 		var w *will
@@ -101,15 +100,24 @@ func (r *Registry) resume(all []*saved.Session, sessions map[saved.ID]*Session) 
 	}
 }
 
-func (r *Registry) interruptWaits(record *saved.Session) {
+// sendOwed sends the answers that a crash held back, and interrupts the ordinary waits that it ended.
+func (r *Registry) sendOwed(record *saved.Session) {
 	var user string
 	if record.Head != nil {
 		user = record.Head.User
 	}
+	var sent link.Receipt
+	for _, packet := range record.AnswersInOrder() {
+		a := record.Answers[packet]
+		record.ID.SetAnswer(sent.Batch(r.pool.Store), packet, nil)
+		r.host.SendOwed(a.Address(user), a.Reply(), &sent)
+		sent.Commit()
+	}
 	for _, n := range slices.Sorted(maps.Keys(record.Waits)) {
 		w := record.Waits[n]
-		r.host.Interrupted(link.Address{Topic: w.ReplyTo, Correlation: w.Correlation, MaxReply: w.MaxReply, User: user}, w.ID)
-		ledger{r, record.ID}.Ended(n)
+		record.ID.SetWait(sent.Batch(r.pool.Store), n, nil)
+		r.host.SendOwed(w.Address(user), &wire.Reply{ID: w.ID, Status: wire.Interrupted}, &sent)
+		sent.Commit()
 	}
 }
 

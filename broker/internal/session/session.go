@@ -10,13 +10,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mochi-mqtt/server/v2/packets"
-
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -105,6 +104,8 @@ type Publish struct {
 	Replay        Replay
 
 	Classes [1]class.Class // room for the host to list its class, which spares each message an allocation
+
+	remembered bool
 }
 
 // A Replay says whether a retained publish is one that a bridge sends again as it connects.
@@ -117,40 +118,13 @@ const (
 	Replayed
 )
 
-// A Receipt says how to acknowledge a publish.
-type Receipt struct {
-	Refusal  packets.Code  // zero if it took effect
-	Reported bool          // the refusal has been counted and logged, and sending it again would not mend it
-	Drop     bool          // on MQTT 3.1.1, acknowledge it in spite of the refusal
-	Commit   *store.Commit // what it changed
-	Stored   func() error  // finishes the waiter's part, and may wait
-	Pause    bool          // the connection's next packet must wait for Stored
-	Matched  int           // waits that took it
-}
-
-// Refused reports whether the publish had no effect.
-func (r *Receipt) Refused() bool { return r.Refusal.Code != packets.CodeSuccess.Code }
-
-// Wait returns once the publish is as safe as its acknowledgement says.
-func (r *Receipt) Wait() error {
-	if r.Stored != nil {
-		if err := r.Stored(); err != nil {
-			return err
-		}
-	}
-	if r.Commit != nil {
-		return r.Commit.Wait()
-	}
-	return nil
-}
-
 // A Host is the broker, as sessions see it. Its methods must not wait.
 type Host interface {
 	// Publish does all that a publish asks for. It must not keep p.
-	Publish(from *Session, p *Publish) Receipt
+	Publish(from *Session, p *Publish) link.Receipt
 	// CheckWill refuses a topic on which the session could not publish. With Drop,
 	// the client is let in without its will.
-	CheckWill(k Key, bridge bool, topic string) Receipt
+	CheckWill(k Key, bridge bool, topic string) *link.Refusal
 	// Admits reports whether a stored session may go on.
 	Admits(k Key) bool
 	// MayListen reports whether a filter selects anything that the session may receive.
@@ -167,6 +141,6 @@ type Host interface {
 	NewRequester(k Key, ledger link.Ledger) link.Requester
 	// Moved says that a session's client has left, come back or gone for good.
 	Moved(s *Session, p link.Presence, subscriptions []*Subscription)
-	// Interrupted sends the outcome of a wait that a crash ended.
-	Interrupted(to link.Address, id string)
+	// SendOwed sends, as [link.Broker.Send] does, a reply that a crash kept from being sent.
+	SendOwed(to link.Address, reply *wire.Reply, r *link.Receipt)
 }

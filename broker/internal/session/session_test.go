@@ -9,8 +9,8 @@ import (
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
@@ -49,12 +49,17 @@ func TestPacketsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 	})
 }
 
+func after(event link.Blocking) (r link.Receipt) {
+	r.After(event)
+	return r
+}
+
 func TestAcknowledgementsLeaveInOrderWhileTheReadingGoesOn(t *testing.T) {
 	inBed(t, func(b *bed) {
 		done := make(chan error, 1)
 		defer close(done)
 		stored := func() error { return <-done }
-		b.receipts["slow"], b.receipts["request"] = session.Receipt{Stored: stored}, session.Receipt{Stored: stored, Pause: true}
+		b.receipts["slow"], b.receipts["request"] = after(stored), link.Receipt{Rest: stored}
 		c := b.connect(lasting, "new")
 		c.publish("slow", 1, 1)
 		c.publish("quick", 1, 2)
@@ -75,12 +80,12 @@ func TestAcknowledgementsLeaveInOrderWhileTheReadingGoesOn(t *testing.T) {
 
 func TestAPublishThatFailedNeverSeemsToHaveSucceeded(t *testing.T) {
 	for _, c := range []struct {
-		receipt    session.Receipt
+		receipt    link.Receipt
 		old, newer string
 	}{
-		{session.Receipt{Refusal: packets.ErrNotAuthorized}, "end", "puback 1 0x87, puback 2"},
-		{session.Receipt{Refusal: packets.ErrNotAuthorized, Drop: true}, "puback 1, puback 2", "puback 1 0x87, puback 2"},
-		{session.Receipt{Stored: func() error { return errors.New("full") }}, "end", "puback 1 0x80, puback 2"},
+		{link.Receipt{Refusal: &link.Refusal{Code: packets.ErrNotAuthorized.Code}}, "end", "puback 1 0x87, puback 2"},
+		{link.Receipt{Refusal: &link.Refusal{Code: packets.ErrNotAuthorized.Code, Drop: true}}, "puback 1, puback 2", "puback 1 0x87, puback 2"},
+		{after(func() error { return errors.New("full") }), "end", "puback 1 0x80, puback 2"},
 	} {
 		inBed(t, func(b *bed) {
 			b.receipts["bad"] = c.receipt

@@ -42,12 +42,15 @@ func (r *Registry) publishWill(from *Session, w *will) {
 		Topic: w.Topic, Payload: w.Payload, Properties: w.Properties, ResponseTopic: w.ReplyTo, Correlation: w.Correlation,
 		Expiry: w.Expiry, QoS: w.QoS, Retain: w.Retain, Will: true, StopWill: w.byStop,
 	})
-	if receipt.Refused() {
-		r.Refused(stats.Publish, Because(receipt.Refusal, "will: %s", receipt.Refusal.Reason), from.Describe())
+	if refusal := CodeOf(receipt.Refusal); receipt.Refusal != nil {
+		r.Refused(stats.Publish, Because(refusal, "will: %s", refusal.Reason), from.Describe())
 	}
-	if receipt.Pause {
+	if receipt.Rest != nil {
 		r.pool.Flush()
-		_ = receipt.Stored() // the store logs a failure, and there is nobody to tell
+		receipt.Resume()
+	}
+	if slow := r.wills.acknowledge(&ack{Receipt: receipt, kind: noPacket}); slow != nil {
+		slow()
 	}
 	r.forgetWill(from.id)
 }

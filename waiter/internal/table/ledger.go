@@ -31,9 +31,9 @@ type LedgerEntry struct {
 }
 
 // Tell makes the call of e, which has an Entry.
-func (e *Event) Tell() {
+func (e *Event) Tell(r *link.Receipt) {
 	if entry := e.Entry; entry.armed {
-		entry.ledger.Armed(entry.number, e.To, e.Reply.ID)
+		entry.ledger.Armed(entry.number, e.To, e.Reply.ID, r)
 	} else {
 		entry.ledger.Ended(entry.number)
 	}

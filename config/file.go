@@ -14,7 +14,6 @@ import (
 
 	"gopkg.in/yaml.v3"
 
-	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 )
 
 // maxValues bounds what aliases can multiply a file into.
@@ -41,13 +40,8 @@ func (f *file) err() error {
 }
 
 // root parses the file's one document. It is absent if there is none.
-func (f *file) root(content []byte) value {
+func (f *file) root(text []byte) value {
 	root := value{file: f}
-	text, err := textfile.Decode(content)
-	if err != nil {
-		f.fail(1, "%v; save the file as UTF-8", err)
-		return root
-	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); err != nil {

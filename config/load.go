@@ -38,15 +38,23 @@ func Load(path string, o Overrides) (*Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return Parse(path, yaml, o)
+	return parse(path, yaml, o)
 }
 
 // Parse checks a configuration and reads the files that it names, relative to
 // name's directory. The error lists every fault, one a line, each with its
 // file, line and key. It never quotes a password or a hash.
 func Parse(name string, yaml []byte, o Overrides) (*Config, error) {
+	text, err := textfile.Decode(yaml)
+	if err != nil {
+		return nil, fmt.Errorf("%s:1: %w; save the file as UTF-8", name, err)
+	}
+	return parse(name, text, o)
+}
+
+func parse(name string, text []byte, o Overrides) (*Config, error) {
 	f := &file{name: name}
-	root := f.root(yaml)
+	root := f.root(text)
 	if err := f.err(); err != nil {
 		return nil, err // checking a part of the file would report faults that are none
 	}

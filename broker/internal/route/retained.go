@@ -116,14 +116,13 @@ func (r *Retained) search(topic string) (int, bool) {
 
 // span returns the messages whose topics begin as the filter does.
 func (r *Retained) span(f class.Filter) (first, end int) {
-	root := f.TopicFilter()
-	wildcard := strings.IndexAny(root, "+#")
-	if wildcard == 0 {
+	root, exact := f.Root()
+	if root == "" {
 		return 0, len(r.messages)
 	}
 	after := root + "\x00"
-	if wildcard > 0 {
-		root = root[:wildcard-1]
+	if !exact {
+		root = strings.TrimSuffix(root, "/")
 		after = root + string(rune('/'+1))
 	}
 	first, _ = r.search(root)

@@ -36,7 +36,8 @@ func usersYAML(users ...string) string {
 	return yaml
 }
 
-var staff = usersYAML(`owner, publish: ["*"], receive: ["*"]`, "guest, publish: [lobby], receive: [lobby]", "boss, admin: true")
+var staff = usersYAML(`owner, publish: ["*"], receive: ["*"]`,
+	"guest, publish: [lobby], receive: [lobby]", "boss, admin: true")
 
 func eachVersionWith(t *testing.T, yaml string, test func(*testing.T, scene)) {
 	for _, version := range mqtt.Versions {
@@ -77,7 +78,12 @@ func TestAWideWaitSeesOnlyWhatItsUserMayReceive(t *testing.T) {
 	eachVersionWith(t, staff, func(t *testing.T, s scene) {
 		owner, guest := s.as("owner"), s.as("guest")
 		owner.PublishMessage(mqtt.Message{Topic: "vault/door", Payload: "stored", QoS: 1, Retain: true})
-		for _, fields := range []string{`"message_class":"vault"`, `"message_class":["lobby","vault"]`, `"any_of":[{"message_class":"lobby"},{"message_class":"vault/#"}]`, `"barrier":"vault","parties":2`} {
+		for _, fields := range []string{
+			`"message_class":"vault"`,
+			`"message_class":["lobby","vault"]`,
+			`"any_of":[{"message_class":"lobby"},{"message_class":"vault/#"}]`,
+			`"barrier":"vault","parties":2`,
+		} {
 			guest.wait(fields)
 			guest.ExpectRejected("not_authorized")
 		}
@@ -113,7 +119,10 @@ func TestAWideSubscriptionSeesOnlyWhatItsUserMayReceive(t *testing.T) {
 func TestASubscriptionWhollyOutsideTheGrantsIsRefused(t *testing.T) {
 	eachVersionWith(t, staff, func(_ *testing.T, s scene) {
 		guest := s.as("guest")
-		for _, filter := range []string{"vault/#", "lobbyist", "$share/lobby/vault/#", "$SYS/#", "attesa/reply/owner", "$share/g/attesa/reply/owner/#", "attesa/errors", "attesa/wait"} {
+		for _, filter := range []string{
+			"vault/#", "lobbyist", "$share/lobby/vault/#", "$SYS/#", "attesa/reply/owner",
+			"$share/g/attesa/reply/owner/#", "attesa/errors", "attesa/wait",
+		} {
 			s.expectSubscriptionRefused(guest.Client, filter, codeNotAuthorized)
 		}
 	})
@@ -152,7 +161,10 @@ func TestAPublishOutsideTheGrantsReachesNobody(t *testing.T) {
 		owner := s.as("owner")
 		owner.Subscribe("#", 1)
 		owner.wait(`"message_class":"*"`)
-		for _, topic := range []string{"vault", "lobbyist", "/lobby", "$SYS/lobby", "attesa/reply/owner", "attesa/reply/guest", "attesa/status", "attesa/errors"} {
+		for _, topic := range []string{
+			"vault", "lobbyist", "/lobby", "$SYS/lobby", "attesa/reply/owner",
+			"attesa/reply/guest", "attesa/status", "attesa/errors",
+		} {
 			for _, qos := range []byte{1, 2} {
 				guest := s.Dial(s.login("guest"))
 				guest.PublishMessage(mqtt.Message{Topic: topic, Payload: "at QoS 0"})
@@ -165,14 +177,19 @@ func TestAPublishOutsideTheGrantsReachesNobody(t *testing.T) {
 
 func TestAWillNeedsTheRightToPublish(t *testing.T) {
 	eachVersionWith(t, staff, func(_ *testing.T, s scene) {
-		owner, boss, o := s.as("owner"), s.as("boss"), s.login("guest")
+		owner := s.as("owner")
+		boss := s.as("boss")
+		o := s.login("guest")
 		owner.wait(`"message_class":"*"`)
 		for _, topic := range []string{"vault", "attesa/reply/owner", "attesa/cancel/owner"} {
 			o.Will = &mqtt.Message{Topic: topic, Payload: "gone"}
 			s.expectLoginRefused(o, 5, codeNotAuthorized)
 		}
 		boss.Subscribe("attesa/errors", 1)
-		for topic, payload := range map[string]string{"attesa/publish": `{"message_class":"vault"}`, "attesa/cancel": `{"reply_to":"attesa/reply/owner"}`} {
+		for topic, payload := range map[string]string{
+			"attesa/publish": `{"message_class":"vault"}`,
+			"attesa/cancel":  `{"reply_to":"attesa/reply/owner"}`,
+		} {
 			o.Will = &mqtt.Message{Topic: topic, Payload: payload}
 			s.Dial(o).Close()
 			boss.ExpectRejected("not_authorized")
@@ -214,15 +231,24 @@ func TestOneClassOutsideTheGrantsStopsTheWholeMessage(t *testing.T) {
 
 func TestNoAnswerGoesToAnotherUsersReplyTopic(t *testing.T) {
 	s := startScene(t, staff)
-	owner, guest, boss := s.as("owner"), s.as("guest"), s.as("boss")
+	owner := s.as("owner")
+	guest := s.as("guest")
+	boss := s.as("boss")
 	owner.Subscribe("attesa/reply/owner/#", 1)
 	for topic, payload := range map[string]string{
-		"attesa/wait": `{"message_class":"lobby","ack":true`, "attesa/wait/guest": `{"unknown":1`, "attesa/cancel": `{"ack":true`,
-		"attesa/publish": `{"message_class":"lobby"`, "attesa/list": `{"id":"a"`, "attesa/explain": `{"topic":"lobby"`,
+		"attesa/wait":       `{"message_class":"lobby","ack":true`,
+		"attesa/wait/guest": `{"unknown":1`,
+		"attesa/cancel":     `{"ack":true`,
+		"attesa/publish":    `{"message_class":"lobby"`, "attesa/list": `{"id":"a"`, "attesa/explain": `{"topic":"lobby"`,
 	} {
 		for _, m := range []mqtt.Message{
 			{Topic: topic, QoS: 1, Payload: payload + `,"reply_to":"attesa/reply/owner/a"}`},
-			{Topic: topic, QoS: 1, Payload: payload + "}", Properties: mqtt.Properties{mqtt.ResponseTopic: mqtt.String(owner.topic)}},
+			{
+				Topic:      topic,
+				QoS:        1,
+				Payload:    payload + "}",
+				Properties: mqtt.Properties{mqtt.ResponseTopic: mqtt.String(owner.topic)},
+			},
 		} {
 			expectEqual(t, m.Payload+" is refused", guest.PublishMessage(m).Code >= 0x80, true)
 			boss.PublishMessage(m)
@@ -237,14 +263,19 @@ func TestARequestTopicWithANameServesOnlyThatUser(t *testing.T) {
 		owner, guest := s.as("owner"), s.as("guest")
 		guest.Publish("attesa/wait/guest", guest.request(`"message_class":"lobby","ack":true`))
 		guest.Expect("armed")
-		s.expectPublishRefused(guest.Client, mqtt.Message{Topic: "attesa/wait/owner", Payload: owner.request(`"message_class":"vault","ack":true`)}, codeNotAuthorized)
+		s.expectPublishRefused(guest.Client, mqtt.Message{
+			Topic:   "attesa/wait/owner",
+			Payload: owner.request(`"message_class":"vault","ack":true`),
+		}, codeNotAuthorized)
 		owner.ExpectNothing()
 	})
 }
 
 func TestOnlyAnAdminListsOrCancelsAnothersWaits(t *testing.T) {
 	eachVersionWith(t, staff, func(t *testing.T, s scene) {
-		owner, guest, boss := s.as("owner"), s.as("guest"), s.as("boss")
+		owner := s.as("owner")
+		guest := s.as("guest")
+		boss := s.as("boss")
 		owner.wait(`"id":"private","message_class":"lobby"`)
 		for topic, fields := range map[string]string{"attesa/list": `"id":"a"`, "attesa/explain": `"topic":"lobby"`} {
 			for in, sees := range map[inbox]bool{owner: true, guest: false, boss: true} {

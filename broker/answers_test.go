@@ -79,7 +79,8 @@ func TestAnswersToAClientsPublishRequestsKeepTheirOrder(t *testing.T) {
 	in, pub, other := s.dial(), s.dial(), s.dial()
 	in.Subscribe(answersTopic, 1)
 	_, release := s.holdSyncs()
-	s.sendAndCatchUp(pub, numberedPublish(1, "job", 1), numberedPublish(2, "job", 0), numberedPublish(3, "unstored", 1), numberedPublish(4, "no.#", 1))
+	s.sendAndCatchUp(pub, numberedPublish(1, "job", 1), numberedPublish(2, "job", 0),
+		numberedPublish(3, "unstored", 1), numberedPublish(4, "no.#", 1))
 	other.Send(other.Packet(numberedPublish(0, "unstored", 0)))
 	expectEqual(t, "another client is not held up", in.Expect("published").ID, "0")
 	release()
@@ -146,7 +147,8 @@ func TestARefusalStandsThoughItsStoredAnswerCannotBeWritten(t *testing.T) {
 	s.failDisk()
 	pub.PublishMessage(mqtt.Message{Topic: "so that the failure is known", Payload: "x", QoS: 1, Retain: true})
 	for _, qos := range []byte{1, 2} {
-		expectEqual(t, "the reason", pub.PublishMessage(numberedPublish(1, "job", qos)).Code, packets.ErrQuotaExceeded.Code)
+		expectEqual(t, "the reason",
+			pub.PublishMessage(numberedPublish(1, "job", qos)).Code, packets.ErrQuotaExceeded.Code)
 	}
 	s.disk.SetHook(nil)
 }
@@ -158,7 +160,12 @@ func TestARequestThatItsClientWillSendAgainIsNotRejectedFirst(t *testing.T) {
 	in.Subscribe(answersTopic, 0)
 	pub.Subscribe(answersTopic, 1)
 	s.failDisk()
-	s.Dial(mqtt.Options{Version: 5}).PublishMessage(mqtt.Message{Topic: "so that the failure is known", Payload: "x", QoS: 1, Retain: true})
+	s.Dial(mqtt.Options{Version: 5}).PublishMessage(mqtt.Message{
+		Topic:   "so that the failure is known",
+		Payload: "x",
+		QoS:     1,
+		Retain:  true,
+	})
 	pub.Send(pub.Packet(numberedPublish(1, "job", 1)))
 	pub.ExpectClosed()
 	in.ExpectNothing()

@@ -23,7 +23,10 @@ func BenchmarkPlain(b *testing.B) {
 func benchmarkPlain(b *testing.B, broker target, batch int) {
 	sub, pub := broker.dial(mqtt.Options{}), broker.dial(mqtt.Options{})
 	sub.Subscribe("plant/+/temperature", 0)
-	sent := bytes.Repeat(pub.Packet(mqtt.Message{Topic: "plant/7/temperature", Payload: "a value of twenty-five B."}).Bytes(), batch)
+	sent := bytes.Repeat(pub.Packet(mqtt.Message{
+		Topic:   "plant/7/temperature",
+		Payload: "a value of twenty-five B.",
+	}).Bytes(), batch)
 	received := make([]byte, len(sent))
 	b.ReportAllocs()
 	for b.Loop() {
@@ -53,8 +56,10 @@ func benchmarkCycle(b *testing.B, batch int) {
 	for i := range batch {
 		const value = "a value of twenty-five B."
 		request := fmt.Sprintf(`{"id":"%d","message_class":"plant.7.%[1]d","reply_to":"attesa/reply/me"}`, i)
-		reply := fmt.Sprintf(`{"id":"%d","status":"matched","value":[%q],"message_class":["plant.7.%[1]d"],"topic":"plant/7/%[1]d"}`, i, value)
-		requests = append(requests, mqtt.Message{Topic: "attesa/wait", Payload: request, QoS: 1, ID: 1}.Packet(4).Bytes()...)
+		reply := fmt.Sprintf(`{"id":"%d","status":"matched","value":[%q],`+
+			`"message_class":["plant.7.%[1]d"],"topic":"plant/7/%[1]d"}`, i, value)
+		requests = append(requests,
+			mqtt.Message{Topic: "attesa/wait", Payload: request, QoS: 1, ID: 1}.Packet(4).Bytes()...)
 		acks = append(acks, mqtt.Packet{Type: mqtt.Puback, Body: mqtt.Uint16(1)}.Bytes()...)
 		values = append(values, mqtt.Message{Topic: fmt.Sprint("plant/7/", i), Payload: value}.Packet(4).Bytes()...)
 		replies = append(replies, mqtt.Message{Topic: "attesa/reply/me", Payload: reply}.Packet(4).Bytes()...)
@@ -64,7 +69,8 @@ func benchmarkCycle(b *testing.B, batch int) {
 		if _, err := from.Write(sent); err != nil {
 			b.Fatal(err)
 		}
-		if _, err := io.ReadFull(waiting, received[:len(want)]); err != nil || !bytes.Equal(received[:len(want)], want) {
+		if _, err := io.ReadFull(waiting, received[:len(want)]); err != nil ||
+			!bytes.Equal(received[:len(want)], want) {
 			b.Fatalf("got %.300q and %v", received, err)
 		}
 	}

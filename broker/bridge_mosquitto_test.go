@@ -35,7 +35,8 @@ func TestMosquittosBridgeCarriesBothWaysWithNoEcho(t *testing.T) {
 }
 
 func TestMosquittosBridgeNeedsOnlyTheGrantsForItsTopics(t *testing.T) {
-	b := testbed.Start(t, "users: [{name: old, password_hash: '"+testbed.Hash("secret")+"', publish: [plant], receive: [plant]}]")
+	b := testbed.Start(t, "users: [{name: old, password_hash: '"+testbed.Hash("secret")+
+		"', publish: [plant], receive: [plant]}]")
 	m := bridgeFromMosquitto(t, b.Address, "remote_username old\nremote_password secret")
 	exchangeAcross(t, func(filter string) bridgeEnd {
 		c := b.Dial(mqtt.Options{Username: "old", Password: "secret"})

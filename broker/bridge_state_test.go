@@ -22,7 +22,12 @@ func TestABridgesStateIsPublishedOnlyWithAGrant(t *testing.T) {
 	watcher := b.Dial(mqtt.Options{Username: "guest", Password: "secret"})
 	watcher.Subscribe(state, 0)
 	for want, user := range []string{"guest", "site"} {
-		c := b.Dial(mqtt.Options{ClientID: "milan", Username: user, Password: "secret", Will: &mqtt.Message{Topic: state}})
+		c := b.Dial(mqtt.Options{
+			ClientID: "milan",
+			Username: user,
+			Password: "secret",
+			Will:     &mqtt.Message{Topic: state},
+		})
 		c.Publish(state, "1")
 		c.Sync()
 		if got := watcher.Sync(); got != want {

@@ -55,7 +55,8 @@ func (c *churner) step() {
 		expectEqual(c.t, "session present", c.inbox.SessionPresent, true)
 		c.totals.connections.Add(1)
 	case 2: // a passer-by leaves a wait, a subscription and a will behind
-		passer := listen(c.connect(mqtt.Options{Version: c.version, Will: &mqtt.Message{Topic: topic, Retain: true}}), "passer")
+		passer := listen(c.connect(mqtt.Options{Version: c.version, Will: &mqtt.Message{Topic: topic, Retain: true}}),
+			"passer")
 		passer.Subscribe("churn/#", 1)
 		passer.wait(`"message_class":"churn","follow":true`)
 		reset(passer.Conn)
@@ -63,12 +64,18 @@ func (c *churner) step() {
 	case 3:
 		c.inbox.Publish("attesa/cancel", c.inbox.request(fmt.Sprintf(`"id":"%d"`, c.asked)))
 	case 4, 5:
-		c.inbox.PublishMessage(mqtt.Message{Topic: topic, Payload: "x", QoS: byte(c.random.IntN(3)), Retain: c.random.IntN(4) == 0})
+		c.inbox.PublishMessage(mqtt.Message{
+			Topic:   topic,
+			Payload: "x",
+			QoS:     byte(c.random.IntN(3)),
+			Retain:  c.random.IntN(4) == 0,
+		})
 	default:
 		c.asked++
 		c.pending[fmt.Sprint(c.asked)] = true
 		c.totals.waits.Add(1)
-		c.inbox.wait(fmt.Sprintf(`"id":"%d","message_class":%q,"retained":%v,"timeout":"%dms"`, c.asked, topic, c.asked%8 == 0, 1+c.random.IntN(100)))
+		c.inbox.wait(fmt.Sprintf(`"id":"%d","message_class":%q,"retained":%v,"timeout":"%dms"`,
+			c.asked, topic, c.asked%8 == 0, 1+c.random.IntN(100)))
 		for range c.inbox.Sync() {
 			c.collect()
 		}
@@ -81,7 +88,11 @@ func (c *churner) collect() {
 	if _, err := fmt.Sscanf(m.Payload, `{"id":%q,"status":%q`, &id, &status); err != nil {
 		c.t.Fatalf("%s: %v", m.Payload, err)
 	}
-	count := map[string]*atomic.Int64{"matched": &c.totals.matched, "timeout": &c.totals.timeout, "cancelled": &c.totals.cancelled}[status]
+	count := map[string]*atomic.Int64{
+		"matched":   &c.totals.matched,
+		"timeout":   &c.totals.timeout,
+		"cancelled": &c.totals.cancelled,
+	}[status]
 	switch {
 	case count != nil && c.pending[id]:
 		count.Add(1)
@@ -107,7 +118,12 @@ func TestChurn(t *testing.T) {
 	var devices sync.WaitGroup
 	for i := range 16 {
 		devices.Go(func() {
-			c := &churner{scene: scene{b, t, mqtt.Versions[i%2]}, random: rand.New(rand.NewPCG(1, uint64(i))), pending: map[string]bool{}, totals: &totals}
+			c := &churner{
+				scene:   scene{b, t, mqtt.Versions[i%2]},
+				random:  rand.New(rand.NewPCG(1, uint64(i))),
+				pending: map[string]bool{},
+				totals:  &totals,
+			}
 			c.options = mqtt.Options{Version: c.version, ClientID: fmt.Sprint(i), Persistent: true}
 			c.inbox = listen(c.connect(c.options), c.options.ClientID)
 			for time.Now().Before(end) && !t.Failed() {
@@ -129,7 +145,8 @@ func TestChurn(t *testing.T) {
 		return s.Connections.Load()+s.Sessions.Load()+s.QueuedBytes.Load() == 0 && runtime.NumGoroutine() <= goroutines
 	})
 	after := heapInUse()
-	t.Logf("%d connections; %d waits: %d matched, %d timed out, %d cancelled; heap %d KB, then %d KB", totals.connections.Load(),
+	t.Logf("%d connections; %d waits: %d matched, %d timed out, %d cancelled; heap %d KB, then %d KB",
+		totals.connections.Load(),
 		totals.waits.Load(), totals.matched.Load(), totals.timeout.Load(), totals.cancelled.Load(), heap>>10, after>>10)
 	expectEqual(t, "the heap is within 1 MiB of its start", after < heap+1<<20, true)
 }

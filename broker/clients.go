@@ -53,7 +53,8 @@ func (s *server) Disconnect(user string, ask wire.Disconnect) (done wire.Disconn
 		return other.ClientID != ask.ClientID || ask.User != "" && other.User != ask.User
 	})
 	if len(found) > 1 {
-		return done, wire.Errorf(wire.BadRequest, "%d users have a client with this id; name one, as in \"user\":%q", len(found), found[0].User)
+		return done, wire.Errorf(wire.BadRequest, "%d users have a client with this id; name one, as in \"user\":%q",
+			len(found), found[0].User)
 	}
 	if len(found) == 0 {
 		return done, nil

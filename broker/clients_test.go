@@ -17,7 +17,8 @@ import (
 func ask[Answer wire.Roster | wire.Disconnection](t *testing.T, in inbox, op, fields string) (answer Answer) {
 	t.Helper()
 	in.Publish("attesa/"+op, in.request(fields))
-	if payload := in.Next().Payload; !strings.Contains(payload, `"status":"done"`) || json.Unmarshal([]byte(payload), &answer) != nil {
+	if payload := in.Next().Payload; !strings.Contains(payload, `"status":"done"`) ||
+		json.Unmarshal([]byte(payload), &answer) != nil {
 		t.Fatal(payload)
 	}
 	return answer
@@ -40,8 +41,17 @@ func TestClientsDescribesSessionsToThoseWhoMaySeeThem(t *testing.T) {
 	all := ask[wire.Roster](t, s.as("boss"), "clients", `"limit":10`)
 	expectEqual(t, "total", all.Total, 3)
 	offline, online := all.Clients[0], all.Clients[1]
-	expectEqual(t, "offline", offline, wire.Client{ID: "away", User: "guest", Since: offline.Since, Persistent: true, Subscriptions: 2, Queued: 1, Waits: 1})
-	expectEqual(t, "online", fmt.Sprint(online.Connected, online.Protocol, strings.HasPrefix(online.Address, "127.0.0.1:")), fmt.Sprint(true, "5", true))
+	expectEqual(t, "offline", offline, wire.Client{
+		ID:            "away",
+		User:          "guest",
+		Since:         offline.Since,
+		Persistent:    true,
+		Subscriptions: 2,
+		Queued:        1,
+		Waits:         1,
+	})
+	expectEqual(t, "online", fmt.Sprint(online.Connected, online.Protocol,
+		strings.HasPrefix(online.Address, "127.0.0.1:")), fmt.Sprint(true, "5", true))
 	for _, c := range ask[wire.Roster](t, s.as("guest"), "clients", `"limit":10`).Clients {
 		expectEqual(t, "user", c.User, "guest")
 	}
@@ -73,9 +83,11 @@ func TestDisconnectEndsAConnectionAndWithForgetItsSession(t *testing.T) {
 	guest.ExpectRejected("not_authorized")
 	boss.Publish("attesa/disconnect", boss.request(`"client_id":"plug"`))
 	boss.ExpectRejected("bad_request")
-	expectEqual(t, "an unknown id", ask[wire.Disconnection](t, boss, "disconnect", `"client_id":"none"`), wire.Disconnection{})
+	expectEqual(t, "an unknown id",
+		ask[wire.Disconnection](t, boss, "disconnect", `"client_id":"none"`), wire.Disconnection{})
 
-	expectEqual(t, "its own", ask[wire.Disconnection](t, guest, "disconnect", `"client_id":"plug"`), wire.Disconnection{Disconnected: 1})
+	expectEqual(t, "its own", ask[wire.Disconnection](t, guest, "disconnect", `"client_id":"plug"`),
+		wire.Disconnection{Disconnected: 1})
 	expectEqual(t, "DISCONNECT", guests.ExpectClosed(), codeAdministrative)
 	expectEqual(t, "session present", s.Dial(s.device("guest", "plug")).SessionPresent, true)
 
@@ -90,7 +102,12 @@ func TestConnectionsAndTheirEndsAreLogged(t *testing.T) {
 	s.Dial(s.device("guest", "polite")).Disconnect()
 	s.Dial(s.device("guest", "abrupt")).Close()
 	s.expectLoginRefused(mqtt.Options{Version: 5, ClientID: "stranger"}, 0, codeNotAuthorized)
-	for _, line := range []string{`connected" client=polite user=guest`, `left" client=polite .*DISCONNECT`, `left" client=abrupt .*without DISCONNECT`, `login" client=stranger`} {
+	for _, line := range []string{
+		`connected" client=polite user=guest`,
+		`left" client=polite .*DISCONNECT`,
+		`left" client=abrupt .*without DISCONNECT`,
+		`login" client=stranger`,
+	} {
 		s.Log.Await(t, line)
 	}
 }
@@ -130,7 +147,8 @@ func TestTheSYSTopicsComeAtOnceAndThenAsTheyChange(t *testing.T) {
 
 func TestAListenersAnonymousUserHasThatUsersGrants(t *testing.T) {
 	yaml := func(key string) string {
-		return "listeners: [{address: '127.0.0.1:0'" + key + "}]\n" + staff + "  - {name: local, publish: [lobby], receive: [lobby]}\n"
+		return "listeners: [{address: '127.0.0.1:0'" + key + "}]\n" + staff +
+			"  - {name: local, publish: [lobby], receive: [lobby]}\n"
 	}
 	eachVersionWith(t, yaml(", anonymous_user: local"), func(_ *testing.T, s scene) {
 		in := s.inbox("any")

@@ -9,7 +9,12 @@ import (
 )
 
 func aliased(topic string, alias uint16, payload string) mqtt.Message {
-	return mqtt.Message{Topic: topic, Payload: payload, QoS: 1, Properties: mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(alias)}}
+	return mqtt.Message{
+		Topic:      topic,
+		Payload:    payload,
+		QoS:        1,
+		Properties: mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(alias)},
+	}
 }
 
 func lasting(seconds uint32, m mqtt.Message) mqtt.Message {
@@ -24,45 +29,48 @@ func (t trial) sessionWith(properties mqtt.Properties) strictClient {
 
 // deliveryStatements use a persistent session, so that with data_dir they test its stored queue.
 var deliveryStatements = []statement{
-	{"2.3.1-4,4.3.2-1", "2.2.1-4,4.3.2-1,4.3.2-2,4.3.3-1,4.3.3-2", "each message has an unused id, and no DUP", func(t trial) {
-		c, used := t.session().subscribed("t", 2), map[uint16]bool{0: true}
-		for i := range 20 {
-			t.publish(mqtt.Message{Topic: "t", Payload: "x", QoS: byte(1 + i%2), ID: 7, Dup: true})
-			m := c.receive("x")
-			t.equal("used, or DUP", used[m.ID] || m.Dup, false)
-			used[m.ID] = true
-		}
-	}},
+	{"2.3.1-4,4.3.2-1", "2.2.1-4,4.3.2-1,4.3.2-2,4.3.3-1,4.3.3-2", "each message has an unused id, and no DUP",
+		func(t trial) {
+			c, used := t.session().subscribed("t", 2), map[uint16]bool{0: true}
+			for i := range 20 {
+				t.publish(mqtt.Message{Topic: "t", Payload: "x", QoS: byte(1 + i%2), ID: 7, Dup: true})
+				m := c.receive("x")
+				t.equal("used, or DUP", used[m.ID] || m.Dup, false)
+				used[m.ID] = true
+			}
+		}},
 	{"2.3.1-5,4.3.1-1", "2.2.1-2,4.3.1-1", "QoS 0 has no id and no DUP", func(t trial) {
 		c := t.session().subscribed("t", 0)
 		t.publish(mqtt.Message{Topic: "t", Payload: "x", QoS: 1, Dup: true})
 		c.expect(0x30, mqttField("t"), t.properties(), "x")
 	}},
-	{"2.3.1-6,3.3.4-1,4.3.2-2", "2.2.1-5,3.3.4-1,4.3.2-4,4.3.2-5", "after its PUBACK, an id is a new message", func(t trial) {
-		onlooker, c := t.client().subscribed("t", 0), t.session()
-		for _, dup := range []bool{false, true} {
-			c.Send(c.Packet(mqtt.Message{Topic: "t", Payload: "x", QoS: 1, ID: 0x1234, Dup: dup}))
-			c.expect(0x40, mqttID(0x1234))
-			onlooker.receive("x")
-		}
-	}},
-	{"4.3.3-2", "4.3.3-8,4.3.3-10,4.3.3-11,4.3.3-12", "QoS 2 is taken once until PUBREL, across connections", func(t trial) {
-		onlooker, c := t.client().subscribed("t", 0), t.session()
-		for _, payload := range []string{"first", "second"} {
-			for again := range 3 {
-				c.Send(c.Packet(mqtt.Message{Topic: "t", Payload: payload, QoS: 2, ID: 7, Dup: again > 0}))
-				c.expect(0x50, mqttID(7))
-				if again == 1 {
-					c.Close()
-					c = t.session()
-				}
+	{"2.3.1-6,3.3.4-1,4.3.2-2", "2.2.1-5,3.3.4-1,4.3.2-4,4.3.2-5", "after its PUBACK, an id is a new message",
+		func(t trial) {
+			onlooker, c := t.client().subscribed("t", 0), t.session()
+			for _, dup := range []bool{false, true} {
+				c.Send(c.Packet(mqtt.Message{Topic: "t", Payload: "x", QoS: 1, ID: 0x1234, Dup: dup}))
+				c.expect(0x40, mqttID(0x1234))
+				onlooker.receive("x")
 			}
-			c.Send(rawPacket(0x62, mqttID(7)))
-			c.expect(0x70, mqttID(7))
-			onlooker.receive(payload)
-		}
-		onlooker.expectQuiet()
-	}},
+		}},
+	{"4.3.3-2", "4.3.3-8,4.3.3-10,4.3.3-11,4.3.3-12", "QoS 2 is taken once until PUBREL, across connections",
+		func(t trial) {
+			onlooker, c := t.client().subscribed("t", 0), t.session()
+			for _, payload := range []string{"first", "second"} {
+				for again := range 3 {
+					c.Send(c.Packet(mqtt.Message{Topic: "t", Payload: payload, QoS: 2, ID: 7, Dup: again > 0}))
+					c.expect(0x50, mqttID(7))
+					if again == 1 {
+						c.Close()
+						c = t.session()
+					}
+				}
+				c.Send(rawPacket(0x62, mqttID(7)))
+				c.expect(0x70, mqttID(7))
+				onlooker.receive(payload)
+			}
+			onlooker.expectQuiet()
+		}},
 	{"4.3.3-2", "4.3.3-11", "a PUBREL for nothing still has its PUBCOMP", func(t trial) {
 		c := t.session()
 		c.Send(rawPacket(0x62, mqttID(7)))
@@ -74,39 +82,42 @@ var deliveryStatements = []statement{
 		c := t.client()
 		var all []mqtt.Packet
 		for id := uint16(1); id <= 200; id++ {
-			all = append(all, c.Packet(mqtt.Message{Topic: []string{"t", "other", "$app"}[id%3], QoS: byte(1 + id%2), ID: id}))
+			all = append(all,
+				c.Packet(mqtt.Message{Topic: []string{"t", "other", "$app"}[id%3], QoS: byte(1 + id%2), ID: id}))
 		}
 		c.Send(all...)
 		for id := uint16(1); id <= 200; id++ {
 			c.expect(0x40+byte(id%2)<<4, mqttID(id))
 		}
 	}},
-	{"3.3.1-1,3.3.1-3,4.4.0-1,4.6.0-1", "3.3.1-1,3.3.1-3,4.3.2-3,4.3.3-3,4.4.0-1,4.6.0-1", "what is unacknowledged comes again, in order, with its id and DUP", func(t trial) {
-		c := t.session().subscribed("t", 2)
-		t.publishOn(1, "a", "b")
-		t.publishOn(2, "c")
-		a, b, last := c.receive("a"), c.receive("b"), c.receive("c")
-		c.Ack(b)
-		c.Disconnect()
-		t.publishOn(1, "d")
-		c = t.session()
-		c.expect(0x3A, mqttField("t"), mqttID(a.ID), t.properties(), "a")
-		c.expect(0x3C, mqttField("t"), mqttID(last.ID), t.properties(), "c")
-		t.equal("DUP", c.receive("d").Dup, false)
-	}},
-	{"4.3.3-1,4.4.0-1", "4.3.3-4,4.3.3-5,4.3.3-6,4.4.0-1", "after PUBREC only PUBREL comes again, until PUBCOMP", func(t trial) {
-		c := t.session().subscribed("t", 2)
-		t.publishOn(2, "x")
-		m := c.receive("x")
-		c.Ack(m)
-		c.expect(0x62, mqttID(m.ID))
-		c.Disconnect()
-		c = t.session()
-		c.expect(0x62, mqttID(m.ID))
-		c.Send(rawPacket(0x70, mqttID(m.ID)))
-		c.Disconnect()
-		t.expectOnlyWhatFollows(t.session())
-	}},
+	{"3.3.1-1,3.3.1-3,4.4.0-1,4.6.0-1", "3.3.1-1,3.3.1-3,4.3.2-3,4.3.3-3,4.4.0-1,4.6.0-1",
+		"what is unacknowledged comes again, in order, with its id and DUP", func(t trial) {
+			c := t.session().subscribed("t", 2)
+			t.publishOn(1, "a", "b")
+			t.publishOn(2, "c")
+			a, b, last := c.receive("a"), c.receive("b"), c.receive("c")
+			c.Ack(b)
+			c.Disconnect()
+			t.publishOn(1, "d")
+			c = t.session()
+			c.expect(0x3A, mqttField("t"), mqttID(a.ID), t.properties(), "a")
+			c.expect(0x3C, mqttField("t"), mqttID(last.ID), t.properties(), "c")
+			t.equal("DUP", c.receive("d").Dup, false)
+		}},
+	{"4.3.3-1,4.4.0-1", "4.3.3-4,4.3.3-5,4.3.3-6,4.4.0-1", "after PUBREC only PUBREL comes again, until PUBCOMP",
+		func(t trial) {
+			c := t.session().subscribed("t", 2)
+			t.publishOn(2, "x")
+			m := c.receive("x")
+			c.Ack(m)
+			c.expect(0x62, mqttID(m.ID))
+			c.Disconnect()
+			c = t.session()
+			c.expect(0x62, mqttID(m.ID))
+			c.Send(rawPacket(0x70, mqttID(m.ID)))
+			c.Disconnect()
+			t.expectOnlyWhatFollows(t.session())
+		}},
 	{"4.3.3-1", "4.3.3-3", "neither PUBACK nor PUBCOMP ends a QoS 2 delivery that has had no PUBREC", func(t trial) {
 		c := t.session().subscribed("t", 2)
 		t.publishOn(2, "x")
@@ -170,20 +181,21 @@ var deliveryStatements = []statement{
 		c.expect(0x62, mqttID(m.ID))
 	}},
 
-	{"", "3.3.4-9,3.3.4-10,4.9.0-1,4.9.0-2,4.9.0-3", "the client's Receive Maximum holds messages back, and nothing else", func(t trial) {
-		c := t.sessionWith(mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(2)}).subscribed("t", 2)
-		t.publishOn(2, "a", "b")
-		t.publishOn(1, "c", "d")
-		a, _ := c.receive("a"), c.receive("b")
-		c.subscribed("other", 0).Ack(a)
-		c.expect(0x62, mqttID(a.ID))
-		c.expectQuiet()
-		c.Send(rawPacket(0x70, mqttID(a.ID)))
-		m := c.receive("c")
-		c.expectQuiet()
-		c.Ack(m)
-		c.receive("d")
-	}},
+	{"", "3.3.4-9,3.3.4-10,4.9.0-1,4.9.0-2,4.9.0-3",
+		"the client's Receive Maximum holds messages back, and nothing else", func(t trial) {
+			c := t.sessionWith(mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(2)}).subscribed("t", 2)
+			t.publishOn(2, "a", "b")
+			t.publishOn(1, "c", "d")
+			a, _ := c.receive("a"), c.receive("b")
+			c.subscribed("other", 0).Ack(a)
+			c.expect(0x62, mqttID(a.ID))
+			c.expectQuiet()
+			c.Send(rawPacket(0x70, mqttID(a.ID)))
+			m := c.receive("c")
+			c.expectQuiet()
+			c.Ack(m)
+			c.receive("d")
+		}},
 	{"", "3.3.4-9,4.9.0-1", "a lower Receive Maximum holds for what is sent again", func(t trial) {
 		c := t.session().subscribed("t", 1)
 		t.publishOn(1, "a", "b")
@@ -199,7 +211,8 @@ var deliveryStatements = []statement{
 	{"", "3.3.4-7", "the broker's Receive Maximum is enforced", func(t trial) {
 		c, onlooker := t.session(), t.client().subscribed("over", 0)
 		c.leaveUnreleased(1024)
-		c.Send(c.Packet(mqtt.Message{Topic: "t", QoS: 2, ID: 1, Dup: true}), c.Packet(mqtt.Message{Topic: "t"}), rawPacket(0x62, mqttID(1)))
+		c.Send(c.Packet(mqtt.Message{Topic: "t", QoS: 2, ID: 1, Dup: true}),
+			c.Packet(mqtt.Message{Topic: "t"}), rawPacket(0x62, mqttID(1)))
 		c.expect(0x50, mqttID(1))
 		c.expect(0x70, mqttID(1))
 		c.Send(c.Packet(mqtt.Message{Topic: "t", QoS: 2, ID: 2000}))
@@ -208,7 +221,9 @@ var deliveryStatements = []statement{
 		c.expectEnd(0x93)
 		onlooker.expectQuiet()
 	}},
-	{"§4.3.3", "", "a client that was told of no Receive Maximum is held to none", func(t trial) { t.session().leaveUnreleased(2000) }},
+	{"§4.3.3", "", "a client that was told of no Receive Maximum is held to none", func(t trial) {
+		t.session().leaveUnreleased(2000)
+	}},
 	{"", "3.1.2-24,3.1.2-25", "a message that is too large counts as delivered", func(t trial) {
 		properties := takesAtMost(40)
 		properties[mqtt.ReceiveMaximum] = mqtt.Uint16(1)
@@ -227,21 +242,24 @@ var deliveryStatements = []statement{
 		t.expectOnlyWhatFollows(t.sessionWith(takesAtMost(40)))
 	}},
 
-	{"", "3.3.2-4,3.3.2-15,3.3.2-16,3.3.2-17,3.3.2-18,3.3.2-20", "properties are forwarded unaltered, empty ones too", func(t trial) {
-		const users = "\x26\x00\x01b\x00\x012" + "\x26\x00\x01a\x00\x00" + "\x26\x00\x01b\x00\x011"
-		c, publisher := t.session().subscribed("t", 1), t.client()
-		for _, properties := range []string{"\x01\x01\x03\x00\x01c\x08\x00\x01r\x09\x00\x02\x00\xff" + users, "\x01\x00\x03\x00\x00\x09\x00\x00"} {
-			expect := func(c strictClient) {
-				body := string(c.read().Body)
-				t.equal("properties and payload", body[5:], t.properties(properties)+"x")
-				c.Send(rawPacket(0x40, body[3:5]))
+	{"", "3.3.2-4,3.3.2-15,3.3.2-16,3.3.2-17,3.3.2-18,3.3.2-20", "properties are forwarded unaltered, empty ones too",
+		func(t trial) {
+			const users = "\x26\x00\x01b\x00\x012" + "\x26\x00\x01a\x00\x00" + "\x26\x00\x01b\x00\x011"
+			c, publisher := t.session().subscribed("t", 1), t.client()
+			for _, properties := range []string{
+				"\x01\x01\x03\x00\x01c\x08\x00\x01r\x09\x00\x02\x00\xff" + users, "\x01\x00\x03\x00\x00\x09\x00\x00",
+			} {
+				expect := func(c strictClient) {
+					body := string(c.read().Body)
+					t.equal("properties and payload", body[5:], t.properties(properties)+"x")
+					c.Send(rawPacket(0x40, body[3:5]))
+				}
+				publisher.Send(rawPacket(0x33, mqttField("t"), mqttID(1), t.properties(properties), "x"))
+				publisher.expect(0x40, mqttID(1))
+				expect(c)
+				expect(t.client().subscribed("t", 1))
 			}
-			publisher.Send(rawPacket(0x33, mqttField("t"), mqttID(1), t.properties(properties), "x"))
-			publisher.expect(0x40, mqttID(1))
-			expect(c)
-			expect(t.client().subscribed("t", 1))
-		}
-	}},
+		}},
 	{"", "3.3.2-5,3.3.2-6", "a waiting message counts down, and expires", func(t trial) {
 		t.session().subscribed("t", 1).Disconnect()
 		t.publish(lasting(1, mqtt.Message{Topic: "t", Payload: "brief", QoS: 1, Retain: true}))
@@ -260,23 +278,25 @@ var deliveryStatements = []statement{
 		t.letPass("2.1")
 		t.equal("id", t.session().receive("x").ID, id)
 	}},
-	{"", "3.3.2-12,3.1.2-26,3.1.2-27,3.3.2-11", "every alias up to the maximum works, and none is passed on", func(t trial) {
-		c, publisher := t.session().subscribed("#", 0), t.client()
-		for _, root := range []string{"first/", "", "second/", ""} {
-			for alias := uint16(1); alias <= 64; alias++ {
-				name := strconv.Itoa(int(alias))
-				m := aliased("", alias, name)
-				if root != "" {
-					m.Topic = root + name
+	{"", "3.3.2-12,3.1.2-26,3.1.2-27,3.3.2-11", "every alias up to the maximum works, and none is passed on",
+		func(t trial) {
+			c, publisher := t.session().subscribed("#", 0), t.client()
+			for _, root := range []string{"first/", "", "second/", ""} {
+				for alias := uint16(1); alias <= 64; alias++ {
+					name := strconv.Itoa(int(alias))
+					m := aliased("", alias, name)
+					if root != "" {
+						m.Topic = root + name
+					}
+					publisher.PublishMessage(m)
+					got := c.receive(name)
+					t.equal("topic and properties",
+						strings.HasSuffix(got.Topic, "/"+name) && len(got.Properties) == 0, true)
 				}
-				publisher.PublishMessage(m)
-				got := c.receive(name)
-				t.equal("topic and properties", strings.HasSuffix(got.Topic, "/"+name) && len(got.Properties) == 0, true)
 			}
-		}
-		publisher.PublishMessage(aliased("", 1, "x"))
-		t.equal("topic", c.receive("x").Topic, "second/1")
-	}},
+			publisher.PublishMessage(aliased("", 1, "x"))
+			t.equal("topic", c.receive("x").Topic, "second/1")
+		}},
 	{"", "3.3.2-7", "an alias ends with its connection", func(t trial) {
 		c := t.session()
 		c.PublishMessage(aliased("t", 1, "x"))
@@ -315,17 +335,18 @@ var deliveryStatements = []statement{
 		t.equal("id", t.session().receive("x").ID, id)
 		other.expectQuiet()
 	}},
-	{"", "4.8.2-5,4.8.2-6", "a shared message that is refused, or whose session ends, goes to nobody else", func(t trial) {
-		c := t.session().subscribed("$share/g/t", 2)
-		t.publishOn(2, "refused", "abandoned")
-		id := c.receive("refused").ID
-		c.receive("abandoned")
-		other := t.client().subscribed("$share/g/t", 2)
-		c.Send(rawPacket(0x50, mqttID(id), "\x80"))
-		c.Disconnect()
-		t.join(mqtt.Options{ClientID: "lasting"})
-		t.expectOnlyWhatFollows(other)
-	}},
+	{"", "4.8.2-5,4.8.2-6", "a shared message that is refused, or whose session ends, goes to nobody else",
+		func(t trial) {
+			c := t.session().subscribed("$share/g/t", 2)
+			t.publishOn(2, "refused", "abandoned")
+			id := c.receive("refused").ID
+			c.receive("abandoned")
+			other := t.client().subscribed("$share/g/t", 2)
+			c.Send(rawPacket(0x50, mqttID(id), "\x80"))
+			c.Disconnect()
+			t.join(mqtt.Options{ClientID: "lasting"})
+			t.expectOnlyWhatFollows(other)
+		}},
 }
 
 // expectOnlyWhatFollows requires that a subscriber of "t" is sent nothing before a new message.
@@ -333,7 +354,8 @@ func (t trial) expectOnlyWhatFollows(c strictClient) {
 	t.t.Helper()
 	t.publishOn(1, "new")
 	p := c.read()
-	t.equal("the next packet is the new message", p.Type == mqtt.Publish && strings.HasSuffix(string(p.Body), "new"), true)
+	t.equal("the next packet is the new message",
+		p.Type == mqtt.Publish && strings.HasSuffix(string(p.Body), "new"), true)
 }
 
 // leaveUnreleased publishes at QoS 2 with the ids 1 to count, and sends no PUBREL.

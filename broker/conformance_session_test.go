@@ -91,7 +91,8 @@ var sessionStatements = []statement{
 	}},
 	{"", "§3.2.2.3.2", "a lowered expiry is announced", func(t trial) {
 		c := t.join(mqtt.Options{ClientID: "lasting", Properties: expiresAfter(1<<32 - 1)})
-		t.equal("expiry", string(c.Connack[mqtt.SessionExpiry]), string(mqtt.Uint32(uint32(t.Config.Limits.SessionExpiry.Seconds()))))
+		t.equal("expiry", string(c.Connack[mqtt.SessionExpiry]),
+			string(mqtt.Uint32(uint32(t.Config.Limits.SessionExpiry.Seconds()))))
 	}},
 	{"3.1.3-2,3.1.4-2", "3.1.3-2,3.1.4-3", "a client id takes its session over", func(t trial) {
 		old := t.session().subscribed("t", 0)
@@ -101,14 +102,19 @@ var sessionStatements = []statement{
 		c.receive("x")
 	}},
 
-	{"3.1.2-8,3.1.2-10,3.1.2-16", "3.1.2-7,3.1.2-8,3.1.2-10,3.1.2-14", "a will is published once, at its QoS", func(t trial) {
-		onlooker := t.client().subscribed("t", 2)
-		t.join(mqtt.Options{ClientID: "lasting", Persistent: true, Will: &mqtt.Message{Topic: "t", Payload: "will", QoS: 1}}).Close()
-		t.equal("QoS", onlooker.receive("will").QoS, byte(1))
-		t.session().Close()
-		t.join(mqtt.Options{ClientID: "lasting"})
-		onlooker.subscribed("t", 0).expectQuiet()
-	}},
+	{"3.1.2-8,3.1.2-10,3.1.2-16", "3.1.2-7,3.1.2-8,3.1.2-10,3.1.2-14", "a will is published once, at its QoS",
+		func(t trial) {
+			onlooker := t.client().subscribed("t", 2)
+			t.join(mqtt.Options{
+				ClientID:   "lasting",
+				Persistent: true,
+				Will:       &mqtt.Message{Topic: "t", Payload: "will", QoS: 1},
+			}).Close()
+			t.equal("QoS", onlooker.receive("will").QoS, byte(1))
+			t.session().Close()
+			t.join(mqtt.Options{ClientID: "lasting"})
+			onlooker.subscribed("t", 0).expectQuiet()
+		}},
 	{"3.1.2-17", "3.1.2-15", "a will can be retained", func(t trial) {
 		onlooker := t.client().subscribed("t", 0)
 		t.join(mqtt.Options{Will: &mqtt.Message{Topic: "t", Payload: "will", Retain: true}}).Close()
@@ -149,7 +155,8 @@ var sessionStatements = []statement{
 	{"", "3.1.3-10", "a will keeps its properties, in order", func(t trial) {
 		onlooker := t.client().subscribed("t", 0)
 		const properties = "\x26\x00\x01b\x00\x012" + "\x03\x00\x00" + "\x26\x00\x01a\x00\x011" + "\x09\x00\x00"
-		t.answerTo(t.connectPacket(0x06, withWill("\x18\x00\x00\x00\x00"+properties, "t", "will")(t)), rawPacket(0xE0, "\x04"))
+		t.answerTo(t.connectPacket(0x06, withWill("\x18\x00\x00\x00\x00"+properties, "t", "will")(t)),
+			rawPacket(0xE0, "\x04"))
 		onlooker.expect(0x30, mqttField("t"), t.properties(properties), "will")
 	}},
 }
@@ -189,24 +196,30 @@ func TestConformanceOfAConnection(t *testing.T) {
 			first.Disconnect()
 			t.equal("present", t.join(mqtt.Options{ClientID: id, Persistent: true}).SessionPresent, true)
 		}},
-		{"3.1.3-8", "", "a lasting session needs an id", func(t trial) { t.expectRefused(2, mqtt.Options{Persistent: true}.Packet()) }},
+		{"3.1.3-8", "", "a lasting session needs an id", func(t trial) {
+			t.expectRefused(2, mqtt.Options{Persistent: true}.Packet())
+		}},
 		{"3.1.3-9", "3.1.3-8", "a refused id is said to be", func(t trial) {
-			t.expectRefused(t.code(2, 0x85), mqtt.Options{Version: t.version, ClientID: strings.Repeat("x", 2000)}.Packet())
+			t.expectRefused(t.code(2, 0x85),
+				mqtt.Options{Version: t.version, ClientID: strings.Repeat("x", 2000)}.Packet())
 		}},
 		{"§3.1.3", "§3.1.3", "a will and a password may be empty", func(t trial) {
 			answers := t.answerTo(t.connectPacket(0xC6, withWill("", "t", "", "user", "")(t)), rawPacket(0xE0))
 			t.equal("CONNACK", string(answers[0].Body[:2]), "\x00\x00")
 		}},
-		{"3.1.4-4,3.2.0-1,3.12.4-1", "3.1.4-5,3.2.0-1,3.2.0-2,3.12.4-1", "one CONNACK comes first, to a client that does not wait for it", func(t trial) {
-			var types []byte
-			for _, p := range t.answerTo(mqtt.Options{Version: t.version}.Packet(), rawPacket(0xC0), mqtt.Message{Topic: "t", QoS: 1, ID: 1}.Packet(t.version), rawPacket(0xE0)) {
-				types = append(types, p.Type)
-			}
-			t.equal("types", string(types), string([]byte{mqtt.Connack, mqtt.Pingresp, mqtt.Puback}))
-		}},
+		{"3.1.4-4,3.2.0-1,3.12.4-1", "3.1.4-5,3.2.0-1,3.2.0-2,3.12.4-1",
+			"one CONNACK comes first, to a client that does not wait for it", func(t trial) {
+				var types []byte
+				for _, p := range t.answerTo(mqtt.Options{Version: t.version}.Packet(), rawPacket(0xC0),
+					mqtt.Message{Topic: "t", QoS: 1, ID: 1}.Packet(t.version), rawPacket(0xE0)) {
+					types = append(types, p.Type)
+				}
+				t.equal("types", string(types), string([]byte{mqtt.Connack, mqtt.Pingresp, mqtt.Puback}))
+			}},
 		{"3.14.4-2", "3.14.4-1", "nothing counts after DISCONNECT", func(t trial) {
 			onlooker := t.client().subscribed("t", 0)
-			t.answerTo(mqtt.Options{Version: t.version}.Packet(), rawPacket(0xE0), mqtt.Message{Topic: "t"}.Packet(t.version))
+			t.answerTo(mqtt.Options{Version: t.version}.Packet(),
+				rawPacket(0xE0), mqtt.Message{Topic: "t"}.Packet(t.version))
 			onlooker.expectQuiet()
 		}},
 		{"§4.2", "4.2-1", "a packet may arrive a byte at a time", func(t trial) {
@@ -230,7 +243,8 @@ func TestConformanceOfAConnection(t *testing.T) {
 				for qos := byte(1); qos <= 2; qos++ {
 					c.Send(c.Packet(mqtt.Message{Topic: "$SYS/x", QoS: qos, ID: 7}))
 					ack := c.read()
-					t.equal("type, id and code", string(append([]byte{ack.Type}, ack.Body[:3]...)), string([]byte{mqtt.Puback + qos - 1, 0, 7, 0x87}))
+					t.equal("type, id and code", string(append([]byte{ack.Type}, ack.Body[:3]...)),
+						string([]byte{mqtt.Puback + qos - 1, 0, 7, 0x87}))
 					t.equal("too large", len(ack.Bytes()) > int(most), false)
 				}
 				c.Send(rawPacket(0xC1))
@@ -253,14 +267,15 @@ func TestConformanceOfAConnection(t *testing.T) {
 
 func TestConformanceOfAccess(t *testing.T) {
 	checkStatements(t, withUsers, []statement{
-		{"3.1.4-5,3.2.2-4,3.2.2-5", "3.1.4-2,3.1.4-6,3.2.2-6,3.2.2-7", "a refused client has no session, and no effect", func(t trial) {
-			o := t.login("owner")
-			o.ClientID, o.Persistent = "lasting", true
-			owner := t.join(o).subscribed("#", 0)
-			o.Password, o.Will = "wrong", &mqtt.Message{Topic: "t"}
-			t.expectRefused(t.code(5, 0x86), o.Packet(), mqtt.Message{Topic: "t"}.Packet(t.version))
-			owner.expectQuiet()
-		}},
+		{"3.1.4-5,3.2.2-4,3.2.2-5", "3.1.4-2,3.1.4-6,3.2.2-6,3.2.2-7",
+			"a refused client has no session, and no effect", func(t trial) {
+				o := t.login("owner")
+				o.ClientID, o.Persistent = "lasting", true
+				owner := t.join(o).subscribed("#", 0)
+				o.Password, o.Will = "wrong", &mqtt.Message{Topic: "t"}
+				t.expectRefused(t.code(5, 0x86), o.Packet(), mqtt.Message{Topic: "t"}.Packet(t.version))
+				owner.expectQuiet()
+			}},
 		{"", "3.2.2-19", "a refusal fits", func(t trial) {
 			answers := t.answerTo(mqtt.Options{Version: 5, Properties: takesAtMost(8)}.Packet())
 			t.equal("CONNACK", string(answers[0].Bytes()), "\x20\x03\x00\x87\x00")
@@ -302,7 +317,8 @@ func TestConformanceOverWebSocket(t *testing.T) {
 			ws, _ := t.tryWebSocket(nil, "", "")
 			ctx, cancel := context.WithTimeout(t.t.Context(), mqtt.Patience)
 			defer cancel()
-			t.equal("error", ws.Write(ctx, websocket.MessageText, mqtt.Options{Version: t.version}.Packet().Bytes()), nil)
+			t.equal("error", ws.Write(ctx, websocket.MessageText, mqtt.Options{Version: t.version}.Packet().Bytes()),
+				nil)
 			_, _, err := ws.Read(ctx)
 			t.equal("closed", err != nil && ctx.Err() == nil, true)
 		}},

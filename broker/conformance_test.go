@@ -165,7 +165,8 @@ func (c strictClient) expectEnd(code byte) {
 	c.t.t.Helper()
 	if c.Version == 5 {
 		p := c.read()
-		c.t.equal("type and code", string(append([]byte{p.Type}, p.Body[:min(1, len(p.Body))]...)), string([]byte{mqtt.Disconnect, code}))
+		c.t.equal("type and code", string(append([]byte{p.Type}, p.Body[:min(1, len(p.Body))]...)),
+			string([]byte{mqtt.Disconnect, code}))
 	}
 	if p, err := c.TryRead(); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
 		c.t.t.Fatalf("got %q, %v; want the connection closed", p.Bytes(), err)

@@ -36,7 +36,11 @@ func expectNumbers(t *testing.T, c *mqtt.Client, n int) {
 
 func TestReceiveMaximumIsAWindow(t *testing.T) {
 	b := start(t, "")
-	sub := b.dial(mqtt.Options{Version: 5, ManualAck: true, Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(20)}})
+	sub := b.dial(mqtt.Options{
+		Version:    5,
+		ManualAck:  true,
+		Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(20)},
+	})
 	sub.Subscribe("t", 1)
 	publishNumbers(b.dial(mqtt.Options{}), 500)
 	for i := range 500 {
@@ -49,7 +53,9 @@ func TestReceiveMaximumIsAWindow(t *testing.T) {
 
 func TestAStalledReaderDelaysNobody(t *testing.T) {
 	b := start(t, "limits: {stall_timeout: 1h}")
-	stalled, healthy, pub := b.dial(mqtt.Options{}), b.dial(mqtt.Options{}), b.dial(mqtt.Options{})
+	stalled := b.dial(mqtt.Options{})
+	healthy := b.dial(mqtt.Options{})
+	pub := b.dial(mqtt.Options{})
 	stalled.Subscribe("t", 1)
 	healthy.Subscribe("t", 1)
 	large := strings.Repeat("x", 256<<10)
@@ -194,7 +200,12 @@ func TestPacketIDsOfTheTwoDirectionsAreApart(t *testing.T) {
 
 func TestAnOfflineQueueKeepsItsOrderAndTopics(t *testing.T) {
 	b := start(t, "")
-	session := mqtt.Options{Version: 5, ClientID: "c", Persistent: true, Properties: mqtt.Properties{mqtt.TopicAliasMaximum: mqtt.Uint16(10)}}
+	session := mqtt.Options{
+		Version:    5,
+		ClientID:   "c",
+		Persistent: true,
+		Properties: mqtt.Properties{mqtt.TopicAliasMaximum: mqtt.Uint16(10)},
+	}
 	c := b.dial(session)
 	c.Subscribe("t", 1)
 	c.Disconnect()
@@ -208,7 +219,12 @@ func TestAnOfflineQueueKeepsItsOrderAndTopics(t *testing.T) {
 
 func TestAnExpiredSessionLeavesNoSubscription(t *testing.T) {
 	b := start(t, "")
-	session := mqtt.Options{Version: 5, ClientID: "c", Persistent: true, Properties: mqtt.Properties{mqtt.SessionExpiry: mqtt.Uint32(1)}}
+	session := mqtt.Options{
+		Version:    5,
+		ClientID:   "c",
+		Persistent: true,
+		Properties: mqtt.Properties{mqtt.SessionExpiry: mqtt.Uint32(1)},
+	}
 	c := b.dial(session)
 	c.Subscribe("old", 0)
 	c.Disconnect()
@@ -223,7 +239,10 @@ func TestAnExpiredSessionLeavesNoSubscription(t *testing.T) {
 
 func TestAReplyTooLargeForItsReaderSaysSo(t *testing.T) {
 	s := startScene(t, "")
-	small := listen(s.Dial(mqtt.Options{Version: 5, Properties: mqtt.Properties{mqtt.MaximumPacketSize: mqtt.Uint32(128)}}), "a")
+	small := listen(s.Dial(mqtt.Options{
+		Version:    5,
+		Properties: mqtt.Properties{mqtt.MaximumPacketSize: mqtt.Uint32(128)},
+	}), "a")
 	roomy, large := s.inbox("a"), strings.Repeat("x", 500)
 	small.Subscribe("job", 1)
 	small.wait(`"id":"j","message_class":"job"`)

@@ -19,21 +19,40 @@ func fuzzSeeds(version byte) [][]byte {
 		noProperties = []byte{0}
 	}
 	subscribe := func(filter string, options byte) []byte {
-		return mqtt.Packet{Type: mqtt.Subscribe, Flags: 2, Body: slices.Concat(mqtt.Uint16(1), noProperties, mqtt.String(filter), []byte{options})}.Bytes()
+		return mqtt.Packet{
+			Type:  mqtt.Subscribe,
+			Flags: 2,
+			Body:  slices.Concat(mqtt.Uint16(1), noProperties, mqtt.String(filter), []byte{options}),
+		}.Bytes()
 	}
 	publish := func(topic, payload string, qos byte) []byte {
 		properties := mqtt.Properties{mqtt.CorrelationData: mqtt.String("c")}
-		return mqtt.Message{Topic: topic, Payload: payload, QoS: qos, ID: 1, Retain: qos == 2, Properties: properties}.Packet(version).Bytes()
+		return mqtt.Message{
+			Topic:      topic,
+			Payload:    payload,
+			QoS:        qos,
+			ID:         1,
+			Retain:     qos == 2,
+			Properties: properties,
+		}.Packet(version).Bytes()
 	}
 	ack := func(kind, flags byte) []byte {
 		return mqtt.Packet{Type: kind, Flags: flags, Body: mqtt.Uint16(1)}.Bytes()
 	}
-	connect := mqtt.Options{Version: version, ClientID: "c", Persistent: true, Will: &mqtt.Message{Topic: "gone", Payload: "x"}}.Packet().Bytes()
+	connect := mqtt.Options{
+		Version:    version,
+		ClientID:   "c",
+		Persistent: true,
+		Will:       &mqtt.Message{Topic: "gone", Payload: "x"},
+	}.Packet().Bytes()
 	return [][]byte{
-		slices.Concat(connect, subscribe("#", 2), publish("t", "x", 2), ack(mqtt.Pubrel, 2), ack(mqtt.Pubrec, 0), ack(mqtt.Pubcomp, 0), []byte{0xe0, 0}),
-		slices.Concat(connect, subscribe("$share/g/+", 1), publish("t", "x", 1), ack(mqtt.Puback, 0), []byte{0xc0, 0, 0xe0, 1, 4}),
+		slices.Concat(connect, subscribe("#", 2), publish("t", "x", 2), ack(mqtt.Pubrel, 2),
+			ack(mqtt.Pubrec, 0), ack(mqtt.Pubcomp, 0), []byte{0xe0, 0}),
+		slices.Concat(connect, subscribe("$share/g/+", 1), publish("t", "x", 1),
+			ack(mqtt.Puback, 0), []byte{0xc0, 0, 0xe0, 1, 4}),
 		slices.Concat(connect, subscribe("attesa/reply/a", 1),
-			publish("attesa/wait", `{"reply_to":"attesa/reply/a","id":"j","ack":true,"any_of":[{"message_class":"t","retained":true,"where":{"a":{"gt":1}}}]}`, 1),
+			publish("attesa/wait", `{"reply_to":"attesa/reply/a","id":"j","ack":true,`+
+				`"any_of":[{"message_class":"t","retained":true,"where":{"a":{"gt":1}}}]}`, 1),
 			publish("attesa/publish", `{"message_class":["t"],"value":[1]}`, 0),
 			publish("attesa/list", `{"reply_to":"attesa/reply/a"}`, 0),
 			publish("attesa/cancel", `{"reply_to":"attesa/reply/a","ack":true}`, 2)),
@@ -49,7 +68,8 @@ func FuzzConnection(f *testing.F) {
 			f.Add(seed)
 		}
 	}
-	b := testbed.Start(f, "log: {level: error}\nlimits: {session_expiry: 10ms, max_retained: 100, max_packet_size: 64KiB}")
+	b := testbed.Start(f, "log: {level: error}\nlimits: "+
+		"{session_expiry: 10ms, max_retained: 100, max_packet_size: 64KiB}")
 	f.Fuzz(func(t *testing.T, input []byte) {
 		bystander := listen(mqtt.Dial(t, b.Address, mqtt.Options{}), "out of the fuzzer's reach")
 		defer reset(bystander.Conn)

@@ -34,10 +34,15 @@ func expectHangUp(t *testing.T, address string, bytes []byte) {
 
 func TestATruncatedSubscribeEndsOnlyItsConnection(t *testing.T) {
 	b := start(t, "")
-	bystander, c := b.dial(mqtt.Options{}), b.dial(mqtt.Options{Version: 5, Will: &mqtt.Message{Topic: "gone", Payload: "x"}})
+	bystander := b.dial(mqtt.Options{})
+	c := b.dial(mqtt.Options{Version: 5, Will: &mqtt.Message{Topic: "gone", Payload: "x"}})
 	bystander.Subscribe("gone", 0)
 	c.Subscribe("t", 1)
-	c.Send(mqtt.Packet{Type: mqtt.Subscribe, Flags: 2, Body: slices.Concat(mqtt.Uint16(2), []byte{0}, mqtt.String("no/options"))})
+	c.Send(mqtt.Packet{
+		Type:  mqtt.Subscribe,
+		Flags: 2,
+		Body:  slices.Concat(mqtt.Uint16(2), []byte{0}, mqtt.String("no/options")),
+	})
 	expectEqual(t, "reason", c.ExpectClosed(), 0x81)
 	expectEqual(t, "will", bystander.Next().Topic, "gone")
 	bystander.Publish("t", "x")
@@ -48,14 +53,19 @@ func TestAConnectionMustSoonSendASmallConnect(t *testing.T) {
 	t.Run("size", func(t *testing.T) {
 		b := start(t, "limits: {connect_timeout: 1h}")
 		expectHangUp(t, b.address, []byte{mqtt.Connect << 4, 0xff, 0xff, 0xff, 0x7f})
-		expectEqual(t, "announced", string(b.dial(mqtt.Options{Version: 5}).Connack[mqtt.MaximumPacketSize]), string(mqtt.Uint32(8<<20)))
+		expectEqual(t, "announced", string(b.dial(mqtt.Options{Version: 5}).Connack[mqtt.MaximumPacketSize]),
+			string(mqtt.Uint32(8<<20)))
 	})
 	t.Run("time", func(t *testing.T) { expectHangUp(t, start(t, "limits: {connect_timeout: 50ms}").address, nil) })
 }
 
 func TestAPubackSaysOnlySuccess(t *testing.T) {
 	c := start(t, "").dial(mqtt.Options{Version: 5})
-	ack := c.PublishMessage(mqtt.Message{Topic: "t", QoS: 1, Properties: mqtt.Properties{mqtt.UserProperty: append(mqtt.String("k"), mqtt.String("v")...)}})
+	ack := c.PublishMessage(mqtt.Message{
+		Topic:      "t",
+		QoS:        1,
+		Properties: mqtt.Properties{mqtt.UserProperty: append(mqtt.String("k"), mqtt.String("v")...)},
+	})
 	expectEqual(t, "code and properties", fmt.Sprint(ack.Code, len(ack.Properties)), "0 0")
 }
 
@@ -69,7 +79,8 @@ func TestExtremeKeepalivesAndTopics(t *testing.T) {
 	t.Run("depth", func(t *testing.T) {
 		c, deep := start(t, "").dial(mqtt.Options{Version: 5}), strings.Repeat("a/", 8000)
 		expectEqual(t, "SUBACK", c.SubscribeWith(deep, 0, nil), 0x8F)
-		expectEqual(t, "PUBACK", c.PublishMessage(mqtt.Message{Topic: deep, Payload: "x", QoS: 1, Retain: true}).Code, 0x90)
+		expectEqual(t, "PUBACK", c.PublishMessage(mqtt.Message{Topic: deep, Payload: "x", QoS: 1, Retain: true}).Code,
+			0x90)
 	})
 }
 
@@ -86,7 +97,9 @@ func TestRetainedMessagesLastAndAreNeverMissed(t *testing.T) {
 		for round := range 1000 {
 			root := strconv.Itoa(round)
 			var racer sync.WaitGroup
-			racer.Go(func() { pub.PublishMessage(mqtt.Message{Topic: root + "/x", Payload: root, QoS: 1, Retain: true}) })
+			racer.Go(func() {
+				pub.PublishMessage(mqtt.Message{Topic: root + "/x", Payload: root, QoS: 1, Retain: true})
+			})
 			sub.Subscribe(root+"/+", 0)
 			racer.Wait()
 			for sub.Next().Payload != root { // the round before may have come both live and retained

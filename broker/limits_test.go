@@ -39,7 +39,9 @@ func TestMaxPacketSize(t *testing.T) {
 		if s.version == 5 {
 			expectEqual(t, "announced", string(c.Connack[mqtt.MaximumPacketSize]), string(mqtt.Uint32(1000)))
 		}
-		packet := func(payload string) mqtt.Packet { return c.Packet(mqtt.Message{Topic: "z", Payload: payload, QoS: 1}) }
+		packet := func(payload string) mqtt.Packet {
+			return c.Packet(mqtt.Message{Topic: "z", Payload: payload, QoS: 1})
+		}
 		payload := ofSize(1000, packet)
 		c.Publish("a", payload)
 		_, _ = c.Write(packet(payload + "x").Bytes()[:3]) // its length is enough
@@ -60,7 +62,11 @@ func TestMaxConnectSize(t *testing.T) {
 
 func TestConnectTimeout(t *testing.T) {
 	ca := testbed.Authority(t)
-	for name, listener := range map[string]string{"tcp": "", "tls": tlsYAML(ca.Issue("server"), nil), "websocket": webSocketYAML} {
+	for name, listener := range map[string]string{
+		"tcp":       "",
+		"tls":       tlsYAML(ca.Issue("server"), nil),
+		"websocket": webSocketYAML,
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := startScene(t, listener+"limits: {connect_timeout: 50ms}")
 			expectHangUp(t, s.Address, nil)
@@ -130,7 +136,8 @@ func TestStallTimeout(t *testing.T) {
 		for range 1100 {
 			publisher.Publish("a", "")
 		}
-		expectEqual(t, "DISCONNECT of one who reads and never acknowledges", reader.ExpectClosed(), s.code(0, codeOverQuota))
+		expectEqual(t, "DISCONNECT of one who reads and never acknowledges",
+			reader.ExpectClosed(), s.code(0, codeOverQuota))
 		expectEqual(t, "counted", s.Waiter().Stats().Drops[stats.SlowReader].Load(), 1)
 	})
 }
@@ -219,7 +226,8 @@ func TestMaxRetainedAndItsBytes(t *testing.T) {
 		withLimit(t, key, value, func(t *testing.T, s scene) {
 			c, payload := s.dial(), strings.Repeat("x", 99)
 			retain := func(topic, payload string) {
-				expectEqual(t, "PUBACK for "+topic, c.PublishMessage(mqtt.Message{Topic: topic, Payload: payload, QoS: 1, Retain: true}).Code, 0)
+				expectEqual(t, "PUBACK for "+topic,
+					c.PublishMessage(mqtt.Message{Topic: topic, Payload: payload, QoS: 1, Retain: true}).Code, 0)
 			}
 			retain("a", payload)
 			retain("b", payload)
@@ -246,7 +254,12 @@ func TestLimitsOfOneRequest(t *testing.T) {
 		{"max_request_size", "100", `"message_class":"a"`, `"message_class":"` + strings.Repeat("a", 100) + `"`},
 		{"max_filters", "2", `"message_class":["a","b"]`, `"message_class":["a","b","c"]`},
 		{"max_conditions", "2", `"any_of":[` + a + "," + a + "]", `"all_of":[` + a + "," + a + "," + a + "]"},
-		{"max_tests", "2", `"message_class":"a","where":{"a":1,"b":2}`, `"message_class":"a","where":{"a":1,"b":2,"c":3}`},
+		{
+			"max_tests",
+			"2",
+			`"message_class":"a","where":{"a":1,"b":2}`,
+			`"message_class":"a","where":{"a":1,"b":2,"c":3}`,
+		},
 		{"max_waits", "2", `"message_class":"a"`, `"message_class":"a"`},
 		{"max_waits_per_client", "1", `"message_class":"a"`, `"message_class":"a"`},
 		{"max_wait_bytes", "500", `"message_class":"a","where":{"a":1}`, `"message_class":"a","where":{"a":1}`},

@@ -39,7 +39,8 @@ func (s *server) accept(listener int) {
 			return
 		}
 		if err != nil {
-			s.Log.Error("cannot accept a connection; if files have run out, raise the limit on open files", "error", err)
+			s.Log.Error("cannot accept a connection; if files have run out, raise the limit on open files",
+				"error", err)
 			pause = min(2*pause+5*time.Millisecond, time.Second)
 			select {
 			case <-time.After(pause):

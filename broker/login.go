@@ -17,7 +17,8 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/stats"
 )
 
-var errTooManyConnections = session.Because(packets.ErrServerBusy, "the broker already has limits.max_connections connections")
+var errTooManyConnections = session.Because(packets.ErrServerBusy,
+	"the broker already has limits.max_connections connections")
 
 // A door decides who one connection is, and remembers how it proved that.
 type door struct {
@@ -51,7 +52,9 @@ func (d *door) Login(ctx context.Context, name string, password []byte) (string,
 	return user, stats.Login, refusal
 }
 
-func (d *door) authenticate(ctx context.Context, policy *access.Policy, name string, password []byte) (string, packets.Code) {
+func (d *door) authenticate(
+	ctx context.Context, policy *access.Policy, name string, password []byte,
+) (string, packets.Code) {
 	anonymous := d.server.Config().Listeners[d.listener].AnonymousUser
 	switch {
 	case policy.Open():
@@ -59,7 +62,8 @@ func (d *door) authenticate(ctx context.Context, policy *access.Policy, name str
 	case d.conn.Certificates != nil:
 		subject := d.conn.Certificates[0].Subject.CommonName
 		if !policy.Admits(subject) || policy.Rights(subject).Anonymous() || name != "" && name != subject {
-			return "", session.Because(packets.ErrNotAuthorized, "the certificate's common name %.80q must be a listed user, and the user name if one is given", subject)
+			return "", session.Because(packets.ErrNotAuthorized,
+				"the certificate's common name %.80q must be a listed user, and the user name if one is given", subject)
 		}
 		return subject, packets.CodeSuccess
 	case name == "" && anonymous != "":
@@ -95,7 +99,11 @@ func trusts(roots *x509.CertPool, chain []*x509.Certificate) bool {
 	if len(chain) == 0 {
 		return false
 	}
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	options := x509.VerifyOptions{
+		Roots:         roots,
+		Intermediates: x509.NewCertPool(),
+		KeyUsages:     []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
 	for _, c := range chain[1:] {
 		options.Intermediates.AddCert(c)
 	}

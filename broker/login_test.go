@@ -44,8 +44,15 @@ func TestOnlyAListedUsersPasswordLogsIn(t *testing.T) {
 	eachVersionWith(t, staff, func(t *testing.T, s scene) {
 		s.as("guest") // so that the right password is remembered
 		s.expectLoginRefused(mqtt.Options{Version: s.version}, 5, codeNotAuthorized)
-		for _, login := range [][2]string{{"guest", ""}, {"guest", "open sesame "}, {"guest", sharedHash}, {"Guest", "open sesame"}, {"guest/a", "open sesame"}} {
-			s.expectLoginRefused(mqtt.Options{Version: s.version, Username: login[0], Password: login[1]}, 5, codeBadLogin)
+		for _, login := range [][2]string{
+			{"guest", ""},
+			{"guest", "open sesame "},
+			{"guest", sharedHash},
+			{"Guest", "open sesame"},
+			{"guest/a", "open sesame"},
+		} {
+			s.expectLoginRefused(mqtt.Options{Version: s.version, Username: login[0], Password: login[1]},
+				5, codeBadLogin)
 		}
 		expectEqual(t, "refusals", s.Waiter().Stats().Refusals[stats.Login].Load(), 6)
 	})
@@ -78,8 +85,13 @@ func TestWhatFollowsARefusedLoginIsIgnored(t *testing.T) {
 	s := startScene(t, staff)
 	owner := s.as("owner")
 	owner.Subscribe("#", 1)
-	connect := mqtt.Options{Username: "guest", Password: "guess", Will: &mqtt.Message{Topic: "lobby", Payload: "will"}}.Packet()
-	expectHangUp(t, s.Address, slices.Concat(connect.Bytes(), mqtt.Message{Topic: "lobby", Payload: "early"}.Packet(4).Bytes()))
+	connect := mqtt.Options{
+		Username: "guest",
+		Password: "guess",
+		Will:     &mqtt.Message{Topic: "lobby", Payload: "will"},
+	}.Packet()
+	expectHangUp(t, s.Address, slices.Concat(connect.Bytes(),
+		mqtt.Message{Topic: "lobby", Payload: "early"}.Packet(4).Bytes()))
 	owner.ExpectNothing()
 }
 
@@ -93,7 +105,12 @@ func TestTheSameClientIDUnderAnotherUserIsAnotherSession(t *testing.T) {
 		owner := listen(device("owner", true), "owner")
 		owner.wait(`"message_class":"vault"`)
 		device("guest", false).Disconnect()
-		s.expectLoginRefused(mqtt.Options{Version: s.version, ClientID: "device", Username: "owner", Password: "guess"}, 5, codeBadLogin)
+		s.expectLoginRefused(mqtt.Options{
+			Version:  s.version,
+			ClientID: "device",
+			Username: "owner",
+			Password: "guess",
+		}, 5, codeBadLogin)
 		owner.ExpectNothing() // it is still connected
 		owner.Disconnect()
 
@@ -112,14 +129,17 @@ func TestTheSameClientIDUnderAnotherUserIsAnotherSession(t *testing.T) {
 // logins to check, and how many of those are still unanswered.
 func amidLogins(t testing.TB, crowd int) (in inbox, unanswered func() int) {
 	const costly = "$2a$10$bUaGCZX68WalxszV/N/ppOXCdDycuR4w7xTWeAJfO/Xva/QbGcIhq"
-	b := testbed.Start(t, fmt.Sprintf("limits: {connect_timeout: 1h}\n%s  - {name: slow, password_hash: %q}", staff, costly))
+	b := testbed.Start(t, fmt.Sprintf("limits: {connect_timeout: 1h}\n%s  - {name: slow, password_hash: %q}",
+		staff, costly))
 	in = listen(b.Dial(scene{}.login("owner")), "owner")
 	for i := range crowd {
 		_, _ = dialSocket(t, b.Address).Write(mqtt.Options{Username: "slow", Password: fmt.Sprint(i)}.Packet().Bytes())
 	}
 	counters := b.Waiter().Stats()
 	if crowd > 0 {
-		testbed.Eventually(t, "logins are being checked", func() bool { return counters.Refusals[stats.Login].Load() > 0 })
+		testbed.Eventually(t, "logins are being checked", func() bool {
+			return counters.Refusals[stats.Login].Load() > 0
+		})
 	}
 	b.Dial(scene{}.login("owner")) // a password that is remembered need not queue
 	return in, func() int { return crowd - int(counters.Refusals[stats.Login].Load()) }

@@ -29,7 +29,9 @@ func TestAMessageTravelsAtTheLowerQoS(t *testing.T) {
 				expectEqual(t, "QoS", sub.Next().QoS, min(granted, sent))
 			}
 		}
-		testbed.Eventually(t, "every exchange is complete", func() bool { return sub.Sync() == 0 && s.Waiter().Stats().QueuedBytes.Load() == 0 })
+		testbed.Eventually(t, "every exchange is complete", func() bool {
+			return sub.Sync() == 0 && s.Waiter().Stats().QueuedBytes.Load() == 0
+		})
 	})
 }
 
@@ -92,7 +94,15 @@ func TestRetainedMessagesAreReplacedAndCleared(t *testing.T) {
 			topic, payload, _ := strings.Cut(pair, "=")
 			c.PublishMessage(mqtt.Message{Topic: topic, Payload: payload, QoS: 1, Retain: true})
 		}
-		for filter, want := range map[string]string{"a/#": "12", "a": "1", "+": "13", "+/+": "42", "/#": "4", "#": "4132", "a/c": ""} {
+		for filter, want := range map[string]string{
+			"a/#": "12",
+			"a":   "1",
+			"+":   "13",
+			"+/+": "42",
+			"/#":  "4",
+			"#":   "4132",
+			"a/c": "",
+		} {
 			c.Subscribe(filter, 0)
 			got := ""
 			for range c.Sync() {
@@ -109,8 +119,10 @@ func TestPropertiesReachSubscribers(t *testing.T) {
 	modern.Subscribe("t", 0)
 	old.Subscribe("t", 0)
 	sent := mqtt.Properties{
-		mqtt.ContentType: mqtt.String("text/plain"), mqtt.ResponseTopic: mqtt.String("back"), mqtt.CorrelationData: mqtt.String("7"),
-		mqtt.UserProperty: append(mqtt.String("k"), mqtt.String("v")...), mqtt.MessageExpiry: mqtt.Uint32(1 << 20),
+		mqtt.ContentType:     mqtt.String("text/plain"),
+		mqtt.ResponseTopic:   mqtt.String("back"),
+		mqtt.CorrelationData: mqtt.String("7"),
+		mqtt.UserProperty:    append(mqtt.String("k"), mqtt.String("v")...), mqtt.MessageExpiry: mqtt.Uint32(1 << 20),
 	}
 	modern.PublishMessage(mqtt.Message{Topic: "t", Payload: "x", Properties: sent})
 	got := modern.Next().Properties
@@ -126,7 +138,13 @@ func TestAnExpiredMessageIsCountedAndNotSent(t *testing.T) {
 	sub := s.Dial(sleeper)
 	sub.Subscribe("t", 1)
 	sub.Disconnect()
-	pub.PublishMessage(mqtt.Message{Topic: "t", Payload: "brief", QoS: 1, Retain: true, Properties: mqtt.Properties{mqtt.MessageExpiry: mqtt.Uint32(1)}})
+	pub.PublishMessage(mqtt.Message{
+		Topic:      "t",
+		Payload:    "brief",
+		QoS:        1,
+		Retain:     true,
+		Properties: mqtt.Properties{mqtt.MessageExpiry: mqtt.Uint32(1)},
+	})
 	pub.Publish("t", "lasting")
 	clock := s.inbox("clock")
 	clock.wait(`"message_class":"never","timeout":1`)
@@ -170,7 +188,11 @@ func TestAWillIsAMessage(t *testing.T) {
 	eachVersion(t, func(_ *testing.T, s scene) {
 		in := s.inbox("a")
 		device := func(payload string) *mqtt.Client {
-			return s.Dial(mqtt.Options{Version: s.version, ClientID: "device", Will: &mqtt.Message{Topic: "device/gone", Payload: payload}})
+			return s.Dial(mqtt.Options{
+				Version:  s.version,
+				ClientID: "device",
+				Will:     &mqtt.Message{Topic: "device/gone", Payload: payload},
+			})
 		}
 		in.wait(`"message_class":"device.gone","follow":true`)
 		device("left politely").Disconnect()
@@ -222,5 +244,6 @@ func TestClientIDs(t *testing.T) {
 	first, second := s.Dial(same), s.Dial(same)
 	expectEqual(t, "taken over", first.ExpectClosed(), 0x8E)
 	same.Persistent = false
-	expectEqual(t, "sessions present", fmt.Sprint(first.SessionPresent, second.SessionPresent, s.Dial(same).SessionPresent), "false true false")
+	expectEqual(t, "sessions present",
+		fmt.Sprint(first.SessionPresent, second.SessionPresent, s.Dial(same).SessionPresent), "false true false")
 }

@@ -16,13 +16,34 @@ func TestRepliesAsTheyTravel(t *testing.T) {
 	s := startScene(t, "")
 	in, pub := s.inbox("a"), s.dial()
 	for _, c := range []struct{ fields, topic, payload, reply string }{
-		{`"id":"j"`, "x/v1.0", `["a",1.50,{"b":null}]`, `{"id":"j","status":"matched","value":["a","1.50","{\"b\":null}"],"message_class":["x.v1\\.0"],"topic":"x/v1.0"}`},
-		{`"raw":true`, "x", `["a", 1]`, `{"status":"matched","value":["[\"a\", 1]"],"message_class":["x"],"topic":"x"}`},
+		{
+			`"id":"j"`,
+			"x/v1.0",
+			`["a",1.50,{"b":null}]`,
+			`{"id":"j","status":"matched","value":["a","1.50",` +
+				`"{\"b\":null}"],"message_class":["x.v1\\.0"],"topic":"x/v1.0"}`,
+		},
+		{
+			`"raw":true`,
+			"x",
+			`["a", 1]`,
+			`{"status":"matched","value":["[\"a\", 1]"],"message_class":["x"],"topic":"x"}`,
+		},
 		{`"raw":false`, "x", "", `{"status":"matched","value":[],"message_class":["x"],"topic":"x"}`},
-		{`"raw":false`, "x", "\xff\x00", `{"status":"matched","value":["/wA="],"encoding":"base64","message_class":["x"],"topic":"x"}`},
+		{
+			`"raw":false`,
+			"x",
+			"\xff\x00",
+			`{"status":"matched","value":["/wA="],"encoding":"base64","message_class":["x"],"topic":"x"}`,
+		},
 		{`"max_reply":60`, "x/long/topic", "21.5", `{"status":"matched","value":["21.5"],"truncated":true}`},
 		{`"max_reply":60`, "x", strings.Repeat("9", 60), `{"status":"matched","truncated":true}`},
-		{`"id":"j"`, "attesa/publish", `{"message_class":"x","value":[42],"source_guid":"g","source_des":"D"}`, `{"id":"j","status":"matched","value":["42"],"message_class":["x"],"source_guid":"g","source_des":"D"}`},
+		{
+			`"id":"j"`,
+			"attesa/publish",
+			`{"message_class":"x","value":[42],"source_guid":"g","source_des":"D"}`,
+			`{"id":"j","status":"matched","value":["42"],"message_class":["x"],"source_guid":"g","source_des":"D"}`,
+		},
 	} {
 		in.wait(`"message_class":"x",` + c.fields)
 		pub.Publish(c.topic, c.payload)
@@ -34,7 +55,9 @@ func TestRepliesAsTheyTravel(t *testing.T) {
 
 func TestAMessageOfSeveralClassesCountsOnceAndIsCopied(t *testing.T) {
 	eachVersion(t, func(t *testing.T, s scene) {
-		in, subscriber, pub := s.inbox("a"), s.dial(), s.inbox("pub")
+		in := s.inbox("a")
+		subscriber := s.dial()
+		pub := s.inbox("pub")
 		subscriber.Subscribe("+/x", 0)
 		in.wait(`"message_class":"*","follow":true`)
 		pub.Publish("attesa/publish", pub.request(`"message_class":["a.x","b.x"],"value":["1"],"source_guid":"g"`))
@@ -43,7 +66,8 @@ func TestAMessageOfSeveralClassesCountsOnceAndIsCopied(t *testing.T) {
 		in.ExpectNothing()
 		for _, root := range []string{"a", "b"} {
 			m := subscriber.Next()
-			expectEqual(t, "copy", m.Topic+" "+m.Payload, root+`/x {"via":"attesa","message_class":["`+root+`.x"],"value":["1"],"source_guid":"g"}`)
+			expectEqual(t, "copy", m.Topic+" "+m.Payload,
+				root+`/x {"via":"attesa","message_class":["`+root+`.x"],"value":["1"],"source_guid":"g"}`)
 		}
 	})
 }
@@ -61,7 +85,8 @@ func TestResponseTopicAndCorrelationData(t *testing.T) {
 		return m
 	}
 	expectEqual(t, "matched", strings.Contains(ask(`{"message_class":"job"}`).Payload, "matched"), true)
-	expectEqual(t, "refused", strings.Contains(ask(`{"message_class":"job","reply_to":"attesa/reply/b"}`).Payload, "differ"), true)
+	expectEqual(t, "refused", strings.Contains(ask(`{"message_class":"job","reply_to":"attesa/reply/b"}`).Payload,
+		"differ"), true)
 }
 
 func TestAnIDNamesOneWaitWhileItIsPending(t *testing.T) {
@@ -104,7 +129,11 @@ func TestMalformedRequestsAreRejectedWhileOtherWaitsGoOn(t *testing.T) {
 			{`"message_class":7`, "bad_request", "must be a string"},
 			{`"message_class":"job","timeout":-1`, "bad_request", "above zero"},
 			{`"message_class":"job","timout":1`, "bad_request", `"timout"`},
-			{`"message_class":"job","where":` + strings.Repeat("[", 30_000) + strings.Repeat("]", 30_000), "bad_request", "deep"},
+			{
+				`"message_class":"job","where":` + strings.Repeat("[", 30_000) + strings.Repeat("]", 30_000),
+				"bad_request",
+				"deep",
+			},
 			{`"message_class":"` + strings.Repeat("x", 70_000) + `"`, "limit", "max_request_size"},
 			{`"message_class":"plant.#"`, "bad_filter", `drop ".#"`},
 			{`"message_class":"attesa.reply"`, "bad_filter", "reserved"},
@@ -125,10 +154,13 @@ func TestARequestWithNoReplyTopicIsReportedEverywhereElse(t *testing.T) {
 	eachVersion(t, func(t *testing.T, s scene) {
 		errors, c := s.dial(), s.dial()
 		errors.Subscribe("attesa/errors", 1)
-		for _, payload := range []string{"not JSON", `{"message_class":"job"}`, `{"message_class":"job","reply_to":"elsewhere"}`} {
+		for _, payload := range []string{
+			"not JSON", `{"message_class":"job"}`, `{"message_class":"job","reply_to":"elsewhere"}`,
+		} {
 			ack := c.PublishMessage(mqtt.Message{Topic: "attesa/wait", Payload: payload, QoS: 1})
 			reason := errors.ExpectRejected("bad_request").Error.Message
-			expectEqual(t, "PUBACK tells", ack.Code >= 0x80 && strings.Contains(ack.Properties.Text(mqtt.ReasonString), reason), s.version == 5)
+			expectEqual(t, "PUBACK tells",
+				ack.Code >= 0x80 && strings.Contains(ack.Properties.Text(mqtt.ReasonString), reason), s.version == 5)
 		}
 		s.Log.Await(t, "no usable reply topic")
 	})
@@ -138,7 +170,12 @@ func TestRequestsAreNeverRetainedOrForwarded(t *testing.T) {
 	eachVersion(t, func(_ *testing.T, s scene) {
 		early, in := s.dial(), s.inbox("a")
 		early.Subscribe("#", 1)
-		in.PublishMessage(mqtt.Message{Topic: "attesa/wait", Payload: in.request(`"message_class":"job"`), QoS: 1, Retain: true})
+		in.PublishMessage(mqtt.Message{
+			Topic:   "attesa/wait",
+			Payload: in.request(`"message_class":"job"`),
+			QoS:     1,
+			Retain:  true,
+		})
 		early.Subscribe("attesa/wait", 1)
 		early.ExpectNothing()
 	})

@@ -116,7 +116,9 @@ func TestOneMessageToThousandsOfWaitsIsHeldOnce(t *testing.T) {
 			for range waits {
 				expectEqual(t, "the reply has the value", strings.Contains(in.Next().Payload, value), true)
 			}
-			testbed.Eventually(t, "nothing is queued", func() bool { return s.Waiter().Stats().QueuedBytes.Load() == 0 })
+			testbed.Eventually(t, "nothing is queued", func() bool {
+				return s.Waiter().Stats().QueuedBytes.Load() == 0
+			})
 		})
 	}
 }
@@ -124,7 +126,9 @@ func TestOneMessageToThousandsOfWaitsIsHeldOnce(t *testing.T) {
 func TestTheLargestValueOfAnAllOfIsHeldOnce(t *testing.T) {
 	const waits = 100
 	s := startScene(t, "limits: {max_queued_bytes_per_client: 4MiB}")
-	in, pub, value := s.inbox("a"), s.dial(), strings.Repeat("x", 100<<10)
+	in := s.inbox("a")
+	pub := s.dial()
+	value := strings.Repeat("x", 100<<10)
 	for range waits {
 		in.wait(`"all_of":[{"message_class":"a"},{"message_class":"b"},{"message_class":"c"}]`)
 	}
@@ -138,7 +142,11 @@ func TestTheLargestValueOfAnAllOfIsHeldOnce(t *testing.T) {
 }
 
 func TestAHugeMessageToThousandsOfWaitsThatNobodyReadsStaysWithinTheLimits(t *testing.T) {
-	for name, payload := range map[string]string{"text": strings.Repeat("x", 1<<20), "binary": strings.Repeat("\xff", 1<<20), "array": `["` + strings.Repeat("x", 1<<20) + `"]`} {
+	for name, payload := range map[string]string{
+		"text":   strings.Repeat("x", 1<<20),
+		"binary": strings.Repeat("\xff", 1<<20),
+		"array":  `["` + strings.Repeat("x", 1<<20) + `"]`,
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := startScene(t, "limits: {max_queued_bytes_per_client: 4MiB, max_queued_bytes: 4MiB}")
 			var in inbox

@@ -29,7 +29,9 @@ func TestNewGrantsGovernWaitsSubscriptionsAndWillsThatExist(t *testing.T) {
 	eachVersionWith(t, staff, func(t *testing.T, s scene) {
 		o := s.login("guest")
 		o.Will = &mqtt.Message{Topic: "lobby", Payload: "will"}
-		owner, guest, reader := s.as("owner"), s.as("guest"), s.Dial(o)
+		owner := s.as("owner")
+		guest := s.as("guest")
+		reader := s.Dial(o)
 		guest.wait(`"message_class":"*"`)
 		reader.Subscribe("+", 1)
 
@@ -51,7 +53,9 @@ func TestARemovedUserLosesConnectionsSessionsAndWaits(t *testing.T) {
 	eachVersionWith(t, staff, func(t *testing.T, s scene) {
 		persistent := s.login("guest")
 		persistent.ClientID, persistent.Persistent = "away", true
-		owner, guest, away := s.as("owner"), s.as("guest"), s.Dial(persistent)
+		owner := s.as("owner")
+		guest := s.as("guest")
+		away := s.Dial(persistent)
 		away.Subscribe("lobby", 1)
 		away.Disconnect()
 		owner.Publish("lobby", "queued")
@@ -62,7 +66,8 @@ func TestARemovedUserLosesConnectionsSessionsAndWaits(t *testing.T) {
 		s.expectTurnedOut(guest.Client)
 		s.expectLoginRefused(persistent, 5, codeBadLogin)
 		expectEqual(t, "waits", s.Waiter().Size().Pending, 1)
-		expectEqual(t, "the loss is logged", strings.Contains(s.Log.String(), "client=away user=guest messages=1"), true)
+		expectEqual(t, "the loss is logged",
+			strings.Contains(s.Log.String(), "client=away user=guest messages=1"), true)
 		s.as("newcomer").Publish("lobby", "hello")
 		owner.Expect("matched", "hello")
 
@@ -114,7 +119,8 @@ func TestARenewedServerCertificateServesNewConnectionsAndKeepsOldOnes(t *testing
 
 	s.reloadWith(tlsYAML(ca.Issue("renewed"), ca) + strings.ReplaceAll(staff, sharedHash, testbed.Hash("never used")))
 	later := s.dialTLS(settings, mqtt.Options{})
-	expectEqual(t, "certificate", later.Conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Subject.CommonName, "renewed")
+	expectEqual(t, "certificate", later.Conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Subject.CommonName,
+		"renewed")
 	later.Publish("lobby", "kept")
 	guest.Expect("matched", "kept")
 }
@@ -122,7 +128,11 @@ func TestARenewedServerCertificateServesNewConnectionsAndKeepsOldOnes(t *testing
 func TestAChangeOfClientCAEndsTheLoginsThatItWouldRefuse(t *testing.T) {
 	ca, other := testbed.Authority(t), testbed.Authority(t)
 	server := ca.Issue("server")
-	for name, change := range map[string][2]*testbed.Certificate{"replaced": {ca, other}, "added": {nil, ca}, "removed": {ca, nil}} {
+	for name, change := range map[string][2]*testbed.Certificate{
+		"replaced": {ca, other},
+		"added":    {nil, ca},
+		"removed":  {ca, nil},
+	} {
 		t.Run(name, func(t *testing.T) {
 			s, settings := startScene(t, tlsYAML(server, change[0])+staff), ca.Client(ca.Issue("guest"))
 			connected, shaken := s.dialTLS(settings, s.login("guest")), tls.Client(dialSocket(t, s.Address), settings)
@@ -141,7 +151,8 @@ func TestATLSSessionDoesNotOutliveItsClientCA(t *testing.T) {
 	s, settings := startScene(t, tlsYAML(ca.Issue("server"), ca)+staff), ca.Client(ca.Issue("guest"))
 	settings.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 	s.dialTLS(settings, mqtt.Options{})
-	expectEqual(t, "TLS resumed", s.dialTLS(settings, mqtt.Options{}).Conn.(*tls.Conn).ConnectionState().DidResume, true)
+	expectEqual(t, "TLS resumed", s.dialTLS(settings, mqtt.Options{}).Conn.(*tls.Conn).ConnectionState().DidResume,
+		true)
 	s.reloadWith(tlsYAML(ca.Issue("server"), testbed.Authority(t)) + staff)
 	_, err := s.tryTLS(settings, mqtt.Options{})
 	expectEqual(t, "admitted", err == nil, false)
@@ -149,7 +160,9 @@ func TestATLSSessionDoesNotOutliveItsClientCA(t *testing.T) {
 
 func TestAWithdrawnOriginIsDisconnected(t *testing.T) {
 	s, o := startScene(t, webSocketYAML), mqtt.Options{Version: 5}
-	page, program, upgraded := s.dialWebSocket("https://hmi.example", o), s.dialWebSocket("", o), s.webSocket("https://hmi.example")
+	page := s.dialWebSocket("https://hmi.example", o)
+	program := s.dialWebSocket("", o)
+	upgraded := s.webSocket("https://hmi.example")
 	s.reloadWith(strings.Replace(webSocketYAML, "hmi", "scada", 1))
 	s.expectTurnedOut(page)
 	_, err := mqtt.Over(t, upgraded, o)

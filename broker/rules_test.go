@@ -32,7 +32,8 @@ func TestFiltersMustAllMatchOneMessage(t *testing.T) {
 		pub.Publish("site/milan/dock", "no")
 		pub.Publish("attesa/publish", `{"message_class":["site.rome","wkf.order"],"value":["no"]}`)
 		pub.Publish("attesa/publish", `{"message_class":["site.milan.dock","wkf.order.approved"],"value":["yes"]}`)
-		expectEqual(t, "classes", fmt.Sprint(in.Expect("matched", "yes").Classes), "[site.milan.dock wkf.order.approved]")
+		expectEqual(t, "classes", fmt.Sprint(in.Expect("matched", "yes").Classes),
+			"[site.milan.dock wkf.order.approved]")
 	})
 }
 
@@ -83,7 +84,8 @@ func TestArmedComesFirstAndAnOutcomeComesOnce(t *testing.T) {
 			outcomes[outcome.Status]++
 		}
 		in.ExpectNothing()
-		expectEqual(t, fmt.Sprint("outcomes among ", outcomes), outcomes["matched"]+outcomes["timeout"]+outcomes["cancelled"], 1000)
+		expectEqual(t, fmt.Sprint("outcomes among ", outcomes),
+			outcomes["matched"]+outcomes["timeout"]+outcomes["cancelled"], 1000)
 		s.expectNoWaits()
 	})
 }

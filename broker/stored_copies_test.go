@@ -35,7 +35,12 @@ func TestAQoS2RequestToPublishIsQueuedOnceWhereverACrashCutsIt(t *testing.T) {
 	const shortestRecord = 12
 	s := startSite(t, 5, "")
 	s.leaveSubscribed("job/#")
-	request := mqtt.Message{Topic: "attesa/publish", Payload: `{"message_class":["job.a","job.b"],"value":["x"]}`, QoS: 2, ID: 7}
+	request := mqtt.Message{
+		Topic:   "attesa/publish",
+		Payload: `{"message_class":["job.a","job.b"],"value":["x"]}`,
+		QoS:     2,
+		ID:      7,
+	}
 	pub := s.Dial(s.persistent("writer"))
 	before := logSize(t, s.disk.Dir)
 	pub.Send(pub.Packet(request))
@@ -110,14 +115,20 @@ func TestAPublishRequestIsAnsweredOnlyOnceItsCopiesAreWritten(t *testing.T) {
 		},
 		"as HTTP calls it": func(s site) {
 			s.failDisk()
-			_, err := s.Waiter().Call(s.Waiter().NewClient("", ""), link.Request{Op: wire.OpPublish, Payload: []byte("{" + publishJob + "}")})
+			_, err := s.Waiter().Call(s.Waiter().NewClient("", ""),
+				link.Request{Op: wire.OpPublish, Payload: []byte("{" + publishJob + "}")})
 			expectEqual(s.t, "the failure", fmt.Sprint(err), syscall.EIO.Error())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := startSite(t, 5, "")
 			s.leaveSubscribed("job")
-			s.dial().PublishMessage(mqtt.Message{Topic: "so that all else is written", Payload: "x", QoS: 1, Retain: true})
+			s.dial().PublishMessage(mqtt.Message{
+				Topic:   "so that all else is written",
+				Payload: "x",
+				QoS:     1,
+				Retain:  true,
+			})
 			publish(s)
 			s.disk.SetHook(nil)
 			expectEqual(t, "queued", s.Dial(s.persistent("job")).Next().Topic, "job")
@@ -128,8 +139,12 @@ func TestAPublishRequestIsAnsweredOnlyOnceItsCopiesAreWritten(t *testing.T) {
 func TestAFailingDiskRefusesAPublishRequestThatWouldHaveToBeStored(t *testing.T) {
 	s := startSite(t, 5, "")
 	s.leaveSubscribed("job")
-	in, asker, old := s.inbox("a"), s.inbox("b"), s.Dial(mqtt.Options{Version: 4})
-	device := s.Dial(mqtt.Options{Will: &mqtt.Message{Topic: "attesa/publish", Payload: `{"message_class":"job","value":["will"]}`, QoS: 1}})
+	in := s.inbox("a")
+	asker := s.inbox("b")
+	old := s.Dial(mqtt.Options{Version: 4})
+	device := s.Dial(mqtt.Options{
+		Will: &mqtt.Message{Topic: "attesa/publish", Payload: `{"message_class":"job","value":["will"]}`, QoS: 1},
+	})
 	in.wait(`"message_class":"job"`)
 	s.failDisk()
 	in.PublishMessage(mqtt.Message{Topic: "so that the failure is known", Payload: "x", QoS: 1, Retain: true})
@@ -158,7 +173,8 @@ func TestEachCopyCountsAgainstAStoredQueuesLimit(t *testing.T) {
 	s := startSite(t, 5, "limits: {max_stored_bytes_per_client: 10KiB}")
 	s.leaveSubscribed("job/#")
 	pub := s.dial()
-	pub.Publish("attesa/publish", fmt.Sprintf(`{"message_class":["job.a","job.b","job.c"],"value":[%q]}`, strings.Repeat("x", 4000)))
+	pub.Publish("attesa/publish", fmt.Sprintf(`{"message_class":["job.a","job.b","job.c"],"value":[%q]}`,
+		strings.Repeat("x", 4000)))
 	pub.Publish("job/end", "")
 	historian := s.Dial(s.persistent("job/#"))
 	for _, topic := range []string{"job/a", "job/b", "job/end"} {
@@ -181,7 +197,10 @@ func TestAnAcknowledgedPublishRequestHasItsAnswerWrittenWithoutWaitingForASync(t
 		}
 		return nil
 	})
-	in.Send(in.Packet(mqtt.Message{Topic: "attesa/wait", Payload: in.request(`"id":"j","durable":true,"message_class":"other"`)}))
+	in.Send(in.Packet(mqtt.Message{
+		Topic:   "attesa/wait",
+		Payload: in.request(`"id":"j","durable":true,"message_class":"other"`),
+	}))
 	<-syncing
 
 	pub.Publish("attesa/publish", `{"reply_to":"attesa/reply/a",`+publishJob+`}`)

@@ -39,7 +39,9 @@ func afterCrash(s site, yaml string) scene {
 func eachRestart(t *testing.T, yaml string, test func(*testing.T, site, restart)) {
 	for name, restart := range map[string]restart{"stop": afterStop, "crash": afterCrash} {
 		for _, version := range mqtt.Versions {
-			t.Run(fmt.Sprint(name, "/level", version), func(t *testing.T) { test(t, startSite(t, version, yaml), restart) })
+			t.Run(fmt.Sprint(name, "/level", version), func(t *testing.T) {
+				test(t, startSite(t, version, yaml), restart)
+			})
 		}
 	}
 }
@@ -70,7 +72,8 @@ func TestAnUnacknowledgedMessageKeepsItsPacketIDThroughARestart(t *testing.T) {
 		c.Ack(first)
 		c.Subscribe("so that the acknowledgement is written", 0)
 		again := restart(s, "").Dial(o).Next()
-		expectEqual(t, "payload, id and DUP", fmt.Sprint(again.Payload, again.ID, again.Dup), fmt.Sprint("1", second.ID, true))
+		expectEqual(t, "payload, id and DUP",
+			fmt.Sprint(again.Payload, again.ID, again.Dup), fmt.Sprint("1", second.ID, true))
 	})
 }
 
@@ -78,7 +81,9 @@ func TestMessagesThatAreNotStoredKeepTheirPlaceAmongThoseThatAre(t *testing.T) {
 	s := startSite(t, 5, "")
 	o := s.persistent("c")
 	o.Properties = mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(3)}
-	c, pub, padding := s.Dial(o), s.dial(), strings.Repeat(" ", 2000)
+	c := s.Dial(o)
+	pub := s.dial()
+	padding := strings.Repeat(" ", 2000)
 	c.Subscribe("t", 2)
 	for i := range 900 {
 		pub.PublishMessage(mqtt.Message{Topic: "t", Payload: strconv.Itoa(i) + padding, QoS: byte(i % 3)})
@@ -107,7 +112,10 @@ func TestTheServicesEndPublishesWillsButNotToDurableWaits(t *testing.T) {
 	eachRestart(t, "", func(t *testing.T, s site, restart restart) {
 		const durable = `"id":"dead","durable":true,"retained":true,"message_class":"lwt","where":{".":"Offline"}`
 		s.leaveSubscribed("lwt")
-		device := s.Dial(mqtt.Options{Version: s.version, Will: &mqtt.Message{Topic: "lwt", Payload: "Offline", QoS: 1, Retain: true}})
+		device := s.Dial(mqtt.Options{
+			Version: s.version,
+			Will:    &mqtt.Message{Topic: "lwt", Payload: "Offline", QoS: 1, Retain: true},
+		})
 		device.PublishMessage(mqtt.Message{Topic: "lwt", Payload: "Online", QoS: 1, Retain: true})
 		s.Dial(mqtt.Options{Will: &mqtt.Message{Topic: "lwt", Payload: "left politely", QoS: 1}}).Disconnect()
 		s.inbox("a").wait(durable)
@@ -140,7 +148,12 @@ func TestAClientThatReturnsWithinItsWillDelayAfterARestartHasNoWill(t *testing.T
 			s.leaveSubscribed("lwt")
 			for id, delay := range map[string]uint32{"returns": 600, "stays away": 1} {
 				o := s.persistent(id)
-				o.Will = &mqtt.Message{Topic: "lwt", Payload: id, QoS: 1, Properties: mqtt.Properties{mqtt.WillDelay: mqtt.Uint32(delay)}}
+				o.Will = &mqtt.Message{
+					Topic:      "lwt",
+					Payload:    id,
+					QoS:        1,
+					Properties: mqtt.Properties{mqtt.WillDelay: mqtt.Uint32(delay)},
+				}
 				s.Dial(o)
 			}
 			next := restart(s, "")
@@ -180,7 +193,9 @@ func TestStoredSessionsAreCheckedAgainstTheUsersAtTheStart(t *testing.T) {
 	eachRestart(t, staff, func(t *testing.T, s site, restart restart) {
 		options := func(user string) mqtt.Options {
 			o := s.login(user)
-			o.ClientID, o.Persistent, o.Will = "c", true, &mqtt.Message{Topic: "lobby", Payload: user, Retain: true}
+			o.ClientID = "c"
+			o.Persistent = true
+			o.Will = &mqtt.Message{Topic: "lobby", Payload: user, Retain: true}
 			return o
 		}
 		owner := s.Dial(options("owner"))
@@ -200,7 +215,12 @@ func TestACleanStartEndsAStoredSessionForGood(t *testing.T) {
 	eachRestart(t, "", func(t *testing.T, s site, restart restart) {
 		s.leaveSubscribed("t")
 		s.dial().Publish("t", "x")
-		s.Dial(mqtt.Options{ClientID: "t"}).PublishMessage(mqtt.Message{Topic: "so that all is written", Payload: "x", QoS: 1, Retain: true})
+		s.Dial(mqtt.Options{ClientID: "t"}).PublishMessage(mqtt.Message{
+			Topic:   "so that all is written",
+			Payload: "x",
+			QoS:     1,
+			Retain:  true,
+		})
 		next := restart(s, "")
 		expectEqual(t, "stored bytes", next.Waiter().Store().QueuedBytes(), 0)
 		expectEqual(t, "session present", next.Dial(s.persistent("t")).SessionPresent, false)

@@ -14,7 +14,9 @@ import (
 )
 
 // worstPuback publishes every so often until during returns, and returns the longest wait for a PUBACK.
-func worstPuback(b *testing.B, c *mqtt.Client, m mqtt.Message, every time.Duration, during func()) (worst time.Duration) {
+func worstPuback(
+	b *testing.B, c *mqtt.Client, m mqtt.Message, every time.Duration, during func(),
+) (worst time.Duration) {
 	m.QoS = 1
 	over := make(chan struct{})
 	var publishing sync.WaitGroup
@@ -62,7 +64,8 @@ func (m *member) Write(p []byte) (n int, err error) {
 		m.ready()
 		<-m.crowd.start
 		m.crowd.computing.Lock()
-		if m.Conn, err = net.Dial("tcp", m.address); err != nil {
+		m.Conn, err = net.Dial("tcp", m.address)
+		if err != nil {
 			return 0, err
 		}
 	}
@@ -104,13 +107,15 @@ func (c *crowd) join(b *testing.B, address string, settings *tls.Config, id int)
 func BenchmarkReconnectStorm(b *testing.B) {
 	const devices = 5000
 	ca := testbed.Authority(b)
-	yaml := fmt.Sprintf("listeners:\n  - address: 127.0.0.1:0\n  - address: 127.0.0.1:0\n    tls: {cert: %[1]q, key: %[1]q}\n",
+	yaml := fmt.Sprintf("listeners:\n  - address: 127.0.0.1:0\n"+
+		"  - address: 127.0.0.1:0\n    tls: {cert: %[1]q, key: %[1]q}\n",
 		ca.Issue("server").File)
 	settings := ca.Client(nil)
 	for b.Loop() {
 		s := testbed.Serve(b, "--config", testbed.File(b, "attesa.yaml", yaml))
 		secure := s.Log.Await(b, `listening.* url="?tls://([^\s"/]+)`)[1]
-		sensor, watcher := mqtt.Dial(b, s.Address, mqtt.Options{}), listen(mqtt.Dial(b, s.Address, mqtt.Options{}), "me")
+		sensor := mqtt.Dial(b, s.Address, mqtt.Options{})
+		watcher := listen(mqtt.Dial(b, s.Address, mqtt.Options{}), "me")
 		c := &crowd{start: make(chan struct{})}
 		c.ready.Add(devices)
 		for id := range devices {
@@ -136,7 +141,11 @@ func BenchmarkRetainedLookup(b *testing.B) {
 	broker := testbed.Start(b, "")
 	other, asker := broker.Dial(mqtt.Options{}), listen(broker.Dial(mqtt.Options{}), "me")
 	for n := range 99_000 {
-		other.Send(other.Packet(mqtt.Message{Topic: fmt.Sprintf("plant/%d/%d/state", n%300, n), Payload: "ON", Retain: true}))
+		other.Send(other.Packet(mqtt.Message{
+			Topic:   fmt.Sprintf("plant/%d/%d/state", n%300, n),
+			Payload: "ON",
+			Retain:  true,
+		}))
 	}
 	other.Sync()
 	for _, shape := range []string{"+/N/+/state", "plant/#"} {

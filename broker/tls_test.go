@@ -44,7 +44,8 @@ func TestTLSCarriesPasswordsAndWaits(t *testing.T) {
 			resumed := s.dialTLS(settings, s.login("guest"))
 			expectEqual(t, "TLS resumed", resumed.Conn.(*tls.Conn).ConnectionState().DidResume, true)
 
-			_, err := s.tryTLS(settings, mqtt.Options{Username: "guest"}) // without client_ca, a certificate is no login
+			// without client_ca, a certificate is no login
+			_, err := s.tryTLS(settings, mqtt.Options{Username: "guest"})
 			expectRefusal(t, err, s.code(5, codeBadLogin))
 		}
 	})
@@ -52,12 +53,14 @@ func TestTLSCarriesPasswordsAndWaits(t *testing.T) {
 
 func TestTheWrongProtocolForAListenerIsNamedInTheLog(t *testing.T) {
 	ca := testbed.Authority(t)
-	s := startScene(t, tlsYAML(ca.Issue("server"), nil)+"  - address: 127.0.0.1:0\n  - {address: '127.0.0.1:0', websocket: true}\nlimits: {connect_timeout: 1h}")
+	s := startScene(t, tlsYAML(ca.Issue("server"), nil)+"  - address: 127.0.0.1:0\n"+
+		"  - {address: '127.0.0.1:0', websocket: true}\nlimits: {connect_timeout: 1h}")
 	connect := mqtt.Options{ClientID: "plain"}.Packet().Bytes()
 	expectHangUp(t, s.Address, connect)
 	s.Log.Await(t, "does not look like a TLS handshake")
 
-	expectEqual(t, "TLS on a plain listener fails", tls.Client(dialSocket(t, s.Addrs()[1].String()), ca.Client(nil)).Handshake() != nil, true)
+	expectEqual(t, "TLS on a plain listener fails",
+		tls.Client(dialSocket(t, s.Addrs()[1].String()), ca.Client(nil)).Handshake() != nil, true)
 	s.Log.Await(t, "TLS and WebSocket each need a listener")
 
 	expectHangUp(t, s.Addrs()[2].String(), connect)
@@ -72,7 +75,9 @@ func TestTheWrongProtocolForAListenerIsNamedInTheLog(t *testing.T) {
 func TestAClientCertificateNamesItsUser(t *testing.T) {
 	ca := testbed.Authority(t)
 	eachVersionWith(t, tlsYAML(ca.Issue("server"), ca)+staff, func(t *testing.T, s scene) {
-		for _, own := range []*testbed.Certificate{ca.Issue("guest"), ca.Issue("branch", testbed.AsAuthority).Issue("guest")} {
+		for _, own := range []*testbed.Certificate{
+			ca.Issue("guest"), ca.Issue("branch", testbed.AsAuthority).Issue("guest"),
+		} {
 			for _, o := range []mqtt.Options{{}, {Username: "guest", Password: "not looked at"}} {
 				guest := listen(s.dialTLS(ca.Client(own), o), "guest")
 				guest.roundTrip()
@@ -80,7 +85,11 @@ func TestAClientCertificateNamesItsUser(t *testing.T) {
 				guest.ExpectRejected("not_authorized")
 			}
 		}
-		for commonName, o := range map[string]mqtt.Options{"guest": s.login("owner"), "unlisted": {}, "": s.login("guest")} {
+		for commonName, o := range map[string]mqtt.Options{
+			"guest":    s.login("owner"),
+			"unlisted": {},
+			"":         s.login("guest"),
+		} {
 			_, err := s.tryTLS(ca.Client(ca.Issue(commonName)), o)
 			expectRefusal(t, err, s.code(5, codeNotAuthorized))
 		}
@@ -95,7 +104,9 @@ func TestOnlyAValidCertificateOfTheClientCAGetsIn(t *testing.T) {
 		"unknown authority":            testbed.Authority(t).Issue("owner"),
 		"cannot sign this kind":        ca.Issue("guest").Issue("owner"),
 		"has expired":                  ca.Issue("owner", func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Minute) }),
-		"incompatible key usage":       ca.Issue("owner", func(c *x509.Certificate) { c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth} }),
+		"incompatible key usage": ca.Issue("owner", func(c *x509.Certificate) {
+			c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
+		}),
 	} {
 		if _, err := s.tryTLS(ca.Client(own), s.login("owner")); err == nil {
 			t.Fatalf("admitted, want %s", reason)
@@ -109,7 +120,8 @@ func TestAUserWithoutAPasswordCannotLogInWithoutACertificate(t *testing.T) {
 	s := startScene(t, tlsYAML(ca.Issue("server"), ca)+"  - address: 127.0.0.1:0\n"+staff+"  - {name: device}")
 	s.dialTLS(ca.Client(ca.Issue("device")), mqtt.Options{})
 	for _, password := range []string{"", "open sesame"} { // the latter fits the hash that stands in for its own
-		_, err := mqtt.TryDial(t, s.Addrs()[1].String(), mqtt.Options{Version: 5, Username: "device", Password: password})
+		_, err := mqtt.TryDial(t, s.Addrs()[1].String(),
+			mqtt.Options{Version: 5, Username: "device", Password: password})
 		expectRefusal(t, err, codeBadLogin)
 	}
 }

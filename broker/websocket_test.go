@@ -30,7 +30,12 @@ func (s scene) tryWebSocket(secure *tls.Config, host, origin string) (_ *websock
 	if secure != nil {
 		url = "wss://" + s.Address
 	}
-	options := &websocket.DialOptions{HTTPClient: &http.Client{Transport: transport}, Host: host, HTTPHeader: http.Header{}, Subprotocols: []string{"mqtt"}}
+	options := &websocket.DialOptions{
+		HTTPClient:   &http.Client{Transport: transport},
+		Host:         host,
+		HTTPHeader:   http.Header{},
+		Subprotocols: []string{"mqtt"},
+	}
 	if origin != "" {
 		options.HTTPHeader.Set("Origin", origin)
 	}
@@ -71,7 +76,10 @@ func receiveSoon[T any](t *testing.T, from <-chan T) (v T) {
 
 func TestPahoWaitsOverWebSocket(t *testing.T) {
 	ca := testbed.Authority(t)
-	for scheme, yaml := range map[string]string{"ws": webSocketYAML, "wss": tlsYAML(ca.Issue("server"), ca) + "    websocket: true\n"} {
+	for scheme, yaml := range map[string]string{
+		"ws":  webSocketYAML,
+		"wss": tlsYAML(ca.Issue("server"), ca) + "    websocket: true\n",
+	} {
 		t.Run(scheme, func(t *testing.T) {
 			s := startScene(t, yaml+staff)
 			done := func(token paho.Token) {
@@ -84,10 +92,13 @@ func TestPahoWaitsOverWebSocket(t *testing.T) {
 			defer c.Disconnect(1000)
 
 			replies, value := make(chan string, 1), strings.Repeat("many frames ", 20_000)
-			done(c.Subscribe("attesa/reply/guest", 1, func(_ paho.Client, m paho.Message) { replies <- string(m.Payload()) }))
+			done(c.Subscribe("attesa/reply/guest", 1, func(_ paho.Client, m paho.Message) {
+				replies <- string(m.Payload())
+			}))
 			done(c.Publish("attesa/wait", 1, false, `{"message_class":"lobby","reply_to":"attesa/reply/guest"}`))
 			done(c.Publish("lobby", 2, false, value))
-			expectEqual(t, "the reply has the value", strings.Contains(receiveSoon(t, replies), `"value":["`+value+`"]`), true)
+			expectEqual(t, "the reply has the value",
+				strings.Contains(receiveSoon(t, replies), `"value":["`+value+`"]`), true)
 		})
 	}
 }
@@ -101,13 +112,25 @@ func TestPahoWaitsOverWebSocketWithMQTT5(t *testing.T) {
 			return true, nil
 		}},
 	})
-	_, err := c.Connect(t.Context(), &paho5.Connect{CleanStart: true, Username: "guest", UsernameFlag: true, Password: []byte("open sesame"), PasswordFlag: true})
+	_, err := c.Connect(t.Context(), &paho5.Connect{
+		CleanStart:   true,
+		Username:     "guest",
+		UsernameFlag: true,
+		Password:     []byte("open sesame"),
+		PasswordFlag: true,
+	})
 	expectEqual(t, "connecting", err, nil)
 	defer func() { _ = c.Disconnect(&paho5.Disconnect{}) }()
-	_, err = c.Subscribe(t.Context(), &paho5.Subscribe{Subscriptions: []paho5.SubscribeOptions{{Topic: "attesa/reply/guest"}}})
+	_, err = c.Subscribe(t.Context(),
+		&paho5.Subscribe{Subscriptions: []paho5.SubscribeOptions{{Topic: "attesa/reply/guest"}}})
 	expectEqual(t, "subscribing", err, nil)
 	for _, m := range []*paho5.Publish{
-		{Topic: "attesa/wait", QoS: 1, Payload: []byte(`{"message_class":"lobby"}`), Properties: &paho5.PublishProperties{ResponseTopic: "attesa/reply/guest", CorrelationData: []byte("7")}},
+		{
+			Topic:      "attesa/wait",
+			QoS:        1,
+			Payload:    []byte(`{"message_class":"lobby"}`),
+			Properties: &paho5.PublishProperties{ResponseTopic: "attesa/reply/guest", CorrelationData: []byte("7")},
+		},
 		{Topic: "lobby", QoS: 1, Payload: []byte("rung")},
 	} {
 		_, err = c.Publish(t.Context(), m)
@@ -139,7 +162,13 @@ func TestAPageOfAnotherOriginIsRefusedUnlessListed(t *testing.T) {
 		host              string
 		admitted, refused string
 	}{
-		{open, "127.0.0.1:8083", "https://hmi.example https://HMI.example http://127.0.0.1:8083", "http://hmi.example https://hmi.example:444 https://hmi.example.test null http://127.0.0.1:3000 http://localhost:8083"},
+		{
+			open,
+			"127.0.0.1:8083",
+			"https://hmi.example https://HMI.example http://127.0.0.1:8083",
+			"http://hmi.example https://hmi.example:444 https://hmi.example.test " +
+				"null http://127.0.0.1:3000 http://localhost:8083",
+		},
 		{open, "localhost:8083", "http://localhost:8083", "http://localhost"},
 		{open, "rebound.test:8083", "https://hmi.example", "http://rebound.test:8083"},
 		{withUsers, "gateway.test:8083", "http://gateway.test:8083", "http://other.test"},
@@ -149,7 +178,10 @@ func TestAPageOfAnotherOriginIsRefusedUnlessListed(t *testing.T) {
 		if c.scene == secure {
 			settings = ca.Client(nil)
 		}
-		for origins, want := range map[string]int{c.admitted: http.StatusSwitchingProtocols, c.refused: http.StatusForbidden} {
+		for origins, want := range map[string]int{
+			c.admitted: http.StatusSwitchingProtocols,
+			c.refused:  http.StatusForbidden,
+		} {
 			for origin := range strings.FieldsSeq(origins) {
 				_, status := c.scene.tryWebSocket(settings, c.host, origin)
 				expectEqual(t, fmt.Sprintf("status for %s at %s", origin, c.host), status, want)
@@ -171,7 +203,8 @@ func TestAWebSocketThatFailsPublishesItsWill(t *testing.T) {
 	in := listen(s.dialWebSocket("", mqtt.Options{}), "a")
 	in.wait(`"message_class":"gone"`)
 	ws, _ := s.tryWebSocket(nil, "", "")
-	c, err := mqtt.Over(t, websocket.NetConn(t.Context(), ws, websocket.MessageBinary), mqtt.Options{Will: &mqtt.Message{Topic: "gone"}})
+	c, err := mqtt.Over(t, websocket.NetConn(t.Context(), ws, websocket.MessageBinary),
+		mqtt.Options{Will: &mqtt.Message{Topic: "gone"}})
 	expectEqual(t, "error", err, nil)
 	_ = ws.Write(t.Context(), websocket.MessageText, []byte("MQTT travels in binary frames only"))
 	c.ExpectClosed()

@@ -42,7 +42,9 @@ func TestABarrierReleasesItsMembersTogetherRoundAfterRound(t *testing.T) {
 func TestABarrierIgnoresAMemberThatDied(t *testing.T) {
 	for _, persistent := range []bool{false, true} {
 		b := testbed.Start(t, "")
-		first, second, third := newStation(t, b.Address, "first"), newStation(t, b.Address, "second"), newStation(t, b.Address, "third")
+		first := newStation(t, b.Address, "first")
+		second := newStation(t, b.Address, "second")
+		third := newStation(t, b.Address, "third")
 		dead := stationWith(t, b.Address, mqtt.Options{ClientID: "dead", Persistent: persistent})
 		first.join("first", 3)
 		dead.join("dead", 3)
@@ -61,7 +63,8 @@ func TestAMemberThatRestartsCountsOnce(t *testing.T) {
 		b := testbed.Start(t, "")
 		o := mqtt.Options{ClientID: "saw", Persistent: persistent}
 		stationWith(t, b.Address, o).join("saw", 2)
-		saw, drill := stationWith(t, b.Address, o), newStation(t, b.Address, "drill") // the old connection is still open
+		// the old connection is still open
+		saw, drill := stationWith(t, b.Address, o), newStation(t, b.Address, "drill")
 		saw.join("saw", 2)
 		saw.ExpectNothing()
 		drill.join("drill", 2)
@@ -83,7 +86,8 @@ func TestAMemberThatComesBackCompletesTheBarrier(t *testing.T) {
 }
 
 func TestABarrierHasOneSizeAndNeedsBothGrants(t *testing.T) {
-	b := testbed.Start(t, "users:\n"+stationUser("both", "shift", "shift")+stationUser("mute", "", "shift")+stationUser("deaf", "shift", ""))
+	b := testbed.Start(t, "users:\n"+stationUser("both", "shift", "shift")+stationUser("mute", "", "shift")+
+		stationUser("deaf", "shift", ""))
 	both := newStation(t, b.Address, "both")
 	both.join("a", 2)
 	both.join("b", 3)

@@ -58,7 +58,8 @@ func (s station) expectText(t *testing.T, want string) {
 
 // stationUser is an entry of users that newStation can log in as.
 func stationUser(name, publish, receive string) string {
-	return fmt.Sprintf("  - {name: %s, password_hash: %q, publish: [%s], receive: [%s]}\n", name, testbed.Hash(name), publish, receive)
+	return fmt.Sprintf("  - {name: %s, password_hash: %q, publish: [%s], receive: [%s]}\n",
+		name, testbed.Hash(name), publish, receive)
 }
 
 func TestWhereReadsTheValueOfAMessageWithSeveralClasses(t *testing.T) {
@@ -77,7 +78,8 @@ func TestAnUnreadablePayloadFailsEveryTestAndHarmsNothing(t *testing.T) {
 	}
 	for _, payload := range []string{
 		"", "n=1", `{"n":1`, `{"n":1,"s":"cut`, `{"n":1}}`, `{'n':1}`, `{"n":1,"s":nan`, "\x00\x01\x02",
-		strings.Repeat("[", 4<<20), `{"n":1,"deep":` + strings.Repeat(`{"a":`, 500_000) + "1" + strings.Repeat("}", 500_001),
+		strings.Repeat("[", 4<<20), `{"n":1,"deep":` + strings.Repeat(`{"a":`, 500_000) + "1" +
+			strings.Repeat("}", 500_001),
 	} {
 		s.ask(`"message_class":"probe","max_reply":100`)
 		s.Publish("probe", payload)
@@ -92,7 +94,9 @@ func TestAnUnreadablePayloadFailsEveryTestAndHarmsNothing(t *testing.T) {
 
 func TestAMalformedWhereIsRefusedWithAnExample(t *testing.T) {
 	s := newStation(t, testbed.Start(t, "").Address, "gw")
-	for _, test := range []string{`{"n":{"less":5}}`, `{"n":{"lt":"five"}}`, `{"n":[1,2]}`, `{"n":{"in":3}}`, `{"a..b":1}`, `"n=1"`} {
+	for _, test := range []string{
+		`{"n":{"less":5}}`, `{"n":{"lt":"five"}}`, `{"n":[1,2]}`, `{"n":{"in":3}}`, `{"a..b":1}`, `"n=1"`,
+	} {
 		s.ask(`"message_class":"probe","where":` + test)
 		if r := s.ExpectRejected("bad_request"); !strings.Contains(r.Error.Message, "as in ") {
 			t.Errorf("%s: %s", test, r.Error.Message)
@@ -105,7 +109,8 @@ func TestAnyOfNamesTheConditionThatWasMet(t *testing.T) {
 	const request = `"any_of":[{"name":"jam","message_class":"press","where":{".":"jam"}},{"message_class":"press"}]`
 	s.ask(request)
 	s.Publish("press/2", "jam")
-	s.expectText(t, `{"status":"matched","condition":"jam","value":["jam"],"message_class":["press.2"],"topic":"press/2"}`)
+	s.expectText(t, `{"status":"matched","condition":"jam",`+
+		`"value":["jam"],"message_class":["press.2"],"topic":"press/2"}`)
 	s.ask(request)
 	s.Publish("press", "idle")
 	s.expectText(t, `{"status":"matched","condition":"1","value":["idle"],"message_class":["press"],"topic":"press"}`)
@@ -155,7 +160,8 @@ func TestARetainedPublishThatRacesTheRequestIsSeenOnce(t *testing.T) {
 	stored := 0
 	for try := range 5000 {
 		// A follow would show the message twice, if it were seen twice.
-		request := s.Packet(s.request("wait", fmt.Sprintf(`"id":"w","message_class":"valve","where":{".":%d},"retained":true,"follow":true`, try)))
+		request := s.Packet(s.request("wait", fmt.Sprintf(`"id":"w","message_class":"valve",`+
+			`"where":{".":%d},"retained":true,"follow":true`, try)))
 		message := device.Packet(mqtt.Message{Topic: "valve", Payload: fmt.Sprint(try), QoS: 1, Retain: true})
 		if try%2 == 0 {
 			s.Send(request)
@@ -191,7 +197,8 @@ func TestGrantsApplyToEveryConditionAndToStoredMessages(t *testing.T) {
 	plant.retain("archive/door", "open")
 	requests := []string{
 		`"id":"stored","message_class":"*.door","retained":true`,
-		`"id":"any","any_of":[{"message_class":"*.door","where":{".":"open"},"retained":true},{"message_class":"lobby.door"}]`,
+		`"id":"any","any_of":[{"message_class":"*.door","where":{".":"open"},` +
+			`"retained":true},{"message_class":"lobby.door"}]`,
 		`"id":"all","all_of":[{"message_class":"*.door","retained":true},{"message_class":"*"}]`,
 		`"id":"follow","message_class":"*.door","follow":true,"retained":true`,
 	}

@@ -54,12 +54,15 @@ func (c *crashRun) publish(from *mqtt.Client, w *crashWait, m *crashMessage) err
 }
 
 // load arms waits, and has publishers race to end them, until the service dies.
-func (c *crashRun) load(s station, owner string, publishers []*mqtt.Client, armed chan<- struct{}) (waits []*crashWait) {
+func (c *crashRun) load(
+	s station, owner string, publishers []*mqtt.Client, armed chan<- struct{},
+) (waits []*crashWait) {
 	for n := 0; ; n++ {
 		w := &crashWait{id: fmt.Sprint(owner, "-", n), owner: owner}
 		w.fields = fmt.Sprintf(`"id":%q,"durable":true,"message_class":%[1]q`, w.id)
 		if n%3 == 1 { // the value is then kept as progress
-			w.fields = fmt.Sprintf(`"id":%q,"durable":true,"all_of":[{"message_class":%[1]q},{"message_class":"last"}]`, w.id)
+			w.fields = fmt.Sprintf(`"id":%q,"durable":true,`+
+				`"all_of":[{"message_class":%[1]q},{"message_class":"last"}]`, w.id)
 		}
 		if _, err := publishers[0].TryPublish(mqtt.Message{Topic: w.id, Payload: "too early", QoS: 1}); err != nil {
 			break
@@ -81,7 +84,9 @@ func (c *crashRun) load(s station, owner string, publishers []*mqtt.Client, arme
 		racing.Wait()
 	}
 	for r, err := s.TryReply(); err == nil; r, err = s.TryReply() {
-		if i := slices.IndexFunc(waits, func(w *crashWait) bool { return w.id == r.ID }); i < 0 || waits[i].value != "" {
+		if i := slices.IndexFunc(waits, func(w *crashWait) bool {
+			return w.id == r.ID
+		}); i < 0 || waits[i].value != "" {
 			c.t.Errorf("an outcome of no wait, or a second one: %+v", r)
 		} else {
 			c.judge(waits[i], r)
@@ -100,7 +105,9 @@ func (c *crashRun) judge(w *crashWait, r mqtt.Reply) {
 	switch {
 	case r.ID != w.id || r.Status != "matched" || i < 0:
 		c.t.Errorf("wait %s ended in %+v", w.id, r)
-	case slices.ContainsFunc(w.messages, func(m *crashMessage) bool { return m.acked != 0 && m.acked < w.messages[i].sent }):
+	case slices.ContainsFunc(w.messages, func(m *crashMessage) bool {
+		return m.acked != 0 && m.acked < w.messages[i].sent
+	}):
 		c.t.Errorf("wait %s got message %s, though an earlier one had been acknowledged", w.id, r.Value)
 	case w.value != "" && w.value != r.Value[0]:
 		c.t.Errorf("wait %s ended in %s, and later in %s", w.id, w.value, r.Value)
@@ -129,7 +136,9 @@ func (c *crashRun) collect(address string, waits []*crashWait) {
 }
 
 func TestEveryAcknowledgedWaitSurvivesAHundredKills(t *testing.T) {
-	dir, random, c := t.TempDir(), rand.New(rand.NewPCG(9, 100)), &crashRun{t: t}
+	dir := t.TempDir()
+	random := rand.New(rand.NewPCG(9, 100))
+	c := &crashRun{t: t}
 	var all []*crashWait
 	for kill, collected := 0, 0; kill < 100 && !t.Failed(); kill++ {
 		if kill%10 == 0 { // these come on top, during start-up
@@ -147,7 +156,9 @@ func TestEveryAcknowledgedWaitSurvivesAHundredKills(t *testing.T) {
 		const workers = 4
 		for worker := range workers {
 			owner := fmt.Sprint("w", kill, "-", worker)
-			s, publishers := newStation(t, server.Address, owner), []*mqtt.Client{mqtt.Dial(t, server.Address, mqtt.Options{}), mqtt.Dial(t, server.Address, mqtt.Options{})}
+			s, publishers := newStation(t, server.Address, owner), []*mqtt.Client{
+				mqtt.Dial(t, server.Address, mqtt.Options{}), mqtt.Dial(t, server.Address, mqtt.Options{}),
+			}
 			clients = append(append(clients, s.Client), publishers...)
 			go func() { results <- c.load(s, owner, publishers, armed) }()
 		}

@@ -73,7 +73,8 @@ func TestAFullDiskRefusesOnlyWhatDoesNotFit(t *testing.T) {
 		s.ask(durably(id) + strings.Repeat(" ", 2000))
 		if r := s.Reply(); r.Status == "armed" {
 			armed = append(armed, id)
-		} else if message := r.Error.Message; !strings.Contains(message, "data_dir cannot be written (file too large)") || armed == nil {
+		} else if message := r.Error.Message; !strings.Contains(message,
+			"data_dir cannot be written (file too large)") || armed == nil {
 			t.Fatalf("after %d waits: %s", len(armed), message)
 		} else {
 			break

@@ -114,7 +114,8 @@ func TestDurableWaitsResumeAfterARestartWithAGap(t *testing.T) {
 	s = newStation(t, startOn(t, dir, "limits: {max_conditions: 1}").Address, "gw") // a promise outlasts the limits
 	s.Publish("left", "again")
 	s.Publish("right", "2")
-	const want = `{"id":"both","status":"matched","matches":[{"condition":"0","value":["<a&b>"],"message_class":["left"],"topic":"left"},` +
+	const want = `{"id":"both","status":"matched","matches":[{"condition":"0",` +
+		`"value":["<a&b>"],"message_class":["left"],"topic":"left"},` +
 		`{"condition":"1","value":["2"],"message_class":["right"],"topic":"right"}],"gap":true}`
 	if m := s.Next(); m.Payload != want || m.Properties.Text(mqtt.CorrelationData) != "token" {
 		t.Errorf("got %+v", m)
@@ -225,14 +226,21 @@ func TestRetainedMessagesOutlastARestart(t *testing.T) {
 	dir := t.TempDir()
 	b := startOn(t, dir, "")
 	s := newStation(t, b.Address, "gw")
-	s.PublishMessage(mqtt.Message{Topic: "cam/1", Payload: "\xff\x00", QoS: 1, Retain: true, Properties: mqtt.Properties{mqtt.ContentType: mqtt.String("image/jpeg")}})
+	s.PublishMessage(mqtt.Message{
+		Topic:      "cam/1",
+		Payload:    "\xff\x00",
+		QoS:        1,
+		Retain:     true,
+		Properties: mqtt.Properties{mqtt.ContentType: mqtt.String("image/jpeg")},
+	})
 	s.retain("cam/2", "soon cleared")
 	s.retain("cam/2", "")
 	b.Stop()
 
 	s = newStation(t, startOn(t, dir, "").Address, "gw")
 	s.Subscribe("cam/#", 1)
-	if m := s.Next(); m.Payload != "\xff\x00" || !m.Retain || m.QoS != 1 || m.Properties.Text(mqtt.ContentType) != "image/jpeg" {
+	if m := s.Next(); m.Payload != "\xff\x00" || !m.Retain || m.QoS != 1 ||
+		m.Properties.Text(mqtt.ContentType) != "image/jpeg" {
 		t.Errorf("got %+v", m)
 	}
 	s.ask(durably("cam") + `,"retained":true`)
@@ -254,7 +262,8 @@ func TestServeStopsOnAFileThatItMustNotTouch(t *testing.T) {
 	}
 }
 
-const durablyOnline = `"id":"g","message_class":"gw/status","where":{".":"online"},"retained":true,"durable":true,"ack":true`
+const durablyOnline = `"id":"g","message_class":"gw/status",` +
+	`"where":{".":"online"},"retained":true,"durable":true,"ack":true`
 
 func TestACrashBringsBackNoRetainedValueThatWasReplacedBeforeArming(t *testing.T) {
 	dir := t.TempDir()

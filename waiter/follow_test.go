@@ -41,7 +41,8 @@ func readFollow(t *testing.T, s station) (matches int, outcome string) {
 		matches++
 		next[r.Topic]++
 		if r.Seq != matches || r.Value[0] != strconv.Itoa(next[r.Topic]) {
-			t.Fatalf("reply %d has seq %d and message %s of %s, want message %d", matches, r.Seq, r.Value[0], r.Topic, next[r.Topic])
+			t.Fatalf("reply %d has seq %d and message %s of %s, want message %d",
+				matches, r.Seq, r.Value[0], r.Topic, next[r.Topic])
 		}
 	}
 }
@@ -133,7 +134,9 @@ func TestAFollowEndsRatherThanSkipAMatchThatNobodyHears(t *testing.T) {
 func TestAFollowOfAnyOfNamesEachMatchUntilItsTimeout(t *testing.T) {
 	s := newStation(t, testbed.Start(t, "").Address, "gw")
 	s.retain("gate", "up")
-	s.ask(`"any_of":[{"message_class":"lamp"},{"name":"gate","message_class":"gate","retained":true}],"follow":true,"timeout":"5ms"`)
-	s.expectText(t, `{"status":"matched","seq":1,"condition":"gate","value":["up"],"message_class":["gate"],"topic":"gate","retained":true}`)
+	s.ask(`"any_of":[{"message_class":"lamp"},{"name":"gate",` +
+		`"message_class":"gate","retained":true}],"follow":true,"timeout":"5ms"`)
+	s.expectText(t, `{"status":"matched","seq":1,"condition":"gate",`+
+		`"value":["up"],"message_class":["gate"],"topic":"gate","retained":true}`)
 	s.expectText(t, `{"status":"timeout"}`)
 }

@@ -26,7 +26,8 @@ func BenchmarkSubstrings(b *testing.B) {
 			s, m := newSink(b), plain("log", `{"line":"12:00:07 dock 4: order 1234a shipped"}`)
 			armMany(b, s.Waiter, waits, fields)
 			client := s.NewClient("", "gw")
-			request := fmt.Appendf(nil, `{%s,"reply_to":"attesa/reply/gw"}`, strings.Replace(fields, "NUMBER", "1234a", 1))
+			request := fmt.Appendf(nil, `{%s,"reply_to":"attesa/reply/gw"}`,
+				strings.Replace(fields, "NUMBER", "1234a", 1))
 			for b.Loop() {
 				s.Handle(client, link.Request{Op: wire.OpWait, Payload: request})
 				if s.Offer(m).Matched != 1 {
@@ -46,7 +47,8 @@ func BenchmarkLongList(b *testing.B) {
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			s, m := newSink(b), plain("big", c.payload)
-			armMany(b, s.Waiter, 1, fmt.Sprintf(`"message_class":"big","where":{%q:{"in":[%s]}}`, c.path, joined(9_000, "-1NUMBER")))
+			armMany(b, s.Waiter, 1, fmt.Sprintf(`"message_class":"big","where":{%q:{"in":[%s]}}`,
+				c.path, joined(9_000, "-1NUMBER")))
 			b.SetBytes(int64(len(c.payload)))
 			for b.Loop() {
 				if s.Offer(m).Matched > 0 {

@@ -25,7 +25,11 @@ func Example() {
 	capabilities.TopicAliasMaximum = 0
 	capabilities.MaximumMessageExpiryInterval = 0
 	capabilities.Compatibilities.NoInheritedPropertiesOnAck = true
-	server := mqtt.New(&mqtt.Options{Capabilities: capabilities, InlineClient: true, Logger: slog.New(slog.DiscardHandler)})
+	server := mqtt.New(&mqtt.Options{
+		Capabilities: capabilities,
+		InlineClient: true,
+		Logger:       slog.New(slog.DiscardHandler),
+	})
 	tcp := listeners.NewTCP(listeners.Config{ID: "tcp", Address: "127.0.0.1:0"})
 	must(server.AddHook(new(auth.AllowHook), nil))
 	must(server.AddHook(mochihook.New(server), nil))

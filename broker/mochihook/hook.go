@@ -81,7 +81,8 @@ func configOf(options any) (*config.Config, error) {
 	case cfg == nil:
 		return config.Load("", config.Overrides{})
 	case len(cfg.Users) > 0 || cfg.DataDir != "" || cfg.Upstream != nil || cfg.HTTP != nil || len(cfg.Bridges) > 0:
-		return nil, errors.New("users, data_dir, upstream, http and bridges need a service of their own; use package broker")
+		return nil, errors.New("users, data_dir, upstream, http and bridges need a service of their own; " +
+			"use package broker")
 	}
 	return cfg, nil
 }

@@ -124,9 +124,12 @@ func TestAReaderThatFallsBehindIsToldAndOneThatStallsIsDisconnected(t *testing.T
 func TestAReplyHasItsCorrelationDataAndFitsItsReader(t *testing.T) {
 	m := testbed.StartMochi(t, "")
 	me := join(m, mqtt.Options{Version: 5, Properties: mqtt.Properties{mqtt.MaximumPacketSize: mqtt.Uint32(120)}})
-	me.PublishMessage(mqtt.Message{Topic: "attesa/wait", Payload: `{"message_class":"big"}`, QoS: 1, Properties: mqtt.Properties{
-		mqtt.ResponseTopic: mqtt.String(replyTopic), mqtt.CorrelationData: mqtt.String("\x00\x01"),
-	}})
+	me.PublishMessage(mqtt.Message{Topic: "attesa/wait",
+		Payload: `{"message_class":"big"}`,
+		QoS:     1,
+		Properties: mqtt.Properties{
+			mqtt.ResponseTopic: mqtt.String(replyTopic), mqtt.CorrelationData: mqtt.String("\x00\x01"),
+		}})
 	m.Dial(mqtt.Options{}).Publish("big", strings.Repeat("x", 1000))
 	reply := me.Next()
 	equal(t, "reply", reply.Payload, `{"status":"matched","truncated":true}`)
@@ -140,7 +143,8 @@ func TestOnlyRequestsMayBePublishedUnderThePrefixAndTheyGoNoFurther(t *testing.T
 	onlooker.Subscribe("attesa/wait", 0)
 	for qos := byte(1); qos <= 2; qos++ {
 		equal(t, "a forged reply", v5.PublishMessage(mqtt.Message{Topic: replyTopic, QoS: qos}).Code, 0x87)
-		equal(t, "a request with no reply topic", v5.PublishMessage(mqtt.Message{Topic: "attesa/wait", Payload: "{}", QoS: qos, Retain: true}).Code, 0x83)
+		equal(t, "a request with no reply topic",
+			v5.PublishMessage(mqtt.Message{Topic: "attesa/wait", Payload: "{}", QoS: qos, Retain: true}).Code, 0x83)
 	}
 	v4 := m.Dial(mqtt.Options{})
 	v4.Publish("attesa/wait", "{}")
@@ -190,7 +194,11 @@ func TestAWillIsAMessage(t *testing.T) {
 	me := join(m, mqtt.Options{})
 	for _, delay := range []uint32{0, 1} {
 		me.wait(`"message_class":"gone"`)
-		will := &mqtt.Message{Topic: "gone", Payload: fmt.Sprint(delay), Properties: mqtt.Properties{mqtt.WillDelay: mqtt.Uint32(delay)}}
+		will := &mqtt.Message{
+			Topic:      "gone",
+			Payload:    fmt.Sprint(delay),
+			Properties: mqtt.Properties{mqtt.WillDelay: mqtt.Uint32(delay)},
+		}
 		m.Dial(mqtt.Options{Version: 5, ClientID: will.Payload, Persistent: true, Will: will}).Close()
 		me.Expect("matched", will.Payload)
 	}
@@ -248,7 +256,10 @@ func TestStopInterruptsTheWaitsAndLeavesTheServerRunning(t *testing.T) {
 }
 
 func TestWhatTheHookCannotDoIsRefused(t *testing.T) {
-	for says, options := range map[string]any{"data_dir": testbed.Config(t, "data_dir: "+t.TempDir()), "not a string": "prefix: x"} {
+	for says, options := range map[string]any{
+		"data_dir":     testbed.Config(t, "data_dir: "+t.TempDir()),
+		"not a string": "prefix: x",
+	} {
 		server := mochi.New(&mochi.Options{Logger: slog.New(slog.DiscardHandler)})
 		if err := server.AddHook(mochihook.New(server), options); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want an error that says %q", err, says)

@@ -56,7 +56,12 @@ func (c connection) askedFor(conditions []wire.Condition, all map[string]packets
 
 // status returns the retained message by which clients know of the waiter.
 func (h *host) status(status string) packets.Packet {
-	payload, _ := json.Marshal(wire.Presence{Status: status, Instance: h.instance, Mode: wire.Embedded, Revision: wire.Revision}) // strings always marshal
+	payload, _ := json.Marshal(wire.Presence{
+		Status:   status,
+		Instance: h.instance,
+		Mode:     wire.Embedded,
+		Revision: wire.Revision,
+	}) // strings always marshal
 	return packets.Packet{
 		FixedHeader: packets.FixedHeader{Type: packets.Publish, Qos: 1, Retain: true},
 		TopicName:   h.prefix.StatusTopic(), Payload: payload, Created: time.Now().Unix(),

@@ -38,9 +38,13 @@ func TestTheShippedFilesKeepUsersApart(t *testing.T) {
 		one.ExpectRejected("not_authorized")
 	})
 	t.Run("only an admin cancels another's wait", func(t *testing.T) {
-		one, two, operator := as(t, "line1"), as(t, "line2"), as(t, "operator")
+		one := as(t, "line1")
+		two := as(t, "line2")
+		operator := as(t, "operator")
 		two.arm(`"id":"w","message_class":"plant.line2"`)
-		for _, topic := range []string{"attesa/cancel", "attesa/cancel/line1", "attesa/cancel/line2", "attesa/cancel/operator", two.replyTo} {
+		for _, topic := range []string{
+			"attesa/cancel", "attesa/cancel/line1", "attesa/cancel/line2", "attesa/cancel/operator", two.replyTo,
+		} {
 			one.Publish(topic, `{"id":"w","reply_to":"`+two.replyTo+`"}`)
 		}
 		one.ask("cancel", `"id":"w","target":%q`, two.replyTo)
@@ -54,9 +58,11 @@ func TestTheShippedFilesKeepUsersApart(t *testing.T) {
 		operator := as(t, "operator")
 		operator.Subscribe("attesa/errors", 1)
 		as(t, "stranger").ask("wait", `"message_class":"plant"`)
-		equal(t, "reason", operator.ExpectRejected("not_authorized").Error.Message, `user "stranger" is not listed in users`)
+		equal(t, "reason", operator.ExpectRejected("not_authorized").Error.Message,
+			`user "stranger" is not listed in users`)
 		as(t, "attesa").Publish("attesa/wait", `{"message_class":"plant","reply_to":"`+operator.replyTo+`"}`)
-		equal(t, "reason", operator.ExpectRejected("not_authorized").Error.Message, "with users, send this request to attesa/wait/<user>")
+		equal(t, "reason", operator.ExpectRejected("not_authorized").Error.Message,
+			"with users, send this request to attesa/wait/<user>")
 	})
 	t.Run("a reload ends the waits of a user who is gone", func(t *testing.T) {
 		one := as(t, "line1")
@@ -85,7 +91,10 @@ func TestWhatAUserMayNotReceiveBringsItToNoLimit(t *testing.T) {
 		two.Publish("plant/line2", "own")
 		two.Expect("matched", "own")
 	})
-	for name, payload := range map[string]string{"stored ones that are too large": large, "too many stored ones": "small"} {
+	for name, payload := range map[string]string{
+		"stored ones that are too large": large,
+		"too many stored ones":           "small",
+	} {
 		t.Run(name, func(t *testing.T) {
 			one, two := as(t, "line1"), as(t, "line2")
 			one.retain("plant/line1/a", payload)
@@ -104,7 +113,9 @@ func TestEachUserHasItsOwnShareOfTheSubscriptions(t *testing.T) {
 	cfg := load(t, m.File("attesa.yaml"))
 	cfg.Limits.MaxSubscriptionsPerClient, cfg.Limits.MaxSubscriptions = 2, 4
 	start(t, cfg)
-	one, two, operator := join(t, m.Address, "attesa", "line1"), join(t, m.Address, "attesa", "line2"), join(t, m.Address, "attesa", "operator")
+	one := join(t, m.Address, "attesa", "line1")
+	two := join(t, m.Address, "attesa", "line2")
+	operator := join(t, m.Address, "attesa", "operator")
 	refused := func(p *peer, filter, limit string) {
 		t.Helper()
 		p.ask("wait", `"ack":true,"message_class":%q`, filter)
@@ -130,7 +141,8 @@ func TestAWaiterThatCannotHearRequestsNeverSaysOnline(t *testing.T) {
 	m := peers.StartMosquitto(t)
 	acl, err := os.ReadFile(m.File("acl"))
 	check(t, err)
-	deaf := strings.Replace(string(acl), "topic readwrite attesa/#", "topic readwrite attesa/#\ntopic deny attesa/wait/#", 1)
+	deaf := strings.Replace(string(acl), "topic readwrite attesa/#",
+		"topic readwrite attesa/#\ntopic deny attesa/wait/#", 1)
 	check(t, os.WriteFile(m.File("acl"), []byte(deaf), 0o644))
 	m.Kill()
 	m.Start(t)

@@ -31,7 +31,16 @@ func TestOneBehaviourEverywhere(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				another := func() *peer { return join(t, requesters, prefix, user) }
 				level := "t" + strconv.FormatInt(serial.Add(1), 10)
-				behaviour(stage{t, mode, another(), join(t, devices, prefix, user), root + "." + level, root + "/" + level, prefix, another})
+				behaviour(stage{
+					t,
+					mode,
+					another(),
+					join(t, devices, prefix, user),
+					root + "." + level,
+					root + "/" + level,
+					prefix,
+					another,
+				})
 			})
 		}
 	}
@@ -175,7 +184,11 @@ var behaviours = map[string]func(stage){
 	"a follow gets every message in order": func(s stage) {
 		s.me.arm(`"id":"f","follow":true,"message_class":%q`, s.class)
 		for i := range 200 {
-			s.device.Send(s.device.Packet(mqtt.Message{Topic: s.tree + "/" + strconv.Itoa(i%4/2), Payload: strconv.Itoa(i / 2), QoS: 1}))
+			s.device.Send(s.device.Packet(mqtt.Message{
+				Topic:   s.tree + "/" + strconv.Itoa(i%4/2),
+				Payload: strconv.Itoa(i / 2),
+				QoS:     1,
+			}))
 		}
 		for i := range 200 {
 			equal(s, "seq", s.me.Expect("matched", strconv.Itoa(i/2)).Seq, i+1)
@@ -183,7 +196,8 @@ var behaviours = map[string]func(stage){
 		s.me.cancel("f")
 	},
 	"from and for see the messages that fail where": func(s stage) {
-		s.me.arm(`"message_class":%q,"from":{"w":{"gt":100}},"where":{"w":{"lt":5}},"for":"50ms","select":["n"]`, s.class)
+		s.me.arm(`"message_class":%q,"from":{"w":{"gt":100}},"where":{"w":{"lt":5}},"for":"50ms","select":["n"]`,
+			s.class)
 		s.settled(mqtt.Message{Topic: s.tree + "/idle", Payload: `{"w":1,"n":"never ran"}`, QoS: 1})
 		s.device.Publish(s.tree+"/washer", `{"w":900}`)
 		s.device.Publish(s.tree+"/washer", `{"w":1,"n":"done"}`)

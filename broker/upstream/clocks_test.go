@@ -61,7 +61,8 @@ func TestForAndTogetherForgetWhatTheySawBeforeADrop(t *testing.T) {
 	t.Parallel()
 	l := startLinked(t, "", "data_dir: "+t.TempDir())
 	l.me.arm(`"id":"for","durable":true,"message_class":"door","where":{".":"open"},"for":"2s"`)
-	l.me.arm(`"id":"together","durable":true,"together":true,"all_of":[{"message_class":"door","where":{".":"open"}},{"message_class":"fan"}]`)
+	l.me.arm(`"id":"together","durable":true,"together":true,` +
+		`"all_of":[{"message_class":"door","where":{".":"open"}},{"message_class":"fan"}]`)
 	l.device.Publish("door", "open")
 	l.holdFor(t, 2.5, func() {
 		l.device.burst("door/noise", 1200, 0, 1)

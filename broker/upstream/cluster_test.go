@@ -50,7 +50,8 @@ func BenchmarkClusterOrder(b *testing.B) {
 			cfg := load(b, c.File("north.yaml"))
 			cfg.Upstream.QoS = qos
 			start(b, cfg)
-			me, device := join(b, c.Nodes[1].Address, "attesa-north", ""), join(b, c.Nodes[2].Address, "attesa-north", "")
+			me := join(b, c.Nodes[1].Address, "attesa-north", "")
+			device := join(b, c.Nodes[2].Address, "attesa-north", "")
 			stale, overtaken := 0, 0
 			for b.Loop() {
 				device.Publish("north/a", "before")

@@ -52,7 +52,8 @@ func TestKillingMosquittoOrTheWaiterEndsEveryWait(t *testing.T) {
 	as := func(args ...string) []string {
 		return append(args, "--broker", m.Address, "--username", "line1", "--password-file", m.File("password"))
 	}
-	expectExit(t, attesa(t, as("wait", "plant.line1", "--connect-timeout", "1s")...), exitInterrupted, "no waiter is running")
+	expectExit(t, attesa(t, as("wait", "plant.line1", "--connect-timeout", "1s")...),
+		exitInterrupted, "no waiter is running")
 	waiter := serve(t, flags...)
 	durable := waiting(t, as("plant.line1.done", "--durable", "--id", "d", "--json", "--connect-timeout", "1m")...)
 
@@ -83,7 +84,9 @@ func TestKillingTheWaiterOrItsNodeEndsEveryWait(t *testing.T) {
 	c := peers.StartCluster(t)
 	waiter := serve(t, "--config", c.File("north.yaml"))
 	on := func(node int) []string {
-		return []string{"north.a", "--prefix", "attesa-north", "--broker", c.Nodes[node].Address, "--connect-timeout", "1m"}
+		return []string{
+			"north.a", "--prefix", "attesa-north", "--broker", c.Nodes[node].Address, "--connect-timeout", "1m",
+		}
 	}
 	first := waiting(t, on(1)...)
 	waiter.Kill()
@@ -113,7 +116,8 @@ func TestKillingTheWaiterOrItsNodeEndsEveryWait(t *testing.T) {
 			return false
 		}
 		raw.PublishMessage(mqtt.Message{Topic: "north/a", Payload: "x"})
-		if reply, err = wait.Next(t.Context()); errors.Is(err, client.ErrInterrupted) {
+		reply, err = wait.Next(t.Context())
+		if errors.Is(err, client.ErrInterrupted) {
 			return false
 		}
 		check(t, err)

@@ -147,7 +147,9 @@ func (s *session) lose(sign string, inReplay bool) {
 	if l.serving && !l.dropping {
 		l.dropping = true
 		s.stats.UpstreamGaps.Add(1)
-		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, and durable ones will report a gap. On Mosquitto, raise max_queued_messages, and upstream.max_queued_messages with it", "sign", sign)
+		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, "+
+			"and durable ones will report a gap. On Mosquitto, raise max_queued_messages, "+
+			"and upstream.max_queued_messages with it", "sign", sign)
 		s.Mark(s.resumeAfterLoss)
 		s.renewInstance()
 	}
@@ -179,7 +181,8 @@ func (s *session) replayEndangeredWaits() (endangered bool) {
 		return true
 	}
 	if s.trees.Pin(joined) {
-		s.log.Warn("a tree has more retained messages than the upstream broker queues; name it in upstream.subscribe, or raise Mosquitto's max_queued_messages", "filter", joined.Filter())
+		s.log.Warn("a tree has more retained messages than the upstream broker queues; "+
+			"name it in upstream.subscribe, or raise Mosquitto's max_queued_messages", "filter", joined.Filter())
 	}
 	return s.trees.ServedBefore(joined)
 }

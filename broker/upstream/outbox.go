@@ -132,7 +132,9 @@ func (o *outbox) rewind() (topic string, dropped bool) {
 	defer o.mu.Unlock()
 	if o.inFlight > 0 {
 		first := &o.letters[0]
-		topic, dropped, first.suspect = first.topic, first.suspect, true
+		topic = first.topic
+		dropped = first.suspect
+		first.suspect = true
 		if dropped {
 			o.pop()
 		}

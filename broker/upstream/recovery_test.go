@@ -23,7 +23,12 @@ func watchStatus(t *testing.T, address string) func(status string) string {
 		t.Helper()
 		var p wire.Presence
 		check(t, json.Unmarshal([]byte(c.Next().Payload), &p))
-		equal(t, "status", p, wire.Presence{Status: status, Instance: p.Instance, Mode: "upstream", Revision: p.Revision})
+		equal(t, "status", p, wire.Presence{
+			Status:   status,
+			Instance: p.Instance,
+			Mode:     "upstream",
+			Revision: p.Revision,
+		})
 		if status == "online" {
 			equal(t, "revision", p.Revision, wire.Revision)
 		}
@@ -77,7 +82,9 @@ func TestAMessageIsAcknowledgedOnlyOnceItsOutcomeIsOnDisk(t *testing.T) {
 	start(t, at(t, gate.address, "data_dir: "+dataDir))
 	me, onDisk := join(t, m.Address, "attesa", ""), make(chan bool, 1)
 	const value = "what the outcome holds"
-	testbed.Eventually(t, "the waiter has acknowledged its mark and its status", func() bool { return gate.pubacks.Load() == 2 })
+	testbed.Eventually(t, "the waiter has acknowledged its mark and its status", func() bool {
+		return gate.pubacks.Load() == 2
+	})
 	look := func() {
 		files, _ := filepath.Glob(filepath.Join(dataDir, "*"))
 		onDisk <- slices.ContainsFunc(files, func(name string) bool {
@@ -131,7 +138,8 @@ func TestAReplyThatTheBrokerHangsUpOnIsGivenUp(t *testing.T) {
 func TestStoppingInterruptsWaitsAndStoredOnesResume(t *testing.T) {
 	dataDir := "data_dir: " + t.TempDir()
 	m, s, me := openMosquitto(t, dataDir)
-	const live, stored = `"id":"live","durable":true,"message_class":"a"`, `"id":"stored","durable":true,"retained":true,"message_class":"b"`
+	const live, stored = `"id":"live","durable":true,"message_class":"a"`, `"id":"stored",` +
+		`"durable":true,"retained":true,"message_class":"b"`
 	me.arm(live)
 	me.arm(stored)
 	me.arm(`"message_class":"c"`)

@@ -70,7 +70,9 @@ func TestOfTwoWaitersThatStartTogetherOneServes(t *testing.T) {
 			other := at(t, m.Address, "")
 			other.Upstream.ClientID = secondID
 			a, b := launch(t, at(t, m.Address, "")), launch(t, other)
-			testbed.Eventually(t, "one stands by", func() bool { return strings.Contains(a.log.String()+b.log.String(), standsBy) })
+			testbed.Eventually(t, "one stands by", func() bool {
+				return strings.Contains(a.log.String()+b.log.String(), standsBy)
+			})
 			me := join(t, m.Address, "attesa", "")
 			me.arm(`"id":"once","message_class":"a"`)
 			me.cancel("once")

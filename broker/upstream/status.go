@@ -29,7 +29,12 @@ func (s *session) instance() string {
 }
 
 func (s *session) status(status string) []byte {
-	payload, _ := json.Marshal(wire.Presence{Status: status, Instance: s.instance(), Mode: wire.Upstream, Revision: wire.Revision}) // strings cannot fail
+	payload, _ := json.Marshal(wire.Presence{
+		Status:   status,
+		Instance: s.instance(),
+		Mode:     wire.Upstream,
+		Revision: wire.Revision,
+	}) // strings cannot fail
 	return payload
 }
 
@@ -69,7 +74,8 @@ func (s *session) hearStatus(payload []byte) {
 	p, rival := s.rivals.ReadStatus(payload)
 	if rival {
 		s.rivals.Note(p.Instance)
-		s.log.Error("another waiter went online on this prefix; one of the two will stand by", "prefix", s.prefix, "instance", p.Instance)
+		s.log.Error("another waiter went online on this prefix; one of the two will stand by",
+			"prefix", s.prefix, "instance", p.Instance)
 	}
 	if rival && p.Instance < s.id {
 		s.Fail(standby.ErrRival)

@@ -57,7 +57,8 @@ func (s *session) awaitJoin(t *subscriptions.Tree, filters []string, token mqttc
 		s.release(filters)
 		s.stats.Refusals[stats.Subscription].Add(1)
 		s.log.Warn("the upstream broker refused a subscription", "filter", filter)
-		s.joined(t, wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q", filter))
+		s.joined(t, wire.Errorf(wire.NotAuthorized, "the upstream broker refused the waiter a subscription to %q",
+			filter))
 	}
 }
 

@@ -42,7 +42,9 @@ func TestTheShippedMosquittoLosesNothingOfABurst(t *testing.T) {
 // followThroughHandovers widens and narrows the subscription of a follow, under traffic.
 func followThroughHandovers(t *testing.T, address, prefix, filter string) {
 	const handovers, burst = 20, 30
-	follower, device, widener := join(t, address, prefix, ""), join(t, address, prefix, ""), join(t, address, prefix, "")
+	follower := join(t, address, prefix, "")
+	device := join(t, address, prefix, "")
+	widener := join(t, address, prefix, "")
 	follower.arm(`"id":"f","follow":true,"message_class":%q`, filter)
 	sent, got := 0, 0
 	flow := func() {
@@ -168,7 +170,8 @@ func TestArmedFollowsTheSubackWhichHoldsUpNobodyElse(t *testing.T) {
 
 func TestSubscriptionsAreLimitedExceptInPermanentTrees(t *testing.T) {
 	m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
-	start(t, testbed.Config(t, "upstream: {url: tcp://"+m.Address+", subscribe: [fleet]}\nlimits: {max_subscriptions_per_client: 2}"))
+	start(t, testbed.Config(t, "upstream: {url: tcp://"+m.Address+", subscribe: [fleet]}\n"+
+		"limits: {max_subscriptions_per_client: 2}"))
 	me := join(t, m.Address, "attesa", "")
 	for i, filter := range []string{"a", "b", "b", "fleet.1", "fleet.2"} {
 		me.arm(`"id":"%d","message_class":%q`, i, filter)

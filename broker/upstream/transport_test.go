@@ -42,7 +42,8 @@ func TestItConnectsOverTLSAndWebSocket(t *testing.T) {
 			go forward(near)
 		}
 	}()
-	ca := testbed.File(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: wss.Certificate().Raw})))
+	ca := testbed.File(t, "ca.pem",
+		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: wss.Certificate().Raw})))
 
 	for scheme, rest := range map[string]string{
 		"ws":  ws.Listener.Addr().String() + "/mqtt",
@@ -57,13 +58,15 @@ func TestItConnectsOverTLSAndWebSocket(t *testing.T) {
 			me.Expect("matched", "x")
 		})
 	}
-	launch(t, testbed.Config(t, "upstream: {url: tls://"+secure.Addr().String()+"}")).log.Await(t, "cannot go online.*certificate")
+	launch(t, testbed.Config(t, "upstream: {url: tls://"+secure.Addr().String()+"}")).log.Await(t,
+		"cannot go online.*certificate")
 }
 
 func TestTheFlagTakesSeveralNodes(t *testing.T) {
 	dead, m := peers.StartOpenMosquitto(t, ""), peers.StartOpenMosquitto(t, "")
 	dead.Kill()
-	cfg, err := config.Parse("", nil, config.Overrides{Upstream: "tcp://me:a,b@" + dead.Address + ", tcp://" + m.Address})
+	cfg, err := config.Parse("", nil,
+		config.Overrides{Upstream: "tcp://me:a,b@" + dead.Address + ", tcp://" + m.Address})
 	check(t, err)
 	equal(t, "password", cfg.Upstream.Password, "a,b")
 	start(t, cfg).log.Await(t, "msg=online upstream=tcp://"+m.Address)

@@ -21,7 +21,10 @@ func TestAReplyThatWaitedForTheBrokerIsJudgedAsItLeaves(t *testing.T) {
 			gw.arm(`"id":"w","durable":true,"message_class":"plant"`)
 			relay.Down()
 			testbed.Eventually(t, "the link is lost", func() bool { return !s.Waiter().Service("").Ready })
-			publish := link.Request{Op: wire.OpPublish, Payload: []byte(`{"message_class":"plant.secret","value":["x"]}`)}
+			publish := link.Request{
+				Op:      wire.OpPublish,
+				Payload: []byte(`{"message_class":"plant.secret","value":["x"]}`),
+			}
 			_, err := s.Waiter().Call(s.Waiter().NewClient("gw", ""), publish)
 			check(t, err)
 			equal(t, "outcomes", s.Waiter().Size().Kept, 1)

@@ -66,7 +66,9 @@ func (b *Batch) Empty() bool { return b.changes.Empty() }
 // ends when they, and all batches before them, are as safe as [Options.Sync] asks,
 // or else when b's turn has ended.
 func (s *Store) Apply(b *Batch) *Commit {
-	b.changes.Sync, b.changes.Once, b.changes.Then = b.Sync, b.Once, b.Then
+	b.changes.Sync = b.Sync
+	b.changes.Once = b.Once
+	b.changes.Then = b.Then
 	if b.AfterRetained {
 		b.changes.After = retainedSpace
 	}

@@ -35,7 +35,8 @@ func TestADiskThatIsReadOnlyFromTheStartAcknowledgesNothing(t *testing.T) {
 		t.Errorf("a new wait got %v, want the reason without the path", refusal)
 	}
 	outcome := saveWith(s, pendingWait(2), store.Batch{Then: func(error) { t.Error("an outcome was let go") }})
-	if outcome.Wait() == nil || s.Apply(&store.Batch{Once: true}).Wait() == nil || retain(s, "lamp", "on").Wait() == nil ||
+	if outcome.Wait() == nil || s.Apply(&store.Batch{Once: true}).Wait() == nil ||
+		retain(s, "lamp", "on").Wait() == nil ||
 		s.Apply(&store.Batch{}).Wait() == nil || s.Err() == nil || s.Close() == nil {
 		t.Error("the outcome, all that follows it, Err and Close must fail")
 	}
@@ -70,7 +71,8 @@ func TestWhatAFailingDiskDidNotTakeIsKeptAndWrittenLater(t *testing.T) {
 					}
 					pass(2 * time.Second)
 					if s.Err() == nil || refusal == nil || told {
-						t.Fatalf("Err is %v, a new wait got %v, and a held write was let go: %t", s.Err(), refusal, told)
+						t.Fatalf("Err is %v, a new wait got %v, and a held write was let go: %t",
+							s.Err(), refusal, told)
 					}
 					d.SetHook(nil)
 					pass(time.Second)

@@ -46,7 +46,12 @@ func format1Dir(t *testing.T, retainedSize int) (dir string, want store.Contents
 	for n := range 60 {
 		w := pendingWait(n)
 		want.Waits = append(want.Waits, w)
-		records["waits"][w.ReplyTo+"\x00"+w.ID] = map[string]any{"reply_to": w.ReplyTo, "id": w.ID, "request": w.Request, "since_ns": w.Since}
+		records["waits"][w.ReplyTo+"\x00"+w.ID] = map[string]any{
+			"reply_to": w.ReplyTo,
+			"id":       w.ID,
+			"request":  w.Request,
+			"since_ns": w.Since,
+		}
 	}
 	for n := range 3 {
 		m := &store.Retained{Topic: fmt.Sprint("camera", n), Payload: make([]byte, retainedSize), QoS: 1}
@@ -62,7 +67,8 @@ func format1Dir(t *testing.T, retainedSize int) (dir string, want store.Contents
 			for key, record := range records[name] {
 				text, err := json.Marshal(record)
 				check(t, err)
-				check(t, bucket.Put(format1Key(key), append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(text)), text...)))
+				check(t, bucket.Put(format1Key(key),
+					append(binary.BigEndian.AppendUint32(nil, crc32.ChecksumIEEE(text)), text...)))
 			}
 			check(t, bucket.SetSequence(uint64(len(records[name]))))
 		}
@@ -113,8 +119,10 @@ func TestFormat1IsServedFromAFullDiskAndMigratesWhenThereIsRoom(t *testing.T) {
 		before, d := filesIn(t, dir), disk.Under(t, dir)
 		d.SetCapacity(sizeOf(t, dir) + 5<<20)
 		s, got := open(t, dir, always)
-		if !sameRecords(got, want) || fmt.Sprint(s.Err()) != syscall.ENOSPC.Error() || !maps.Equal(before, filesIn(t, dir)) {
-			t.Errorf("%d waits, the error %v and the files %v", len(got.Waits), s.Err(), slices.Collect(maps.Keys(filesIn(t, dir))))
+		if !sameRecords(got, want) || fmt.Sprint(s.Err()) != syscall.ENOSPC.Error() ||
+			!maps.Equal(before, filesIn(t, dir)) {
+			t.Errorf("%d waits, the error %v and the files %v",
+				len(got.Waits), s.Err(), slices.Collect(maps.Keys(filesIn(t, dir))))
 		}
 		if apply(s, func(b *store.Batch) { b.Retain("camera0", nil) }).Wait() == nil {
 			t.Error("a change was acknowledged")
@@ -143,7 +151,9 @@ func TestADamagedFileOfFormat1IsRefusedAndLeftAlone(t *testing.T) {
 		"a record missing": editBolt(t, with(good), func(tx *bolt.Tx) error {
 			return tx.Bucket([]byte("waits")).Delete(format1Key("attesa/reply/gw\x00job-3"))
 		}),
-		"another program's": editBolt(t, with(good), func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte("meta")) }),
+		"another program's": editBolt(t, with(good), func(tx *bolt.Tx) error {
+			return tx.DeleteBucket([]byte("meta"))
+		}),
 	} {
 		t.Run(name, func(t *testing.T) { requireDamaged(t, dir, marker) })
 	}
@@ -168,7 +178,8 @@ func TestAFlippedBitInFormat1IsRefusedOrChangesNoRecord(t *testing.T) {
 		case errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrNewer):
 			refused++
 		case err != nil || !sameRecords(got, want):
-			t.Fatalf("with byte %d changed: %d waits, %d retained messages, error %v", at, len(got.Waits), len(got.Retained), err)
+			t.Fatalf("with byte %d changed: %d waits, %d retained messages, error %v",
+				at, len(got.Waits), len(got.Retained), err)
 		default:
 			_ = s.Close() // it cannot write
 		}

@@ -35,13 +35,15 @@ func readMarker(path string) (version int, contents Contents, err error) {
 	if err != nil {
 		return 0, Contents{}, err
 	}
-	if version = versionOf(start); version == 0 {
+	version = versionOf(start)
+	if version == 0 {
 		version, contents, err = readFormat1(path)
 	} else if !bytes.Equal(start, markerOf(version)) {
 		err = log.Damaged(path, "it is not as it was written")
 	}
 	if version > formatVersion {
-		err = fmt.Errorf("%s %w (its format is %d; this version reads up to %d)", path, ErrNewer, version, formatVersion)
+		err = fmt.Errorf("%s %w (its format is %d; this version reads up to %d)",
+			path, ErrNewer, version, formatVersion)
 	}
 	return version, contents, err
 }

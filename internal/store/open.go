@@ -16,7 +16,8 @@ import (
 var (
 	ErrLocked  = log.ErrLocked
 	ErrDamaged = log.ErrDamaged
-	ErrNewer   = errors.New("was written by a newer attesa, and was left untouched; upgrade, or choose another data_dir")
+	ErrNewer   = errors.New("was written by a newer attesa, and was left untouched; " +
+		"upgrade, or choose another data_dir")
 )
 
 // Options say how a store is kept.
@@ -131,7 +132,8 @@ func (o opening) read() (Contents, error) {
 	if err != nil {
 		return Contents{}, err
 	}
-	if contents, err = decodeContents(found); err != nil {
+	contents, err = decodeContents(found)
+	if err != nil {
 		return Contents{}, log.Damaged(marker, "its log has a record that cannot be read: %v", err)
 	}
 	return contents, nil

@@ -22,7 +22,8 @@ func segment(n int) string { return fmt.Sprintf("attesa.segment.%08d", n) }
 func requireRefused(t *testing.T, dir string, o store.Options, want error, file string) {
 	t.Helper()
 	before := filesIn(t, dir)
-	if _, _, err := store.Open(dir, o); !errors.Is(err, want) || !strings.Contains(err.Error(), filepath.Join(dir, file)) {
+	if _, _, err := store.Open(dir, o); !errors.Is(err, want) ||
+		!strings.Contains(err.Error(), filepath.Join(dir, file)) {
 		t.Errorf("got %v, want the path of %s and %q", err, file, want)
 	}
 	if !maps.Equal(before, filesIn(t, dir)) {
@@ -38,7 +39,8 @@ func requireDamaged(t *testing.T, dir, file string) {
 	disk.Under(t, dir)
 	s, contents, err := store.Open(dir, store.Options{SetAside: true})
 	check(t, err)
-	if len(contents.Waits)+len(contents.Retained)+len(contents.Records)+len(contents.Queues) > 0 || !maps.Equal(before, filesIn(t, s.SetAside())) {
+	if len(contents.Waits)+len(contents.Retained)+len(contents.Records)+len(contents.Queues) > 0 ||
+		!maps.Equal(before, filesIn(t, s.SetAside())) {
 		t.Errorf("it must start empty, with the old files in %s", s.SetAside())
 	}
 	check(t, errors.Join(put(s, "fresh", "").Wait(), s.Close()))
@@ -62,13 +64,15 @@ func TestDamageInWhatWasSyncedStopsTheStartOrIsSetAside(t *testing.T) {
 		spoil  func(string) string // nil removes the file
 		blamed string
 	}{
-		"an empty marker":         {marker, func(string) string { return "" }, marker},
-		"a zeroed marker":         {marker, zeros, marker},
-		"a zeroed first segment":  {segment(1), zeros, segment(1)},
-		"an empty last segment":   {last, func(string) string { return "" }, segment(2)},
-		"a zeroed last segment":   {last, zeros, segment(2)},
-		"a last segment cut off":  {last, func(s string) string { return s[:len(s)-1] }, last},
-		"a changed letter":        {segment(2), func(s string) string { return strings.Replace(s, "xxxx", "xyxx", 1) }, segment(2)},
+		"an empty marker":        {marker, func(string) string { return "" }, marker},
+		"a zeroed marker":        {marker, zeros, marker},
+		"a zeroed first segment": {segment(1), zeros, segment(1)},
+		"an empty last segment":  {last, func(string) string { return "" }, segment(2)},
+		"a zeroed last segment":  {last, zeros, segment(2)},
+		"a last segment cut off": {last, func(s string) string { return s[:len(s)-1] }, last},
+		"a changed letter": {segment(2), func(s string) string {
+			return strings.Replace(s, "xxxx", "xyxx", 1)
+		}, segment(2)},
 		"a missing first segment": {segment(1), nil, segment(2)},
 		"a missing middle one":    {segment(2), nil, segment(1)},
 		"a missing last one":      {last, nil, segment(2)},
@@ -119,7 +123,8 @@ func TestWhatIsNoDamageIsNeverSetAside(t *testing.T) {
 	t.Run("a newer format", func(t *testing.T) {
 		dir, _ := format1Dir(t, 1)
 		editBolt(t, dir, func(tx *bolt.Tx) error {
-			return errors.Join(tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("3")), tx.DeleteBucket([]byte("waits")))
+			return errors.Join(tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("3")),
+				tx.DeleteBucket([]byte("waits")))
 		})
 		requireRefused(t, dir, lenient, store.ErrNewer, marker)
 	})
@@ -162,7 +167,8 @@ func TestMovingTheMarkerAwayStartsEmptyAndKeepsTheLog(t *testing.T) {
 	check(t, errors.Join(s.Close(), os.Remove(filepath.Join(dir, marker))))
 	before := filesIn(t, dir)
 	got := contentsOf(t, dir)
-	if aside, _ := filepath.Glob(filepath.Join(dir, "orphaned-*")); len(got.Records) > 0 || len(aside) != 1 || !maps.Equal(before, filesIn(t, aside[0])) {
+	if aside, _ := filepath.Glob(filepath.Join(dir, "orphaned-*")); len(got.Records) > 0 ||
+		len(aside) != 1 || !maps.Equal(before, filesIn(t, aside[0])) {
 		t.Errorf("got %q, and beside it %v", got.Records, aside)
 	}
 }
@@ -174,7 +180,12 @@ func TestFilesArePrivate(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new", "data")
 	for range 2 {
 		contentsOf(t, dir)
-		for name, want := range map[string]os.FileMode{".": 0o700, marker: 0o600, segment(1): 0o600, "attesa.checkpoint": 0o600} {
+		for name, want := range map[string]os.FileMode{
+			".":                 0o700,
+			marker:              0o600,
+			segment(1):          0o600,
+			"attesa.checkpoint": 0o600,
+		} {
 			info, err := os.Stat(filepath.Join(dir, name))
 			check(t, err)
 			if info.Mode().Perm() != want {

@@ -47,7 +47,8 @@ func modelOf(t testing.TB, c store.Contents) model {
 			size += int64(len(item.Message))
 		}
 		if len(items) != q.Len() || size != q.Bytes() {
-			t.Errorf("queue %d has %d entries of %d bytes, but says %d and %d", id, len(items), size, q.Len(), q.Bytes())
+			t.Errorf("queue %d has %d entries of %d bytes, but says %d and %d",
+				id, len(items), size, q.Len(), q.Bytes())
 		}
 	}
 	return m
@@ -207,7 +208,13 @@ func liveUntilCut(t *testing.T, dir string, delay time.Duration, chance *rand.Ra
 	d.SetHook(func(call disk.Call) error {
 		cutting.Lock()
 		defer cutting.Unlock()
-		switch odds := map[disk.Call]int{disk.Write: 500, disk.Sync: 100, disk.Open: 6, disk.SyncDir: 6, disk.Remove: 3}[call]; {
+		switch odds := map[disk.Call]int{
+			disk.Write:   500,
+			disk.Sync:    100,
+			disk.Open:    6,
+			disk.SyncDir: 6,
+			disk.Remove:  3,
+		}[call]; {
 		case odds == 0 || luck.IntN(odds) > 0:
 		case luck.IntN(4) == 0:
 			cuts = append(cuts, cut{atLeast: acknowledged.Load()})

@@ -79,7 +79,13 @@ func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 			from         uint64
 			count, bytes int
 			want         string
-		}{{0, 9, 99, "1mine<one> 3mine<three> 4mine<four> "}, {2, 1, 99, "3mine<three> "}, {1, 9, 12, "1mine<one> 3mine<three> "}, {4, 0, 0, "4mine<four> "}, {5, 9, 99, ""}} {
+		}{
+			{0, 9, 99, "1mine<one> 3mine<three> 4mine<four> "},
+			{2, 1, 99, "3mine<three> "},
+			{1, 9, 12, "1mine<one> 3mine<three> "},
+			{4, 0, 0, "4mine<four> "},
+			{5, 9, 99, ""},
+		} {
 			items, err := q.Read(c.from, c.count, c.bytes)
 			got := ""
 			for _, item := range items {
@@ -115,7 +121,8 @@ func TestADroppedQueueStaysEmptyAndFreesItsID(t *testing.T) {
 	enqueue(s, "late", old)
 	remove(s, old, 1)
 	apply(s, func(b *store.Batch) { b.Drop(old) })
-	if got := messagesIn(t, fresh); old.Len() != 0 || messagesIn(t, old) != nil || !slices.Equal(got, []string{"new"}) || s.QueuedBytes() != 3 {
+	if got := messagesIn(t, fresh); old.Len() != 0 || messagesIn(t, old) != nil ||
+		!slices.Equal(got, []string{"new"}) || s.QueuedBytes() != 3 {
 		t.Errorf("the new queue has %q, and all have %d bytes", got, s.QueuedBytes())
 	}
 	check(t, s.Close())
@@ -147,7 +154,8 @@ func TestOneValueInAThousandMessagesIsStoredOnce(t *testing.T) {
 				b.Append(store.Message{Head: fmt.Append(nil, n), Shared: value}, entriesFor(queues[n]))
 			}).Wait())
 		}
-		if size, queued := sizeOf(t, dir), s.QueuedBytes(); size > 6<<20 || queued > 6<<20 || queued < 5<<20 || queues[9].Bytes() != 5<<20+1 {
+		if size, queued := sizeOf(t, dir), s.QueuedBytes(); size > 6<<20 || queued > 6<<20 ||
+			queued < 5<<20 || queues[9].Bytes() != 5<<20+1 {
 			t.Errorf("the files have %d bytes, and the queues %d", size, queued)
 		}
 		remove(s, queues[0], 1) // the one that came with the value
@@ -158,7 +166,8 @@ func TestOneValueInAThousandMessagesIsStoredOnce(t *testing.T) {
 		}
 		s, contents := open(t, dir, always)
 		defer s.Close()
-		if got := messagesIn(t, contents.Queues[999]); len(contents.Queues) != 999 || !slices.Equal(got, []string{"999" + string(value)}) {
+		if got := messagesIn(t, contents.Queues[999]); len(contents.Queues) != 999 ||
+			!slices.Equal(got, []string{"999" + string(value)}) {
 			t.Errorf("%d queues, and the last has %.20q", len(contents.Queues), got)
 		}
 	})
@@ -305,7 +314,8 @@ func TestReadingGoesOnBesideWritingAndCompaction(t *testing.T) {
 		check(t, err)
 		for _, item := range items {
 			again, err := stale.Read(next/2+1, 1, 0)
-			if err != nil || string(item.Message) != fmt.Sprint(next) || string(again[0].Message) != fmt.Sprint(next/2+1) {
+			if err != nil || string(item.Message) != fmt.Sprint(next) ||
+				string(again[0].Message) != fmt.Sprint(next/2+1) {
 				t.Fatalf("at %d, got %s and %v, %v", next, item.Message, again, err)
 			}
 			remove(s, busy, next)

@@ -74,7 +74,8 @@ func pendingWait(n int) *wire.DurableWait {
 	id := fmt.Sprint("job-", n)
 	return &wire.DurableWait{
 		Key:     wire.Key{ReplyTo: "attesa/reply/gw", ID: id},
-		Request: fmt.Appendf(nil, `{"id":%q,"message_class":"job.done","durable":true}`, id), Since: time.Duration(n+1) * time.Second,
+		Request: fmt.Appendf(nil, `{"id":%q,"message_class":"job.done","durable":true}`, id),
+		Since:   time.Duration(n+1) * time.Second,
 	}
 }
 
@@ -129,7 +130,14 @@ func TestEverythingComesBackAsItWasGiven(t *testing.T) {
 	}}
 	save(s, pendingWait(1))
 	save(s, ended)
-	lamp := &store.Retained{Topic: "lamp", Payload: []byte{0xff}, QoS: 2, Properties: []byte{1, 1}, Expires: time.Unix(4e9, 5).UTC(), StopWill: true}
+	lamp := &store.Retained{
+		Topic:      "lamp",
+		Payload:    []byte{0xff},
+		QoS:        2,
+		Properties: []byte{1, 1},
+		Expires:    time.Unix(4e9, 5).UTC(),
+		StopWill:   true,
+	}
 	long := strings.Repeat("\x00\xff", 64<<10)
 	retain(s, "door", "open")
 	apply(s, func(b *store.Batch) {
@@ -142,10 +150,14 @@ func TestEverythingComesBackAsItWasGiven(t *testing.T) {
 	})
 	check(t, s.Close())
 	got := contentsOf(t, dir)
-	if !reflect.DeepEqual(got.Waits, []*wire.DurableWait{ended}) || !reflect.DeepEqual(got.Retained, []*store.Retained{lamp}) {
+	if !reflect.DeepEqual(got.Waits, []*wire.DurableWait{ended}) ||
+		!reflect.DeepEqual(got.Retained, []*store.Retained{lamp}) {
 		t.Errorf("got %+v and %+v", got.Waits, got.Retained)
 	}
-	if want := map[string][]byte{"lamp": []byte("a record, not a topic"), long: {}}; !reflect.DeepEqual(got.Records, want) {
+	if want := map[string][]byte{
+		"lamp": []byte("a record, not a topic"),
+		long:   {},
+	}; !reflect.DeepEqual(got.Records, want) {
 		t.Errorf("got the records %.40q", got.Records)
 	}
 }
@@ -284,8 +296,10 @@ func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
 		}
 		s, contents := open(t, d.Dir, always)
 		defer s.Close()
-		if got := messagesIn(t, contents.Queues[1]); !slices.Equal(got, want) || len(contents.Waits) != 10 || len(contents.Retained) != 10 {
-			t.Errorf("%d waits, %d retained messages and the queue %q", len(contents.Waits), len(contents.Retained), got)
+		if got := messagesIn(t, contents.Queues[1]); !slices.Equal(got, want) ||
+			len(contents.Waits) != 10 || len(contents.Retained) != 10 {
+			t.Errorf("%d waits, %d retained messages and the queue %q",
+				len(contents.Waits), len(contents.Retained), got)
 		}
 	})
 }

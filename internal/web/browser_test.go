@@ -33,7 +33,8 @@ var chromium = struct {
 func startChromium(path string) {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(mqtt.Patience),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("no-proxy-server",
+			true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	ctx, quit := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -108,7 +109,8 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 // eval returns, as text, what a script's promise or value comes to.
 func (b browser) eval(script string) string {
 	b.t.Helper()
-	text, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("Promise.resolve("+script+").then(String)", chromedp.EvalAwaitPromise))
+	text, err := chromedp.Run(b.ctx,
+		chromedp.Evaluate[string]("Promise.resolve("+script+").then(String)", chromedp.EvalAwaitPromise))
 	must(b.t, err)
 	return text
 }
@@ -123,7 +125,8 @@ func (b browser) expect(script, want string) {
 // shows waits until an element's visible text, with its white space folded, has each of these.
 func (b browser) shows(selector string, texts ...string) {
 	b.t.Helper()
-	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).map((e) => e.innerText).join(" ")`, selector)
+	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) `+
+		`=> e.checkVisibility()).map((e) => e.innerText).join(" ")`, selector)
 	tick, giveUp := time.Tick(20*time.Millisecond), time.After(mqtt.Patience)
 	for _, text := range texts {
 		for got := ""; !strings.Contains(got, text); got = strings.Join(strings.Fields(b.eval(script)), " ") {
@@ -161,7 +164,8 @@ func (b browser) click(selector string) {
 
 func (b browser) centre(selector string) (x, y float64) {
 	b.t.Helper()
-	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).slice(0, 1).map((e) => {
+	script := fmt.Sprintf(
+		`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).slice(0, 1).map((e) => {
 		e.scrollIntoView({block: "center"});
 		const box = e.getBoundingClientRect();
 		return (box.x + box.width / 2) + " " + (box.y + box.height / 2);
@@ -189,7 +193,8 @@ func (b browser) look(name string) {
 	b.t.Helper()
 	for _, width := range []int64{phone, desktop} {
 		b.do(chromedp.EmulateViewport(width, height))
-		b.expect(`[...document.querySelectorAll("html, .card, #rows, #outcomes, .about")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.id || e.className || e.tagName)`, "")
+		b.expect(`[...document.querySelectorAll("html, .card, #rows, #outcomes, `+
+			`.about")].filter((e) => e.scrollWidth > e.clientWidth).map((e) => e.id || e.className || e.tagName)`, "")
 		for scheme, background := range map[string]string{"light": "rgb(244, 245, 243)", "dark": "rgb(15, 20, 19)"} {
 			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 				Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
@@ -199,7 +204,8 @@ func (b browser) look(name string) {
 			if *screenshots != "" {
 				picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 				must(b.t, err)
-				must(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), picture, 0o600))
+				must(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)),
+					picture, 0o600))
 			}
 		}
 	}

@@ -24,13 +24,15 @@ func TestATimeoutSaysWhyWithoutBeingAsked(t *testing.T) {
 	}
 	s.post("/v1/wait", washer+`,"explain":false}`).has(`{"status":"timeout","reason":null}`)
 	s.post("/v1/wait", washer+strings.Repeat(" ", 64<<10-len(washer)-1)+"}").has(`{"status":"timeout"}`)
-	s.post("/v1/wait", `{"all_of":[{"message_class":"washer","retained":true},{"message_class":"dryer"}],"timeout":"1ms"}`).
+	s.post("/v1/wait", `{"all_of":[{"message_class":"washer",`+
+		`"retained":true},{"message_class":"dryer"}],"timeout":"1ms"}`).
 		has(`{"status":"timeout","missing":["1"],"partial.#.condition":["0"]}`)
 }
 
 func TestFromAndForWaitUntilTheWashingIsDone(t *testing.T) {
 	s := start(t, "")
-	wait := s.armed(`"message_class":"washer","from":{"w":{"gt":100}},"where":{"w":{"lt":5}},"for":"20ms","select":["w","none"]`)
+	wait := s.armed(`"message_class":"washer","from":{"w":{"gt":100}},` +
+		`"where":{"w":{"lt":5}},"for":"20ms","select":["w","none"]`)
 	s.say("washer", `{"w":1}`)
 	s.post("/v1/wait", `{"message_class":"never","timeout":"40ms"}`).has(`{"status":"timeout"}`)
 	s.say("washer", `{"w":900}`, `{"w":3}`)
@@ -50,7 +52,9 @@ func TestSilentReportsEachSilenceOnce(t *testing.T) {
 func TestAnAllOfCanBeInOrderTogetherOrSomeOfThem(t *testing.T) {
 	s := start(t, "")
 	const both = `"all_of":[{"message_class":"a","where":{"on":true}},{"message_class":"b"}]`
-	inOrder, together, one := s.armed(both+`,"in_order":true`), s.armed(both+`,"together":true`), s.armed(both+`,"need":1`)
+	inOrder := s.armed(both + `,"in_order":true`)
+	together := s.armed(both + `,"together":true`)
+	one := s.armed(both + `,"need":1`)
 	s.say("a", `{"on":true,"n":1}`, `{"on":false}`)
 	one.has(`{"matches.#.condition":["0"],"missing":["1"]}`)
 	backwards := s.armed(both + `,"in_order":true`)
@@ -84,7 +88,8 @@ func TestConsoleShowsWhyAWaitIsPendingAndHowFarItHasGot(t *testing.T) {
 	b, s := visit(t, "")
 	s.armed(`"id":"wash","message_class":"washer","from":{"w":{"gt":100}},"where":{"w":{"lt":5}},"for":"2m"`)
 	s.armed(`"id":"dry","message_class":"dryer","where":{"w":{"lt":5}}`)
-	s.armed(`"id":"two","all_of":[{"message_class":"a"},{"message_class":"b","silent":"1h"},{"message_class":"c"}],"need":2`)
+	s.armed(`"id":"two","all_of":[{"message_class":"a"},` +
+		`{"message_class":"b","silent":"1h"},{"message_class":"c"}],"need":2`)
 	s.armed(`"message_class":"quiet","silent":"1ms"`).has(`{"status":"matched"}`)
 	s.armed(`"id":"late","message_class":"never","timeout":"1ms"`).has(`{"status":"timeout"}`)
 	s.say("washer", `{"w":900}`, `{"w":3}`)

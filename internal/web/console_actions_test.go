@@ -12,7 +12,8 @@ func TestConsoleReleasesAWaitOnADevicesTopicInEitherSpelling(t *testing.T) {
 	b, s := visit(t, "")
 	subscriber := s.broker.Dial(mqtt.Options{})
 	subscriber.Subscribe("zigbee2mqtt/#", 1)
-	const fields, payload = `"id":"door","message_class":"zigbee2mqtt.door","where":{"contact":"false"}`, `{"contact":false}`
+	const fields, payload = `"id":"door","message_class":"zigbee2mqtt.door",` +
+		`"where":{"contact":"false"}`, `{"contact":false}`
 	for _, to := range []string{"zigbee2mqtt/door", " zigbee2mqtt.door "} {
 		wait := s.armed(fields)
 		b.try(to, payload, "explain")

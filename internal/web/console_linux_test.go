@@ -19,7 +19,8 @@ func TestConsoleDoubtsAServiceThatHasFrozen(t *testing.T) {
 
 	must(t, server.Signal(syscall.SIGSTOP))
 	// The page's timers fire in their order however busy the machine is.
-	b.eval(`void (window.healthLater = new Promise((done) => setTimeout(() => done(document.getElementById("health").textContent), 5000)))`)
+	b.eval(`void (window.healthLater = new Promise((done) => setTimeout(() ` +
+		`=> done(document.getElementById("health").textContent), 5000)))`)
 	b.try("valve", "open", "publish")
 	b.shows("#answer", "No answer yet. The message may have been sent")
 	b.expect(`healthLater`, "Stale")

@@ -46,7 +46,8 @@ func TestConsoleShowsWaitsAsATree(t *testing.T) {
 		`"id":"order-41","message_class":"wkf.order"`,
 		`"id":"order-42","message_class":["wkf.order.approved","site.milan"],"timeout":"48h","durable":true`,
 		`"id":"cool-down","message_class":"plant.line1.oven","where":{"temp":{"lt":60}},"timeout":"10m"`,
-		`"id":"roll-call","all_of":[{"message_class":"plant.line1.ready"},{"message_class":"plant.line2.ready"}],"timeout":"5m"`,
+		`"id":"roll-call","all_of":[{"message_class":"plant.line1.ready"},` +
+			`{"message_class":"plant.line2.ready"}],"timeout":"5m"`,
 		`"id":"press-3","barrier":"shift.start","parties":3`,
 	} {
 		s.armed(fields)
@@ -54,7 +55,8 @@ func TestConsoleShowsWaitsAsATree(t *testing.T) {
 	s.post("/v1/publish?message_class=wkf.order.shipped", `["41","ok"]`).code(200)
 	s.post("/v1/publish?message_class=plant.line1.ready", "").code(200)
 	b.shows("#tree", "plant 2 .line1.oven 1 cool-down temp < 60", ".line2.ready 1 roll-call 1 of 2 met",
-		"shift.start 1 press-3 barrier: 1 of 3 arrived", "wkf.order.approved 1 order-42 durable and site.milan", "1d 23h left")
+		"shift.start 1 press-3 barrier: 1 of 3 arrived",
+		"wkf.order.approved 1 order-42 durable and site.milan", "1d 23h left")
 	b.shows("#outcomes", "matched order-41", "timeout pallet-17")
 	b.try("plant/line1/oven", `{"temp":182}`, "explain")
 	b.shows("#answer", "temp is 182, wanted less than 60")
@@ -113,7 +115,8 @@ func TestConsoleKeepsMarkupAsText(t *testing.T) {
 	const quoted = `"` + markup + `"`
 	b, s := visit(t, "")
 	s.armed(`"id":` + quoted + `,"message_class":` + quoted)
-	s.armed(`"any_of":[{"message_class":` + quoted + `,"where":{` + quoted + `:` + quoted + `,"n":12345678901234567891}}]`)
+	s.armed(`"any_of":[{"message_class":` + quoted + `,"where":{` + quoted + `:` + quoted +
+		`,"n":12345678901234567891}}]`)
 	s.armed(`"id":"` + strings.Repeat("W", 256) + `","message_class":"/` + strings.Repeat("W", 900) + `/+"`)
 	s.armed(`"id":"__proto__","message_class":"__proto__.v1\\.0"`)
 	b.shows("#tree", markup+" 2 "+markup, markup+" = "+quoted, "n = 12345678901234567891", `__proto__.v1\.0 1`, "W/+ 1")
@@ -131,13 +134,16 @@ func TestConsoleKeepsMarkupAsText(t *testing.T) {
 func TestConsoleIsClosedToPagesOfUnlistedOrigins(t *testing.T) {
 	b := openBrowser(t)
 	page := func() string {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<!doctype html>") }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, "<!doctype html>")
+		}))
 		t.Cleanup(server.Close)
 		return server.URL
 	}
 	listed, other := page(), page()
 	s := start(t, "http: {address: 127.0.0.1:0, origins: ["+listed+"]}")
-	publish := `fetch("` + s.url + `/v1/publish", {method: "POST", body: '{"message_class":"a"}', %s}).then((r) => r.status, () => "refused")`
+	publish := `fetch("` + s.url + `/v1/publish", {method: "POST", body: ` +
+		`'{"message_class":"a"}', %s}).then((r) => r.status, () => "refused")`
 	const asJSON = `headers: {"Content-Type": "application/json"}`
 	b.do(chromedp.Navigate(other))
 	b.expect(fmt.Sprintf(publish, asJSON), "refused")

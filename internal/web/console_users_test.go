@@ -44,7 +44,8 @@ func TestConsoleShowsAUserItsOwnAndAnAdminTheOwners(t *testing.T) {
 func (b browser) awaitReload() {
 	b.t.Helper()
 	testbed.Eventually(b.t, "the page has loaded again", func() bool {
-		fresh, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState === "complete" && document.getElementById("user").textContent === ""`))
+		fresh, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState `+
+			`=== "complete" && document.getElementById("user").textContent === ""`))
 		return err == nil && fresh // it fails while the page is replaced
 	})
 }
@@ -108,10 +109,11 @@ func (b browser) awaitUser(name string) {
 func TestConsoleNeedsNoSignInWhereBasicIsAddedToItsRequests(t *testing.T) {
 	b := openBrowser(t)
 	s := start(t, users("secret"))
-	proxy := httptest.NewServer(&httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0), Rewrite: func(r *httputil.ProxyRequest) {
-		r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Close = "http", s.Addr().String(), true
-		r.Out.SetBasicAuth("gw1", "secret")
-	}})
+	proxy := httptest.NewServer(&httputil.ReverseProxy{ErrorLog: log.New(io.Discard, "", 0),
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Close = "http", s.Addr().String(), true
+			r.Out.SetBasicAuth("gw1", "secret")
+		}})
 	t.Cleanup(proxy.Close)
 	b.do(chromedp.Navigate(proxy.URL))
 	b.shows("header", "Live gw1")

@@ -15,12 +15,14 @@ const maxFormParts = 10_000
 
 // readForm returns the fields of a form in either of its encodings.
 func readForm(contentType string, body []byte) (url.Values, *wire.Error) {
-	if kind, parameters, _ := mime.ParseMediaType(contentType); kind == "multipart/form-data" { // any other is taken for the usual one
+	// any other is taken for the usual one
+	if kind, parameters, _ := mime.ParseMediaType(contentType); kind == "multipart/form-data" {
 		return readParts(body, parameters["boundary"])
 	}
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 	if bytes.HasPrefix(body, []byte("{")) || bytes.HasPrefix(body, []byte("[")) {
-		return nil, wire.Errorf(wire.BadRequest, "the body looks like JSON, not like a form such as a=1&b=2; leave out form=true")
+		return nil, wire.Errorf(wire.BadRequest,
+			"the body looks like JSON, not like a form such as a=1&b=2; leave out form=true")
 	}
 	return readQuery(string(body), "the form")
 }
@@ -28,7 +30,8 @@ func readForm(contentType string, body []byte) (url.Values, *wire.Error) {
 // readParts leaves out attached files, which are no fields.
 func readParts(body []byte, boundary string) (url.Values, *wire.Error) {
 	if !bytes.Contains(body, []byte("--"+boundary+"--")) { // a cut in a part's header would pass for the end
-		return nil, wire.Errorf(wire.BadRequest, "the form cannot be read: it is cut short, or its boundary is not that of Content-Type")
+		return nil, wire.Errorf(wire.BadRequest,
+			"the form cannot be read: it is cut short, or its boundary is not that of Content-Type")
 	}
 	fields, parts := url.Values{}, multipart.NewReader(bytes.NewReader(body), boundary)
 	for range maxFormParts {

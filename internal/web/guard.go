@@ -39,7 +39,8 @@ func (s *Server) guard(next http.Handler) http.Handler {
 				return
 			}
 		} else if fromAnotherSite(r) {
-			s.refuse(x, stats.Connection, http.StatusForbidden, "a page of another origin may not use this service unless http.origins lists it")
+			s.refuse(x, stats.Connection, http.StatusForbidden,
+				"a page of another origin may not use this service unless http.origins lists it")
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -54,7 +55,8 @@ func fromAnotherSite(r *http.Request) bool {
 		return false
 	case "": // no browser, an old one, or plain HTTP beyond loopback
 		origin := r.Header.Get("Origin")
-		return origin != "" && !strings.EqualFold(origin, "https://"+r.Host) && (r.TLS != nil || !strings.EqualFold(origin, "http://"+r.Host))
+		return origin != "" && !strings.EqualFold(origin, "https://"+r.Host) &&
+			(r.TLS != nil || !strings.EqualFold(origin, "http://"+r.Host))
 	}
 	return r.Method != http.MethodGet || r.URL.Path != "/" || r.Header.Get("Sec-Fetch-Dest") != "document"
 }
@@ -67,7 +69,8 @@ var privateSuffixes = []string{".local", ".internal", ".home.arpa"}
 // the same origin as the console, and only that name gives it away.
 func ownHost(r *http.Request, cfg *config.HTTP) bool {
 	host := hostname("http://" + r.Host)
-	if _, err := netip.ParseAddr(host); err == nil || host == "" || host == "localhost" || host == hostname("http://"+cfg.Address) {
+	if _, err := netip.ParseAddr(host); err == nil || host == "" ||
+		host == "localhost" || host == hostname("http://"+cfg.Address) {
 		return true
 	}
 	if slices.ContainsFunc(cfg.Origins, func(origin string) bool { return hostname(origin) == host }) {
@@ -75,7 +78,9 @@ func ownHost(r *http.Request, cfg *config.HTTP) bool {
 	}
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	return !local.IP.IsLoopback() &&
-		(!strings.Contains(host, ".") || slices.ContainsFunc(privateSuffixes, func(s string) bool { return strings.HasSuffix(host, s) }))
+		(!strings.Contains(host, ".") || slices.ContainsFunc(privateSuffixes, func(s string) bool {
+			return strings.HasSuffix(host, s)
+		}))
 }
 
 func hostname(origin string) string {
@@ -92,7 +97,8 @@ func (s *Server) atOwnHost(handle func(*exchange)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := s.newExchange(w, r)
 		if s.waiter.Settings().Access.Open() && r.TLS == nil && !ownHost(r, x.config.HTTP) {
-			s.refuse(x, stats.Connection, http.StatusForbidden, "without users, this service answers only to its address; to use this host name, list its origin in http.origins")
+			s.refuse(x, stats.Connection, http.StatusForbidden, "without users, "+
+				"this service answers only to its address; to use this host name, list its origin in http.origins")
 			return
 		}
 		handle(x)

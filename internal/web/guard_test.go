@@ -17,7 +17,8 @@ import (
 var privateRoutes = []string{
 	"GET /metrics", "GET /v1/waits", "GET /v1/clients", "GET /v1/publish",
 	"POST /v1/wait", "POST /v1/publish", "POST /v1/cancel", "POST /v1/explain", "POST /v1/disconnect",
-	"GET /console/state", "POST /console/view", "POST /console/cancel", "POST /console/explain", "POST /console/publish",
+	"GET /console/state", "POST /console/view", "POST /console/cancel",
+	"POST /console/explain", "POST /console/publish",
 }
 
 func TestWithUsersAllButHealthAndThePageNeedsALogin(t *testing.T) {
@@ -27,7 +28,8 @@ func TestWithUsersAllButHealthAndThePageNeedsALogin(t *testing.T) {
 	var guesses []*response // each takes a while
 	for _, route := range privateRoutes {
 		method, path, _ := strings.Cut(route, " ")
-		s.send(method, path, "").header("WWW-Authenticate", `Basic realm="attesa", charset="UTF-8"`).rejected(401, "not_authorized", "log in")
+		s.send(method, path, "").header("WWW-Authenticate", `Basic realm="attesa", charset="UTF-8"`).rejected(401,
+			"not_authorized", "log in")
 		guesses = append(guesses, wrong.send(method, path, ""))
 	}
 	for _, guess := range guesses {
@@ -42,7 +44,8 @@ func TestWithUsersAllButHealthAndThePageNeedsALogin(t *testing.T) {
 
 func TestEveryRouteFollowsTheRulesOnOrigins(t *testing.T) {
 	s := start(t, "")
-	for _, route := range append([]string{"POST /console/sign-in", "POST /console/sign-out", "GET /console/main.js"}, privateRoutes...) {
+	for _, route := range append([]string{"POST /console/sign-in", "POST /console/sign-out", "GET /console/main.js"},
+		privateRoutes...) {
 		method, path, _ := strings.Cut(route, " ")
 		s.send(method, path, "{}", "Origin", "https://other.example").rejected(403, "not_authorized", "another origin")
 		s.send(method, path, "{}", "Host", "rebound.example").rejected(403, "not_authorized", "host name")
@@ -68,8 +71,10 @@ func TestGrantsApply(t *testing.T) {
 
 	gw1.armed(`"id":"b","message_class":"plant"`)
 	gw1.post("/v1/publish?message_class=plant.recipe", "saffron").has(`{"matched":1}`)
-	gw1.get("/console/state").has(`{"recent.#.id":["b","a"],"recent.0.subjects.0.class":"plant.recipe","recent.0.subjects.0.value":["saffron"]}`)
-	boss.get("/console/state").has(`{"recent.#.id":["b","a"],"recent.0.subjects.0.class":null,"recent.0.subjects.0.value":null}`)
+	gw1.get("/console/state").has(`{"recent.#.id":["b","a"],` +
+		`"recent.0.subjects.0.class":"plant.recipe","recent.0.subjects.0.value":["saffron"]}`)
+	boss.get("/console/state").has(`{"recent.#.id":["b","a"],` +
+		`"recent.0.subjects.0.class":null,"recent.0.subjects.0.value":null}`)
 	guest.get("/console/state").has(`{"recent":[]}`)
 }
 
@@ -107,7 +112,8 @@ func TestOnlyListedOriginsAreServed(t *testing.T) {
 	s.get("/", "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "iframe").code(403)
 	publish("Origin", s.url).code(200)
 	publish("Origin", listed, "Sec-Fetch-Site", "cross-site").code(200).header("Access-Control-Allow-Origin", listed)
-	s.send(http.MethodOptions, "/v1/wait", "", "Origin", listed).code(204).header("Access-Control-Allow-Headers", "Authorization, Content-Type")
+	s.send(http.MethodOptions, "/v1/wait", "", "Origin", listed).code(204).header("Access-Control-Allow-Headers",
+		"Authorization, Content-Type")
 
 	s.reload("http: {address: 127.0.0.1:0, origins: [" + other + "]}")
 	publish("Origin", listed).code(403)
@@ -118,7 +124,11 @@ func TestWithoutUsersAStrangersHostNameIsRefused(t *testing.T) {
 	s := start(t, "http: {address: 127.0.0.1:0, origins: [https://hmi.example]}")
 	for host, code := range map[string]int{
 		"localhost:8080": 200, "LOCALHOST": 200, "[::1]:8080": 200, "hmi.example": 200,
-		"rebound.example:8080": 403, "localhost.rebound.example": 403, "127.0.0.1.rebound.example": 403, "gateway": 403, "gateway.local": 403,
+		"rebound.example:8080":      403,
+		"localhost.rebound.example": 403,
+		"127.0.0.1.rebound.example": 403,
+		"gateway":                   403,
+		"gateway.local":             403,
 	} {
 		s.get("/v1/waits", "Host", host, "Origin", "http://"+host).code(code)
 	}
@@ -129,7 +139,10 @@ func TestWithoutUsersAStrangersHostNameIsRefused(t *testing.T) {
 func certificate(t *testing.T) (string, *http.Client) {
 	ca := testbed.Authority(t)
 	return fmt.Sprintf("http: {address: 127.0.0.1:0, tls: {cert: %q, key: %[1]q}}", ca.Issue("server").File),
-		&http.Client{Transport: &http.Transport{TLSClientConfig: ca.Client(nil), DisableKeepAlives: true}, Timeout: mqtt.Patience}
+		&http.Client{
+			Transport: &http.Transport{TLSClientConfig: ca.Client(nil), DisableKeepAlives: true},
+			Timeout:   mqtt.Patience,
+		}
 }
 
 func TestAReloadChangesTheCertificateAndKeepsWaits(t *testing.T) {
@@ -160,7 +173,8 @@ func (s site) untilClosed(text string) string {
 func TestASilentClientIsDisconnected(t *testing.T) {
 	s := start(t, "limits: {connect_timeout: 1s, stall_timeout: 1s}")
 	s.untilClosed("")
-	if got := s.untilClosed("POST /v1/wait HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"); !strings.Contains(got, "limits.stall_timeout") {
+	if got := s.untilClosed("POST /v1/wait HTTP/1.1\r\nHost: localhost\r\n" +
+		"Content-Length: 9\r\n\r\n{"); !strings.Contains(got, "limits.stall_timeout") {
 		t.Errorf("got %q", got)
 	}
 }

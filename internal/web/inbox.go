@@ -74,7 +74,8 @@ func (in *inbox) hear(payload wire.Payload, sources wire.Sources, said wire.Repl
 	case in.wake <- struct{}{}:
 	default:
 	}
-	if lagging && (in.bytes > int64(in.limits.MaxQueuedBytesPerClient) || in.shared.Load() > int64(in.limits.MaxQueuedBytes)) {
+	if lagging &&
+		(in.bytes > int64(in.limits.MaxQueuedBytesPerClient) || in.shared.Load() > int64(in.limits.MaxQueuedBytes)) {
 		return link.Behind
 	}
 	return link.Queued

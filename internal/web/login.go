@@ -67,7 +67,8 @@ func (s *Server) checkPassword(x *exchange, name, password string) bool {
 		s.refuse(x, stats.Login, http.StatusUnauthorized, err.Error())
 	default:
 		x.stats.Refusals[stats.Login].Add(1)
-		x.reject(wire.Errorf(wire.Limit, "too many logins are being checked, or have failed from this address; try again"))
+		x.reject(wire.Errorf(wire.Limit, "too many logins are being checked, "+
+			"or have failed from this address; try again"))
 	}
 	return false
 }

@@ -8,13 +8,15 @@ import (
 func TestBearerServesWhereverBasicDoes(t *testing.T) {
 	s := start(t, users("a:b c"))
 	s.get("/metrics", "Authorization", "Bearer gw1:a:b c").code(200)
-	s.send(http.MethodPost, "/v1/publish?message_class=office", "", "Authorization", "bearer  gw1:a:b c").rejected(403, "not_authorized", "office")
+	s.send(http.MethodPost, "/v1/publish?message_class=office", "", "Authorization", "bearer  gw1:a:b c").rejected(403,
+		"not_authorized", "office")
 	s.get("/metrics", "Authorization", "Bearer gw1:a").rejected(401, "not_authorized", "wrong user name or password")
 	s.get("/metrics", "Authorization", "Bearer secret").rejected(401, "not_authorized", "a colon")
 }
 
 func TestAListenersAnonymousUserIsNoLoginForHTTP(t *testing.T) {
-	s := start(t, "listeners: [{address: 127.0.0.1:0, anonymous_user: local}]\n"+users("secret")+`  - {name: local, publish: ["*"]}`)
+	s := start(t, "listeners: [{address: 127.0.0.1:0, "+
+		"anonymous_user: local}]\n"+users("secret")+`  - {name: local, publish: ["*"]}`)
 	s.post("/v1/publish?topic=a", "").code(401)
 	s.send(http.MethodPost, "/v1/publish?topic=a", "", "Authorization", "Bearer local:").code(401)
 	s.send(http.MethodPost, "/v1/publish?topic=a", "", "Authorization", "Bearer :").code(401)
@@ -23,7 +25,8 @@ func TestAListenersAnonymousUserIsNoLoginForHTTP(t *testing.T) {
 
 // signIn returns the Authorization header of a new sign-in.
 func (s site) signIn(user string) string {
-	return "Console " + s.post("/console/sign-in", `{"user":"`+user+`","password":"secret"}`).code(200).line().Get("token").Str
+	return "Console " + s.post("/console/sign-in", `{"user":"`+user+
+		`","password":"secret"}`).code(200).line().Get("token").Str
 }
 
 func TestASignInLastsUntilSignOutOrANewPassword(t *testing.T) {
@@ -31,7 +34,8 @@ func TestASignInLastsUntilSignOutOrANewPassword(t *testing.T) {
 	first, second := s.signIn("gw1"), s.signIn("gw1")
 	s.get("/console/state", "Authorization", first).code(200).has(`{"user":"gw1","admin":false}`)
 	s.send(http.MethodPost, "/console/sign-out", "{}", "Authorization", first).code(200)
-	s.get("/console/state", "Authorization", first, "X-Requested-With", "console").code(401).header("WWW-Authenticate", `Bearer realm="attesa"`)
+	s.get("/console/state", "Authorization", first, "X-Requested-With", "console").code(401).header("WWW-Authenticate",
+		`Bearer realm="attesa"`)
 	s.get("/console/state", "Authorization", second).code(200)
 	s.reload(users("changed"))
 	s.get("/console/state", "Authorization", second).rejected(401, "not_authorized", "password has changed")
@@ -39,7 +43,9 @@ func TestASignInLastsUntilSignOutOrANewPassword(t *testing.T) {
 
 func TestAUsersSignInsAreBoundedAndEndNobodyElses(t *testing.T) {
 	s := start(t, users("secret"))
-	boss, oldest, used := s.signIn("boss"), s.signIn("gw1"), s.signIn("gw1")
+	boss := s.signIn("boss")
+	oldest := s.signIn("gw1")
+	used := s.signIn("gw1")
 	for range 40 {
 		s.signIn("gw1")
 		s.get("/console/state", "Authorization", used).code(200)

@@ -21,7 +21,8 @@ func TestTheManualsExamplesPrintWhatItSays(t *testing.T) {
 	testbed.Program(t, "curl")
 	page, err := os.ReadFile("../../docs/http.md")
 	must(t, err)
-	yaml := strings.NewReplacer(":8080", ":0", "HASH", testbed.Hash("secret")).Replace(string(yamlExample.FindSubmatch(page)[1]))
+	yaml := strings.NewReplacer(":8080", ":0", "HASH",
+		testbed.Hash("secret")).Replace(string(yamlExample.FindSubmatch(page)[1]))
 	open, withUsers := start(t, ""), start(t, yaml)
 	examples := shellExample.FindAllStringSubmatch(string(page), -1)
 	if len(examples) != strings.Count(string(page), "$ curl") {
@@ -34,7 +35,8 @@ func TestTheManualsExamplesPrintWhatItSays(t *testing.T) {
 		if strings.Contains(example[1], "--user") {
 			s = withUsers
 		}
-		cmd := exec.CommandContext(t.Context(), "sh", "-c", "exec "+strings.Replace(example[1], "127.0.0.1:8080", s.Addr().String(), 1))
+		cmd := exec.CommandContext(t.Context(),
+			"sh", "-c", "exec "+strings.Replace(example[1], "127.0.0.1:8080", s.Addr().String(), 1))
 		cmd.Env = []string{"PATH=" + os.Getenv("PATH")} // without any proxy
 		pending, timesOut := s.waiter.Size().Pending, strings.Contains(example[2], `"timeout"`)
 		go func() {

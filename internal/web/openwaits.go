@@ -30,7 +30,8 @@ func (ws *openWaits) join(topic string, wait *wire.Wait) (*openWait, *wire.Error
 		w = &openWait{terms: &wait.Terms}
 		ws.byTopic[topic] = w
 	} else if !w.terms.Equal(&wait.Terms) {
-		return nil, wire.Errorf(wire.IDInUse, "id %q already names a different wait; use a new id, or cancel that one", wait.ID)
+		return nil, wire.Errorf(wire.IDInUse, "id %q already names a different wait; use a new id, or cancel that one",
+			wait.ID)
 	}
 	w.requests++
 	return w, nil

@@ -44,7 +44,9 @@ func TestAPlainPublishCanBeRetainedAndCleared(t *testing.T) {
 func TestAPlainPublishNeedsAGrantAndAMessagesTopic(t *testing.T) {
 	s := start(t, users("secret"))
 	s.as("gw1").post("/v1/publish?topic=office/light", "").rejected(403, "not_authorized", "office")
-	for _, topic := range []string{"attesa/wait", "attesa/reply/gw1/x", "attesa/status", "$SYS/x", "plant/%23", "plant/%00"} {
+	for _, topic := range []string{
+		"attesa/wait", "attesa/reply/gw1/x", "attesa/status", "$SYS/x", "plant/%23", "plant/%00",
+	} {
 		s.as("boss").post("/v1/publish?topic="+topic, "{}").has(`{"status":"rejected"}`)
 	}
 	if n := s.waiter.Stats().Messages.Load(); n != 0 {
@@ -72,9 +74,11 @@ func TestAFormBecomesAnObjectOfStrings(t *testing.T) {
 	_, err := parts.CreateFormFile("picture", "a.jpg")
 	must(t, err)
 	must(t, parts.Close())
-	s.send(http.MethodPost, "/v1/publish?topic=sms&form=true", body.String(), "Content-Type", parts.FormDataContentType()).code(200)
+	s.send(http.MethodPost, "/v1/publish?topic=sms&form=true", body.String(),
+		"Content-Type", parts.FormDataContentType()).code(200)
 	expectPublish(t, subscriber, "sms", `{"state":"é\nok"}`)
-	s.send(http.MethodPost, "/v1/publish?topic=sms&form=true", body.String()[:100], "Content-Type", parts.FormDataContentType()).
+	s.send(http.MethodPost, "/v1/publish?topic=sms&form=true", body.String()[:100],
+		"Content-Type", parts.FormDataContentType()).
 		rejected(400, "bad_request", "the form cannot be read")
 
 	s.armed(`"message_class":"call","where":{"0.CallStatus":"completed"}`)
@@ -82,14 +86,16 @@ func TestAFormBecomesAnObjectOfStrings(t *testing.T) {
 }
 
 func TestOnlyAUserWhoMayPublishesByGet(t *testing.T) {
-	s := start(t, users("secret")+`  - {name: shelly, password_hash: "`+testbed.Hash("secret")+`", publish: [plant.cellar], publish_by_get: true}`)
+	s := start(t, users("secret")+`  - {name: shelly, password_hash: "`+testbed.Hash("secret")+
+		`", publish: [plant.cellar], publish_by_get: true}`)
 	const path = "/v1/publish?topic=plant/cellar&temp=21.5&id=ht-7"
 	shelly := s.as("shelly")
 	s.get(path).code(401)
 	s.as("gw1").get(path).rejected(403, "not_authorized", "publish_by_get")
 	s.as("boss").get(path).rejected(403, "not_authorized", "publish_by_get")
 	shelly.get("/v1/publish?topic=plant/roof").rejected(403, "not_authorized", "plant")
-	shelly.get(path, "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document").rejected(403, "not_authorized", "http.origins")
+	shelly.get(path, "Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document").rejected(403,
+		"not_authorized", "http.origins")
 	shelly.send(http.MethodHead, path, "").code(405)
 	if n := s.waiter.Stats().Messages.Load(); n != 0 {
 		t.Fatalf("%d refused messages were published", n)
@@ -121,5 +127,6 @@ func TestABadURLOrFormIsToldWhy(t *testing.T) {
 	} {
 		s.post("/v1/publish?"+c.query, c.body).rejected(400, "bad_request", c.hint)
 	}
-	s.post("/v1/publish?topic=a&form=true", "a="+strings.Repeat(`"`, 100<<10)).rejected(429, "limit", "limits.max_packet_size")
+	s.post("/v1/publish?topic=a&form=true", "a="+strings.Repeat(`"`, 100<<10)).rejected(429,
+		"limit", "limits.max_packet_size")
 }

@@ -33,7 +33,8 @@ func TestAWebhooksBodyIsTheValue(t *testing.T) {
 		`1],"id":["x"`:       `["1],\"id\":[\"x\""]`,
 	} {
 		wait := s.armed(`"message_class":["ci","repo.a"]`)
-		s.post("/v1/publish?message_class=ci.done&message_class=repo.a&source_des=CI", body).code(200).has(`{"matched":1}`)
+		s.post("/v1/publish?message_class=ci.done&message_class=repo.a&source_des=CI", body).code(200).has(
+			`{"matched":1}`)
 		got := wait.line()
 		if strings.ReplaceAll(got.Get("value").Raw, `\u0026`, "&") != value || got.Get("source_des").Str != "CI" {
 			t.Errorf("%s became %s, want %s", body, got.Raw, value)
@@ -63,13 +64,15 @@ func TestListingCancellingAndExplainingAnMQTTWait(t *testing.T) {
 }
 
 func TestLargeMessagesThatAreArrivingAreBoundedTogether(t *testing.T) {
-	s := start(t, "limits: {max_packet_size: 128KiB, max_queued_bytes_per_client: 192KiB, max_queued_bytes: 192KiB, stall_timeout: 1h}")
+	s := start(t, "limits: {max_packet_size: 128KiB, max_queued_bytes_per_client: "+
+		"192KiB, max_queued_bytes: 192KiB, stall_timeout: 1h}")
 	const path = "/v1/publish?message_class=a"
 	large := strings.Repeat("x", 100<<10)
 	slow, err := net.Dial("tcp", s.Addr().String())
 	must(t, err)
 	defer slow.Close()
-	_, err = fmt.Fprintf(slow, "POST %s HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", path, len(large))
+	_, err = fmt.Fprintf(slow, "POST %s HTTP/1.1\r\nHost: localhost\r\n"+
+		"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", path, len(large))
 	must(t, err)
 	_, err = slow.Read(make([]byte, 1)) // the server asks for the body
 	must(t, err)
@@ -77,7 +80,9 @@ func TestLargeMessagesThatAreArrivingAreBoundedTogether(t *testing.T) {
 	s.post(path, large).rejected(429, "limit", "limits.max_queued_bytes")
 	s.post(path, "small").code(200)
 	must(t, slow.Close())
-	testbed.Eventually(t, "there is room again", func() bool { return s.post(path, large).line().Get("status").Str == "published" })
+	testbed.Eventually(t, "there is room again", func() bool {
+		return s.post(path, large).line().Get("status").Str == "published"
+	})
 }
 
 func TestABadRequestIsToldWhy(t *testing.T) {

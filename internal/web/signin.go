@@ -49,7 +49,9 @@ func (ss *signIns) begin(l login) (token string) {
 		}
 	}
 	if len(own) >= maxSignIns {
-		delete(ss.byToken, slices.MinFunc(own, func(a, b tokenDigest) int { return ss.byToken[a].used.Compare(ss.byToken[b].used) }))
+		delete(ss.byToken, slices.MinFunc(own, func(a, b tokenDigest) int {
+			return ss.byToken[a].used.Compare(ss.byToken[b].used)
+		}))
 	}
 	token = rand.Text()
 	ss.byToken[sha256.Sum256([]byte(token))] = &signIn{login: l, used: time.Now()}

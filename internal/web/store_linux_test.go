@@ -20,16 +20,20 @@ func TestAFailingStoreShowsAndLosesNoOutcome(t *testing.T) {
 
 	var room unix.Rlimit
 	must(t, unix.Prlimit(server.Pid, unix.RLIMIT_FSIZE, nil, &room))
-	must(t, unix.Prlimit(server.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: room.Max}, nil)) // as on a full disk, even for root
+	// as on a full disk, even for root
+	must(t, unix.Prlimit(server.Pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: room.Max}, nil))
 	for _, query := range []string{"message_class=job", "topic=door"} {
-		if reason := s.post("/v1/publish?"+query, "done").code(503).line().Get("reason").Str; !strings.Contains(reason, "took effect") {
+		if reason := s.post("/v1/publish?"+query, "done").code(503).line().Get("reason").Str; !strings.Contains(reason,
+			"took effect") {
 			t.Errorf("the reason is %q", reason)
 		}
 	}
-	s.post("/v1/wait", `{"id":"b","message_class":"job","durable":true}`).rejected(429, "limit", "data_dir cannot be written")
+	s.post("/v1/wait", `{"id":"b","message_class":"job","durable":true}`).rejected(429,
+		"limit", "data_dir cannot be written")
 	s.get("/readyz").code(200).has(`{"store":"failing"}`)
 	s.measures("store_healthy 0")
-	status := testbed.Run(t, exec.Command(testbed.Binary(t), "status", "--broker", server.URL, "--connect-timeout", "1m"))
+	status := testbed.Run(t, exec.Command(testbed.Binary(t),
+		"status", "--broker", server.URL, "--connect-timeout", "1m"))
 	status.Log.Await(t, "data_dir cannot be written")
 	if status.Wait() != 3 {
 		t.Errorf("status exits with %d", status.Wait())

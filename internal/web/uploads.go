@@ -25,7 +25,8 @@ func (u *uploads) receive(x *exchange, publish func(body []byte) wire.Reply) {
 	total := u.bytes.Add(room)
 	if room > 0 && total > max(room, int64(limit)) {
 		u.bytes.Add(-room)
-		x.reject(wire.Errorf(wire.Limit, "large messages that are still arriving fill limits.max_queued_bytes (%s); try again", limit))
+		x.reject(wire.Errorf(wire.Limit,
+			"large messages that are still arriving fill limits.max_queued_bytes (%s); try again", limit))
 		return
 	}
 	defer u.bytes.Add(-room)

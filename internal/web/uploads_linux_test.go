@@ -35,14 +35,16 @@ func TestThirtyLargeUploadsStayWithinTheMemoryLimit(t *testing.T) {
 			file := testbed.File(t, "attesa.yaml", "limits: {memory: 128MiB"+c.limits+"}")
 			server := testbed.Serve(t, testbed.Listen, "--http=127.0.0.1:0", "--config", file)
 			s := site{t: t, url: server.Log.Await(t, `url=(http://\S+)\n`)[1], client: &http.Client{
-				Timeout: mqtt.Patience, Transport: &http.Transport{ExpectContinueTimeout: mqtt.Patience, DisableKeepAlives: true},
+				Timeout:   mqtt.Patience,
+				Transport: &http.Transport{ExpectContinueTimeout: mqtt.Patience, DisableKeepAlives: true},
 			}}
 			body := strings.Repeat("x", c.size)
 			published := 0
 			for _, query := range []string{"message_class=bulk", "topic=bulk", "message_class=bulk&form=true"} {
 				var uploads []*response
 				for range 30 {
-					uploads = append(uploads, s.send(http.MethodPost, "/v1/publish?"+query, body, "Expect", "100-continue"))
+					uploads = append(uploads,
+						s.send(http.MethodPost, "/v1/publish?"+query, body, "Expect", "100-continue"))
 				}
 				for _, upload := range uploads {
 					if answer := upload.line(); answer.Get("status").Str == "published" {

@@ -15,7 +15,11 @@ func (s site) fill(user string, n int, fields func(i int) string) {
 	client := s.waiter.NewCrowd(user)
 	topic := s.waiter.Settings().Prefix.ReplyTopic(user, "many")
 	for i := range n {
-		s.waiter.Handle(client, link.Request{Op: wire.OpWait, ResponseTopic: topic, Payload: []byte("{" + fields(i) + "}")})
+		s.waiter.Handle(client, link.Request{
+			Op:            wire.OpWait,
+			ResponseTopic: topic,
+			Payload:       []byte("{" + fields(i) + "}"),
+		})
 	}
 }
 
@@ -34,7 +38,8 @@ func TestPagingShowsEachEntryOnceAndInOrder(t *testing.T) {
 	s.fill("", 60, func(i int) string { return fmt.Sprintf(`"id":"w%d","message_class":"job"`, i) })
 	var got, want []string
 	for page := range 3 {
-		branch := s.view(fmt.Sprintf(`"folds":{"job":{"chosen":true,"open":true,"page":%d}}`, page)).line().Get("entries.0.branch")
+		branch := s.view(fmt.Sprintf(`"folds":{"job":{"chosen":true,"open":true,"page":%d}}`, page)).line().Get(
+			"entries.0.branch")
 		for _, e := range branch.Get("entries").Array() {
 			got = append(got, e.Get("wait.id").Str+e.Get("branch.label").Str)
 		}
@@ -48,19 +53,37 @@ func TestPagingShowsEachEntryOnceAndInOrder(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
-	s.view(`"page":-1,"folds":{"job":{"chosen":true,"open":true,"page":99}}`).has(`{"entries.0.branch.paging":{"page":2,"from":100,"to":130,"total":130}}`)
+	s.view(`"page":-1,"folds":{"job":{"chosen":true,` +
+		`"open":true,"page":99}}`).has(`{"entries.0.branch.paging":{"page":2,"from":100,"to":130,"total":130}}`)
 }
 
 func TestASearchFindsAnyPartOfAClassAnIDOrATest(t *testing.T) {
 	s := start(t, "")
 	s.armed(`"id":"Front-7","message_class":"zigbee2mqtt.door","where":{"contact":false}`)
-	s.armed(`"id":"wash","any_of":[{"message_class":"a"},{"message_class":"tele/+/SENSOR","where":{"ENERGY.Power":{"lt":5},"tag":"R&D"},"from":{"running":true}}]`)
+	s.armed(`"id":"wash","any_of":[{"message_class":"a"},{"message_class":"tele/+/SENSOR",` +
+		`"where":{"ENERGY.Power":{"lt":5},"tag":"R&D"},"from":{"running":true}}]`)
 	s.armed(`"id":"press","barrier":"shift.start","parties":2`)
 	for search, found := range map[string]int{
-		"": 3, "DOOR": 1, "bee2": 1, "mqtt/door": 1, "ont-7": 1, "contact=false": 1, `{"contact":false}`: 1, "contact=true": 0,
-		"Power < 5": 1, "r&d": 1, "running": 1, "tele/washer/SENSOR": 1, "zigbee2mqtt.*": 1, "shift/st": 1, "door wash": 0, "=": 0, "site.#": 0,
+		"":                   3,
+		"DOOR":               1,
+		"bee2":               1,
+		"mqtt/door":          1,
+		"ont-7":              1,
+		"contact=false":      1,
+		`{"contact":false}`:  1,
+		"contact=true":       0,
+		"Power < 5":          1,
+		"r&d":                1,
+		"running":            1,
+		"tele/washer/SENSOR": 1,
+		"zigbee2mqtt.*":      1,
+		"shift/st":           1,
+		"door wash":          0,
+		"=":                  0,
+		"site.#":             0,
 	} {
-		if got := s.view(fmt.Sprintf(`"search":%q`, search)).line(); got.Get("found").Int() != int64(found) || got.Get("pending").Int() != 3 {
+		if got := s.view(fmt.Sprintf(`"search":%q`, search)).line(); got.Get("found").Int() != int64(found) ||
+			got.Get("pending").Int() != 3 {
 			t.Errorf("%q finds %s of %s, want %d of 3", search, got.Get("found"), got.Get("pending"), found)
 		}
 	}
@@ -104,7 +127,8 @@ func TestTheConsolesRoutesFollowTheGrants(t *testing.T) {
 	gw1.view(uncollected).has(`{"kept":1,"kept_rows.0.subjects.0.value":["saffron"]}`)
 	boss.view(uncollected).has(`{"kept_rows.0.subjects":[{"filter":"plant.recipe","hidden":true}]}`)
 	guest.post("/console/cancel", `{"ref":`+boss.refOf("door")+`}`).has(`{"cancelled":false}`)
-	guest.post("/console/cancel", `{"kept":true,"ref":`+boss.view(uncollected).line().Get("kept_rows.0.ref").Raw+`}`).has(`{"cancelled":false}`)
+	guest.post("/console/cancel", `{"kept":true,"ref":`+boss.view(uncollected).line().Get("kept_rows.0.ref").Raw+
+		`}`).has(`{"cancelled":false}`)
 	guest.post("/console/explain", `{"to":"plant/door"}`).has(`{"considered":0}`)
 	for _, to := range []string{"plant/door", "plant.door", "plant.door, plant.x"} {
 		guest.post("/console/publish", `{"to":"`+to+`"}`).rejected(403, "not_authorized", "plant")
@@ -115,7 +139,8 @@ func TestTheConsolesRoutesFollowTheGrants(t *testing.T) {
 func BenchmarkViewOf100000Waits(b *testing.B) {
 	s := start(b, "")
 	s.fill("", 100_000, func(i int) string {
-		return fmt.Sprintf(`"id":"job-%d","message_class":"plant.line%d.%[1]d","where":{"n":%[1]d},"timeout":"10h"`, i, i%5)
+		return fmt.Sprintf(`"id":"job-%d","message_class":"plant.line%d.%[1]d","where":{"n":%[1]d},"timeout":"10h"`,
+			i, i%5)
 	})
 	for name, fields := range map[string]string{
 		"folded":   `"page":0`,

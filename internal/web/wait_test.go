@@ -17,9 +17,11 @@ func TestAWaitIsAnsweredWithItsOutcome(t *testing.T) {
 	device := s.broker.Dial(mqtt.Options{})
 	device.Publish("door/front", `["open","a little"]`)
 	device.Publish("door/back", `["open","wide"]`)
-	wait.code(200).header("Content-Type", "application/json").has(`{"status":"matched","value":["open","wide"],"topic":"door/back"}`).ends()
+	wait.code(200).header("Content-Type", "application/json").has(`{"status":"matched",` +
+		`"value":["open","wide"],"topic":"door/back"}`).ends()
 
-	s.post("/v1/wait", `{"id":"a","message_class":"door","timeout":"1ms"}`).code(200).has(`{"id":"a","status":"timeout"}`).ends()
+	s.post("/v1/wait", `{"id":"a","message_class":"door","timeout":"1ms"}`).code(200).has(
+		`{"id":"a","status":"timeout"}`).ends()
 }
 
 func TestAckAndFollowGiveALineForEachReply(t *testing.T) {
@@ -79,7 +81,8 @@ func TestADurableWaitOutlivesItsRequestAndTheService(t *testing.T) {
 	durable, plain := s.armed(fields), s.post("/v1/wait", `{"message_class":"order"}`)
 	s.awaitPending(2)
 	s.stop()
-	durable.has(`{"status":"interrupted","reason":"the service is stopping; the wait goes on, so send the request again"}`).ends()
+	durable.has(`{"status":"interrupted","reason":"the service is stopping; ` +
+		`the wait goes on, so send the request again"}`).ends()
 	plain.code(503).has(`{"status":"interrupted"}`).ends()
 	s.broker.Stop()
 
@@ -88,7 +91,8 @@ func TestADurableWaitOutlivesItsRequestAndTheService(t *testing.T) {
 	for range 2 {
 		s.post("/v1/wait", "{"+fields+"}").code(200).has(`{"status":"matched","value":["ok"],"gap":true}`).ends()
 	}
-	s.post("/v1/wait", `{"id":"order-42","message_class":"other","durable":true}`).rejected(409, "id_in_use", "order-42")
+	s.post("/v1/wait", `{"id":"order-42","message_class":"other","durable":true}`).rejected(409,
+		"id_in_use", "order-42")
 	s.post("/v1/cancel", `{"id":"order-42"}`).has(`{"cancelled":1}`)
 	s.armed(fields)
 }
@@ -127,7 +131,9 @@ func TestAReaderThatTakesNothingIsDisconnected(t *testing.T) {
 	s.armed(`"message_class":"bulk","follow":true`)
 	s.reload("") // the publisher gets its usual time
 	s.flood()
-	testbed.Eventually(t, "the drop is counted", func() bool { return s.waiter.Stats().Drops[stats.SlowReader].Load() == 1 })
+	testbed.Eventually(t, "the drop is counted", func() bool {
+		return s.waiter.Stats().Drops[stats.SlowReader].Load() == 1
+	})
 }
 
 func TestAWaitOutlastsTheConnectionsTimeouts(t *testing.T) {

@@ -16,7 +16,8 @@ func TestAReasonIsShownOnlyWhileItsMessageMayBeReceived(t *testing.T) {
 	yaml := fmt.Sprintf("data_dir: %q\n", t.TempDir()) + users("secret")
 	s := start(t, yaml).as("gw1")
 	s.post("/v1/publish?topic=plant/recipe&retain=true", "saffron").code(200)
-	const wait = `{"id":"w","durable":true,"message_class":"plant","retained":true,"where":{".":"salt"},"timeout":0.001}`
+	const wait = `{"id":"w","durable":true,"message_class":"plant",` +
+		`"retained":true,"where":{".":"salt"},"timeout":0.001}`
 	expect := func(text string) {
 		t.Helper()
 		for what, answer := range map[string]string{

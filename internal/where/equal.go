@@ -110,7 +110,9 @@ func (t *test) keyOperands() {
 // lists reports whether f equals one of the operands.
 func (t *test) lists(f *field) bool {
 	if t.byKey != nil {
-		return f.scalar() && slices.ContainsFunc(t.byKey[f.key()], func(i int32) bool { return f.equals(&t.operands[i]) })
+		return f.scalar() && slices.ContainsFunc(t.byKey[f.key()], func(i int32) bool {
+			return f.equals(&t.operands[i])
+		})
 	}
 	for i := range t.operands {
 		if f.equals(&t.operands[i]) {

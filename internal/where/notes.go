@@ -127,7 +127,10 @@ func (v value) positions(path Path) *positions {
 		return known
 	}
 	_ = n.index(v.json)
-	p := &positions{first: make(map[key]int32, min(len(n.children), mostPresized)), next: make([]int32, len(n.children))}
+	p := &positions{
+		first: make(map[key]int32, min(len(n.children), mostPresized)),
+		next:  make([]int32, len(n.children)),
+	}
 	for position := len(n.children) - 1; position >= 0; position-- {
 		if f := v.nth(position).at(path).field(); f.scalar() {
 			k := f.key()

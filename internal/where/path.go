@@ -107,7 +107,8 @@ var bracketsToDots = strings.NewReplacer(star+"[", star, "[", ".", "]", "")
 // canonical is the same for every spelling of a route.
 func (r route) canonical() string {
 	spelt := string(r)
-	if rest, rooted := strings.CutPrefix(spelt, "$"); rooted && rest != "" && strings.IndexByte(".["+star, rest[0]) >= 0 {
+	if rest, rooted := strings.CutPrefix(spelt, "$"); rooted &&
+		rest != "" && strings.IndexByte(".["+star, rest[0]) >= 0 {
 		spelt = rest
 	}
 	return strings.TrimPrefix(bracketsToDots.Replace(spelt), ".")

@@ -108,7 +108,8 @@ func (p *Payload) find(path Path) (found readings) {
 	}
 	for i, root := range p.roots {
 		found[i] = root.at(path)
-		if rest, rooted := strings.CutPrefix(string(path), "$"); rooted && !found[i].found() && (rest == "" || rest[0] == '.' || rest[0] == '[') {
+		if rest, rooted := strings.CutPrefix(string(path), "$"); rooted &&
+			!found[i].found() && (rest == "" || rest[0] == '.' || rest[0] == '[') {
 			found[i] = root.at(Path(strings.TrimPrefix(rest, ".")))
 		}
 	}

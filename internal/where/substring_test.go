@@ -61,7 +61,8 @@ func TestSubstringsAreFoundWhileWaitsComeAndGo(t *testing.T) {
 		}
 		churn(50, 0)
 		for range 3 {
-			text := strings.Join(rapid.SliceOf(parts).Draw(t, "text"), "") + strings.Repeat("-", pick(t, 0, where.LargePayload))
+			text := strings.Join(rapid.SliceOf(parts).Draw(t, "text"), "") +
+				strings.Repeat("-", pick(t, 0, where.LargePayload))
 			payload := where.NewPayload([]byte(text))
 			s.Preview(&payload, func(string) {})
 			churn(5, 5)

@@ -67,7 +67,10 @@ type twinTest struct {
 func drawTests(t *rapid.T) (tests []twinTest, object string) {
 	var members []string
 	for range pick(t, 1, 1, 2, 3) {
-		test := twinTest{steps: strings.Split(pick(t, "a", "b", "a.b", "a.0", "*", "*.a", "a.*", "a.*.a", "a.*.b", "*.*", "*.*.a"), ".")}
+		test := twinTest{
+			steps: strings.Split(pick(t, "a", "b", "a.b", "a.0", "*", "*.a", "a.*", "a.*.a", "a.*.b", "*.*", "*.*.a"),
+				"."),
+		}
 		test.operator = pick(t, "eq", "eq", "ne", "contains", "lt", "le", "gt", "ge", "exists",
 			"contains", "lacks", "in", "bits_set", "bits_clear")
 		switch test.operator {
@@ -147,7 +150,9 @@ func (n *node) passes(operator, operand string) bool {
 	if n == nil || n.scalar == "nan" {
 		return false
 	}
-	x, y, quoted := numberOf(n.scalar), numberOf(operand), strings.HasPrefix(n.scalar, `"`)
+	x := numberOf(n.scalar)
+	y := numberOf(operand)
+	quoted := strings.HasPrefix(n.scalar, `"`)
 	switch operator {
 	case "eq":
 		if x != nil && y != nil && (operand[0] != '"' || !quoted && operand != `"01"`) {
@@ -178,9 +183,12 @@ func (n *node) passes(operator, operand string) bool {
 		return bits&mask == map[string]uint64{"bits_set": mask}[operator]
 	case "contains":
 		return quoted && strings.Contains(content(n.scalar), content(operand)) ||
-			n.isArray && slices.ContainsFunc(n.children, func(element *node) bool { return element.passes("eq", operand) })
+			n.isArray && slices.ContainsFunc(n.children, func(element *node) bool {
+				return element.passes("eq", operand)
+			})
 	}
-	return x != nil && slices.Contains(map[string][]int{"lt": {-1}, "le": {-1, 0}, "gt": {1}, "ge": {0, 1}}[operator], x.Cmp(y))
+	return x != nil &&
+		slices.Contains(map[string][]int{"lt": {-1}, "le": {-1, 0}, "gt": {1}, "ge": {0, 1}}[operator], x.Cmp(y))
 }
 
 func TestTheIndexAndItsTestsAgreeWithANaiveTwin(t *testing.T) {
@@ -212,7 +220,8 @@ func TestTheIndexAndItsTestsAgreeWithANaiveTwin(t *testing.T) {
 				e := &entries[i]
 				want := root.holds(e.naive)
 				if got := e.tests.Hold(&payload); got != want || want && found[i] == e.gone || found[i] && e.gone {
-					t.Fatalf("%s on %s: holds %t, want %t; found %t, removed %t", e.object, root.write(""), got, want, found[i], e.gone)
+					t.Fatalf("%s on %s: holds %t, want %t; found %t, removed %t",
+						e.object, root.write(""), got, want, found[i], e.gone)
 				}
 				if want {
 					passed++
@@ -256,7 +265,9 @@ func TestAnIndexVisitsOnlyTheSetsThatAPayloadPasses(t *testing.T) {
 		}
 		var visited []int
 		index.Find(new(where.NewPayload([]byte(payload))), func(n int) { visited = append(visited, n) })
-		if len(visited) > 2 || !slices.ContainsFunc(visited, func(n int) bool { return holds(t, fmt.Sprintf(object, n), payload) }) {
+		if len(visited) > 2 || !slices.ContainsFunc(visited, func(n int) bool {
+			return holds(t, fmt.Sprintf(object, n), payload)
+		}) {
 			t.Errorf("%s among %s visits %d sets", payload, object, len(visited))
 		}
 	}

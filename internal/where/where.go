@@ -128,20 +128,24 @@ func newTest(path Path, name string, value jsontext.Value) (test, error) {
 		for _, element := range value.Each {
 			t.operands = append(t.operands, jsonField(element))
 		}
-		if !value.IsArray() || len(t.operands) == 0 || slices.ContainsFunc(t.operands, func(f field) bool { return !f.scalar() }) {
-			return t, errors.New(`in takes a list of strings, numbers, booleans or null, as in {"in":["successful","failed"]}`)
+		if !value.IsArray() || len(t.operands) == 0 ||
+			slices.ContainsFunc(t.operands, func(f field) bool { return !f.scalar() }) {
+			return t, errors.New(`in takes a list of strings, numbers, ` +
+				`booleans or null, as in {"in":["successful","failed"]}`)
 		}
 		t.keyOperands()
 	case t.operator.masks():
 		if mask, _ := operand.bits(); mask == 0 {
-			return t, fmt.Errorf(`%s takes a mask above zero, of up to 64 bits, as in {"%[1]s":32} or {"%[1]s":"0x20"}`, name)
+			return t, fmt.Errorf(`%s takes a mask above zero, `+
+				`of up to 64 bits, as in {"%[1]s":32} or {"%[1]s":"0x20"}`, name)
 		}
 	case t.operator == exists && value != "true" && value != "false":
 		return t, errors.New(`exists takes true or false, as in {"exists":true}`)
 	case t.operator.orders() && !operand.numeric:
 		return t, fmt.Errorf(`%s takes a number, as in {"%[1]s":5}`, name)
 	case !operand.scalar():
-		return t, fmt.Errorf(`%s takes a string, number, boolean or null, as in {"%[1]s":"ON"}; for one of several, use {"in":["a","b"]}`, name)
+		return t, fmt.Errorf(`%s takes a string, number, boolean or null, as in {"%[1]s":"ON"}; `+
+			`for one of several, use {"in":["a","b"]}`, name)
 	}
 	return t, nil
 }

@@ -89,7 +89,8 @@ func (u *unit) score(element value) (score int) {
 
 func (t *test) failure(p *Payload, found readings) string {
 	v := found.either()
-	if found[1].found() && (t.path == wholePayload && !t.operator.denies() || t.operator.denies() && !t.holdsFor(found[1])) {
+	if found[1].found() &&
+		(t.path == wholePayload && !t.operator.denies() || t.operator.denies() && !t.holdsFor(found[1])) {
 		v = found[1]
 	}
 	f := v.field()
@@ -110,7 +111,8 @@ func (t *test) failure(p *Payload, found readings) string {
 		if _, whole := f.bits(); !whole {
 			return is + ", which is not a whole number from 0, of up to 64 bits"
 		}
-	case !f.numeric && (t.operator.orders() || t.operator == eq && t.operands[0].numeric && f.word != "" && isDigit(f.word[0])):
+	case !f.numeric &&
+		(t.operator.orders() || t.operator == eq && t.operands[0].numeric && f.word != "" && isDigit(f.word[0])):
 		if _, ok := parseNumber(strings.Replace(f.word, ",", ".", 1)); ok && strings.Contains(f.word, ",") {
 			return is + ", which is not a number: its comma could mark thousands or a fraction"
 		}

@@ -27,7 +27,11 @@ type Message struct {
 func (m *Message) Clone() Message {
 	return Message{
 		Classes: cloneClasses(m.Classes), Payload: bytes.Clone(m.Payload),
-		SourceGUID: strings.Clone(m.SourceGUID), SourceDes: strings.Clone(m.SourceDes), Plain: m.Plain, Replayed: m.Replayed, StopWill: m.StopWill,
+		SourceGUID: strings.Clone(m.SourceGUID),
+		SourceDes:  strings.Clone(m.SourceDes),
+		Plain:      m.Plain,
+		Replayed:   m.Replayed,
+		StopWill:   m.StopWill,
 	}
 }
 

@@ -24,7 +24,10 @@ func TestAPayloadsValueFollowsTheTable(t *testing.T) {
 		want        []string
 	}{
 		{payload: `["42","a\"\u00e8"]`, want: []string{"42", `a"è`}},
-		{payload: " [1.10, 12345678901234567890,true,null, {\"a\": [1]} ]\n", want: []string{"1.10", "12345678901234567890", "true", "null", `{"a": [1]}`}},
+		{
+			payload: " [1.10, 12345678901234567890,true,null, {\"a\": [1]} ]\n",
+			want:    []string{"1.10", "12345678901234567890", "true", "null", `{"a": [1]}`},
+		},
 		{payload: "[]"},
 		{payload: ""},
 		{payload: " ON\x00\n", want: []string{" ON\x00\n"}},
@@ -37,7 +40,8 @@ func TestAPayloadsValueFollowsTheTable(t *testing.T) {
 	} {
 		var got []string
 		value := wire.ValueOf([]byte(c.payload), c.raw)
-		if err := json.Unmarshal(value.JSON, &got); err != nil || !slices.Equal(got, c.want) || value.Base64 != c.base64 {
+		if err := json.Unmarshal(value.JSON, &got); err != nil ||
+			!slices.Equal(got, c.want) || value.Base64 != c.base64 {
 			t.Errorf("%q has the value %s, base64 %t; want %q", c.payload, value.JSON, value.Base64, c.want)
 		}
 	}
@@ -50,7 +54,8 @@ func TestAReplyLosesItsDetailsFirstAndThenItsValue(t *testing.T) {
 	}}
 	limit := 0
 	for _, want := range []string{
-		`{"id":"j","status":"matched","value":["42","1"],"message_class":["a.b","c"],"source_guid":"g","source_des":"d"}`,
+		`{"id":"j","status":"matched","value":["42","1"],` +
+			`"message_class":["a.b","c"],"source_guid":"g","source_des":"d"}`,
 		`{"id":"j","status":"matched","value":["42","1"],"truncated":true}`,
 		`{"id":"j","status":"matched","truncated":true}`,
 	} {
@@ -67,7 +72,10 @@ func TestAllOfListsMatchesOrWhatIsMissing(t *testing.T) {
 	c, _ := class.FromTopic("a/b")
 	met := &wire.Match{Value: wire.ValueOf([]byte("ON"), false), Classes: []class.Class{c}, Plain: true, Retained: true}
 	for want, reply := range map[string]wire.Reply{
-		`{"status":"timeout","missing":["y","z"]}`: {Status: wire.Timeout, AllOf: []wire.Progress{{Condition: "x", Match: met}, {Condition: "y"}, {Condition: "z"}}},
+		`{"status":"timeout","missing":["y","z"]}`: {
+			Status: wire.Timeout,
+			AllOf:  []wire.Progress{{Condition: "x", Match: met}, {Condition: "y"}, {Condition: "z"}},
+		},
 		`{"status":"matched","matches":[{"condition":"x","value":["ON"],"message_class":["a.b"],"topic":"a/b","retained":true}]}`: {
 			Status: wire.Matched, AllOf: []wire.Progress{{Condition: "x", Match: met}},
 		},
@@ -85,7 +93,8 @@ func TestAWaiterKnowsOnlyItsOwnCopies(t *testing.T) {
 		t.Errorf("the copy is %s", got)
 	}
 	p, c := wire.DefaultPrefix, m.Classes[1]
-	if !p.IsCopy(c, got) || p.IsCopy(m.Classes[0], got) || wire.Prefix("att").IsCopy(c, got) || p.IsCopy(c, []byte(`{"via":"attesa"}`)) {
+	if !p.IsCopy(c, got) || p.IsCopy(m.Classes[0], got) || wire.Prefix("att").IsCopy(c, got) ||
+		p.IsCopy(c, []byte(`{"via":"attesa"}`)) {
 		t.Error("IsCopy must hold for this prefix's copies, and nothing else")
 	}
 }
@@ -94,7 +103,11 @@ var awkwardText = rapid.OneOf(rapid.String(), rapid.StringMatching(`["\\<\x01\x7
 
 func drawMatch(t *rapid.T) *wire.Match {
 	c, _ := class.FromTopic(rapid.StringMatching(`[a"\\./]{1,6}`).Draw(t, "topic"))
-	m := &wire.Match{Classes: []class.Class{c}, SourceDes: awkwardText.Draw(t, "source"), Plain: rapid.Bool().Draw(t, "plain")}
+	m := &wire.Match{
+		Classes:   []class.Class{c},
+		SourceDes: awkwardText.Draw(t, "source"),
+		Plain:     rapid.Bool().Draw(t, "plain"),
+	}
 	if rapid.Bool().Draw(t, "kept") {
 		array := rapid.SliceOfBytesMatching(`\[(1|"\\n"|\{"a":\[\]\})(, null){0,2}\]?`)
 		m.Value = wire.ValueOf(rapid.OneOf(rapid.SliceOf(rapid.Byte()), array).Draw(t, "payload"), false)
@@ -117,7 +130,8 @@ func TestEveryReplyIsValidJSON(t *testing.T) {
 		for _, r := range []wire.Reply{matched, allOf, rejected, done} {
 			var got struct{ ID, Status string }
 			text := r.Encode(make([]byte, 8), rapid.IntRange(0, 300).Draw(t, "limit")).Bytes()
-			if err := json.Unmarshal(text, &got); err != nil || !utf8.Valid(text) || got.ID != r.ID || got.Status != string(r.Status) {
+			if err := json.Unmarshal(text, &got); err != nil || !utf8.Valid(text) ||
+				got.ID != r.ID || got.Status != string(r.Status) {
 				t.Fatalf("%s: %v", text, err)
 			}
 		}
@@ -126,8 +140,12 @@ func TestEveryReplyIsValidJSON(t *testing.T) {
 
 func TestAnAcceptedMaxReplyIsNeverExceeded(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		quoted := rapid.Map(rapid.StringMatching(`a{0,9}|["<\x01]{0,5}`), func(s string) []byte { text, _ := json.Marshal(s); return text })
-		request := fmt.Sprintf(`{"id":%s,"any_of":[{"name":%s,"message_class":"a"},{"name":%s,"message_class":"b"}],"max_reply":`,
+		quoted := rapid.Map(rapid.StringMatching(`a{0,9}|["<\x01]{0,5}`), func(s string) []byte {
+			text, _ := json.Marshal(s)
+			return text
+		})
+		request := fmt.Sprintf(`{"id":%s,"any_of":[{"name":%s,`+
+			`"message_class":"a"},{"name":%s,"message_class":"b"}],"max_reply":`,
 			quoted.Draw(t, "id"), quoted.Draw(t, "first"), quoted.Draw(t, "second"))
 		for limit := 1; limit < 200; limit++ {
 			w, err := parser.Wait(fmt.Appendf(nil, "%s%d}", request, limit))

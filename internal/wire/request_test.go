@@ -32,8 +32,10 @@ func publish(t *testing.T, request string) wire.Publish {
 }
 
 func TestAWaitIsReadAsItWasSent(t *testing.T) {
-	w := wait(t, "\ufeff"+`{"id":"job-7","message_class":["wkf.order","a/+"],"reply_to":"attesa/reply/a","ack":true,"raw":true,"max_reply":99,"where":null}`+"\r\n")
-	if w.Envelope != (wire.Envelope{ID: "job-7", ReplyTo: "attesa/reply/a", MaxReply: 99}) || !w.Ack || !w.Raw || w.Mode != wire.Single ||
+	w := wait(t, "\ufeff"+`{"id":"job-7","message_class":["wkf.order","a/+"],`+
+		`"reply_to":"attesa/reply/a","ack":true,"raw":true,"max_reply":99,"where":null}`+"\r\n")
+	if w.Envelope != (wire.Envelope{ID: "job-7", ReplyTo: "attesa/reply/a", MaxReply: 99}) || !w.Ack || !w.Raw ||
+		w.Mode != wire.Single ||
 		fmt.Sprint(w.Conditions[0].Filters) != "[wkf.order a/+]" {
 		t.Errorf("got %+v", w)
 	}
@@ -41,7 +43,15 @@ func TestAWaitIsReadAsItWasSent(t *testing.T) {
 	if w.Mode != wire.AnyOf || w.Conditions[0].Name != "ok" || w.Conditions[1].Name != "1" || !w.WantsRetained() {
 		t.Errorf("got %+v", w)
 	}
-	for text, want := range map[string]time.Duration{`"1.5s"`: 1500 * time.Millisecond, `"0.3"`: 300 * time.Millisecond, `"2d"`: 48 * time.Hour, "2": 2 * time.Second, "1e-12": 1, "1e999": wire.MaxTimeout, "null": 0} {
+	for text, want := range map[string]time.Duration{
+		`"1.5s"`: 1500 * time.Millisecond,
+		`"0.3"`:  300 * time.Millisecond,
+		`"2d"`:   48 * time.Hour,
+		"2":      2 * time.Second,
+		"1e-12":  1,
+		"1e999":  wire.MaxTimeout,
+		"null":   0,
+	} {
 		if got := wait(t, `{"message_class":"a","timeout":`+text+`}`).Timeout; got != want {
 			t.Errorf("timeout %s is %v, want %v", text, got, want)
 		}
@@ -97,7 +107,8 @@ var rejections = []struct {
 
 func TestAFaultyWaitGetsItsCodeAndAHint(t *testing.T) {
 	for _, c := range rejections {
-		if _, err := parser.Wait([]byte(c.request)); err == nil || err.Code != c.code || !strings.Contains(err.Message, c.hint) {
+		if _, err := parser.Wait([]byte(c.request)); err == nil ||
+			err.Code != c.code || !strings.Contains(err.Message, c.hint) {
 			t.Errorf("%.70s: got %#v, want %s with %q", c.request, err, c.code, c.hint)
 		}
 	}
@@ -164,7 +175,8 @@ func TestWhatMakesNoSenseIsRefusedWithTheReason(t *testing.T) {
 		`{"all_of":` + two + `,"need":1,"in_order":true}`:        "does not combine",
 		`{"all_of":` + two + `,"together":true,"in_order":true}`: "exclude each other",
 	} {
-		if _, err := parser.Wait([]byte(request)); err == nil || err.Code != wire.BadRequest || !strings.Contains(err.Message, hint) {
+		if _, err := parser.Wait([]byte(request)); err == nil ||
+			err.Code != wire.BadRequest || !strings.Contains(err.Message, hint) {
 			t.Errorf("%s: got %#v, want the hint %q", request, err, hint)
 		}
 	}
@@ -173,23 +185,35 @@ func TestWhatMakesNoSenseIsRefusedWithTheReason(t *testing.T) {
 func TestOnlyExactRequestTopicsCarryRequests(t *testing.T) {
 	for topic, want := range map[string]string{
 		"attesa/wait": "wait:", "attesa/cancel/gw1": "cancel:gw1",
-		"attesa": ":", "attesa/wait/": ":", "attesa/wait/a/b": ":", "attesa/waits": ":", "attesa2/wait": ":", "attesa/reply/a": ":",
+		"attesa":          ":",
+		"attesa/wait/":    ":",
+		"attesa/wait/a/b": ":",
+		"attesa/waits":    ":",
+		"attesa2/wait":    ":",
+		"attesa/reply/a":  ":",
 	} {
 		op, user, ok := wire.DefaultPrefix.ParseRequestTopic(topic)
-		if string(op)+":"+user != want || ok != (want != ":") || ok && wire.DefaultPrefix.RequestTopic(op, user) != topic {
+		if string(op)+":"+user != want || ok != (want != ":") ||
+			ok && wire.DefaultPrefix.RequestTopic(op, user) != topic {
 			t.Errorf("%s is %q from %q, %t", topic, op, user, ok)
 		}
 	}
 }
 
 func TestTheReplyTopicOfAStoredWaitNeverChanges(t *testing.T) {
-	if got := wire.DefaultPrefix.ReplyTopicForID("gw1", "abc"); got != "attesa/reply/gw1/id/ba7816bf8f01cfea414140de5dae2223" {
+	if got := wire.DefaultPrefix.ReplyTopicForID("gw1",
+		"abc"); got != "attesa/reply/gw1/id/ba7816bf8f01cfea414140de5dae2223" {
 		t.Errorf("got %s", got)
 	}
 }
 
 func FuzzRequests(f *testing.F) {
-	for _, seed := range []string{with(`"value":["a",1],"source_guid":"s"`), `{"barrier":"a","parties":2}`, `{"id":"a","ack":true}`, with(`"where":{"a":{"in":[1]}}`)} {
+	for _, seed := range []string{
+		with(`"value":["a",1],"source_guid":"s"`),
+		`{"barrier":"a","parties":2}`,
+		`{"id":"a","ack":true}`,
+		with(`"where":{"a":{"in":[1]}}`),
+	} {
 		f.Add([]byte(seed))
 	}
 	for _, c := range rejections {
@@ -199,7 +223,8 @@ func FuzzRequests(f *testing.F) {
 		w, waitErr := parser.Wait(request)
 		_, cancelErr := parser.Cancel(request)
 		p, publishErr := parser.Publish(request)
-		if waitErr == nil && ((w.Mode == wire.Barrier) != (len(w.Conditions) == 0) || w.Timeout < 0 || !w.Equal(&w.Terms)) {
+		if waitErr == nil &&
+			((w.Mode == wire.Barrier) != (len(w.Conditions) == 0) || w.Timeout < 0 || !w.Equal(&w.Terms)) {
 			t.Errorf("accepted %+v", w)
 		}
 		if publishErr == nil && (len(p.Classes) == 0 || !json.Valid(wire.ValueOf(p.Payload, false).JSON)) {

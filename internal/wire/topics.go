@@ -38,7 +38,8 @@ var Ops = []Op{OpWait, OpCancel, OpPublish, OpList, OpExplain, OpClients, OpDisc
 func CheckLevel(level string) error {
 	if level == "" || level[0] == '$' || strings.ContainsAny(level, "/+#") ||
 		!utf8.ValidString(level) || strings.ContainsFunc(level, unicode.IsControl) {
-		return errors.New(`it must be one topic level: not empty, with no "/", "+", "#" or control character, and no leading "$"`)
+		return errors.New(`it must be one topic level: not empty, ` +
+			`with no "/", "+", "#" or control character, and no leading "$"`)
 	}
 	return nil
 }

@@ -56,4 +56,5 @@ func awaitAnswer[T any](ctx context.Context, l *link, answers <-chan T) (none T,
 	}
 }
 
-var errNoAnswer = fmt.Errorf("%w, or it cannot be reached: the request got no answer; check the user name, and the broker's access rules for the request and reply topics", ErrNoWaiter)
+var errNoAnswer = fmt.Errorf("%w, or it cannot be reached: the request got no answer; "+
+	"check the user name, and the broker's access rules for the request and reply topics", ErrNoWaiter)

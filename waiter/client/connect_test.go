@@ -50,8 +50,14 @@ func TestConnectGivesUpOnABrokerThatHangsUpOrSaysNothing(t *testing.T) {
 }
 
 func TestAUserLogsInAndHearsOfRefusals(t *testing.T) {
-	address := testbed.Start(t, fmt.Sprintf("users: [{name: gw1, password_hash: '%s', publish: [a], receive: [a]}]", testbed.Hash("secret"))).Address
-	_, err := Connect(t.Context(), Options{Broker: address, Username: "gw1", Password: "wrong", ConnectTimeout: time.Hour})
+	address := testbed.Start(t, fmt.Sprintf("users: [{name: gw1, password_hash: '%s', publish: [a], receive: [a]}]",
+		testbed.Hash("secret"))).Address
+	_, err := Connect(t.Context(), Options{
+		Broker:         address,
+		Username:       "gw1",
+		Password:       "wrong",
+		ConnectTimeout: time.Hour,
+	})
 	expectRejection(t, err, "not_authorized")
 
 	c, err := Connect(t.Context(), Options{Broker: address, Username: "gw1", Password: "secret"})
@@ -80,7 +86,11 @@ listeners:
 users: [{name: gw1, publish: [a], receive: [a]}]`, ca.Issue("server").File, ca.File))
 	for i, scheme := range []string{"tls", "wss"} {
 		url := fmt.Sprintf("%s://%s", scheme, b.Addrs()[i])
-		_, err := Connect(t.Context(), Options{Broker: url, TLS: &tls.Config{RootCAs: x509.NewCertPool()}, ConnectTimeout: time.Hour})
+		_, err := Connect(t.Context(), Options{
+			Broker:         url,
+			TLS:            &tls.Config{RootCAs: x509.NewCertPool()},
+			ConnectTimeout: time.Hour,
+		})
 		expectError(t, err, ErrNoBroker) // at once, since trust will not come with time
 
 		c, err := Connect(t.Context(), Options{Broker: url, TLS: trusting})

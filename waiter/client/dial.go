@@ -75,7 +75,8 @@ func (l *link) logIn(ctx context.Context) error {
 		m.Ack()
 	})
 	if errors.Is(err, mqttconn.ErrLogin) {
-		return reject(wire.NotAuthorized, "%s refused the login; check the user name, the password and the prefix", l.url)
+		return reject(wire.NotAuthorized, "%s refused the login; check the user name, the password and the prefix",
+			l.url)
 	}
 	return err
 }

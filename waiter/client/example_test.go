@@ -55,7 +55,8 @@ func ExampleWait_Next() {
 		w, err := c.Arm(ctx, client.Request{Filters: []string{"door.*.opened"}, Follow: true})
 		for err == nil {
 			var reply client.Reply
-			if reply, err = w.Next(ctx); err == nil {
+			reply, err = w.Next(ctx)
+			if err == nil {
 				fmt.Println(reply.Seq, reply.Topic)
 			}
 		}
@@ -78,7 +79,10 @@ func ExampleWait_Resumed() {
 			return err
 		}
 		if !w.Resumed() {
-			if _, err := c.Publish(ctx, client.Message{Classes: []string{"wkf.order.submitted"}, Value: []string{order}}); err != nil {
+			if _, err := c.Publish(ctx, client.Message{
+				Classes: []string{"wkf.order.submitted"},
+				Value:   []string{order},
+			}); err != nil {
 				return err
 			}
 		}

@@ -38,7 +38,9 @@ func TestExplainTakesATopicOrClasses(t *testing.T) {
 			t.Errorf("got %s, want one match of %s", answer, want)
 		}
 	}
-	for _, r := range []ExplainRequest{{}, {Topic: "a", Classes: []string{"a"}}, {Classes: []string{"a"}, Value: []string{"\xff"}}} {
+	for _, r := range []ExplainRequest{
+		{}, {Topic: "a", Classes: []string{"a"}}, {Classes: []string{"a"}, Value: []string{"\xff"}},
+	} {
 		_, err := c.Explain(t.Context(), r)
 		expectRejection(t, err, "bad_request")
 	}

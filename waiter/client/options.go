@@ -88,7 +88,8 @@ func (o Options) check() (settings, error) {
 		return s, err
 	}
 	if o.TLS != nil && s.url.Scheme != "tls" && s.url.Scheme != "wss" {
-		return s, fmt.Errorf("certificates are given, but %s is not encrypted; name the broker as tls://HOST:PORT or wss://HOST:PORT", s.url)
+		return s, fmt.Errorf("certificates are given, but %s is not encrypted; "+
+			"name the broker as tls://HOST:PORT or wss://HOST:PORT", s.url)
 	}
 	return s, nil
 }

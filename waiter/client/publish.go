@@ -78,7 +78,8 @@ func (c *Client) PublishRaw(ctx context.Context, topic string, payload []byte, r
 	}
 	err = l.publish(ctx, topic, slices.Clone(payload), retain) // paho may outlast the call
 	if errors.Is(err, ErrInterrupted) {
-		return fmt.Errorf("%w; a broker hangs up on a publish that it refuses, so check that this user may publish on %q, and the broker's limits", err, topic)
+		return fmt.Errorf("%w; a broker hangs up on a publish that it refuses, "+
+			"so check that this user may publish on %q, and the broker's limits", err, topic)
 	}
 	return err
 }

@@ -17,7 +17,8 @@ func TestATimeoutHasItsReasonAndWhatWasMet(t *testing.T) {
 		{Filters: []string{"air"}, Retained: true, Where: map[string]any{"bar": map[string]any{"ge": 6}}},
 	}})
 	expectError(t, err, ErrTimeout)
-	if !strings.Contains(reply.Reason, `bar is "low"`) || len(reply.Partial) != 1 || reply.Partial[0].Topic != "guard" || reply.Matches != nil {
+	if !strings.Contains(reply.Reason, `bar is "low"`) || len(reply.Partial) != 1 ||
+		reply.Partial[0].Topic != "guard" || reply.Matches != nil {
 		t.Errorf("got %s", reply.JSON)
 	}
 }
@@ -36,7 +37,8 @@ func TestTimesGoOnTheWireAsText(t *testing.T) {
 	got, err := json.Marshal(Request{Timeout: time.Hour, AnyOf: []Condition{
 		{Filters: []string{"a"}, For: 2 * time.Minute}, {Filters: []string{"b"}, Silent: 1500 * time.Millisecond},
 	}})
-	if want := `{"any_of":[{"message_class":["a"],"for":"2m0s"},{"message_class":["b"],"silent":"1.5s"}],"timeout":"1h0m0s"}`; err != nil || string(got) != want {
+	if want := `{"any_of":[{"message_class":["a"],"for":"2m0s"},{"message_class":["b"],` +
+		`"silent":"1.5s"}],"timeout":"1h0m0s"}`; err != nil || string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
@@ -52,8 +54,12 @@ func TestConditionsOverTimeReachTheWaiter(t *testing.T) {
 	publish(t, c, "washer", "idle", "after")
 	expectValue(t, w, "after")
 
-	reply, err := c.Wait(t.Context(), Request{Need: 1, AllOf: []Condition{{Filters: []string{"a"}}, {Filters: []string{"b"}, Silent: time.Millisecond}}})
-	if err != nil || len(reply.Matches) != 1 || reply.Matches[0].Condition != "1" || !slices.Equal(reply.Missing, []string{"0"}) {
+	reply, err := c.Wait(t.Context(), Request{
+		Need:  1,
+		AllOf: []Condition{{Filters: []string{"a"}}, {Filters: []string{"b"}, Silent: time.Millisecond}},
+	})
+	if err != nil || len(reply.Matches) != 1 || reply.Matches[0].Condition != "1" ||
+		!slices.Equal(reply.Missing, []string{"0"}) {
 		t.Errorf("got %s, %v", reply.JSON, err)
 	}
 }

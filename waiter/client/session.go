@@ -88,12 +88,15 @@ func (c *Client) EndSession(ctx context.Context, name string) (cancelled bool, e
 }
 
 func (c *Client) checkSession(ctx context.Context, name string) error {
-	if name == "" || len(name) > wire.MaxIDLength || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return reject(wire.BadRequest, "a session's name is UTF-8 text of 1 to %d bytes, with no control character", wire.MaxIDLength)
+	if name == "" || len(name) > wire.MaxIDLength || !utf8.ValidString(name) ||
+		strings.ContainsFunc(name, unicode.IsControl) {
+		return reject(wire.BadRequest, "a session's name is UTF-8 text of 1 to %d bytes, with no control character",
+			wire.MaxIDLength)
 	}
 	l, err := c.reachWaiter(ctx)
 	if err == nil && l.presence.Mode != wire.Embedded {
-		return reject(wire.Unsupported, "a session needs the embedded broker; on another, any user could take its client id and read its queue")
+		return reject(wire.Unsupported, "a session needs the embedded broker; "+
+			"on another, any user could take its client id and read its queue")
 	}
 	return err
 }

@@ -35,7 +35,8 @@ type sessionConn struct {
 
 // dialSession connects as clientID. With forget, the broker deletes the session.
 func (c *Client) dialSession(ctx context.Context, clientID string, forget bool) (*sessionConn, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, c.ConnectTimeout, fmt.Errorf("%w at %s: it did not answer in time", ErrNoBroker, c.url))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.ConnectTimeout,
+		fmt.Errorf("%w at %s: it did not answer in time", ErrNoBroker, c.url))
 	defer cancel()
 	socket, err := mqttconn.Dial(ctx, c.url, c.TLS, c.ConnectTimeout)
 	if err != nil {
@@ -153,18 +154,28 @@ func (s *sessionConn) acknowledge(p *packets.PublishPacket) error {
 	if p.Qos == 0 {
 		return nil
 	}
-	return s.write(&packets.PubackPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Puback}, MessageID: p.MessageID})
+	return s.write(&packets.PubackPacket{
+		FixedHeader: packets.FixedHeader{MessageType: packets.Puback},
+		MessageID:   p.MessageID,
+	})
 }
 
 func (s *sessionConn) subscribe(topic string) error {
 	return s.write(&packets.SubscribePacket{
-		FixedHeader: packets.FixedHeader{MessageType: packets.Subscribe, Qos: 1}, MessageID: 1, Topics: []string{topic}, Qoss: []byte{1},
+		FixedHeader: packets.FixedHeader{MessageType: packets.Subscribe, Qos: 1},
+		MessageID:   1,
+		Topics:      []string{topic},
+		Qoss:        []byte{1},
 	})
 }
 
 // publish sends at QoS 0, for a request whose answer is its acknowledgement.
 func (s *sessionConn) publish(topic string, payload []byte) error {
-	return s.write(&packets.PublishPacket{FixedHeader: packets.FixedHeader{MessageType: packets.Publish}, TopicName: topic, Payload: payload})
+	return s.write(&packets.PublishPacket{
+		FixedHeader: packets.FixedHeader{MessageType: packets.Publish},
+		TopicName:   topic,
+		Payload:     payload,
+	})
 }
 
 func (s *sessionConn) write(p packets.ControlPacket) error {

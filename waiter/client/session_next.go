@@ -86,7 +86,8 @@ func (s *Session) receiveArmed(p *packets.PublishPacket) error {
 	if err := s.conn.acknowledge(p); err != nil || readArmed(p.Payload).resumed {
 		return err
 	}
-	return interrupted("matches may be missing here, as after a restart of the service or a full queue; the session goes on from now")
+	return interrupted("matches may be missing here, as after a restart of the service or a full queue; " +
+		"the session goes on from now")
 }
 
 // conclude deletes the session, and with it any follow that opening it has armed anew.

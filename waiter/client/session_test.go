@@ -93,7 +93,11 @@ func TestARefusedRequestLeavesASessionAsItWas(t *testing.T) {
 	c := newClient(t)
 	open(t, c, on("n")).Close()
 	publish(t, c, "n", "1")
-	for code, r := range map[string]Request{"id_in_use": on("other"), "bad_filter": on("n.#"), "bad_request": {Filters: []string{"n"}, Durable: true}} {
+	for code, r := range map[string]Request{
+		"id_in_use":   on("other"),
+		"bad_filter":  on("n.#"),
+		"bad_request": {Filters: []string{"n"}, Durable: true},
+	} {
 		_, err := c.OpenSession(t.Context(), "worker", r)
 		expectRejection(t, err, code)
 	}

@@ -29,7 +29,12 @@ func startPuppet(t *testing.T) *puppet {
 }
 
 func (p *puppet) announce(status, instance string) {
-	p.mqtt.PublishMessage(mqtt.Message{Topic: "attesa/status", QoS: 1, Retain: true, Payload: fmt.Sprintf(`{"status":%q,"instance":%q}`, status, instance)})
+	p.mqtt.PublishMessage(mqtt.Message{
+		Topic:   "attesa/status",
+		QoS:     1,
+		Retain:  true,
+		Payload: fmt.Sprintf(`{"status":%q,"instance":%q}`, status, instance),
+	})
 }
 
 func (p *puppet) expect(topic string) jsonpath.Result {
@@ -93,7 +98,11 @@ func TestAWaiterThatNeverAnswersIsNoWaiter(t *testing.T) {
 
 func TestAWaiterThatDiesWithoutItsWillInterrupts(t *testing.T) {
 	p := startPuppet(t)
-	c := connectTo(t, p.address, func(s *settings) { s.probe, s.answer, s.grace = 500*time.Millisecond, 2*time.Second, time.Millisecond })
+	c := connectTo(t, p.address, func(s *settings) {
+		s.probe = 500 * time.Millisecond
+		s.answer = 2 * time.Second
+		s.grace = time.Millisecond
+	})
 	w, _ := p.arm(c, "attesa/wait", on("a"))
 	p.answer(p.expect("attesa/cancel"), `"status":"done","cancelled":0`)
 	p.expect("attesa/cancel") // so an answer kept the wait going
@@ -103,7 +112,9 @@ func TestAWaiterThatDiesWithoutItsWillInterrupts(t *testing.T) {
 func TestAWaiterOnASlowLinkIsAwaitedWhileItSaysOnline(t *testing.T) {
 	p := startPuppet(t)
 	c := connectTo(t, p.address, func(s *settings) {
-		s.probe, s.answer, s.grace = 10*time.Millisecond, 500*time.Millisecond, 500*time.Millisecond
+		s.probe = 10 * time.Millisecond
+		s.answer = 500 * time.Millisecond
+		s.grace = 500 * time.Millisecond
 	})
 	w, request := p.arm(c, "attesa/wait", Request{Filters: []string{"a"}, Timeout: time.Millisecond})
 	p.expect("attesa/cancel")
@@ -154,7 +165,8 @@ func TestTheWaiterIsToldOfALeavingClient(t *testing.T) {
 				network.cut()
 			}
 			replyTo := request.Get("reply_to").Str
-			if cancel := p.expect("attesa/cancel" + suffix); cancel.Get("reply_to").Str != replyTo || !strings.HasPrefix(replyTo, "attesa/reply"+suffix+"/") {
+			if cancel := p.expect("attesa/cancel" + suffix); cancel.Get("reply_to").Str != replyTo ||
+				!strings.HasPrefix(replyTo, "attesa/reply"+suffix+"/") {
 				t.Errorf("user %q sent %s, then %s", user, request, cancel)
 			}
 		}
@@ -201,7 +213,12 @@ func TestAClientThatWasPausedPastTheGraceStillReadsItsOutcome(t *testing.T) {
 func TestAFollowLearnsThatTheEndOfABurstWasDropped(t *testing.T) {
 	p := startPuppet(t)
 	p.mqtt.Subscribe("attesa/list/#", 1)
-	p.mqtt.PublishMessage(mqtt.Message{Topic: "attesa/status", QoS: 1, Retain: true, Payload: `{"status":"online","instance":"first","mode":"upstream","revision":2}`})
+	p.mqtt.PublishMessage(mqtt.Message{
+		Topic:   "attesa/status",
+		QoS:     1,
+		Retain:  true,
+		Payload: `{"status":"online","instance":"first","mode":"upstream","revision":2}`,
+	})
 	c := connectTo(t, p.address, func(s *settings) { s.lull, s.grace = 10*time.Millisecond, 10*time.Millisecond })
 	w, request := p.arm(c, "attesa/wait", Request{Filters: []string{"a"}, Follow: true, ID: "f"})
 
@@ -212,7 +229,8 @@ func TestAFollowLearnsThatTheEndOfABurstWasDropped(t *testing.T) {
 			expectValue(t, w, "v")
 		}
 		p.mqtt.Publish(p.expect("attesa/list").Get("reply_to").Str,
-			fmt.Sprintf(`{"status":"done","waits":[{"id":"f","reply_to":%s,"seq":%d}]}`, request.Get("reply_to").Raw, last+dropped))
+			fmt.Sprintf(`{"status":"done","waits":[{"id":"f","reply_to":%s,"seq":%d}]}`,
+				request.Get("reply_to").Raw, last+dropped))
 	}
 	expectEnd(t, w, ErrInterrupted)
 }

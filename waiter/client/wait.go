@@ -82,7 +82,8 @@ func (c *Client) ArmJSON(ctx context.Context, request []byte) (*Wait, error) {
 	w, err := c.arm(ctx, request)
 	if err == nil && w.isUnsure() {
 		w.abandon()
-		return nil, interrupted("the waiter's first answer was lost, so it is unknown whether the durable wait %q was armed just now or earlier", w.id)
+		return nil, interrupted("the waiter's first answer was lost, "+
+			"so it is unknown whether the durable wait %q was armed just now or earlier", w.id)
 	}
 	return w, err
 }

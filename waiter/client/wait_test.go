@@ -21,13 +21,19 @@ func TestAWaitGetsTheFirstMessageAfterArmingWithAllItsFields(t *testing.T) {
 	c := newClient(t)
 	publish(t, c, "wkf.order", "before")
 	w := arm(t, c, on("wkf", "site"))
-	m := Message{Classes: []string{"wkf.order", "site.milan"}, Value: []string{"42", "<\"ü\n>"}, SourceGUID: "g", SourceDes: "Orders"}
+	m := Message{
+		Classes:    []string{"wkf.order", "site.milan"},
+		Value:      []string{"42", "<\"ü\n>"},
+		SourceGUID: "g",
+		SourceDes:  "Orders",
+	}
 	if matched, err := c.Publish(t.Context(), m); matched != 1 || err != nil {
 		t.Fatalf("matched %d, %v", matched, err)
 	}
 	publish(t, c, "wkf.order", "after")
 	for range 2 {
-		if r := expectValue(t, w, m.Value...); !slices.Equal(r.Classes, m.Classes) || r.SourceGUID != "g" || r.SourceDes != "Orders" {
+		if r := expectValue(t, w, m.Value...); !slices.Equal(r.Classes, m.Classes) ||
+			r.SourceGUID != "g" || r.SourceDes != "Orders" {
 			t.Fatalf("got %s", r.JSON)
 		}
 	}
@@ -43,7 +49,8 @@ func TestThousandsOfWaitsShareOneConnectionAndLeaveNothing(t *testing.T) {
 	for i := range waits {
 		group.Go(func() {
 			var err error
-			if waits[i], err = c.Arm(t.Context(), Request{Filters: []string{"job"}, Where: map[string]any{"0": i}}); err != nil {
+			waits[i], err = c.Arm(t.Context(), Request{Filters: []string{"job"}, Where: map[string]any{"0": i}})
+			if err != nil {
 				t.Error(err)
 			}
 		})
@@ -52,12 +59,14 @@ func TestThousandsOfWaitsShareOneConnectionAndLeaveNothing(t *testing.T) {
 	if t.Failed() {
 		return
 	}
-	if pending, connections := b.Waiter().Size().Pending, b.Waiter().Stats().Connections.Load(); pending != len(waits) || connections != 1 {
+	if pending, connections := b.Waiter().Size().Pending,
+		b.Waiter().Stats().Connections.Load(); pending != len(waits) || connections != 1 {
 		t.Fatalf("%d waits on %d connections", pending, connections)
 	}
 	for i := range waits {
 		group.Go(func() {
-			if n, err := c.Publish(t.Context(), Message{Classes: []string{"job"}, Value: []string{strconv.Itoa(i)}}); n != 1 {
+			if n, err := c.Publish(t.Context(),
+				Message{Classes: []string{"job"}, Value: []string{strconv.Itoa(i)}}); n != 1 {
 				t.Errorf("message %d matched %d: %v", i, n, err)
 			}
 		})
@@ -97,12 +106,14 @@ func TestConditionsAreNamedInTheReply(t *testing.T) {
 	if r := expectValue(t, arm(t, c, Request{AnyOf: conditions}), "up"); r.Condition != "one" || !r.Retained {
 		t.Errorf("any_of: %s", r.JSON)
 	}
-	if r := expectEnd(t, arm(t, c, Request{AllOf: conditions, Timeout: 50 * time.Millisecond}), ErrTimeout); !slices.Equal(r.Missing, []string{"1"}) {
+	if r := expectEnd(t, arm(t, c, Request{AllOf: conditions, Timeout: 50 * time.Millisecond}),
+		ErrTimeout); !slices.Equal(r.Missing, []string{"1"}) {
 		t.Errorf("all_of at its timeout: %s", r.JSON)
 	}
 	w := arm(t, c, Request{AllOf: conditions})
 	publish(t, c, "gw.2", "late")
-	if r := expectValue(t, w); len(r.Matches) != 2 || r.Matches[0].Condition != "one" || r.Matches[1].Value[0] != "late" {
+	if r := expectValue(t, w); len(r.Matches) != 2 || r.Matches[0].Condition != "one" ||
+		r.Matches[1].Value[0] != "late" {
 		t.Errorf("all_of: %s", r.JSON)
 	}
 }

@@ -104,7 +104,8 @@ func (o *Outbox) Discard(wasOffline bool) {
 	o.mu.Unlock()
 	if !abandoned && lost > 0 && (unsent > 0 || wasOffline) {
 		o.pool.Stats.Drops[stats.SessionExpired].Add(1)
-		o.pool.Log.Warn("a session ended with messages queued for it", append(o.owner.Describe(), "unsent", max(0, unsent))...)
+		o.pool.Log.Warn("a session ended with messages queued for it",
+			append(o.owner.Describe(), "unsent", max(0, unsent))...)
 	}
 }
 

@@ -49,7 +49,13 @@ func TestAClientGetsEverythingInOrderThroughBreaksAndRestarts(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			bothWays(t, func(b *bed) {
-				m := &model{bed: b, chance: rand.New(rand.NewPCG(seed, 0)), box: b.newOutbox(), newest: -1, held: map[uint16]bool{}}
+				m := &model{
+					bed:    b,
+					chance: rand.New(rand.NewPCG(seed, 0)),
+					box:    b.newOutbox(),
+					newest: -1,
+					held:   map[uint16]bool{},
+				}
 				for range 600 {
 					m.step()
 				}
@@ -178,7 +184,9 @@ func (m *model) answer(i int) {
 	}
 	switch next, _ := m.box.Received(a.id); next {
 	case outbox.Release, outbox.NotFound:
-		m.conn.Write(func(out []byte) []byte { return m.conn.Peer.AppendAck(out, packets.Pubrel, a.id, packets.CodeSuccess) })
+		m.conn.Write(func(out []byte) []byte {
+			return m.conn.Peer.AppendAck(out, packets.Pubrel, a.id, packets.CodeSuccess)
+		})
 	case outbox.Violation:
 		m.t.Fatalf("PUBREC does not fit the id %d", a.id)
 	}

@@ -156,7 +156,12 @@ func (w *Output) room() int {
 
 func headOf(m *route.Message, e *route.Envelope) codec.Publish {
 	head := codec.Publish{
-		Topic: m.Class.Topic(), Properties: m.Properties, SubscriptionIDs: e.SubscriptionIDs, PayloadSize: m.Payload.Len(), QoS: e.QoS, Retain: e.Retain,
+		Topic:           m.Class.Topic(),
+		Properties:      m.Properties,
+		SubscriptionIDs: e.SubscriptionIDs,
+		PayloadSize:     m.Payload.Len(),
+		QoS:             e.QoS,
+		Retain:          e.Retain,
 	}
 	if !m.Expires.IsZero() {
 		head.Expiry = uint32(min(max(1, math.Ceil(time.Until(m.Expires).Seconds())), math.MaxUint32))
@@ -191,7 +196,9 @@ func (w *Output) continuePayload() bool {
 	}
 	w.split = w.rest.Len() > 0
 	if !w.split {
-		b.bytes, w.later, w.rest = append(b.bytes, w.later...), nil, wire.Payload{}
+		b.bytes = append(b.bytes, w.later...)
+		w.later = nil
+		w.rest = wire.Payload{}
 	}
 	return !w.split
 }

@@ -103,7 +103,9 @@ func (o *Outbox) charge(d *delivery, change int) {
 
 // chargeAll is charge for all that the outbox holds, as it goes online or offline.
 func (o *Outbox) chargeAll(change int) {
-	shared, small, all := o.sharedTally(), o.size.bytes, limits.Bytes(0)
+	shared := o.sharedTally()
+	small := o.size.bytes
+	all := limits.Bytes(0)
 	for v := range o.size.large {
 		small -= v.size
 		all += shared.refer(v, change)
@@ -159,7 +161,8 @@ func (o *Outbox) checkSize(size limits.Bytes, endable bool) link.Fate {
 	if p.online.load() > l.MaxQueuedBytes {
 		p.shed(l.MaxQueuedBytes / 8 * 7) // so that the next message does not need it again
 	}
-	if size > l.MaxQueuedBytesPerClient/2 || o.abandoned.Load() || !o.online.Load() && p.offline.load() > l.MaxQueuedBytes/2 {
+	if size > l.MaxQueuedBytesPerClient/2 || o.abandoned.Load() ||
+		!o.online.Load() && p.offline.load() > l.MaxQueuedBytes/2 {
 		return link.Behind
 	}
 	return link.Queued
@@ -179,7 +182,9 @@ func (p *Pool) shed(goal limits.Bytes) {
 		}
 		o.mu.Unlock()
 	}
-	for _, o := range slices.SortedFunc(maps.Keys(sizes), func(a, b *Outbox) int { return cmp.Compare(sizes[b], sizes[a]) }) {
+	for _, o := range slices.SortedFunc(maps.Keys(sizes), func(a, b *Outbox) int {
+		return cmp.Compare(sizes[b], sizes[a])
+	}) {
 		if excess <= 0 {
 			return
 		}
@@ -199,7 +204,10 @@ func (o *Outbox) overflow(limit string) (ended bool) {
 	o.mu.Unlock()
 	if !endable {
 		if w != nil && !o.bridge {
-			w.link.Kick(packets.Code{Code: packets.ErrQuotaExceeded.Code, Reason: "the queues of connected clients have passed " + limit})
+			w.link.Kick(packets.Code{
+				Code:   packets.ErrQuotaExceeded.Code,
+				Reason: "the queues of connected clients have passed " + limit,
+			})
 		}
 		return false
 	}
@@ -211,5 +219,6 @@ func (o *Outbox) overflow(limit string) (ended bool) {
 
 func (o *Outbox) noteEnded(limit string, lost int) {
 	o.pool.Stats.Drops[stats.QueueFull].Add(1)
-	o.pool.Log.Warn("ended a session that had too much queued", append(o.owner.Describe(), "limit", limit, "messages", lost)...)
+	o.pool.Log.Warn("ended a session that had too much queued",
+		append(o.owner.Describe(), "limit", limit, "messages", lost)...)
 }

@@ -116,7 +116,8 @@ func (o *Outbox) readAhead() {
 		batch, through, err := o.readStored(from, end)
 		if err != nil {
 			o.pool.Stats.Drops[stats.DiskFailure].Add(1)
-			o.pool.Log.Error("disconnected a client whose stored queue cannot be read", append(o.owner.Describe(), "error", err)...)
+			o.pool.Log.Error("disconnected a client whose stored queue cannot be read",
+				append(o.owner.Describe(), "error", err)...)
 			w.link.Kick(packets.Code{Code: packets.ErrUnspecifiedError.Code, Reason: "its stored queue cannot be read"})
 		}
 		o.takeRead(w, batch, through, err == nil)

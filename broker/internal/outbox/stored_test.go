@@ -141,8 +141,12 @@ func TestAFullStoreStillServesAClientThatKeepsUp(t *testing.T) {
 
 func TestRepliesLoseTheirValuesOnlyWhileTheQueueIsFarPastItsLimit(t *testing.T) {
 	onDisk(t, func(b *bed) {
-		b.limits.MaxStoredBytesPerClient, b.limits.MaxPacketSize, b.limits.MaxWaitsPerClient = 100*limits.KiB, 10*limits.KiB, 1
-		o, m, e := b.newOutbox(), reply("t", 1, 10<<10), &route.Envelope{QoS: 1}
+		b.limits.MaxStoredBytesPerClient = 100 * limits.KiB
+		b.limits.MaxPacketSize = 10 * limits.KiB
+		b.limits.MaxWaitsPerClient = 1
+		o := b.newOutbox()
+		m := reply("t", 1, 10<<10)
+		e := &route.Envelope{QoS: 1}
 		for o.Excess(m, e) <= 0 {
 			expect(b.t, "lost", b.send(m, o) == link.Unheard, false)
 		}

@@ -33,8 +33,18 @@ type Message struct {
 func (m *Message) Keep() *Message {
 	if m.lasting == nil {
 		kept := &Message{
-			Class: m.Class, Payload: wire.Payload{Before: slices.Clone(m.Payload.Before), Shared: m.Payload.Shared, After: slices.Clone(m.Payload.After)},
-			Properties: m.Properties, Expires: m.Expires, QoS: m.QoS, Retain: m.Retain, Reply: m.Reply, StopWill: m.StopWill,
+			Class: m.Class,
+			Payload: wire.Payload{
+				Before: slices.Clone(m.Payload.Before),
+				Shared: m.Payload.Shared,
+				After:  slices.Clone(m.Payload.After),
+			},
+			Properties: m.Properties,
+			Expires:    m.Expires,
+			QoS:        m.QoS,
+			Retain:     m.Retain,
+			Reply:      m.Reply,
+			StopWill:   m.StopWill,
 		}
 		kept.Sources = slices.Clone(m.Sources)
 		if m.Borrowed || m.Reply { // a reply's topic may stand in its request

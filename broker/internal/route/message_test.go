@@ -13,7 +13,11 @@ func text(m *Message) string {
 
 func TestAKeptMessageOutlastsTheBufferThatItWasReadInto(t *testing.T) {
 	buffer := []byte("door[open]")
-	m := Message{Class: topic(jsontext.View(buffer[:4])), Payload: wire.Payload{Before: buffer[4:5], Shared: buffer[5:9], After: buffer[9:]}, Borrowed: true}
+	m := Message{
+		Class:    topic(jsontext.View(buffer[:4])),
+		Payload:  wire.Payload{Before: buffer[4:5], Shared: buffer[5:9], After: buffer[9:]},
+		Borrowed: true,
+	}
 	kept := m.Keep()
 	clear(buffer)
 	if text(kept) != "door [open]" || kept.Borrowed {
@@ -25,8 +29,14 @@ func TestAKeptMessageOutlastsTheBufferThatItWasReadInto(t *testing.T) {
 }
 
 func TestAKeptReplySharesItsValueButNotTheRequestsTopic(t *testing.T) {
-	request, scratch, value := []byte("replies/me"), []byte("{}"), []byte("value")
-	m := Message{Class: topic(jsontext.View(request)), Payload: wire.Payload{Before: scratch[:1], Shared: value, After: scratch[1:]}, Reply: true}
+	request := []byte("replies/me")
+	scratch := []byte("{}")
+	value := []byte("value")
+	m := Message{
+		Class:   topic(jsontext.View(request)),
+		Payload: wire.Payload{Before: scratch[:1], Shared: value, After: scratch[1:]},
+		Reply:   true,
+	}
 	kept := m.Keep()
 	clear(request)
 	clear(scratch)

@@ -111,7 +111,9 @@ func (r *Retained) sweep() (expired []*Message) {
 }
 
 func (r *Retained) search(topic string) (int, bool) {
-	return slices.BinarySearchFunc(r.messages, topic, func(m *Message, topic string) int { return strings.Compare(m.Class.Topic(), topic) })
+	return slices.BinarySearchFunc(r.messages, topic, func(m *Message, topic string) int {
+		return strings.Compare(m.Class.Topic(), topic)
+	})
 }
 
 // span returns the messages whose topics begin as the filter does.

@@ -68,8 +68,10 @@ func TestRetainedMessagesAgreeWithAPlainMap(t *testing.T) {
 			}
 			refusals[limit]++
 			c := set(&r, m, l)
-			if (c.Refusal != nil) != (limit != "") || !strings.Contains(fmt.Sprint(c.Refusal), limit) || c.Old != old || c.Len != len(plain) {
-				t.Fatalf("seed %d: setting %q gave %+v; want the limit %q, %v and %d", seed, name, c, limit, old, len(plain))
+			if (c.Refusal != nil) != (limit != "") || !strings.Contains(fmt.Sprint(c.Refusal), limit) ||
+				c.Old != old || c.Len != len(plain) {
+				t.Fatalf("seed %d: setting %q gave %+v; want the limit %q, %v and %d",
+					seed, name, c, limit, old, len(plain))
 			}
 
 			one, another := randomFilter(chance), randomFilter(chance)
@@ -146,7 +148,8 @@ func TestAnExpiredMessageIsHiddenAndGivesUpItsPlace(t *testing.T) {
 		if len(replay(&r, "#")) > 0 {
 			t.Error("a subscriber would get it")
 		}
-		if c := set(&r, message("next", "123456"), l); c.Refusal != nil || !slices.Equal(c.Expired, []*Message{brief}) || c.Len != 1 {
+		if c := set(&r, message("next", "123456"), l); c.Refusal != nil ||
+			!slices.Equal(c.Expired, []*Message{brief}) || c.Len != 1 {
 			t.Errorf("the next message gave %+v", c)
 		}
 	})
@@ -159,7 +162,16 @@ func TestWhatIsOverTheLimitsCanStillBeReplacedAndCleared(t *testing.T) {
 	for _, step := range []struct {
 		topic, payload string
 		fits           bool
-	}{{"a", "one", true}, {"a", "more", false}, {"d", "4", false}, {"b", "", true}, {"c", "", true}, {"a", "more", false}, {"a", "1", true}, {"a", "111", true}} {
+	}{
+		{"a", "one", true},
+		{"a", "more", false},
+		{"d", "4", false},
+		{"b", "", true},
+		{"c", "", true},
+		{"a", "more", false},
+		{"a", "1", true},
+		{"a", "111", true},
+	} {
 		if c := set(&r, message(step.topic, step.payload), l); (c.Refusal == nil) != step.fits {
 			t.Fatalf("%+v gave %v", step, c.Refusal)
 		}

@@ -87,9 +87,15 @@ func TestSubscriptionsAgreeWithAPlainList(t *testing.T) {
 				x.Remove(old)
 				delete(list, k)
 			} else {
-				list[k] = &subscription{Subscriber: k.reader, Filter: filter(k.filter), NoLocal: chance.IntN(5) == 0, Terms: Terms{
-					SubscriptionIDs: []byte{byte(step)}, QoS: byte(chance.IntN(3)), RetainAsPublished: chance.IntN(4) == 0, Exact: !strings.ContainsAny(k.filter, "+#"),
-				}}
+				list[k] = &subscription{Subscriber: k.reader,
+					Filter:  filter(k.filter),
+					NoLocal: chance.IntN(5) == 0,
+					Terms: Terms{
+						SubscriptionIDs:   []byte{byte(step)},
+						QoS:               byte(chance.IntN(3)),
+						RetainAsPublished: chance.IntN(4) == 0,
+						Exact:             !strings.ContainsAny(k.filter, "+#"),
+					}}
 				x.Add(list[k], old)
 			}
 
@@ -105,7 +111,9 @@ func TestSubscriptionsAgreeWithAPlainList(t *testing.T) {
 			for other, sub := range list {
 				if so := want[other.reader]; matches(other.filter, name) && entitled(sub) {
 					want[other.reader] = Terms{
-						SubscriptionIDs: slices.Sorted(slices.Values(append(so.SubscriptionIDs, sub.SubscriptionIDs...))), QoS: max(so.QoS, sub.QoS),
+						SubscriptionIDs: slices.Sorted(
+							slices.Values(append(so.SubscriptionIDs, sub.SubscriptionIDs...))),
+						QoS:               max(so.QoS, sub.QoS),
 						RetainAsPublished: so.RetainAsPublished || sub.RetainAsPublished, Exact: so.Exact || sub.Exact,
 					}
 				}
@@ -144,11 +152,15 @@ func TestAGroupTakesTurnsAmongItsBestMembers(t *testing.T) {
 		}
 		for sub, n := range want {
 			if got[sub.Subscriber] != n || len(got) != len(want) {
-				t.Fatalf("%s, 12 messages went to %v; want %d for %p, and %d readers", when, got, n, sub.Subscriber, len(want))
+				t.Fatalf("%s, 12 messages went to %v; want %d for %p, and %d readers",
+					when, got, n, sub.Subscriber, len(want))
 			}
 		}
 	}
-	a, b, other, plain := join("g", link.Connected), join("g", link.Connected), join("h", link.Connected), join("", link.Connected)
+	a := join("g", link.Connected)
+	b := join("g", link.Connected)
+	other := join("h", link.Connected)
+	plain := join("", link.Connected)
 	expect("with all connected", everyone, map[*subscription]int{a: 6, b: 6, other: 12, plain: 12})
 	x.Remove(other)
 	x.Remove(plain)

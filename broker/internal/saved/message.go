@@ -72,7 +72,11 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 	if len(item.Note) == 0 || len(item.Message) == 0 {
 		return nil, route.Envelope{}, errMessage
 	}
-	e := route.Envelope{QoS: item.Note[0] & noteQoS, Retain: item.Note[0]&noteRetain != 0, SubscriptionIDs: item.Note[1:]}
+	e := route.Envelope{
+		QoS:             item.Note[0] & noteQoS,
+		Retain:          item.Note[0]&noteRetain != 0,
+		SubscriptionIDs: item.Note[1:],
+	}
 	rest := item.Message[1:]
 	var numbers [4]uint64
 	count, hasSources := 3, item.Message[0]&flagSources != 0
@@ -86,7 +90,9 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 		}
 		numbers[i], rest = n, rest[size:]
 	}
-	expires, topicEnd, propertiesEnd := numbers[0], numbers[1], numbers[1]+numbers[2]
+	expires := numbers[0]
+	topicEnd := numbers[1]
+	propertiesEnd := numbers[1] + numbers[2]
 	sourcesEnd := propertiesEnd + numbers[3]
 	if topicEnd > propertiesEnd || propertiesEnd > sourcesEnd || sourcesEnd > uint64(len(rest)) {
 		return nil, e, errMessage
@@ -111,7 +117,12 @@ func Retained(m *route.Message) *store.Retained {
 		return nil
 	}
 	return &store.Retained{
-		Topic: m.Class.Topic(), Payload: m.Payload.Shared, QoS: m.QoS, Properties: m.Properties, Expires: m.Expires, StopWill: m.StopWill,
+		Topic:      m.Class.Topic(),
+		Payload:    m.Payload.Shared,
+		QoS:        m.QoS,
+		Properties: m.Properties,
+		Expires:    m.Expires,
+		StopWill:   m.StopWill,
 	}
 }
 
@@ -119,7 +130,13 @@ func Retained(m *route.Message) *store.Retained {
 func FromRetained(r *store.Retained) *route.Message {
 	c, _ := class.FromTopic(r.Topic) // it was checked when it was published
 	m := route.Message{
-		Class: c, Payload: wire.Payload{Shared: r.Payload}, Properties: r.Properties, Expires: r.Expires, QoS: r.QoS, Retain: true, StopWill: r.StopWill,
+		Class:      c,
+		Payload:    wire.Payload{Shared: r.Payload},
+		Properties: r.Properties,
+		Expires:    r.Expires,
+		QoS:        r.QoS,
+		Retain:     true,
+		StopWill:   r.StopWill,
 	}
 	return m.Keep()
 }

@@ -21,7 +21,12 @@ var queued = []struct {
 	stored, note string
 }{
 	{route.Message{Class: door}, route.Envelope{}, "\x00\x00\x06\x00a/door", "\x00"},
-	{route.Message{Class: door, Payload: wire.Payload{Shared: []byte("open")}}, route.Envelope{QoS: 1}, "\x00\x00\x06\x00a/dooropen", "\x01"},
+	{
+		route.Message{Class: door, Payload: wire.Payload{Shared: []byte("open")}},
+		route.Envelope{QoS: 1},
+		"\x00\x00\x06\x00a/dooropen",
+		"\x01",
+	},
 	{
 		route.Message{
 			Class: door, Payload: wire.Payload{Before: []byte("{"), Shared: []byte("open"), After: []byte("}")},
@@ -37,7 +42,8 @@ func flat(p wire.Payload) string { return string(slices.Concat(p.Before, p.Share
 func TestAQueuedMessageIsWrittenInTheFormat(t *testing.T) {
 	for _, c := range queued {
 		m := Message(&c.message)
-		if got, note := string(slices.Concat(m.Head, m.Shared, m.Tail)), string(Note(c.envelope)); got != c.stored || note != c.note {
+		if got, note := string(slices.Concat(m.Head, m.Shared, m.Tail)),
+			string(Note(c.envelope)); got != c.stored || note != c.note {
 			t.Errorf("got %q with the note %q, want %q and %q", got, note, c.stored, c.note)
 		}
 		if len(m.Shared) > 0 && &m.Shared[0] != &c.message.Payload.Shared[0] {
@@ -53,10 +59,12 @@ func TestAQueuedMessageIsReadFromTheFormat(t *testing.T) {
 			t.Fatal(err)
 		}
 		want := c.message
-		if m.Class != want.Class || flat(m.Payload) != flat(want.Payload) || !slices.Equal(m.Properties, want.Properties) || !m.Expires.Equal(want.Expires) || m.Reply != want.Reply {
+		if m.Class != want.Class || flat(m.Payload) != flat(want.Payload) ||
+			!slices.Equal(m.Properties, want.Properties) || !m.Expires.Equal(want.Expires) || m.Reply != want.Reply {
 			t.Errorf("%q gave %+v", c.stored, m)
 		}
-		if e.QoS != c.envelope.QoS || e.Retain != c.envelope.Retain || !slices.Equal(e.SubscriptionIDs, c.envelope.SubscriptionIDs) {
+		if e.QoS != c.envelope.QoS || e.Retain != c.envelope.Retain ||
+			!slices.Equal(e.SubscriptionIDs, c.envelope.SubscriptionIDs) {
 			t.Errorf("%q gave %+v", c.note, e)
 		}
 	}
@@ -71,7 +79,12 @@ func TestOneNoteDoesNotChangeAnother(t *testing.T) {
 
 func TestAMalformedMessageIsAnError(t *testing.T) {
 	const largest = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"
-	bad := []string{"\x00\x00" + largest + "\x02ab", "\x00\x00\x02" + largest + "ab", "\x00\x00\x01\x00#", "\x00\x00\x00\x00payload"}
+	bad := []string{
+		"\x00\x00" + largest + "\x02ab",
+		"\x00\x00\x02" + largest + "ab",
+		"\x00\x00\x01\x00#",
+		"\x00\x00\x00\x00payload",
+	}
 	whole := queued[2].stored
 	for end := range len(whole) - len("{open}") {
 		bad = append(bad, whole[:end])
@@ -88,7 +101,13 @@ func TestAMalformedMessageIsAnError(t *testing.T) {
 
 func TestARetainedMessageComesBackFromTheStore(t *testing.T) {
 	m := route.Message{
-		Class: door, Payload: wire.Payload{Shared: []byte("open")}, Properties: []byte{1, 1}, Expires: time.Unix(1<<32, 0), QoS: 2, Retain: true, StopWill: true,
+		Class:      door,
+		Payload:    wire.Payload{Shared: []byte("open")},
+		Properties: []byte{1, 1},
+		Expires:    time.Unix(1<<32, 0),
+		QoS:        2,
+		Retain:     true,
+		StopWill:   true,
 	}
 	stored := reopen(t, func(b *store.Batch) { b.Retain(door.Topic(), Retained(&m)) }).Retained
 	got := FromRetained(stored[0])

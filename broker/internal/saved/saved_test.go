@@ -37,13 +37,15 @@ const number = "\x00\x00\x00\x00\x00\x00\x01\x02"
 
 // format is what data directories hold of example. It may gain records and fields, and never change.
 var format = map[string]string{
-	"s" + number:                       `{"user":"ops","client_id":"pump","bridge":true,"expiry_ns":60000000000,"left_ns":7,"sent":3,"dropped":4}`,
+	"s" + number: `{"user":"ops","client_id":"pump",` +
+		`"bridge":true,"expiry_ns":60000000000,"left_ns":7,"sent":3,"dropped":4}`,
 	"f" + number + "$share/g/a/#":      `{"qos":2,"no_local":true,"retain_as_published":true,"identifier":9}`,
 	"f" + number + "b":                 `{}`,
 	"i" + number + "\x03\x04":          `true`,
 	"o" + number + "\x05\x06":          `70000`,
 	"l" + number + number[:7] + "\x08": `{"id":"w","reply_to":"attesa/reply/r","correlation":"AP8=","max_reply":128}`,
-	"w" + number: `{"user":"ops","client_id":"pump","bridge":true,"topic":"state","payload":"b2Zm","properties":"AQE=","expiry_s":5,` +
+	"w" + number: `{"user":"ops","client_id":"pump","bridge":true,` +
+		`"topic":"state","payload":"b2Zm","properties":"AQE=","expiry_s":5,` +
 		`"qos":1,"retain":true,"response_topic":"back","correlation":"/w==","delay_ns":1000000000,"due_ns":11}`,
 }
 
@@ -55,10 +57,18 @@ var example = &Session{
 		"b":            {},
 	},
 	Will: &Will{
-		User: "ops", ClientID: "pump", Bridge: true, Topic: "state", Payload: []byte("off"), Properties: []byte{1, 1}, Expiry: 5,
-		QoS: 1, Retain: true, ReplyTo: "back", Correlation: []byte{0xff}, Delay: time.Second, Due: 11,
+		User:       "ops",
+		ClientID:   "pump",
+		Bridge:     true,
+		Topic:      "state",
+		Payload:    []byte("off"),
+		Properties: []byte{1, 1},
+		Expiry:     5,
+		QoS:        1, Retain: true, ReplyTo: "back", Correlation: []byte{0xff}, Delay: time.Second, Due: 11,
 	},
-	Waits:      map[uint64]Wait{0x108: {ID: "w", ReplyTo: "attesa/reply/r", Correlation: []byte{0, 0xff}, MaxReply: 128}},
+	Waits: map[uint64]Wait{
+		0x108: {ID: "w", ReplyTo: "attesa/reply/r", Correlation: []byte{0, 0xff}, MaxReply: 128},
+	},
 	Unreleased: []uint16{0x304},
 	Releasing:  map[uint16]uint64{0x506: 70000},
 }
@@ -115,7 +125,11 @@ func TestSessionsAreLoadedApartAndOldestFirst(t *testing.T) {
 		ID(256).SetWill(b, &Will{Topic: "alone"})
 		ID(2).SetHead(b, &Head{ClientID: "old"})
 	}).Records)
-	want := []*Session{{ID: 2, Head: &Head{ClientID: "old"}}, {ID: 256, Will: &Will{Topic: "alone"}}, {ID: 1 << 40, Head: &Head{ClientID: "new"}}}
+	want := []*Session{
+		{ID: 2, Head: &Head{ClientID: "old"}},
+		{ID: 256, Will: &Will{Topic: "alone"}},
+		{ID: 1 << 40, Head: &Head{ClientID: "new"}},
+	}
 	if err != nil || !reflect.DeepEqual(all, want) {
 		t.Errorf("got %+v and %v", all, err)
 	}
@@ -131,7 +145,8 @@ func TestARecordThatMakesNoSenseIsNamed(t *testing.T) {
 		"o" + number + "\x01": `1`,
 		"i" + number:          `true`,
 	} {
-		if _, err := Load(records(map[string]string{key: text})); err == nil || !strings.Contains(err.Error(), `"`+key[:1]+`\x0`) {
+		if _, err := Load(records(map[string]string{key: text})); err == nil ||
+			!strings.Contains(err.Error(), `"`+key[:1]+`\x0`) {
 			t.Errorf("%q: %s gave %v", key, text, err)
 		}
 	}

@@ -93,7 +93,8 @@ func (r *Registry) Bridge(name string, send []class.Filter) *Session {
 	wanted := map[string]bool{}
 	for _, f := range send {
 		wanted[f.TopicFilter()] = true
-		sub, _ := s.parseSubscription(f.TopicFilter(), saved.Subscription{QoS: 1, NoLocal: true, RetainAsPublished: true}) // it is a filter
+		sub, _ := s.parseSubscription(f.TopicFilter(),
+			saved.Subscription{QoS: 1, NoLocal: true, RetainAsPublished: true}) // it is a filter
 		s.addSubscription(f.TopicFilter(), sub)
 	}
 	for _, n := range slices.Clone(s.subscribed) {

@@ -8,13 +8,19 @@ func (s *Session) Number() uint64 { return uint64(s.id) }
 // Client describes the session, but for its waits.
 func (s *Session) Client() wire.Client {
 	client := wire.Client{
-		ID: s.ClientID, User: s.User, Subscriptions: int(s.subscriptions.Load()), Queued: s.Outbox.Len(), Dropped: s.Outbox.Dropped(), Persistent: true,
+		ID:            s.ClientID,
+		User:          s.User,
+		Subscriptions: int(s.subscriptions.Load()),
+		Queued:        s.Outbox.Len(),
+		Dropped:       s.Outbox.Dropped(),
+		Persistent:    true,
 	}
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
 	client.Since = s.since.UTC()
 	if c := s.holder; c != nil && c.door != nil {
-		client.Connected, client.Address, client.Protocol, client.Persistent = true, c.door.Remote().String(), c.protocol(), c.persistent
+		client.Connected, client.Address, client.Protocol, client.Persistent = true,
+			c.door.Remote().String(), c.protocol(), c.persistent
 	}
 	return client
 }

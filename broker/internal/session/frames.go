@@ -51,7 +51,8 @@ func (c *Connection) nextFrame(data []byte) (f frame, used int, err error) {
 			return f, used, nil
 		}
 		fs.partial = append(fs.partial, data[used])
-		if fs.header, fs.size, err = c.measure(fs.partial); err == nil && fs.size > 0 {
+		fs.header, fs.size, err = c.measure(fs.partial)
+		if err == nil && fs.size > 0 {
 			err = c.reserveFrame()
 		}
 		if err != nil {
@@ -71,9 +72,11 @@ func (c *Connection) measure(data []byte) (header, size int, err error) {
 	header, size, err = codec.Frame(data)
 	switch l := c.limits(); {
 	case c.version == 0 && limits.Bytes(size) > l.MaxConnectSize:
-		err = Because(packets.ErrPacketTooLarge, "a CONNECT of %d bytes is over limits.max_connect_size (%s)", size, l.MaxConnectSize)
+		err = Because(packets.ErrPacketTooLarge, "a CONNECT of %d bytes is over limits.max_connect_size (%s)",
+			size, l.MaxConnectSize)
 	case c.version != 0 && limits.Bytes(size) > l.MaxPacketSize:
-		err = Because(packets.ErrPacketTooLarge, "a packet of %d bytes is over limits.max_packet_size (%s)", size, l.MaxPacketSize)
+		err = Because(packets.ErrPacketTooLarge, "a packet of %d bytes is over limits.max_packet_size (%s)",
+			size, l.MaxPacketSize)
 	}
 	return header, size, err
 }
@@ -92,7 +95,8 @@ func (c *Connection) reserveFrame() error {
 			room += max(most/8, limits.MiB)
 		}
 		if limits.Bytes(fs.in.Add(int64(fs.size))) > max(room, fs.reserved) {
-			return Because(packets.ErrServerBusy, "the packets that are arriving just now would pass limits.max_queued_bytes (%s)", most)
+			return Because(packets.ErrServerBusy,
+				"the packets that are arriving just now would pass limits.max_queued_bytes (%s)", most)
 		}
 	}
 	fs.partial = append(make([]byte, 0, fs.size), fs.partial...)

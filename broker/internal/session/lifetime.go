@@ -27,7 +27,13 @@ func (a *absence) stop() {
 func (s *Session) ending() bool { return s.Presence() == link.Gone }
 
 func (s *Session) head(expiry time.Duration) *saved.Head {
-	return &saved.Head{User: s.User, ClientID: s.ClientID, Bridge: s.IsBridge(), Expiry: expiry, Dropped: s.Outbox.Dropped()}
+	return &saved.Head{
+		User:     s.User,
+		ClientID: s.ClientID,
+		Bridge:   s.IsBridge(),
+		Expiry:   expiry,
+		Dropped:  s.Outbox.Dropped(),
+	}
 }
 
 // release takes the session from a connection that has ended.

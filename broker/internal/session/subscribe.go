@@ -67,7 +67,9 @@ func (c *Connection) unsubscribe(pk *packets.Packet) (slow func()) {
 
 // answerFilters sends a SUBACK or UNSUBACK once the commit has been tried, and
 // then the retained messages that are owed.
-func (c *Connection) answerFilters(kind byte, id uint16, codes []byte, commit *store.Commit, owed []*Subscription) (slow func()) {
+func (c *Connection) answerFilters(
+	kind byte, id uint16, codes []byte, commit *store.Commit, owed []*Subscription,
+) (slow func()) {
 	if commit == nil {
 		c.output.Write(func(out []byte) []byte { return c.output.Peer.AppendSubAck(out, kind, id, codes) })
 		return c.replayRetained(owed)
@@ -96,7 +98,9 @@ func (c *Connection) replayRetained(owed []*Subscription) (slow func()) {
 	}
 }
 
-func (s *Session) admitSubscription(filter string, options saved.Subscription, isNew bool) (*Subscription, packets.Code) {
+func (s *Session) admitSubscription(
+	filter string, options saved.Subscription, isNew bool,
+) (*Subscription, packets.Code) {
 	r, l := s.registry, s.registry.pool.Limits()
 	if err := l.CheckTopic(filter); err != nil {
 		return nil, Because(packets.ErrTopicFilterInvalid, "%v", err)
@@ -105,14 +109,18 @@ func (s *Session) admitSubscription(filter string, options saved.Subscription, i
 	switch {
 	case refusal != packets.CodeSuccess:
 	case !r.host.MayListen(s.Key, sub.Filter):
-		refusal = Because(packets.ErrNotAuthorized, "this user may receive nothing that %q matches", sub.Filter.TopicFilter())
+		refusal = Because(packets.ErrNotAuthorized, "this user may receive nothing that %q matches",
+			sub.Filter.TopicFilter())
 	case !isNew:
 	case len(s.subscribed) >= l.MaxSubscriptionsPerClient:
-		refusal = Because(packets.ErrQuotaExceeded, "this client already has limits.max_subscriptions_per_client (%d)", len(s.subscribed))
+		refusal = Because(packets.ErrQuotaExceeded, "this client already has limits.max_subscriptions_per_client (%d)",
+			len(s.subscribed))
 	case r.pool.Stats.Subscriptions.Load() >= int64(l.MaxSubscriptions):
-		refusal = Because(packets.ErrQuotaExceeded, "the broker already has limits.max_subscriptions (%d)", l.MaxSubscriptions)
+		refusal = Because(packets.ErrQuotaExceeded, "the broker already has limits.max_subscriptions (%d)",
+			l.MaxSubscriptions)
 	case index.HasLevels(sub.Filter) && r.Subscriptions.Levels() >= l.MaxSubscriptions:
-		refusal = Because(packets.ErrQuotaExceeded, `filters with a "+" already have limits.max_subscriptions (%d) levels`, l.MaxSubscriptions)
+		refusal = Because(packets.ErrQuotaExceeded,
+			`filters with a "+" already have limits.max_subscriptions (%d) levels`, l.MaxSubscriptions)
 	}
 	return sub, refusal
 }
@@ -128,11 +136,13 @@ func (s *Session) parseSubscription(filter string, options saved.Subscription) (
 	if shared, ok := strings.CutPrefix(filter, "$share/"); ok {
 		sub.Group, topics, _ = strings.Cut(strings.Clone(shared), "/")
 		if sub.Group == "" || strings.ContainsAny(sub.Group, "+#") {
-			return nil, Because(packets.ErrTopicFilterInvalid, "%q: a shared subscription is $share/GROUP/FILTER", filter)
+			return nil, Because(packets.ErrTopicFilterInvalid, "%q: a shared subscription is $share/GROUP/FILTER",
+				filter)
 		}
 	}
 	var err error
-	if sub.Filter, err = class.FromTopicFilter(topics); err != nil {
+	sub.Filter, err = class.FromTopicFilter(topics)
+	if err != nil {
 		return nil, Because(packets.ErrTopicFilterInvalid, "%v", err)
 	}
 	return sub, packets.CodeSuccess

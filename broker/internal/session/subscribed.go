@@ -15,7 +15,9 @@ type namedSubscription struct {
 }
 
 func (s subscribed) search(filter string) (int, bool) {
-	return slices.BinarySearchFunc(s, filter, func(n namedSubscription, filter string) int { return strings.Compare(n.filter, filter) })
+	return slices.BinarySearchFunc(s, filter, func(n namedSubscription, filter string) int {
+		return strings.Compare(n.filter, filter)
+	})
 }
 
 func (s subscribed) has(filter string) bool {

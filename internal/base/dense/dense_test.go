@@ -15,7 +15,8 @@ func TestAMapAgreesWithGos(t *testing.T) {
 		key := strconv.Itoa(random.IntN(1 + step/100))
 		want, has := twin[key]
 		if got, ok := m.Get(key); got != want || ok != has || m.Len() != len(twin) {
-			t.Fatalf("step %d, key %s: %d, %v of %d; want %d, %v of %d", step, key, got, ok, m.Len(), want, has, len(twin))
+			t.Fatalf("step %d, key %s: %d, %v of %d; want %d, %v of %d",
+				step, key, got, ok, m.Len(), want, has, len(twin))
 		}
 		if random.IntN(3) == 0 {
 			m.Delete(key)

@@ -57,8 +57,11 @@ func afterCollection(ctx context.Context, last [window]totals) {
 		}
 		before, now := last[0], read()
 		c := cycle{
-			live: now.live, growth: (now.live - before.live) / window, allocated: (now.allocated - before.allocated) / window,
-			collecting: (now.collecting - before.collecting) / window, elapsed: now.at.Sub(before.at).Seconds() / window,
+			live:       now.live,
+			growth:     (now.live - before.live) / window,
+			allocated:  (now.allocated - before.allocated) / window,
+			collecting: (now.collecting - before.collecting) / window,
+			elapsed:    now.at.Sub(before.at).Seconds() / window,
 		}
 		debug.SetGCPercent(int(100 * c.headroom() / max(c.live+now.roots, smallestHeap)))
 		afterCollection(ctx, [window]totals{last[1], last[2], now})
@@ -72,8 +75,16 @@ type totals struct {
 
 func read() totals {
 	s := []metrics.Sample{
-		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/cpu/classes/gc/total:cpu-seconds"},
+		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {
+			Name: "/cpu/classes/gc/total:cpu-seconds",
+		},
 	}
 	metrics.Read(s)
-	return totals{float64(s[0].Value.Uint64()), float64(s[1].Value.Uint64()), float64(s[2].Value.Uint64()), s[3].Value.Float64(), time.Now()}
+	return totals{
+		float64(s[0].Value.Uint64()),
+		float64(s[1].Value.Uint64()),
+		float64(s[2].Value.Uint64()),
+		s[3].Value.Float64(),
+		time.Now(),
+	}
 }

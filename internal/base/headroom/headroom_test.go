@@ -17,7 +17,9 @@ func TestHeadroomWidensOnlyWhereItSavesTime(t *testing.T) {
 		"busy and small":  {cycle{live: 1 * mib, allocated: 4 * mib, collecting: 0.003, elapsed: 0.01}, 24 * mib},
 		"quiet and large": {cycle{live: 400 * mib, allocated: 100 * mib, collecting: 1, elapsed: 120}, 100 * mib},
 		"busy and large":  {cycle{live: 400 * mib, allocated: 100 * mib, collecting: 1, elapsed: 1}, 800 * mib},
-		"growing":         {cycle{live: 400 * mib, growth: 50 * mib, allocated: 100 * mib, collecting: 1, elapsed: 1}, 100 * mib},
+		"growing": {
+			cycle{live: 400 * mib, growth: 50 * mib, allocated: 100 * mib, collecting: 1, elapsed: 1}, 100 * mib,
+		},
 	} {
 		if got := c.headroom(); got != c.want {
 			t.Errorf("%s: %v MiB, want %v", name, got/mib, c.want/mib)

@@ -64,7 +64,9 @@ func TestEveryByteIsWrittenAsTheStandardLibraryWritesIt(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{`{"a":[1,"b",null]}`, "-", "01", "1.", "[1,]", `"\u12"`, "\"\n\"", "nul", " 1e5 ", "NaN"} {
+	for _, seed := range []string{
+		`{"a":[1,"b",null]}`, "-", "01", "1.", "[1,]", `"\u12"`, "\"\n\"", "nul", " 1e5 ", "NaN",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -77,14 +79,17 @@ func FuzzParse(f *testing.F) {
 }
 
 func FuzzStringsReadAndWriteAsTheStandardLibrarys(f *testing.F) {
-	for _, seed := range []string{`a`, `\"\\\/\b\f\n\r\t`, `\u00e8\ud83d\ude00`, `\ud83d`, `\ud83d\u0041`, `\ude00\ud83d`, `\u+123`, "è<\u2028"} {
+	for _, seed := range []string{
+		`a`, `\"\\\/\b\f\n\r\t`, `\u00e8\ud83d\ude00`, `\ud83d`, `\ud83d\u0041`, `\ude00\ud83d`, `\u+123`, "è<\u2028",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
 		var want, back string
 		quoted := `"` + content + `"`
 		v, err := jsontext.Walk(quoted, jsontext.Strict, nil)
-		if valid := json.Unmarshal([]byte(quoted), &want) == nil && utf8.ValidString(content); valid != (err == nil) || valid && v.Text() != want {
+		if valid := json.Unmarshal([]byte(quoted), &want) == nil &&
+			utf8.ValidString(content); valid != (err == nil) || valid && v.Text() != want {
 			t.Fatalf("%s is %q (%v), want %q", quoted, v.Text(), err, want)
 		}
 		if written := jsontext.AppendString(nil, want); json.Unmarshal(written, &back) != nil || back != want {

@@ -172,7 +172,8 @@ func (a *appender) appendSave(o *op, at *position) (err error) {
 	var whole, rest, value []byte
 	if encoder := o.save.value; encoder != nil {
 		whole, rest = splitBulk(encoder.Bulk())
-		if value, err = encoder.Encode(rest); err != nil {
+		value, err = encoder.Encode(rest)
+		if err != nil {
 			return err
 		}
 	}

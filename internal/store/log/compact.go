@@ -57,7 +57,8 @@ func (w *writer) compactOldest(budget int64) (err error) {
 			return nil
 		}
 		if w.source == nil {
-			if w.source, err = openScanner(w.dir, oldest.number, oldest.size); err != nil {
+			w.source, err = openScanner(w.dir, oldest.number, oldest.size)
+			if err != nil {
 				return err
 			}
 			w.shared = map[int64][]byte{}
@@ -102,7 +103,8 @@ func (w *writer) collectMoves(from *segment) (moves []op, err error) {
 		if len(move.entries) == 0 && (o.kind != opPut || !w.index.holdsKey(from, o)) {
 			continue
 		}
-		if move.value, err = w.copyValue(o); err != nil {
+		move.value, err = w.copyValue(o)
+		if err != nil {
 			return nil, err
 		}
 		moves, size = append(moves, move), size+o.length+opMemory

@@ -82,7 +82,10 @@ func (q *Queue) remove(index uint64) (size int64, found bool) {
 func (q *Queue) drop() (size int64) {
 	size = q.bytes
 	q.grow(-size)
-	q.live, q.length, q.sizes, q.dropped = nil, 0, sizeWindow{}, true
+	q.live = nil
+	q.length = 0
+	q.sizes = sizeWindow{}
+	q.dropped = true
 	return size
 }
 

@@ -59,7 +59,8 @@ func (q *Queue) Read(from uint64, maxCount, maxBytes int) ([]Item, error) {
 		r := reading{next: from, countLeft: maxCount, bytesLeft: int64(maxBytes)}
 		for more := true; more && !r.full(); {
 			var err error
-			if more, err = q.readSome(&r); err != nil {
+			more, err = q.readSome(&r)
+			if err != nil {
 				return nil, fmt.Errorf("reading a queue from data_dir: %w", err)
 			}
 		}

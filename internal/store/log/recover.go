@@ -83,7 +83,8 @@ func (r *recovery) replaySegment(number uint64) error {
 		return errBroken
 	}
 	if number >= r.synced.segment { // an earlier one is whole, or else the start fails
-		if in.size, err = endOfBatches(in); err != nil {
+		in.size, err = endOfBatches(in)
+		if err != nil {
 			return err
 		}
 		in.offset = stampOpSize

@@ -66,7 +66,9 @@ func (w *writer) run() {
 func (w *writer) writeRound(tick bool) (last bool) {
 	tick, w.retrySoon = tick || w.retrySoon, false
 	r, last := w.take(tick)
-	w.job.turns, w.job.queued, w.job.last = r.turns, r.queued, last
+	w.job.turns = r.turns
+	w.job.queued = r.queued
+	w.job.last = last
 	if w.worthTrying(tick || last || r.queued != nil) {
 		w.flush(last)
 	}

@@ -108,7 +108,9 @@ func (w *Wait) Recall(progress []wire.Progress, memory []byte) {
 		if n <= 0 || m <= 0 || head/2 >= uint64(len(w.Conditions)) || length > uint64(len(memory)-n-m) {
 			return // the store's checksums leave this to a fault of our own
 		}
-		condition, name, plain := int(head/2), string(memory[n+m:][:length]), head%2 == 1
+		condition := int(head / 2)
+		name := string(memory[n+m:][:length])
+		plain := head%2 == 1
 		memory = memory[n+m+len(name):]
 		if t := w.tracker(condition); t != nil {
 			t.hear(name, hearing{passes: t.Silent > 0, primes: t.From != nil, plain: plain}, nil)

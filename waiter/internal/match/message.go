@@ -29,7 +29,9 @@ type Message struct {
 
 // Start makes m, which must be zero, stand for source. It must not move afterwards.
 func (m *Message) Start(source *wire.Message, stored bool) {
-	m.Message, m.Stored, m.Visible = *source, stored || source.Replayed, source.Classes
+	m.Message = *source
+	m.Stored = stored || source.Replayed
+	m.Visible = source.Classes
 	if m.Reading == nil {
 		m.Reading = &m.own
 		m.own.Start(source)
@@ -70,7 +72,14 @@ func (m *Message) Match(raw bool) *wire.Match {
 }
 
 func (m *Message) matchWith(value wire.Value) *wire.Match {
-	return &wire.Match{Value: value, Classes: m.Visible, SourceGUID: m.SourceGUID, SourceDes: m.SourceDes, Plain: m.Plain, Retained: m.Stored}
+	return &wire.Match{
+		Value:      value,
+		Classes:    m.Visible,
+		SourceGUID: m.SourceGUID,
+		SourceDes:  m.SourceDes,
+		Plain:      m.Plain,
+		Retained:   m.Stored,
+	}
 }
 
 func (m *Message) matchFor(t *wire.Terms, c *wire.Condition) *wire.Match {

@@ -140,7 +140,9 @@ func (t *Table) LargeNext(w *Wait) *wire.Message {
 // WorkOff gives w about budget bytes of its backlog, and at most a stride. It
 // returns how many it gave, and whether any are left. ahead is nil, or what
 // LargeNext returned.
-func (t *Table) WorkOff(now time.Duration, w *Wait, budget limits.Bytes, ahead *wire.Message) (done limits.Bytes, more bool) {
+func (t *Table) WorkOff(
+	now time.Duration, w *Wait, budget limits.Bytes, ahead *wire.Message,
+) (done limits.Bytes, more bool) {
 	for trials := 0; w.hasBacklog() && done < min(budget, t.stride()) && trials < maxTrials; {
 		trials += len(w.detail.Conditions)
 		var reading *wire.Reading

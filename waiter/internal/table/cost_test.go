@@ -18,7 +18,8 @@ func TestAPlainWaitFitsIn96Bytes(t *testing.T) {
 func TestAMessageThatNoWaitWantsAllocatesNothing(t *testing.T) {
 	h := newHarness(t)
 	for _, terms := range []string{
-		`"message_class":"plant.line1"`, `"message_class":"plant.*.alarm"`, `"message_class":["plant","site"],"where":{"t":{"gt":5}}`,
+		`"message_class":"plant.line1"`, `"message_class":"plant.*.alarm"`,
+		`"message_class":["plant","site"],"where":{"t":{"gt":5}}`,
 		`"message_class":"plant/line2/rpc","where":{"id":1}`, `"message_class":"*.*.rpc","where":{"id":{"gt":1}}`,
 	} {
 		h.mustAdd(h.request(h.NewClient("", ""), "me", "{"+terms+"}"))
@@ -36,7 +37,8 @@ func correlated(t failer, waits int) (*harness, []*Request) {
 	h := newHarness(t)
 	c, requests := h.NewCrowd(""), make([]*Request, waits)
 	for i := range requests {
-		requests[i] = h.request(c, "me", fmt.Sprintf(`{"message_class":"gateway/rpc","where":{"done":true,"id":%d}}`, i))
+		requests[i] = h.request(c, "me",
+			fmt.Sprintf(`{"message_class":"gateway/rpc","where":{"done":true,"id":%d}}`, i))
 		h.mustAdd(requests[i])
 	}
 	return h, requests
@@ -80,7 +82,8 @@ func TestADeadlineThatAMessageNoticesIsNotItsDoing(t *testing.T) {
 	h.mustAdd(h.request(h.NewClient("", ""), "me", `{"id":"a","message_class":"x","durable":true,"timeout":1}`))
 	h.publish(h.now+time.Second, message(t, "x", ""))
 	h.publish(h.now+time.Second+resultTTL, message(t, "x", ""))
-	if e := h.Take(nil); len(e) != 2 || e[0].Reply.Status != wire.Timeout || !e[1].Forget || !e[0].Expired || !e[1].Expired {
+	if e := h.Take(nil); len(e) != 2 || e[0].Reply.Status != wire.Timeout || !e[1].Forget ||
+		!e[0].Expired || !e[1].Expired {
 		t.Errorf("got %+v, want a timeout and then a forgotten outcome, both expired", e)
 	}
 }

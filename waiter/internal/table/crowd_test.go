@@ -77,7 +77,8 @@ func TestAJournalThatIsFullCostsOnlyTime(t *testing.T) {
 
 func TestAFailingMessageStopsAClockThatABacklogHasYetToStart(t *testing.T) {
 	h, _ := crowds[0].gather(t, 20)
-	h.mustAdd(h.request(h.NewClient("", ""), "late", `{"id":"w","message_class":"x","retained":true,"where":{"id":99},"for":1}`))
+	h.mustAdd(h.request(h.NewClient("", ""), "late",
+		`{"id":"w","message_class":"x","retained":true,"where":{"id":99},"for":1}`))
 	w, stored := h.Find(wire.Key{ReplyTo: "late", ID: "w"}), make([]wire.Message, 1000)
 	for i := range stored {
 		stored[i] = message(t, fmt.Sprint("x.", i), "{}")

@@ -128,7 +128,9 @@ func (x *chronicle) look(now time.Duration, fresh string) {
 					clear(x.turns)
 				}
 			case c.From != nil || !again || earlier != h.since:
-				x.said, x.ended, x.reported[key] = append(x.said, h.topic+h.value), !x.Follow, h.since
+				x.said = append(x.said, h.topic+h.value)
+				x.ended = !x.Follow
+				x.reported[key] = h.since
 				if c.From != nil {
 					x.reported[key] = len(x.entries) + map[bool]int{false: 1}[c.For == 0]
 				}
@@ -177,7 +179,8 @@ type theme struct {
 var (
 	wholeValues = theme{
 		conditions: []string{
-			`"where":{".":1},"for":3`, `"where":{".":{"gt":0}},"for":5`, `"silent":4`, `"where":{".":{"lt":2}},"silent":6`,
+			`"where":{".":1},"for":3`, `"where":{".":{"gt":0}},"for":5`,
+			`"silent":4`, `"where":{".":{"lt":2}},"silent":6`,
 			`"from":{".":2},"where":{".":0}`, `"from":{".":{"gt":0}},"where":{".":1}`,
 			`"from":{".":{"gt":0}},"where":{".":{"lt":2}},"for":2`,
 		},
@@ -187,12 +190,14 @@ var (
 	changedFields = theme{
 		conditions: []string{
 			`"merge":true,"where":{"p":1},"for":3`, `"merge":true,"where":{"p":1,"q":{"gt":0}},"for":2`,
-			`"merge":true,"from":{"p":0,"q":1},"where":{"p":1}`, `"merge":true,"from":{"q":0},"where":{"p":1,"q":1},"for":2`,
+			`"merge":true,"from":{"p":0,"q":1},"where":{"p":1}`,
+			`"merge":true,"from":{"q":0},"where":{"p":1,"q":1},"for":2`,
 			`"where":{"p":1},"for":2`,
 		},
 		simple: `"merge":true,"where":{"p":{"lt":1},"q":1}`,
 		payloads: []string{
-			`{"p":0}`, `{"p":1}`, `{"p":1}`, `{"q":0}`, `{"q":1}`, `{"q":1}`, `{"r":1}`, `{"p":1,"q":1}`, `{"p":0,"q":1}`, "7",
+			`{"p":0}`, `{"p":1}`, `{"p":1}`, `{"q":0}`, `{"q":1}`, `{"q":1}`,
+			`{"r":1}`, `{"p":1,"q":1}`, `{"p":0,"q":1}`, "7",
 			`{"q":0}` + strings.Repeat(" ", where.LargePayload), // which no journal keeps
 		},
 	}
@@ -205,7 +210,8 @@ func randomWaitOverTime(t *rapid.T, theme theme) string {
 	}
 	list := func() string {
 		simple := theme.simple
-		return fmt.Sprintf(`[{%s},{%s},{%s}]`, condition(simple, simple), condition(simple, simple), condition(simple, simple))
+		return fmt.Sprintf(`[{%s},{%s},{%s}]`,
+			condition(simple, simple), condition(simple, simple), condition(simple, simple))
 	}
 	switch mode := pick(t, "follow", "durable", "any_of", "all_of", "all_of"); mode {
 	case "follow", "durable":
@@ -213,7 +219,8 @@ func randomWaitOverTime(t *rapid.T, theme theme) string {
 	case "any_of":
 		return `"durable":true,"any_of":` + list()
 	default:
-		return `"durable":true,"all_of":` + list() + pick(t, "", `,"in_order":true`, `,"together":true`, `,"need":2`, `,"together":true,"need":2`)
+		return `"durable":true,"all_of":` + list() +
+			pick(t, "", `,"in_order":true`, `,"together":true`, `,"need":2`, `,"together":true,"need":2`)
 	}
 }
 
@@ -228,16 +235,24 @@ func compareOverTime(t *testing.T, theme theme) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHarness(t)
 		c := h.NewClient("", "")
-		h.mustAdd(h.request(c, "crowd", `{"id":"x","durable":true,"message_class":"a","where":{".":9}}`)) // so that tests are indexed
+		// so that tests are indexed
+		h.mustAdd(h.request(c, "crowd", `{"id":"x","durable":true,"message_class":"a","where":{".":9}}`))
 		terms := randomWaitOverTime(t, theme)
 		alone := pick(t, true, true, false)
 		for i := 0; !alone && i < fewWatches; i++ { // so that the table keeps notes; these never end
-			like := strings.NewReplacer(`"for":`, `"for":9999`, `"silent":`, `"silent":9999`, `"where":{`, `"where":{"z":1,`)
+			like := strings.NewReplacer(`"for":`, `"for":9999`, `"silent":`,
+				`"silent":9999`, `"where":{`, `"where":{"z":1,`)
 			h.mustAdd(h.request(c, "crowd", fmt.Sprintf(`{"id":"%d",%s}`, i, like.Replace(terms))))
 		}
 		r := h.request(c, "me", `{"id":"w",`+terms+"}")
 		h.mustAdd(r)
-		twin := chronicle{Terms: r.Terms, armed: h.now, turns: map[int]entry{}, reported: map[episode]int{}, met: make([]string, len(r.Conditions))}
+		twin := chronicle{
+			Terms:    r.Terms,
+			armed:    h.now,
+			turns:    map[int]entry{},
+			reported: map[episode]int{},
+			met:      make([]string, len(r.Conditions)),
+		}
 		var said []string
 		for range 40 {
 			for range pick(t, 0, 1, 1, 2, 7) {
@@ -267,7 +282,8 @@ func compareOverTime(t *testing.T, theme theme) {
 				var imagined match.Message
 				imagined.Start(&next.Message, false)
 				effect := excerpt.Try(h.now, &imagined).Effect
-				if took := h.publish(h.now, next.Message); effect != "" && took == 0 || alone && effect == "" && took > 0 ||
+				if took := h.publish(h.now, next.Message); effect != "" && took == 0 ||
+					alone && effect == "" && took > 0 ||
 					(effect == wire.Ends) == w.Pending() {
 					t.Fatalf("explain said %q; %d took the message, pending %t", effect, took, w.Pending())
 				}

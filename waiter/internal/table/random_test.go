@@ -20,7 +20,9 @@ func pick[V any](t *rapid.T, values ...V) V { return rapid.SampledFrom(values).D
 func randomCondition(t *rapid.T) string {
 	return fmt.Sprintf(`"message_class":%s,"where":%s`,
 		pick(t, `"a"`, `"a.b"`, `"*"`, `"*.b"`, `"a/+"`, `"c"`, `"secret"`, `["a","c"]`, `["*.b","c"]`),
-		pick(t, `null`, `null`, `null`, `{"n":1}`, `{"n":"1"}`, `{"n":-1}`, `{"n":1,"s":"x"}`, `{"n":{"gt":0}}`, `{".":"x"}`, `{"s":{"exists":false}}`, `{"n":{"le":1},"s":"x"}`, `{"s":{"contains":"x"}}`, `{"*":1}`, `{"0":"x"}`))
+		pick(t, `null`, `null`, `null`, `{"n":1}`, `{"n":"1"}`, `{"n":-1}`, `{"n":1,"s":"x"}`, `{"n":{"gt":0}}`,
+			`{".":"x"}`, `{"s":{"exists":false}}`, `{"n":{"le":1},"s":"x"}`,
+			`{"s":{"contains":"x"}}`, `{"*":1}`, `{"0":"x"}`))
 }
 
 func randomTerms(t *rapid.T) string {
@@ -30,7 +32,8 @@ func randomTerms(t *rapid.T) string {
 	case "barrier":
 		return fmt.Sprintf(`"barrier":%q,"parties":%d`, pick(t, "go", "stop"), pick(t, 2, 2, 2, 3))
 	default:
-		return fmt.Sprintf(`%q:[{%s},{%s}],"durable":%t`, mode, randomCondition(t), randomCondition(t), pick(t, false, true))
+		return fmt.Sprintf(`%q:[{%s},{%s}],"durable":%t`,
+			mode, randomCondition(t), randomCondition(t), pick(t, false, true))
 	}
 }
 
@@ -109,11 +112,18 @@ func TestTheTableAgreesWithANaiveTwin(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		h := newHarness(t)
 		h.Limits.MaxWaits = 12
-		p := &pair{h, twin{world: h.fakeWorld}, []*Client{h.NewClient("guest", ""), h.NewClient("", ""), h.NewClient("", "")}, nil, map[*Wait]bool{}}
+		p := &pair{
+			h,
+			twin{world: h.fakeWorld},
+			[]*Client{h.NewClient("guest", ""), h.NewClient("", ""), h.NewClient("", "")},
+			nil,
+			map[*Wait]bool{},
+		}
 		topic := func(t *rapid.T) string { return pick(t, "guest", "one", "two") }
 		id := func(t *rapid.T) string { return pick(t, "a", "b", "c", "d", "e", "f") }
 		wait := func(t *rapid.T) {
-			p.send(t, fmt.Sprintf(`{"id":%q,"ack":true,"timeout":%s,%s}`, id(t), pick(t, "null", "10", "30"), randomTerms(t)), topic(t))
+			p.send(t, fmt.Sprintf(`{"id":%q,"ack":true,"timeout":%s,%s}`,
+				id(t), pick(t, "null", "10", "30"), randomTerms(t)), topic(t))
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"": p.compare, "a wait": wait, "another wait": wait, "a third wait": wait,

@@ -68,7 +68,9 @@ func (x *twin) add(now time.Duration, r *Request, maxWaits int) wire.Code {
 	if len(x.waits) >= maxWaits {
 		return wire.Limit
 	}
-	if r.Parties > 0 && slices.ContainsFunc(x.waits, func(w *twinWait) bool { return w.Barrier == r.Barrier && w.Parties != r.Parties }) {
+	if r.Parties > 0 && slices.ContainsFunc(x.waits, func(w *twinWait) bool {
+		return w.Barrier == r.Barrier && w.Parties != r.Parties
+	}) {
 		return wire.BadRequest
 	}
 	w := &twinWait{Request: r}
@@ -87,7 +89,9 @@ func (x *twin) add(now time.Duration, r *Request, maxWaits int) wire.Code {
 
 func (x *twin) offer(now time.Duration, m wire.Message) (matched int) {
 	for _, w := range x.pending() {
-		classes := slices.DeleteFunc(slices.Clone(m.Classes), func(c class.Class) bool { return !x.world.hidden[w.Client.user].MayReceive(c) })
+		classes := slices.DeleteFunc(slices.Clone(m.Classes), func(c class.Class) bool {
+			return !x.world.hidden[w.Client.user].MayReceive(c)
+		})
 		got := &wire.Match{Value: wire.ValueOf(m.Payload, w.Raw), Classes: classes, Plain: m.Plain}
 		var met []string
 		for i, c := range w.Conditions {
@@ -169,6 +173,9 @@ func (x *twin) release(now time.Duration, round []*twinWait) {
 	}
 	value, _ := json.Marshal(ids)
 	for _, w := range round {
-		x.end(now, w, wire.Reply{Status: wire.Matched, Match: &wire.Match{Value: wire.Value{JSON: value}, Classes: []class.Class{w.Barrier}}})
+		x.end(now, w, wire.Reply{
+			Status: wire.Matched,
+			Match:  &wire.Match{Value: wire.Value{JSON: value}, Classes: []class.Class{w.Barrier}},
+		})
 	}
 }

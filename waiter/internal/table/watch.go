@@ -56,7 +56,8 @@ func (t *Table) leastCrowded(c *wire.Condition, tests where.Tests) (best *bucket
 			t.buckets.Set(f, b)
 			return b
 		}
-		if best == nil || cmp.Or(b.index.Collisions(tests)-best.index.Collisions(tests), len(b.audiences)-len(best.audiences)) < 0 {
+		if best == nil ||
+			cmp.Or(b.index.Collisions(tests)-best.index.Collisions(tests), len(b.audiences)-len(best.audiences)) < 0 {
 			best = b
 		}
 	}

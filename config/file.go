@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
-
 )
 
 // maxValues bounds what aliases can multiply a file into.

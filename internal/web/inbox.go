@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -41,72 +42,52 @@ func (r *reply) withhold() (ok bool) {
 
 // An inbox holds a wait's replies until its request has written them.
 type inbox struct {
-	wait   *openWait
-	limits *limits.Limits
-	shared *atomic.Int64 // the bytes in all inboxes
-	wake   chan struct{}
+	wait    *openWait
+	limits  *limits.Limits
+	shared  *atomic.Int64 // the bytes in all inboxes
+	replies *queue.Queue[reply]
+	wake    queue.Signal
 
-	mu      sync.Mutex
-	replies []reply
-	bytes   int64
+	hearing sync.Mutex
 	ended   bool // what follows is a later wait's, of the same id
 }
 
 func newInbox(wait *openWait, shared *atomic.Int64, l *limits.Limits) *inbox {
-	return &inbox{wait: wait, limits: l, shared: shared, wake: make(chan struct{}, 1)}
+	replies := queue.New[reply](int(min(l.MaxQueuedBytesPerClient, queue.NoLimit)))
+	return &inbox{wait: wait, limits: l, shared: shared, replies: replies, wake: replies.Added()}
 }
 
 // hear never drops a reply. Past a limit it has the waiter end a follow instead.
 func (in *inbox) hear(payload wire.Payload, sources wire.Sources, said wire.Reply) link.Fate {
-	in.mu.Lock()
-	defer in.mu.Unlock()
+	in.hearing.Lock()
+	defer in.hearing.Unlock()
 	if in.ended {
 		return link.Queued
 	}
-	r, lagging := newReply(payload, &said), len(in.replies) > 0
+	r := newReply(payload, &said)
 	r.sources = sources
-	in.replies, in.ended = append(in.replies, r), r.last
-	if in.ended {
+	if r.last {
+		in.ended = true
 		in.wait.ended.Store(true)
 	}
-	in.charge(r.size())
-	select {
-	case in.wake <- struct{}{}:
-	default:
-	}
-	if lagging &&
-		(in.bytes > int64(in.limits.MaxQueuedBytesPerClient) || in.shared.Load() > int64(in.limits.MaxQueuedBytes)) {
+	lagging := !in.empty()
+	total := in.shared.Add(r.size())
+	fitted := in.replies.Force(r, int(r.size()))
+	if !fitted || lagging && total > int64(in.limits.MaxQueuedBytes) {
 		return link.Behind
 	}
 	return link.Queued
 }
 
-func (in *inbox) charge(bytes int64) {
-	in.bytes += bytes
-	in.shared.Add(bytes)
-}
-
 func (in *inbox) take() (r reply, ok bool) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if len(in.replies) == 0 {
-		return reply{}, false
+	r, ok = in.replies.TryTake()
+	if ok {
+		in.shared.Add(-r.size())
 	}
-	r, in.replies[0] = in.replies[0], reply{}
-	in.replies = in.replies[1:]
-	in.charge(-r.size())
-	return r, true
+	return r, ok
 }
 
-func (in *inbox) empty() bool {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	return len(in.replies) == 0
-}
+func (in *inbox) empty() bool { return in.replies.Len() == 0 }
 
 // discard gives up what is unread, once nothing more can be heard.
-func (in *inbox) discard() {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.charge(-in.bytes)
-}
+func (in *inbox) discard() { in.shared.Add(-int64(in.replies.Size())) }

@@ -54,14 +54,14 @@ func (s *server) accept(listener int) {
 			s.hangUp(tcp, errTooManyConnections)
 			continue
 		}
-		s.accepting.Go(func() { s.open(tcp, &door{server: s, listener: listener, excess: over > 0}) })
+		s.accepting.Go(func() { s.open(tcp, &authenticator{server: s, listener: listener, excess: over > 0}) })
 	}
 }
 
 // open does the handshakes below MQTT, and hands the connection to the hub.
-func (s *server) open(tcp net.Conn, d *door) {
+func (s *server) open(tcp net.Conn, a *authenticator) {
 	ctx, loggedIn := context.WithTimeout(s.stopping, s.limits().ConnectTimeout)
-	l := s.Config().Listeners[d.listener]
+	l := s.Config().Listeners[a.listener]
 	layers := transport.Layers{TLS: l.TLS}
 	if l.WebSocket != nil {
 		layers.WebSocket = func(p *transport.Page) bool { return s.admitsPage(p, l) }
@@ -75,8 +75,8 @@ func (s *server) open(tcp net.Conn, d *door) {
 		s.hangUp(tcp, err)
 		return
 	}
-	d.conn = conn
-	conn.Serve(s.sessions.Accept(ctx, loggedIn, conn, d), s.countGone)
+	a.conn = conn
+	conn.Serve(s.sessions.Accept(ctx, loggedIn, conn, a), s.countGone)
 }
 
 func (s *server) hangUp(tcp net.Conn, why error) {

@@ -20,8 +20,8 @@ import (
 var errTooManyConnections = session.Because(packets.ErrServerBusy,
 	"the broker already has limits.max_connections connections")
 
-// A door decides who one connection is, and remembers how it proved that.
-type door struct {
+// An authenticator decides who one connection is, and remembers how it proved that.
+type authenticator struct {
 	server   *server
 	conn     *transport.Conn
 	listener int
@@ -31,48 +31,48 @@ type door struct {
 	passwordHash string // at the time of its login
 }
 
-func (d *door) Remote() netip.AddrPort { return d.conn.Remote }
+func (a *authenticator) Remote() netip.AddrPort { return a.conn.Remote }
 
-func (d *door) Lists(name string) bool {
-	policy := d.server.policy()
+func (a *authenticator) Lists(name string) bool {
+	policy := a.server.policy()
 	return !policy.Open() && policy.Admits(name)
 }
 
 // Login returns the user's name, which is empty if there are no users.
-func (d *door) Login(ctx context.Context, name string, password []byte) (string, stats.Refusal, packets.Code) {
-	if d.excess {
+func (a *authenticator) Login(ctx context.Context, name string, password []byte) (string, stats.Refusal, packets.Code) {
+	if a.excess {
 		return "", stats.Connection, errTooManyConnections
 	}
-	policy := d.server.policy()
-	user, refusal := d.authenticate(ctx, policy, name, password)
-	d.passwordHash = policy.Rights(user).PasswordHash()
+	policy := a.server.policy()
+	user, refusal := a.authenticate(ctx, policy, name, password)
+	a.passwordHash = policy.Rights(user).PasswordHash()
 	if refusal == packets.CodeSuccess {
-		d.conn.Heed()
+		a.conn.Heed()
 	}
 	return user, stats.Login, refusal
 }
 
-func (d *door) authenticate(
+func (a *authenticator) authenticate(
 	ctx context.Context, policy *access.Policy, name string, password []byte,
 ) (string, packets.Code) {
-	anonymous := d.server.Config().Listeners[d.listener].AnonymousUser
+	anonymous := a.server.Config().Listeners[a.listener].AnonymousUser
 	switch {
 	case policy.Open():
 		return "", packets.CodeSuccess
-	case d.conn.Certificates != nil:
-		subject := d.conn.Certificates[0].Subject.CommonName
+	case a.conn.Certificates != nil:
+		subject := a.conn.Certificates[0].Subject.CommonName
 		if !policy.Admits(subject) || policy.Rights(subject).Anonymous() || name != "" && name != subject {
 			return "", session.Because(packets.ErrNotAuthorized,
 				"the certificate's common name %.80q must be a listed user, and the user name if one is given", subject)
 		}
 		return subject, packets.CodeSuccess
 	case name == "" && anonymous != "":
-		d.anonymous = true
+		a.anonymous = true
 		return anonymous, packets.CodeSuccess
 	case name == "":
 		return "", session.Because(packets.ErrNotAuthorized, "this broker needs a user name and a password")
 	}
-	switch err := policy.Login(ctx, d.conn.Remote.Addr(), name, password); {
+	switch err := policy.Login(ctx, a.conn.Remote.Addr(), name, password); {
 	case errors.Is(err, access.ErrBadLogin):
 		return "", session.Because(packets.ErrBadUsernameOrPassword, "%v", err)
 	case err != nil:
@@ -81,17 +81,17 @@ func (d *door) authenticate(
 	return name, packets.CodeSuccess
 }
 
-func (d *door) StillAdmits(user string) bool {
-	policy, listener := d.server.policy(), d.server.Config().Listeners[d.listener]
+func (a *authenticator) StillAdmits(user string) bool {
+	policy, listener := a.server.policy(), a.server.Config().Listeners[a.listener]
 	switch {
-	case !policy.Admits(user), d.conn.Page != nil && !d.server.admitsPage(d.conn.Page, listener):
+	case !policy.Admits(user), a.conn.Page != nil && !a.server.admitsPage(a.conn.Page, listener):
 		return false
 	case listener.TLS != nil && listener.TLS.ClientCAs != nil:
-		return trusts(listener.TLS.ClientCAs, d.conn.Certificates)
-	case d.anonymous:
+		return trusts(listener.TLS.ClientCAs, a.conn.Certificates)
+	case a.anonymous:
 		return policy.Open() || listener.AnonymousUser == user
 	default:
-		return policy.Open() || d.conn.Certificates == nil && policy.Rights(user).PasswordHash() == d.passwordHash
+		return policy.Open() || a.conn.Certificates == nil && policy.Rights(user).PasswordHash() == a.passwordHash
 	}
 }
 

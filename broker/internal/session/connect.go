@@ -107,7 +107,7 @@ func (c *Connection) admit(pk *packets.Packet, id string, bridge bool) (stats.Re
 	case pk.Properties.AuthenticationMethod != "":
 		return stats.Login, Because(packets.ErrBadAuthenticationMethod, "log in with a password or a certificate")
 	}
-	user, what, refusal := c.door.Login(c.loggingIn, string(p.Username), p.Password)
+	user, what, refusal := c.auth.Login(c.loggingIn, string(p.Username), p.Password)
 	if refusal != packets.CodeSuccess {
 		return what, refusal
 	}
@@ -116,7 +116,7 @@ func (c *Connection) admit(pk *packets.Packet, id string, bridge bool) (stats.Re
 		return stats.Connection, refusal
 	}
 	c.key.Store(&k)
-	if !c.door.StillAdmits(user) { // a reload since the handshake began has not seen this login
+	if !c.auth.StillAdmits(user) { // a reload since the handshake began has not seen this login
 		return stats.Login, Because(packets.ErrNotAuthorized, "a reload has just withdrawn this login")
 	}
 	return stats.Connection, packets.CodeSuccess
@@ -148,7 +148,7 @@ func (c *Connection) describeAttempt(pk *packets.Packet) []any {
 	const longest = 100
 	id := pk.Connect.ClientIdentifier
 	attempt := Key{ClientID: strings.Clone(id[:min(len(id), longest)])}
-	if name := string(pk.Connect.Username); c.door.Lists(name) {
+	if name := string(pk.Connect.Username); c.auth.Lists(name) {
 		attempt.User = name
 	}
 	return append(attempt.Describe(), c.Describe()...)

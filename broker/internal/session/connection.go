@@ -31,8 +31,8 @@ type Link interface {
 	Idle() time.Duration
 }
 
-// A Door is the listener through which a connection came, and decides who it is.
-type Door interface {
+// An Authenticator decides who a connection is, by the rules of its listener.
+type Authenticator interface {
 	// Login returns the user, and may wait. what is the kind of a refusal.
 	Login(ctx context.Context, name string, password []byte) (user string, what stats.Refusal, refusal packets.Code)
 	// StillAdmits reports whether the login would succeed under today's configuration.
@@ -47,7 +47,7 @@ type Door interface {
 type Connection struct {
 	registry *Registry
 	link     Link
-	door     Door // nil for a bridge of this process
+	auth     Authenticator // nil for a bridge of this process
 	output   outbox.Output
 	frames   frames
 	acks     acks
@@ -92,16 +92,16 @@ func Because(code packets.Code, format string, args ...any) packets.Code {
 	return packets.Code{Code: code.Code, Reason: fmt.Sprintf(format, args...)}
 }
 
-func (r *Registry) newConnection(link Link, door Door) *Connection {
-	c := &Connection{registry: r, link: link, door: door, kicked: make(chan struct{}), released: make(chan struct{})}
+func (r *Registry) newConnection(link Link, auth Authenticator) *Connection {
+	c := &Connection{registry: r, link: link, auth: auth, kicked: make(chan struct{}), released: make(chan struct{})}
 	c.output.Init(r.pool, c)
 	return c
 }
 
 // Accept returns a connection that must log in before ctx ends. The link must
 // serve it, and call Closed. Once it has logged in or ended, loggedIn is called.
-func (r *Registry) Accept(ctx context.Context, loggedIn func(), link Link, door Door) *Connection {
-	c := r.newConnection(link, door)
+func (r *Registry) Accept(ctx context.Context, loggedIn func(), link Link, auth Authenticator) *Connection {
+	c := r.newConnection(link, auth)
 	stop := context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			c.Kick(ErrNoConnect)
@@ -138,10 +138,10 @@ func (c *Connection) HasWill() bool { return c.key.Load() != nil && c.will != ni
 
 // Describe returns attributes for the log.
 func (c *Connection) Describe() []any {
-	if c.door == nil {
+	if c.auth == nil {
 		return c.key.Load().Describe()
 	}
-	from := []any{"from", c.door.Remote().String()}
+	from := []any{"from", c.auth.Remote().String()}
 	if k := c.key.Load(); k != nil {
 		return append(k.Describe(), from...)
 	}
@@ -150,7 +150,7 @@ func (c *Connection) Describe() []any {
 
 // CheckLogin ends the connection if today's configuration would not let it in.
 func (c *Connection) CheckLogin() {
-	if k := c.key.Load(); k != nil && !c.door.StillAdmits(k.User) {
+	if k := c.key.Load(); k != nil && !c.auth.StillAdmits(k.User) {
 		c.registry.pool.Log.Info("disconnected a client whose login is no longer valid", c.Describe()...)
 		c.Kick(packets.ErrNotAuthorized)
 	}

@@ -18,9 +18,9 @@ func (s *Session) Client() wire.Client {
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
 	client.Since = s.since.UTC()
-	if c := s.holder; c != nil && c.door != nil {
+	if c := s.holder; c != nil && c.auth != nil {
 		client.Connected, client.Address, client.Protocol, client.Persistent = true,
-			c.door.Remote().String(), c.protocol(), c.persistent
+			c.auth.Remote().String(), c.protocol(), c.persistent
 	}
 	return client
 }

@@ -1,9 +1,8 @@
 package upstream
 
 import (
-	"github.com/tidwall/gjson"
-
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
+	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -118,7 +117,7 @@ func (s *session) request(topic string, payload []byte, skipped bool) link.Recei
 	}
 	in := link.Request{Op: op, Payload: payload}
 	var refusal *wire.Error
-	switch replyTo := gjson.GetBytes(payload, "reply_to").Str; {
+	switch replyTo := jsontext.Member(jsontext.View(payload), "reply_to").Content(); {
 	case s.Refuses(replyTo):
 		in.Payload, refusal = nil, s.ErrTopic("reply topic", replyTo)
 	case !ok:

@@ -71,7 +71,7 @@ users:
 	first.wait(join)
 	first.Disconnect()
 	testbed.Eventually(t, "the first party is away", func() bool {
-		return b.Waiter().List(t.Context(), "local", wire.List{Limit: 1}).Waits[0].Arrived == 0
+		return b.Waiter().Inspect("local").List(t.Context(), wire.List{Limit: 1}).Waits[0].Arrived == 0
 	})
 	listen(mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{}), "first")
 	second := listen(b.Dial(mqtt.Options{}), "second")

@@ -21,11 +21,15 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // A Broker is a running broker. Its methods are safe for concurrent use.
-type Broker struct{ server *server }
+type Broker struct {
+	handle
+	server *server
+}
+
+type handle = service.Handle
 
 // A server is the broker as the service, the waiter and the sessions see it.
 type server struct {
@@ -69,7 +73,7 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 		s.hub.Close()
 		return nil, err
 	}
-	return &Broker{s}, nil
+	return &Broker{s.Handle(), s}, nil
 }
 
 // Addrs returns where the broker listens, in the order of the configuration.
@@ -80,9 +84,6 @@ func (b *Broker) Addrs() []net.Addr {
 	}
 	return addrs
 }
-
-// Waiter returns the broker's waiter, for this module's own use.
-func (b *Broker) Waiter() *waiter.Waiter { return b.server.Waiter }
 
 // Reload applies a configuration for which [config.Config.NeedsRestart] names
 // nothing. Waits, sessions and connections go on, except those that it would

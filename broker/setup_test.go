@@ -13,9 +13,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/attesa-mqtt/attesa/broker"
+	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 var goroutines = flag.Bool("goroutines", false, "give each connection a goroutine; without it, a whole run does both")
@@ -100,7 +100,7 @@ func (in inbox) waitMany(n int, filter string) {
 
 func (s scene) expectNoWaits() {
 	s.t.Helper()
-	testbed.Eventually(s.t, "nothing is left of the waits", func() bool { return s.Waiter().Size() == waiter.Size{} })
+	testbed.Eventually(s.t, "nothing is left of the waits", func() bool { return s.Waiter().Size() == stats.Size{} })
 }
 
 func expectEqual[T comparable](t *testing.T, what string, got, want T) {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
-	"github.com/attesa-mqtt/attesa/waiter"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
@@ -236,11 +236,11 @@ func TestAUserWhoIsAddedAgainStartsEmpty(t *testing.T) {
 		c.change(removed)
 		c.Log.Await(t, "will: this user may not publish")
 		c.change(everything)
-		recent, _ := c.Waiter().Recent("gw")
+		recent, _ := c.Waiter().Inspect("gw").Recent()
 		expectEqual(t, "outcomes in its history", len(recent), 0)
 		c.restarts = true
 		c.change(everything)
-		expectEqual(t, "waits and outcomes", c.Waiter().Size(), waiter.Size{})
+		expectEqual(t, "waits and outcomes", c.Waiter().Size(), stats.Size{})
 		gw = c.session()
 		gw.Subscribe("plant/will", 1)
 		gw.wait(wait)

@@ -83,6 +83,3 @@ func (w *Waiter) setListeners(topic string, change func([]*listener) []*listener
 	w.unlockAndDeliver()
 	w.broker.Flush()
 }
-
-// Flush has the broker write what calls from outside of it have queued.
-func (w *Waiter) Flush() { w.broker.Flush() }

@@ -43,7 +43,7 @@ func (w *Waiter) unlockAndDeliverFor(r *link.Receipt) *store.Commit {
 	if w.remote != nil {
 		w.unsubscribe(w.sent)
 	}
-	w.history.note(w.sent)
+	w.history.Note(w.sent)
 	w.mu.Unlock()
 	commit, behind, unheard := w.deliver(w.sent, r)
 	w.sent = table.Recycle(w.sent)
@@ -60,9 +60,6 @@ func (w *Waiter) unlockAndDeliverFor(r *link.Receipt) *store.Commit {
 func (w *Waiter) deliver(events []table.Event, r *link.Receipt) (commit *store.Commit, behind, unheard []*table.Wait) {
 	for i := range events {
 		e := &events[i]
-		if e.Ended {
-			w.history.totals.Add(e.Reply.Status, e.Waited)
-		}
 		switch {
 		case e.Entry != nil:
 			e.Tell(&w.stored)

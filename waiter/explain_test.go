@@ -114,7 +114,7 @@ func TestExplainPredictsWhatAPublishDoes(t *testing.T) {
 }
 
 func TestExplainShowsTheNearestOfManyWaitsHoweverItIsPaged(t *testing.T) {
-	w := testbed.Start(t, "").Waiter()
+	w := testbed.Start(t, "").Waiter().Waiter
 	armMany(t, w, 1500, `"message_class":"job.NUMBER"`)
 	armMany(t, w, 30, `"message_class":"job","where":{"0":{"ne":"`+strings.Repeat("x", 20_000)+`"}}`)
 	armMany(t, w, 1, `"id":"nearest","message_class":"job.last","where":{"0":2}`)
@@ -122,10 +122,10 @@ func TestExplainShowsTheNearestOfManyWaitsHoweverItIsPaged(t *testing.T) {
 	request := wire.Explain{Message: wire.Message{Classes: []class.Class{last}, Payload: []byte("[1]")}}
 	late, cancel := context.WithCancel(t.Context())
 	cancel()
-	whole, paged, pages := w.Explain(t.Context(), "", request), w.Explain(late, "", request), 1
+	whole, paged, pages := w.Inspect("").Explain(t.Context(), request), w.Inspect("").Explain(late, request), 1
 	for ; paged.Next != ""; pages++ {
 		request.Cursor = int(jsonpath.Parse(paged.Next).Int())
-		paged.Continue(new(w.Explain(late, "", request)))
+		paged.Continue(new(w.Inspect("").Explain(late, request)))
 	}
 	for _, e := range []wire.Explanation{whole, paged} {
 		got := jsonpath.Get(wire.JSON(e), "[considered,matched,nearly_matched,near_misses.#,near_misses.0.id]").Raw

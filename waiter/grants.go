@@ -49,7 +49,5 @@ func (w *Waiter) reauthorize(now time.Duration, wait *table.Wait) {
 // forgetRemovedUsers deletes their history. It comes after the ends of their
 // waits have been delivered.
 func (w *Waiter) forgetRemovedUsers() {
-	w.sending.Lock()
-	defer w.sending.Unlock()
-	w.history.keepOnly(w.Settings().Access.Admits)
+	w.history.KeepOnly(w.Settings().Access.Admits)
 }

@@ -107,8 +107,8 @@ func TestPagesShowEachLastingWaitOnceAndAreBounded(t *testing.T) {
 	const lasting = 1500
 	b := testbed.Start(t, "")
 	i, seen := newInspector(t, b, ""), map[string]int{}
-	armMany(t, b.Waiter(), 300, `"message_class":"brief"`)
-	armMany(t, b.Waiter(), lasting, `"id":"NUMBER","message_class":"job","where":{"a":"`+strings.Repeat("x", 400)+`"}`)
+	armMany(t, b.Waiter().Waiter, 300, `"message_class":"brief"`)
+	armMany(t, b.Waiter().Waiter, lasting, `"id":"NUMBER","message_class":"job","where":{"a":"`+strings.Repeat("x", 400)+`"}`)
 	for cursor, more := "", true; more; more = cursor != "" {
 		page := i.ask("list", fmt.Sprintf(`"limit":5000,"cursor":%q`, cursor))
 		if size := len(page.Get("waits").Raw); size > wire.MaxPageBytes+len("[]") {
@@ -119,7 +119,7 @@ func TestPagesShowEachLastingWaitOnceAndAreBounded(t *testing.T) {
 		}
 		cursor = page.Get("next").Str
 		i.Publish("brief", "")
-		armMany(t, b.Waiter(), 10, `"message_class":"brief"`)
+		armMany(t, b.Waiter().Waiter, 10, `"message_class":"brief"`)
 	}
 	for n := range lasting {
 		if times := seen[fmt.Sprint(n)]; times != 1 {
@@ -130,16 +130,16 @@ func TestPagesShowEachLastingWaitOnceAndAreBounded(t *testing.T) {
 }
 
 func TestASearchThatRunsOutOfTimeGoesOnFromItsCursor(t *testing.T) {
-	w := testbed.Start(t, "").Waiter()
+	w := testbed.Start(t, "").Waiter().Waiter
 	armMany(t, w, 2000, `"id":"NUMBER","message_class":"job.NUMBER"`)
 	late, cancel := context.WithCancel(t.Context())
 	cancel()
 	filter, _ := class.ParseFilter("job.1999")
 	request, pages := wire.List{Filters: []class.Filter{filter}, Limit: 10}, 1
-	page := w.List(late, "", request)
+	page := w.Inspect("").List(late, request)
 	for ; page.Next != "" && len(page.Waits) == 0; pages++ {
 		request.Cursor = int(jsonpath.Parse(page.Next).Int())
-		page = w.List(late, "", request)
+		page = w.Inspect("").List(late, request)
 	}
 	if pages < 2 || len(page.Waits) != 1 || page.Waits[0].ID != "1999" {
 		t.Errorf("page %d is %+v", pages, page)
@@ -147,18 +147,18 @@ func TestASearchThatRunsOutOfTimeGoesOnFromItsCursor(t *testing.T) {
 }
 
 func BenchmarkSearchOfAMillionWaits(b *testing.B) {
-	w := testbed.Start(b, "").Waiter()
+	w := testbed.Start(b, "").Waiter().Waiter
 	armMany(b, w, 1_000_000, `"message_class":"job.NUMBER"`)
 	filter, _ := class.ParseFilter("job.999999")
 	job, _ := class.Parse("job.999999")
 	b.Run("list", func(b *testing.B) {
 		for b.Loop() {
-			w.List(b.Context(), "", wire.List{Filters: []class.Filter{filter}, Limit: 1})
+			w.Inspect("").List(b.Context(), wire.List{Filters: []class.Filter{filter}, Limit: 1})
 		}
 	})
 	b.Run("explain", func(b *testing.B) {
 		for b.Loop() {
-			w.Explain(b.Context(), "", wire.Explain{Message: wire.Message{Classes: []class.Class{job}}})
+			w.Inspect("").Explain(b.Context(), wire.Explain{Message: wire.Message{Classes: []class.Class{job}}})
 		}
 	})
 }

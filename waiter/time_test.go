@@ -94,7 +94,7 @@ func TestTheReasonsOfManyUsersKeepToEachOnesGrants(t *testing.T) {
 	for n := range users {
 		yaml += fmt.Sprintf("  - {name: u%d, password_hash: %q, receive: [s.%[1]d]}\n", n, hash)
 	}
-	w := testbed.Start(t, yaml).Waiter()
+	w := testbed.Start(t, yaml).Waiter().Waiter
 	for n := range users {
 		armAs(t, w, fmt.Sprint("u", n), `"message_class":"s","where":{".":"x"}`)
 	}
@@ -102,7 +102,7 @@ func TestTheReasonsOfManyUsersKeepToEachOnesGrants(t *testing.T) {
 		w.Offer(plain(fmt.Sprint("s/", n), "y"))
 	}
 	for n := range users {
-		own, got := fmt.Sprintf(`s/%d: the payload is "y", wanted "x"`, n), w.List(t.Context(), fmt.Sprint("u", n), wire.List{Limit: 1}).Waits[0].Reason
+		own, got := fmt.Sprintf(`s/%d: the payload is "y", wanted "x"`, n), w.Inspect(fmt.Sprint("u", n)).List(t.Context(), wire.List{Limit: 1}).Waits[0].Reason
 		if got != own && (n < 32 || n == users-1 || got != "no message has met s") {
 			t.Errorf("user %d is told %q", n, got)
 		}

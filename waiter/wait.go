@@ -15,8 +15,14 @@ import (
 var rooms = sync.Pool{New: func() any { return new(wire.Room) }}
 
 func (w *Waiter) handleWait(r *request) link.Receipt {
-	wait, room := table.Request{Client: r.client, Payload: r.Payload, Correlation: r.Correlation}, rooms.Get().(*wire.Room)
-	err := r.settings.parser().ReadWait(r.Payload, &wait.Wait, room)
+	wait := table.Request{Client: r.client, Payload: r.Payload, Correlation: r.Correlation}
+	room := rooms.Get().(*wire.Room)
+	var err *wire.Error
+	if r.Wait != nil {
+		wait.Wait = *r.Wait
+	} else {
+		err = r.settings.parser().ReadWait(r.Payload, &wait.Wait, room)
+	}
 	if err := r.open(wait.Envelope, err, true); err != nil {
 		return w.reject(r, err)
 	}

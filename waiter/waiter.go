@@ -23,6 +23,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/inspect"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
@@ -73,7 +74,8 @@ type Waiter struct {
 	sent      []table.Event
 	stored    link.Receipt           // of the event that is being sent
 	listeners map[string][]*listener // changed under both locks
-	history   history
+
+	history inspect.History
 }
 
 // New returns a waiter that sends through broker, a [link.Embedded] or a
@@ -116,7 +118,7 @@ func (w *Waiter) Store() *store.Store { return w.store }
 func (w *Waiter) Stats() *stats.Stats { return w.stats }
 
 // Size counts the waits.
-func (w *Waiter) Size() table.Size {
+func (w *Waiter) Size() stats.Size {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.table.Size()
@@ -189,6 +191,3 @@ func (w world) Audience(topic, user string) link.Presence {
 		return link.Gone
 	}
 }
-
-// A Size counts what the waiter holds.
-type Size = table.Size

@@ -25,7 +25,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // The bounds of the pause between two attempts to connect.
@@ -36,8 +35,11 @@ const (
 
 // A Broker is a waiter, and its connection to the broker that it works for.
 type Broker struct {
+	handle
 	service *service.Service
 }
+
+type handle = service.Handle
 
 // A mode runs a remote for the service.
 type mode struct {
@@ -58,7 +60,7 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	if err := s.Start(&mode{remote: r}, r); err != nil {
 		return nil, err
 	}
-	return &Broker{s}, nil
+	return &Broker{s.Handle(), s}, nil
 }
 
 func (m *mode) Restore(*store.Contents) error {
@@ -88,9 +90,6 @@ func (m *mode) Stop() {
 		m.log.Warn("stopped with replies that the upstream broker has not taken", "replies", unsent)
 	}
 }
-
-// Waiter returns the waiter, for this module's own use.
-func (b *Broker) Waiter() *waiter.Waiter { return b.service.Waiter }
 
 // Reload applies a configuration for which [config.Config.NeedsRestart] names no key.
 func (b *Broker) Reload(cfg *config.Config) { b.service.Reload(cfg) }

@@ -250,7 +250,7 @@ func TestASlowLinkIsNotReadyButLosesNothing(t *testing.T) {
 		l := startLinked(t, "", "limits: {stall_timeout: 3s}")
 		l.device.Subscribe("a", 1)
 		l.link.Throttle(rate)
-		_, err := l.Waiter().PublishPlain("", "a", []byte(large), false)
+		_, err := l.Plain().PublishPlain("", "a", []byte(large), false)
 		equal(t, "error", err, nil)
 		equal(t, "size", len(l.device.Next().Payload), len(large))
 		l.expectNoLoss(t)

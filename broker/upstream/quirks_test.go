@@ -176,7 +176,7 @@ func TestTheProbeLeavesNothingRetained(t *testing.T) {
 
 func TestAPlainPublishReachesSubscribersAndWaitsOnce(t *testing.T) {
 	m := peers.StartMosquitto(t)
-	w := start(t, load(t, m.File("attesa.yaml"))).Waiter()
+	w := start(t, load(t, m.File("attesa.yaml"))).Plain()
 	me := join(t, m.Address, "attesa", "line1")
 	me.arm(`"id":"f","follow":true,"message_class":"plant.line1"`)
 	_, err := w.PublishPlain("line1", "plant/line1/a", []byte("x"), true)

@@ -71,8 +71,9 @@ type Remote interface {
 type Request struct {
 	Op            wire.Op
 	Payload       []byte
-	ResponseTopic string // MQTT 5
-	Correlation   []byte // MQTT 5
+	Wait          *wire.Wait // Payload, if its sender has parsed it. The waiter keeps its terms
+	ResponseTopic string     // MQTT 5
+	Correlation   []byte     // MQTT 5
 	QoS           byte
 	ReasonCodes   bool // its acknowledgement can refuse it
 	Persistent    bool // its client sends it again after a connection that ends without acknowledging it

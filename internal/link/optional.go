@@ -10,6 +10,10 @@ type Roster interface {
 	Bridges() []wire.Bridge
 }
 
+// ErrNoRoster refuses what only a [Roster] can answer.
+var ErrNoRoster = wire.Errorf(wire.Unsupported,
+	"only the embedded broker knows its clients; ask the broker that they connect to")
+
 // A Plain is a broker that can publish for a requester in this process.
 type Plain interface {
 	// PublishPlain does what a user's publish at QoS 1 does, and returns when that

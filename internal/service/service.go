@@ -39,6 +39,7 @@ type Service struct {
 	Stats  *stats.Stats
 	Store  *store.Store // nil without data_dir
 	Waiter *waiter.Waiter
+	Broker link.Broker // that the waiter sends through
 
 	config   atomic.Pointer[config.Config]
 	mode     Mode
@@ -66,7 +67,7 @@ func (s *Service) Start(mode Mode, broker link.Broker) error {
 	if err != nil {
 		return fmt.Errorf("data_dir: %w", err)
 	}
-	s.mode = mode
+	s.mode, s.Broker = mode, broker
 	s.Waiter = waiter.New(s.Config().WaiterSettings(), broker, s.Store, s.Stats, s.Log)
 	if err = mode.Restore(&contents); err == nil {
 		err = s.Waiter.Start(contents.Waits)

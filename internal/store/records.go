@@ -37,6 +37,7 @@ type outcomeRecord struct {
 	AllOf     []progressRecord `json:"all_of,omitempty"`
 	Error     *wire.Error      `json:"error,omitempty"`
 	Reason    string           `json:"reason,omitempty"`
+	Causes    []wire.Cause     `json:"causes,omitempty"`
 	Quoted    []topic          `json:"quoted,omitzero"` // absent if it is not known
 	Gap       bool             `json:"gap,omitempty"`
 }
@@ -83,7 +84,7 @@ func recordWait(w *wire.DurableWait) *waitRecord {
 	r := &waitRecord{w.ReplyTo, w.ID, w.User, w.Request, w.Correlation, w.Since, w.Deadline, recordProgress(w.Progress), w.Memory, nil}
 	if o := w.Outcome; o != nil {
 		r.Outcome = &outcomeRecord{
-			o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Reason,
+			o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Reason, o.Causes,
 			convert[topic](o.Quoted), o.Gap,
 		}
 	}
@@ -98,7 +99,7 @@ func (r *waitRecord) wait() *wire.DurableWait {
 	if o := r.Outcome; o != nil {
 		w.Outcome = &wire.Reply{
 			ID: r.ID, Status: o.Status, Condition: o.Condition, Match: o.Match.match(), AllOf: progress(o.AllOf), Error: o.Error,
-			Reason: o.Reason, Quoted: convert[class.Class](o.Quoted), Gap: o.Gap,
+			Reason: o.Reason, Causes: o.Causes, Quoted: convert[class.Class](o.Quoted), Gap: o.Gap,
 		}
 	}
 	return w

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/test/jsonpath"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
@@ -60,14 +60,15 @@ func withHTTP(yaml string) string {
 func start(t testing.TB, yaml string) site {
 	t.Helper()
 	b := testbed.Start(t, withHTTP(yaml))
-	s := serve(t, b.Config, b.Waiter(), b.Log)
+	s := serve(t, b, b.Log)
 	s.broker = b
 	return s
 }
 
-func serve(t testing.TB, cfg *config.Config, w *waiter.Waiter, log io.Writer) site {
+func serve(t testing.TB, b service.Runner, log io.Writer) site {
 	t.Helper()
-	server, err := web.Start(cfg, w, slog.New(slog.NewTextHandler(log, nil)))
+	w := service.Of(b).Waiter
+	server, err := web.Start(service.Of(b), slog.New(slog.NewTextHandler(log, nil)))
 	must(t, err)
 	client := &http.Client{Transport: &http.Transport{}, Timeout: mqtt.Patience}
 	stop := sync.OnceFunc(func() {

@@ -52,10 +52,10 @@ func TestMetricsFollowABridge(t *testing.T) {
 	far := testbed.Start(t, "")
 	s := start(t, bridgeTo(far))
 	s.say("plant/alarms", "fire")
-	testbed.Eventually(t, "the far broker has it", func() bool { b := s.waiter.Bridges()[0]; return b.Sent == 1 && b.Queued == 0 })
+	testbed.Eventually(t, "the far broker has it", func() bool { b := s.broker.Waiter().Bridges()[0]; return b.Sent == 1 && b.Queued == 0 })
 	s.measures(`bridge_connected{bridge="cloud"} 1`, `bridge_messages_total{bridge="cloud",direction="out"} 1`, `bridge_drops_total{bridge="cloud"} 0`)
 	far.Stop()
-	testbed.Eventually(t, "the bridge is down", func() bool { return !s.waiter.Bridges()[0].Connected })
+	testbed.Eventually(t, "the bridge is down", func() bool { return !s.broker.Waiter().Bridges()[0].Connected })
 	s.say("plant/alarms", "flood")
 	s.measures(`bridge_connected{bridge="cloud"} 0`, `bridge_queued_messages{bridge="cloud"} 1`)
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // consoleFiles say nothing of the service, so they need no login: one of them
@@ -41,11 +40,11 @@ type state struct {
 	Admin    bool                   `json:"admin"`
 	Messages int64                  `json:"messages"` // of the whole service
 	Outcomes map[wire.Status]uint64 `json:"outcomes"` // that the user may see
-	Recent   []waiter.Outcome       `json:"recent"`
+	Recent   []wire.Outcome         `json:"recent"`
 }
 
 func (s *Server) consoleState(x *exchange) {
-	recent, totals := s.waiter.Recent(x.user)
+	recent, totals := s.waiter.Inspect(x.user).Recent()
 	x.done("", state{
 		Service: s.waiter.Service(x.user), User: x.user, Admin: s.waiter.Settings().Access.Rights(x.user).Admin(),
 		Messages: x.stats.Messages.Load(), Outcomes: totals, Recent: recent,

@@ -5,12 +5,11 @@ import (
 	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 func (s *Server) consoleCancel(x *exchange) {
 	var r struct {
-		Ref  waiter.Ref
+		Ref  wire.Ref
 		Kept bool
 	}
 	if !x.decode(&r) {
@@ -63,7 +62,7 @@ func (d draft) classes() url.Values {
 
 func (s *Server) consoleExplain(x *exchange) {
 	if _, e, ok := x.readDraft(); ok {
-		x.done("", s.waiter.Explain(x.Context(), x.user, e))
+		x.done("", s.waiter.Inspect(x.user).Explain(x.Context(), e))
 	}
 }
 

@@ -21,7 +21,7 @@ func TestConsoleShowsAValueAsItWasSent(t *testing.T) {
 func TestConsoleRowsNameWhatTheWaitWasAbout(t *testing.T) {
 	b, s := visit(t, "")
 	const each = `"all_of":[{"message_class":"a.ready","retained":true},{"message_class":"b.ready"}]`
-	const failOn = `"any_of":[{"name":"failure: job.failed","message_class":"job.failed"},{"name":"job.done","message_class":"job.done"}]`
+	const failOn = `"any_of":[{"name":"lost","failure":true,"message_class":"job.failed"},{"name":"job.done","message_class":"job.done"}]`
 	s.post("/v1/publish?topic=a/ready&retain=true", "one").code(200)
 	s.armed(`"id":"late","timeout":"50ms",` + each).has(`{"missing":["1"]}`)
 	s.armed(`"id":"slow","timeout":"1ms",` + failOn).has(`{"status":"timeout"}`)

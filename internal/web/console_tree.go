@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 // the counts add up. Only the branches that are unfolded are sorted and described.
 type tree struct {
 	folds    map[string]fold
-	describe func(waiter.Ref) (_ wire.Pending, stillPending bool)
+	describe func(wire.Ref) (_ wire.Pending, stillPending bool)
 	bytes    int
 }
 
@@ -38,7 +37,7 @@ type fold struct {
 
 // An entry is a wait or a branch.
 type entry struct {
-	Ref    waiter.Ref      `json:"ref,omitzero"`
+	Ref    wire.Ref        `json:"ref,omitzero"`
 	Place  string          `json:"place,omitempty"`
 	Wait   json.RawMessage `json:"wait,omitempty"`
 	Branch *branch         `json:"branch,omitempty"`
@@ -56,8 +55,8 @@ type branch struct {
 
 // entries returns a page of what stands under a place: first its own waits, the
 // oldest first, then its branches. All of found begin with that place, of depth bytes.
-func (t *tree) entries(found []waiter.Found, depth, page int) (entries []entry, p paging) {
-	slices.SortFunc(found, func(a, b waiter.Found) int {
+func (t *tree) entries(found []wire.Found, depth, page int) (entries []entry, p paging) {
+	slices.SortFunc(found, func(a, b wire.Found) int {
 		if len(a.Place) == depth && len(b.Place) == depth {
 			return a.Compare(b.Ref)
 		}
@@ -85,7 +84,7 @@ func (t *tree) entries(found []waiter.Found, depth, page int) (entries []entry, 
 }
 
 // branch describes waits that have the same segment at depth.
-func (t *tree) branch(found []waiter.Found, depth int) *branch {
+func (t *tree) branch(found []wire.Found, depth int) *branch {
 	place := found[0].Place
 	end := depth + len(segment(place, depth))
 	b := &branch{Path: place[:end], Count: len(found), Soonest: wire.InSeconds(soonest(found))}
@@ -109,7 +108,7 @@ func (t *tree) branch(found []waiter.Found, depth int) *branch {
 }
 
 // countEntries counts no further than most.
-func countEntries(found []waiter.Found, depth, most int) (n int) {
+func countEntries(found []wire.Found, depth, most int) (n int) {
 	var segments []string
 	for i := 0; i < len(found) && n < most; i++ {
 		if s := segment(found[i].Place, depth); s == "" || !slices.Contains(segments, s) {
@@ -120,7 +119,7 @@ func countEntries(found []waiter.Found, depth, most int) (n int) {
 	return n
 }
 
-func soonest(found []waiter.Found) (least time.Duration) {
+func soonest(found []wire.Found) (least time.Duration) {
 	for _, f := range found {
 		if f.Left > 0 && (least == 0 || f.Left < least) {
 			least = f.Left

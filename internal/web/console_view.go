@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/search"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // pageLength is how many rows a list, or one branch of the tree, shows at a time.
@@ -52,8 +52,8 @@ func pagingOf(page, total int) paging {
 }
 
 type keptRow struct {
-	waiter.Outcome
-	Ref  waiter.Ref   `json:"ref"`
+	wire.Outcome
+	Ref  wire.Ref     `json:"ref"`
 	Left wire.Seconds `json:"left"` // until it expires
 }
 
@@ -70,32 +70,34 @@ func (s *Server) consoleView(x *exchange) {
 func (s *Server) view(x *exchange, r *viewRequest) view {
 	s.surveying.Lock()
 	defer s.surveying.Unlock()
-	search := waiter.NewSearch(r.Search)
-	survey := s.waiter.Survey(x.Context(), x.user, search)
+	viewer, wanted := s.waiter.Inspect(x.user), search.New(r.Search)
+	survey := viewer.Survey(x.Context(), wanted)
 	v := view{Pending: survey.Pending, Kept: survey.Kept}
-	if roster, unsupported := s.waiter.Clients(x.user, wire.Clients{Limit: 1}); unsupported == nil {
+	if s.roster != nil {
+		roster := s.roster.Clients(x.user, wire.Clients{Limit: 1})
 		v.Clients, v.Bridges = &roster.Total, roster.Bridges
 	}
 	switch r.Tab {
 	case "waits":
-		t := tree{folds: r.Folds, describe: s.waiter.Describer(x.user)}
+		t := tree{folds: r.Folds, describe: viewer.Pending}
 		v.Found = len(survey.FoundPending)
 		v.Entries, v.Paging = t.entries(survey.FoundPending, 0, r.Page)
 	case "uncollected":
 		v.KeptRows, v.Paging = s.keptRows(x, survey.FoundKept, r.Page)
 		v.Found = v.Paging.Total
 	case "clients":
-		v.ClientRows, v.Paging = s.clientRows(x, search, r.Page)
+		v.ClientRows, v.Paging = s.clientRows(x, wanted, r.Page)
 		v.Found = v.Paging.Total
 	}
 	return v
 }
 
-func (s *Server) keptRows(x *exchange, found []waiter.Found, page int) (rows []keptRow, p paging) {
-	slices.SortFunc(found, func(a, b waiter.Found) int { return a.Compare(b.Ref) })
+func (s *Server) keptRows(x *exchange, found []wire.Found, page int) (rows []keptRow, p paging) {
+	slices.SortFunc(found, func(a, b wire.Found) int { return a.Compare(b.Ref) })
 	p = pagingOf(page, len(found))
+	viewer := s.waiter.Inspect(x.user)
 	for _, f := range found[p.From:p.To] {
-		if outcome, ok := s.waiter.DescribeKept(x.user, f.Ref); ok {
+		if outcome, ok := viewer.Kept(f.Ref); ok {
 			rows = append(rows, keptRow{outcome, f.Ref, wire.InSeconds(f.Left)})
 		}
 	}
@@ -103,12 +105,12 @@ func (s *Server) keptRows(x *exchange, found []waiter.Found, page int) (rows []k
 }
 
 // clientRows reads the whole roster, to count what the search finds.
-func (s *Server) clientRows(x *exchange, search *waiter.Search, page int) (rows []wire.Client, _ paging) {
+func (s *Server) clientRows(x *exchange, wanted *search.Search, page int) (rows []wire.Client, _ paging) {
 	found := 0
-	for request := (wire.Clients{Limit: wire.MaxPageLength}); x.Context().Err() == nil; {
-		roster, _ := s.waiter.Clients(x.user, request) // upstream it is empty
+	for request := (wire.Clients{Limit: wire.MaxPageLength}); s.roster != nil && x.Context().Err() == nil; {
+		roster := s.roster.Clients(x.user, request)
 		for _, c := range roster.Clients {
-			if !search.Finds(c.ID, c.User, c.Address) {
+			if !wanted.Finds(c.ID, c.User, c.Address) {
 				continue
 			}
 			if found/pageLength <= max(0, page) { // so the last page stands in for a later one

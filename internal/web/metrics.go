@@ -67,7 +67,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("subscriptions", "Subscriptions of all sessions.", counters.Subscriptions.Load())
 	out.traffic("publishes_total", "PUBLISH packets from and to MQTT clients.", counters.PublishesIn.Load(), counters.PublishesOut.Load())
 	out.traffic("network_bytes_total", "Bytes from and to MQTT clients.", counters.BytesIn.Load(), counters.BytesOut.Load())
-	for _, b := range c.waiter.Bridges() {
+	for _, b := range c.roster.Bridges() {
 		out := out.with("bridge", b.Name)
 		out.flag("bridge_connected", "Whether a bridge's link is up.", b.Connected)
 		out.gauge("bridge_queued_messages", "Messages that a bridge has yet to send.", int64(b.Queued))

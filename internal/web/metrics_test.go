@@ -59,7 +59,7 @@ func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 	b, err := upstream.Start(cfg, slog.New(slog.NewTextHandler(log, nil)))
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
-	s := serve(t, cfg, b.Waiter(), log).as("gw1")
+	s := serve(t, b, log).as("gw1")
 	testbed.Eventually(t, "the service is ready", func() bool { return s.get("/readyz").line().Get("ready").Bool() })
 	s.measures("upstream_connected 1", "upstream_losses_total 0")
 	s.as("sensor").get("/v1/waits").code(401)
@@ -83,7 +83,7 @@ func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 	s.get("/v1/clients").rejected(422, "unsupported", "only the embedded broker")
 	s.view(`"tab":"clients"`).has(`{"pending":1,"clients":null,"found":0}`)
 
-	testbed.Eventually(t, "the broker has taken the copy", func() bool { return b.Waiter().Stats().QueuedBytes.Load() == 0 })
+	testbed.Eventually(t, "the broker has taken the copy", func() bool { return s.waiter.Stats().QueuedBytes.Load() == 0 })
 	s.measures("queued_bytes 0")
 
 	wait = s.armed(`"message_class":"plant.door"`)

@@ -162,7 +162,7 @@ func (s *Server) publishPlain(x *exchange, to destination, payload []byte) wire.
 	if !s.waiter.Service(x.user).Ready {
 		return notPublished("")
 	}
-	matched, err := s.waiter.PublishPlain(x.user, to.topic, payload, to.retain)
+	matched, err := s.plain.PublishPlain(x.user, to.topic, payload, to.retain)
 	switch {
 	case err != nil && err.Code == link.Unconfirmed:
 		return wire.Interruption("", err.Message)

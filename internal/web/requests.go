@@ -43,26 +43,30 @@ func (s *Server) explain(x *exchange) {
 		return
 	}
 	if e, err := x.parser().Explain(body); x.accepts(e.Envelope, err) {
-		x.done(e.ID, s.waiter.Explain(x.Context(), x.user, e))
+		x.done(e.ID, s.waiter.Inspect(x.user).Explain(x.Context(), e))
 	}
 }
 
 func (s *Server) waits(x *exchange) {
 	request, queryErr := x.pageRequest()
 	if l, err := x.parser().List(request); x.accepts(l.Envelope, cmp.Or(queryErr, err)) {
-		x.done(l.ID, s.waiter.List(x.Context(), x.user, l))
+		x.done(l.ID, s.waiter.Inspect(x.user).List(x.Context(), l))
 	}
 }
 
 func (s *Server) clients(x *exchange) {
 	request, queryErr := x.pageRequest()
 	c, err := x.parser().Clients(request)
-	if !x.accepts(c.Envelope, cmp.Or(queryErr, err)) {
-		return
+	if x.accepts(c.Envelope, cmp.Or(queryErr, err, s.needsRoster())) {
+		x.done(c.ID, s.roster.Clients(x.user, c))
 	}
-	if page, err := s.waiter.Clients(x.user, c); x.accepts(c.Envelope, err) {
-		x.done(c.ID, page)
+}
+
+func (s *Server) needsRoster() *wire.Error {
+	if s.roster == nil {
+		return link.ErrNoRoster
 	}
+	return nil
 }
 
 func (s *Server) disconnect(x *exchange) {
@@ -71,10 +75,10 @@ func (s *Server) disconnect(x *exchange) {
 		return
 	}
 	d, err := x.parser().Disconnect(body)
-	if !x.accepts(d.Envelope, err) {
+	if !x.accepts(d.Envelope, cmp.Or(err, s.needsRoster())) {
 		return
 	}
-	if done, err := s.waiter.Disconnect(x.user, d); x.accepts(d.Envelope, err) {
+	if done, err := s.roster.Disconnect(x.user, d); x.accepts(d.Envelope, err) {
 		x.done(d.ID, done)
 	}
 }

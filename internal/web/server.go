@@ -17,6 +17,8 @@ import (
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/base/throttle"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
@@ -34,6 +36,8 @@ const (
 // A Server serves HTTP on one address.
 type Server struct {
 	waiter   *waiter.Waiter
+	plain    link.Plain
+	roster   link.Roster // nil upstream
 	log      *slog.Logger
 	settings atomic.Pointer[settings]
 	listener net.Listener
@@ -57,16 +61,22 @@ type settings struct {
 	replaced chan struct{}
 }
 
-// Start listens on cfg.HTTP, which must be set.
-func Start(cfg *config.Config, w *waiter.Waiter, log *slog.Logger) (*Server, error) {
+// Start serves a running service, whose configuration must have HTTP.
+func Start(running *service.Service, log *slog.Logger) (*Server, error) {
+	cfg := running.Config()
+	plain, ok := running.Broker.(link.Plain)
+	if !ok {
+		return nil, errors.New("http: this broker takes no publishes from the service")
+	}
 	listener, err := net.Listen("tcp", cfg.HTTP.Address)
 	if err != nil {
 		return nil, fmt.Errorf("http.address: %w", err)
 	}
 	s := &Server{
-		waiter: w, log: throttle.Logger(log), listener: smallBuffers{listener},
+		waiter: running.Waiter, plain: plain, log: throttle.Logger(log), listener: smallBuffers{listener},
 		openWaits: openWaits{byTopic: map[string]*openWait{}}, signIns: signIns{byToken: map[tokenDigest]*signIn{}},
 	}
+	s.roster, _ = running.Broker.(link.Roster)
 	s.settings.Store(&settings{cfg, make(chan struct{})})
 	s.closing, s.beginClose = context.WithCancel(context.Background())
 	if cfg.HTTP.TLS != nil {

@@ -1,15 +1,11 @@
 package web
 
 import (
-	"bytes"
 	"crypto/rand"
 	"errors"
 	"net/http"
 	"os"
-	"slices"
 
-	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
-	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -22,12 +18,11 @@ func (s *Server) wait(x *exchange) {
 	if !ok {
 		return
 	}
-	wait, fault := x.parser().Wait(body)
+	parser := x.parser()
+	parser.ExplainByDefault = true // no HTTP client has a small device's buffer
+	wait, fault := parser.Wait(body)
 	if !x.accepts(wait.Envelope, fault) {
 		return
-	}
-	if !wait.Explain {
-		body = withExplain(body, x.config.Limits.MaxRequestSize)
 	}
 	topic := x.config.Waiter.Prefix.ReplyTopic(x.user, "http", rand.Text())
 	if wait.ID != "" {
@@ -46,23 +41,13 @@ func (s *Server) wait(x *exchange) {
 	defer s.waiter.SetPresence(client, link.Gone)
 
 	// A failed write of the outcome is tried again, and the outcome then sent.
-	if answer, _ := s.waiter.Call(client, link.Request{Op: wire.OpWait, Payload: body, ResponseTopic: topic}); answer.Status != "" {
+	request := link.Request{Op: wire.OpWait, Payload: body, Wait: &wait, ResponseTopic: topic}
+	if answer, _ := s.waiter.Call(client, request); answer.Status != "" {
 		x.reply(answer)
 	} else if err := s.relay(x, &wait, in); errors.Is(err, os.ErrDeadlineExceeded) {
 		x.stats.Drops[stats.SlowReader].Add(1)
 		s.log.Warn("closed an HTTP connection that reads nothing", "from", x.RemoteAddr, "user", x.user, "id", wait.ID)
 	}
-}
-
-// withExplain has a valid request ask for a timeout's reason, unless it declines
-// that or has no room left. No HTTP client has a small device's buffer.
-func withExplain(request []byte, limit limits.Bytes) []byte {
-	const field = `"explain":true,`
-	start := bytes.IndexByte(request, '{') + 1
-	if jsontext.Member(jsontext.View(request), "explain") != "" || limits.Bytes(len(request)+len(field)) > limit {
-		return request
-	}
-	return slices.Concat(request[:start], []byte(field), request[start:])
 }
 
 // relay writes a wait's replies until the last, or until the client hangs up.

@@ -111,6 +111,9 @@ func (r *Reply) encode(scratch []byte, d detail) Payload {
 	}
 	if r.Explain && d == whole {
 		out = appendText(out, "reason", r.Reason)
+		if r.Causes != nil {
+			out = append(append(out, `,"causes":`...), JSON(r.Causes)...)
+		}
 	}
 	out = appendFlag(out, "resumed", r.Resumed)
 	out = appendFlag(out, "gap", r.Gap)

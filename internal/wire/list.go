@@ -26,9 +26,10 @@ type List struct {
 	Filters []class.Filter // a wait must concern each
 	Cursor  int
 	Limit   int
+	Causes  bool // each reason is to come with its parts
 }
 
-var listFields = []string{"message_class", "cursor", "limit", "reply_to", "id"}
+var listFields = []string{"message_class", "cursor", "limit", "causes", "reply_to", "id"}
 
 // List reads a request on the list topic.
 func (p Parser) List(payload []byte) (List, *Error) {
@@ -40,6 +41,8 @@ func (p Parser) List(payload []byte) (List, *Error) {
 			r.oneOrMore(f, func(text string) { l.Filters = append(l.Filters, r.filter(text)) })
 		case "cursor":
 			l.Cursor = r.cursor(f)
+		case "causes":
+			l.Causes = r.flag(f)
 		case "limit":
 			l.Limit = min(r.count(f), MaxPageLength)
 		default:
@@ -110,6 +113,7 @@ type Pending struct {
 	Age        Seconds            `json:"age"`              // since it was armed
 	Left       *Seconds           `json:"left,omitempty"`   // nil without a timeout; of an outcome, until it expires
 	Reason     string             `json:"reason,omitempty"` // why it has not ended, or timed out
+	Causes     []Cause            `json:"causes,omitempty"` // the parts of Reason, if they were asked for
 	Status     Status             `json:"status,omitempty"` // of an outcome
 }
 
@@ -123,13 +127,14 @@ type PendingCondition struct {
 	For      string          `json:"for,omitempty"`
 	Silent   string          `json:"silent,omitempty"`
 	Retained bool            `json:"retained,omitempty"`
+	Failure  bool            `json:"failure,omitempty"`
 	Met      bool            `json:"met,omitempty"`      // of an all_of
 	Progress string          `json:"progress,omitempty"` // how far for, from or silent has got
 }
 
 // Describe spells the condition for an answer.
 func (c *Condition) Describe() PendingCondition {
-	p := PendingCondition{Name: c.Name, Merge: c.Merge, Retained: c.Retained}
+	p := PendingCondition{Name: c.Name, Merge: c.Merge, Retained: c.Retained, Failure: c.Failure}
 	for _, f := range c.Filters {
 		p.Filters = append(p.Filters, f.String())
 	}

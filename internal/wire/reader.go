@@ -22,6 +22,8 @@ type Parser struct {
 	// Stored says that the request was accepted once, and so must be read even
 	// if its paths would be refused in a new one.
 	Stored bool
+	// ExplainByDefault gives a timeout its reason unless the wait declines that.
+	ExplainByDefault bool
 }
 
 // An Envelope says how a request is to be answered.

@@ -76,12 +76,22 @@ type Reply struct {
 	Error     *Error
 	Body      []byte        // a JSON object whose fields the reply has too
 	Reason    string        // on a timeout: why the wait was not met
+	Causes    []Cause       // the parts of Reason, if the requester asked for them
 	Quoted    []class.Class // of the messages that Reason or Body names or quotes; nil if not known
 	Left      time.Duration // on armed: until the deadline, if there is one
 	Seq       uint64        // follow: from 1
 	Explain   bool          // the requester asked for Reason, and for the matches of a timeout
 	Resumed   bool
 	Gap       bool
+}
+
+// ReasonSize counts the bytes of r's reason and causes.
+func (r *Reply) ReasonSize() int {
+	size := len(r.Reason)
+	for _, c := range r.Causes {
+		size += len(c.Text)
+	}
+	return size
 }
 
 // Interruption is the "interrupted" of a request, rather than of a wait.

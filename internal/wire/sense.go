@@ -34,6 +34,8 @@ func (r *reader) checkCombination(w *Wait) {
 
 	case w.Mode != AllOf && (w.InOrder || w.Together || w.Need > 0):
 		r.fail(BadRequest, "in_order, together and need say how the conditions of an all_of count, and this wait has no all_of")
+	case w.Mode != AnyOf && slices.ContainsFunc(w.Conditions, func(c Condition) bool { return c.Failure }):
+		r.fail(BadRequest, "failure marks a condition of an any_of, and this wait has no any_of")
 	case w.InOrder && w.Together:
 		r.fail(BadRequest, "in_order and together exclude each other: one after another, or all at one moment")
 	case w.InOrder && w.Need > 0:

@@ -30,6 +30,7 @@ type Condition struct {
 	Silent   time.Duration // how long the class must send nothing that passes Where
 	Retained bool
 	Merge    bool // a test sees the latest value of its field in the class's messages
+	Failure  bool // of an any_of: to its requester it means failure. That changes only how it is shown
 	Together bool // of an all_of whose conditions must hold at one moment
 }
 

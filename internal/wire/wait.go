@@ -19,15 +19,16 @@ type Wait struct {
 	Timeout time.Duration // 0 if the request names none
 	Ack     bool
 	Explain bool // a timeout is to say why
+	Causes  bool // and to list the parts of that for programs
 }
 
 // MaxTimeout keeps deadlines far from overflow.
 const MaxTimeout = 100 * 365 * 24 * time.Hour
 
 var (
-	conditionFields = []string{"message_class", "where", "merge", "retained", "name", "for", "from", "silent"}
+	conditionFields = []string{"message_class", "where", "merge", "retained", "name", "for", "from", "silent", "failure"}
 	waitFields      = []string{
-		"message_class", "reply_to", "id", "timeout", "ack", "explain", "raw", "select", "max_reply",
+		"message_class", "reply_to", "id", "timeout", "ack", "explain", "causes", "raw", "select", "max_reply",
 		"where", "merge", "retained", "name", "for", "from", "silent",
 		"any_of", "all_of", "in_order", "together", "need", "follow", "barrier", "parties", "durable",
 	}
@@ -51,6 +52,7 @@ func (p Parser) Wait(payload []byte) (Wait, *Error) {
 func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
 	r, own, modes := reader{Parser: p}, &room.condition[0], 0
 	*own = Condition{Filters: room.filter[:0]}
+	w.Explain = p.ExplainByDefault
 	r.request(payload, waitFields, func(f field) {
 		switch f.name {
 		case "id", "reply_to", "max_reply":
@@ -61,6 +63,8 @@ func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
 			w.Ack = r.flag(f)
 		case "explain":
 			w.Explain = r.flag(f)
+		case "causes":
+			w.Causes = r.flag(f)
 		case "raw":
 			w.Raw = r.flag(f)
 		case "select":
@@ -102,6 +106,7 @@ func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
 		w.Conditions[i].Together = w.Together
 		r.checkCondition(&w.Conditions[i])
 	}
+	w.Explain = w.Explain || w.Causes
 	r.checkCombination(w)
 	return r.err
 }
@@ -119,6 +124,8 @@ func (r *reader) condition(c *Condition, f field) {
 		c.Name = r.name(f)
 	case "retained":
 		c.Retained = r.flag(f)
+	case "failure":
+		c.Failure = r.flag(f)
 	case "merge":
 		c.Merge = r.flag(f)
 	case "where":

@@ -19,6 +19,8 @@ type ListRequest struct {
 	Limit int
 	// Cursor is the "next" of the page before, or empty for the first.
 	Cursor string
+	// Causes has each reason come with its parts.
+	Causes bool
 }
 
 // List returns the waiter's answer as JSON, which docs/operations.md describes.
@@ -32,6 +34,9 @@ func (c *Client) List(ctx context.Context, r ListRequest) (json.RawMessage, erro
 	}
 	if r.Limit != 0 {
 		request["limit"] = []byte(strconv.Itoa(r.Limit))
+	}
+	if r.Causes {
+		request["causes"] = []byte("true")
 	}
 	return c.call(ctx, wire.OpList, request)
 }

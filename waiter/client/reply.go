@@ -36,6 +36,8 @@ type Reply struct {
 	// Reason is the cause of a timeout or of some interruptions, as a sentence for
 	// people.
 	Reason string `json:"reason"`
+	// Causes are the parts of a timeout's Reason, if [Request.Causes] asked for them.
+	Causes []Cause `json:"causes"`
 	// Seq counts the matches of a Follow, from 1.
 	Seq uint64 `json:"seq"`
 
@@ -45,6 +47,14 @@ type Reply struct {
 	Truncated bool `json:"truncated"`
 	// JSON is the reply as it came. It is nil if the wait ended without one.
 	JSON json.RawMessage `json:"-"`
+}
+
+// A Cause is one part of a reason. docs/conditions.md lists the kinds.
+type Cause struct {
+	Kind string `json:"kind"`
+	// Conditions are the indexes, in the request, of those that it is about.
+	Conditions []int  `json:"conditions"`
+	Text       string `json:"text"`
 }
 
 // Payload returns the exact bytes of the message that matched a Raw request.

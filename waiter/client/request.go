@@ -39,6 +39,8 @@ type Request struct {
 	ID string `json:"id,omitempty"`
 	// Timeout is counted by the waiter. Zero leaves it to the waiter's default.
 	Timeout time.Duration `json:"-"`
+	// Causes has a timeout list the parts of its reason, in [Reply.Causes].
+	Causes bool `json:"causes,omitempty"`
 	// Select makes the value these fields of the payload, in this order.
 	// A missing one is "".
 	Select []string `json:"select,omitempty"`
@@ -55,6 +57,8 @@ type Request struct {
 type Condition struct {
 	// Name comes back as [Reply.Condition]. The default is the index.
 	Name string `json:"name,omitempty"`
+	// Failure marks a condition of AnyOf that means failure, so that the console shows it as one.
+	Failure bool `json:"failure,omitempty"`
 	// Filters are in dot notation or, with a slash, MQTT topic filters.
 	Filters []string `json:"message_class"`
 	// Where maps paths in the payload to a literal, or to operators as in

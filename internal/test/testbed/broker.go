@@ -8,7 +8,10 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker"
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // A Broker is the embedded broker and its waiter. It stops when the test ends.
@@ -54,6 +57,18 @@ func Start(t testing.TB, yaml string) *Broker {
 	log.showOnFailure(t)
 	t.Cleanup(stop)
 	return &Broker{b, b.Addrs()[0].String(), cfg, log, stop, t}
+}
+
+// An Inside is the waiter and the broker's roster, for tests that look behind the protocol.
+type Inside struct {
+	*waiter.Waiter
+	link.Roster
+}
+
+// Waiter returns the inside of the broker.
+func (b *Broker) Waiter() Inside {
+	s := service.Of(b)
+	return Inside{s.Waiter, s.Broker.(link.Roster)}
 }
 
 // Dial connects a client.

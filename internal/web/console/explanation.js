@@ -28,7 +28,7 @@ function findings(heading, shown, total) {
 }
 
 function describeFinding(f) {
-  const fails = f.effect === "ends" && words.isFailure(f.conditions[0]);
+  const fails = f.effect === "ends" && f.conditions[0].failure;
   const terms = element("div", "terms",
     element("b", "", words.name(f)),
     f.user && element("span", "owner", f.user),

@@ -16,7 +16,7 @@ export function makeWait({ ref, place, wait: first }) {
   const gauge = element("div", "gauge", bar);
   const clock = element("div", "clock", left, gauge, age);
   const name = words.name(first);
-  const needed = () => latest.conditions.find((c) => !c.met && !words.isFailure(c)) ?? latest.conditions[0];
+  const needed = () => latest.conditions.find((c) => !c.met && !c.failure) ?? latest.conditions[0];
   const actions = element("div", "row-actions",
     !first.barrier && button("Try", `Try a message for ${name}`, () => draft(needed())),
     button("Cancel", `Cancel ${name}`, () => cancel(ref, first, place)));
@@ -40,11 +40,13 @@ export function makeWait({ ref, place, wait: first }) {
 }
 
 // standing says nothing twice: a reason repeats some progress, and a barrier's is in its badge.
-function standing({ barrier, conditions = [], reason = "" }) {
-  const rest = barrier ? "" : reason.split("; ").filter((part) => !conditions.some((c) => c.progress === part)).join("; ");
+function standing({ barrier, conditions = [], causes = [] }) {
+  const isProgress = (cause) => cause.kind === "under_way" && cause.conditions;
+  const others = barrier ? [] : causes.filter((cause) => !isProgress(cause));
+  const said = others.filter((cause) => cause.progress).flatMap((cause) => cause.conditions ?? []).map((i) => conditions[i].progress);
   const label = (c) => (conditions.length > 1 ? `${c.message_class[0]}: ` : "");
-  const moving = conditions.filter((c) => c.progress && !rest.includes(c.progress)).slice(0, mostConditions);
-  return { progress: moving.map((c) => label(c) + c.progress).join("; "), reason: rest };
+  const moving = conditions.filter((c) => c.progress && !said.includes(c.progress)).slice(0, mostConditions);
+  return { progress: moving.map((c) => label(c) + c.progress).join("; "), reason: others.map((cause) => cause.text).join("; ") };
 }
 
 // describe says what the wait's place in the tree does not.
@@ -59,12 +61,12 @@ function describeTerms({ mode, conditions: all, arrived = 0, parties, need }) {
   const chip = (text, kind = "") => element("code", `condition ${kind}`, text);
   if (mode === "barrier") return [badge(`barrier: ${arrived} of ${parties} arrived`)];
   if (mode === "single") return [...all[0].message_class.slice(1).map((f) => `and ${f}`), ...words.tests(all[0])].map((text) => chip(text));
-  const rank = (c) => (c.met || words.isFailure(c) ? 1 : 0);
+  const rank = (c) => (c.met || c.failure ? 1 : 0);
   const shown = all.toSorted((a, b) => rank(a) - rank(b)).slice(0, mostConditions);
-  const [met, successes] = [all.filter((c) => c.met).length, all.filter((c) => !words.isFailure(c)).length];
+  const [met, successes] = [all.filter((c) => c.met).length, all.filter((c) => !c.failure).length];
   return [
     mode === "all_of" ? badge(`${met} of ${all.length} met${need ? `, needs ${need}` : ""}`) : successes > 1 && badge(`any of ${successes}`),
-    ...shown.map((c) => (words.isFailure(c) ? chip(`fails on ${words.condition(c)}`, "failure") : chip(words.condition(c), c.met && "met"))),
+    ...shown.map((c) => (c.failure ? chip(`fails on ${words.condition(c)}`, "failure") : chip(words.condition(c), c.met && "met"))),
     all.length > shown.length && faint(`and ${all.length - shown.length} more`),
   ];
 }

@@ -42,9 +42,6 @@ export function condition(c) {
 // name is a wait's id or, for want of one, where its reply goes.
 export const name = (wait) => wait.id || wait.reply_to;
 
-// isFailure goes by the name that the command line gives to a condition of --fail-on.
-export const isFailure = (condition) => condition.name?.startsWith("failure: ");
-
 // value is one element as it was sent, or else the list.
 export function value(elements, cut) {
   const text = elements.length === 1 && elements[0] !== "" ? elements[0] : JSON.stringify(elements);

@@ -3,11 +3,11 @@ package match
 // This file says how a filter that misses a class differs from it.
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/attesa-mqtt/attesa/internal/base/spelling"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 )
 
 // A missKind is a way in which a filter fails to match, from near to far.
@@ -107,24 +107,24 @@ func resembles(got, wanted string) bool {
 	return ok
 }
 
-// reason says, for people, why the filter of one of user's waits misses.
-func (m miss) reason(user string) string {
+// cause says why the filter of one of user's waits misses.
+func (m miss) cause(user string) reason.Cause {
+	c := reason.Cause{Filters: [][]class.Filter{{m.filter}}, Message: reason.Message{Class: m.class}}
 	switch m.kind {
 	case hidden:
-		return fmt.Sprintf("user %s may not receive %s", user, m.class)
+		c.Kind, c.Name = reason.Hidden, user
 	case separator:
-		meant, _ := respell(m.filter, m.class)
-		return fmt.Sprintf("the topic %q is not %q; only single slashes divide a topic into segments", m.class.Topic(), meant)
+		c.Kind, c.Got = reason.Separator, m.class.Topic()
+		c.Wanted, _ = respell(m.filter, m.class)
 	case misspelt, sibling:
-		if strings.EqualFold(m.got, m.wanted) {
-			return fmt.Sprintf("%q is not %q; letter case matters", m.got, m.wanted)
-		}
-		return fmt.Sprintf("%q is not %q", m.got, m.wanted)
+		c.Kind = reason.OtherSegment
+		c.Got, c.Wanted = m.got, m.wanted
 	case tooLong:
-		return fmt.Sprintf("%s matches nothing below itself; %[1]s/# would", m.filter)
+		c.Kind = reason.ExactFilter
 	case tooShort:
-		return fmt.Sprintf("%s has fewer segments than %s", m.class, m.filter)
+		c.Kind = reason.ShortClass
 	default:
-		return fmt.Sprintf("no class matches %s", m.filter)
+		c.Kind = reason.NoClass
 	}
+	return c
 }

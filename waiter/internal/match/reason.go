@@ -1,21 +1,17 @@
 package match
 
-// This file says, for people, how far a wait has got and why it has not ended.
+// This file finds how far a wait has got and why it has not ended.
 
 import (
-	"fmt"
+	"math"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/base/duration"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 )
-
-// mostNamed bounds the conditions that one reason speaks of.
-const mostNamed = 3
 
 // A Standing is a wait as it stood at one moment. It stays as it is when the wait goes on.
 type Standing struct {
@@ -71,119 +67,86 @@ type Viewer struct {
 	Read   func(*Sample) *where.Payload // is [Sample.Read], but may remember the result
 }
 
-// Progress says how far a condition over time has got. It is empty for any other.
-func (s *Standing) Progress(condition int, v Viewer) string {
+// Progress says how far a condition over time has got. Of any other it says nothing.
+func (s *Standing) Progress(condition int, v Viewer) reason.Cause {
 	c, state := &s.Conditions[condition], s.Of(condition)
 	switch {
 	case state.Met:
-		return ""
 	case state.running && !state.early && state.stopped:
-		return "its clock stands while messages could be missed"
+		return reason.Cause{Kind: reason.ClockStands}
 	case state.running && !state.early:
 		return state.clock(c, v)
 	case c.From != nil && state.lasting == 0:
-		return "no message has had " + c.From.String() + " yet"
+		return reason.Cause{Kind: reason.AwaitsFrom, From: c.From}
 	case c.From != nil:
-		return fmt.Sprintf("it has seen %s, and waits for %s", c.From, c.Where)
+		return reason.Cause{Kind: reason.AwaitsWhere, From: c.From, Where: c.Where}
 	}
-	return ""
+	return reason.Cause{}
 }
 
-func (s *ConditionStanding) clock(c *wire.Condition, v Viewer) string {
-	length, precision := c.For+c.Silent, time.Second
-	if length < 10*time.Second {
-		precision = 10 * time.Millisecond
-	}
-	span := "for " + duration.Format(min(s.elapsed, length).Truncate(precision)) + " of " + duration.Format(length)
+func (s *ConditionStanding) clock(c *wire.Condition, v Viewer) reason.Cause {
+	cause := reason.Cause{Elapsed: s.elapsed, Length: c.For + c.Silent}
 	classes := classesOf(s.subject)
 	switch {
 	case s.subject == nobody:
-		return "nothing has been heard " + span
+		cause.Kind = reason.NothingHeard
+		return cause
 	case len(Receivable(v.Grants, classes)) < len(classes):
-		return "its clock has run " + span
+		cause.Kind = reason.ClockRuns
+		return cause
 	case c.For > 0:
-		return fmt.Sprintf("%s: %s %s", nameOf(classes[0], s.plain), c.Where.Held(), span)
-	case s.lasting > 1:
-		return fmt.Sprintf("%s has been silent %s, the longest of %d", nameOf(classes[0], s.plain), span, s.lasting)
+		cause.Kind, cause.Where = reason.Holding, c.Where
 	default:
-		return fmt.Sprintf("%s has been silent %s", nameOf(classes[0], s.plain), span)
+		cause.Kind, cause.Count = reason.Silent, s.lasting
 	}
+	cause.Message = reason.Message{Class: classes[0], Plain: s.plain}
+	return cause
 }
 
-// nameOf spells a class as its sender did.
-func nameOf(c class.Class, plain bool) string {
-	if plain {
-		return c.Topic()
-	}
-	return c.String()
-}
-
-// Reason says in a short sentence why a wait with conditions has not ended.
-func (s *Standing) Reason(v Viewer) string {
-	var parts, unheard []string
+// Reason says why a wait with conditions has not ended.
+func (s *Standing) Reason(v Viewer) (r reason.Reason) {
 	if s.Matches > 0 {
-		parts = append(parts, fmt.Sprint(s.Matches, " matched so far"))
+		r = append(r, reason.Cause{Kind: reason.MatchedSoFar, Count: int(min(s.Matches, math.MaxInt))})
 	}
-	others := 0
+	unheard := reason.Cause{Kind: reason.Unheard, Gap: s.Gap}
+	others := reason.Cause{Kind: reason.Likewise}
 	for i := range s.Conditions {
 		c, state := &s.Conditions[i], s.Of(i)
 		switch {
 		case state.Met || state.early:
 		case state.Last == nil && !state.Unsure && !state.running && state.lasting == 0:
 			if s.Matches == 0 {
-				unheard = append(unheard, spell(c.Filters))
+				unheard.Conditions = append(unheard.Conditions, i)
+				unheard.Filters = append(unheard.Filters, c.Filters)
 			}
-		case len(parts) == mostNamed:
-			others++
+		case len(r) == reason.MostNamed:
+			others.Conditions = append(others.Conditions, i)
+			others.Count++
 		default:
-			if why := s.whyUnmet(i, v); why != "" && !slices.Contains(parts, why) {
-				parts = append(parts, why)
-			}
+			r = r.With(i, s.whyUnmet(i, v))
 		}
 	}
-	if others > 0 {
-		parts = append(parts, fmt.Sprint("and likewise ", others, " more"))
+	if others.Conditions != nil {
+		r = append(r, others)
 	}
-	if unheard != nil {
-		parts = append(parts, s.noneMatched(slices.Compact(unheard)))
+	if unheard.Conditions != nil {
+		r = append(r, unheard)
 	}
-	return strings.Join(parts, "; ")
+	return r
 }
 
-func spell(filters []class.Filter) string {
-	var each []string
-	for _, f := range filters[:min(len(filters), mostNamed)] {
-		each = append(each, f.String())
-	}
-	if len(filters) > mostNamed {
-		each = append(each, fmt.Sprint(len(filters)-mostNamed, " more"))
-	}
-	return strings.Join(each, " with ")
-}
-
-func (s *Standing) noneMatched(filters []string) string {
-	if len(filters) > mostNamed {
-		filters = append(filters[:mostNamed], fmt.Sprint(len(filters)-mostNamed, " more"))
-	}
-	sentence := "no message matched " + strings.Join(filters, " or ")
-	if s.Gap {
-		sentence += " since the service last could have missed one"
-	}
-	return sentence
-}
-
-func (s *Standing) whyUnmet(condition int, v Viewer) string {
+func (s *Standing) whyUnmet(condition int, v Viewer) reason.Cause {
 	c, state := &s.Conditions[condition], s.Of(condition)
 	progress := s.Progress(condition, v)
-	if state.running || state.Last == nil && progress != "" {
+	if state.running || state.Last == nil && progress.Kind != reason.None {
 		return progress
 	}
 	if state.Last == nil {
-		return "no message has met " + spell(c.Filters)
+		return reason.Cause{Kind: reason.Unmet, Filters: [][]class.Filter{c.Filters}}
 	}
 	why := s.whyNot(c, &state, v)
-	if c.From != nil && state.lasting == 0 && why != "" {
-		return why + ", and " + progress
+	if c.From != nil && state.lasting == 0 {
+		why.And = new(progress)
 	}
 	return why
 }
@@ -197,32 +160,33 @@ func (s *ConditionStanding) failsMerged(c *wire.Condition) bool {
 }
 
 // whyNot says why the last message of a condition's filters left it unmet.
-func (s *Standing) whyNot(c *wire.Condition, state *ConditionStanding, v Viewer) string {
+func (s *Standing) whyNot(c *wire.Condition, state *ConditionStanding, v Viewer) reason.Cause {
 	last := state.Last
 	classes := Receivable(v.Grants, Receivable(s.Grants, last.Classes()))
 	if !class.Selects(c.Filters, classes) {
-		return "no message that you may receive has met " + spell(c.Filters)
+		return reason.Cause{Kind: reason.NotReceivable, Filters: [][]class.Filter{c.Filters}}
 	}
-	name := nameOf(classes[slices.IndexFunc(classes, c.Filters[0].Matches)], last.plain)
-	if last.stored {
-		name += " (retained)"
+	named := classes[slices.IndexFunc(classes, c.Filters[0].Matches)]
+	cause := reason.Cause{
+		Kind:    reason.Uncounted,
+		Message: reason.Message{Class: named, Plain: last.plain, Retained: last.stored},
 	}
 	payload, mayHavePassed := v.Read(last), s.Follow || s.InOrder || c.Remembers()
 	switch {
 	case payload == nil:
-		return fmt.Sprintf("%s: the last message, of %d bytes, was too large to keep for a reason", name, last.size)
+		cause.Kind, cause.Count = reason.TooLarge, last.size
 	case state.failsMerged(c):
-		return name + ": " + c.Where.FailuresBy(state.Fields, payload)[0]
+		cause.Kind, cause.Failure = reason.FailedTest, c.Where.FailuresBy(state.Fields, payload)[0]
 	case !c.Merge && (payload.Large() && !mayHavePassed || !c.Where.Hold(payload)):
 		if failure := c.Where.Failure(payload); failure != "" {
-			return name + ": " + failure
+			cause.Kind, cause.Failure = reason.FailedTest, failure
 		}
 	case s.Follow && s.Matches > 0:
-		return ""
+		return reason.Cause{}
 	case s.InOrder && c != &s.Conditions[0] && c.From == nil:
-		return name + " came before its turn"
+		cause.Kind = reason.OutOfTurn
 	case c.From != nil:
-		return fmt.Sprintf("%s has %s", name, c.Where)
+		cause.Kind, cause.Where = reason.NoChange, c.Where
 	}
-	return name + " came, but did not count"
+	return cause
 }

@@ -3,14 +3,13 @@ package match
 // This file takes an imagined message past a wait, for explain.
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/base/duration"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 )
 
 // maxReasons bounds what is said of one near miss.
@@ -107,53 +106,61 @@ func (m *Message) miss(f class.Filter) miss {
 }
 
 // Reasons explains a verdict of Try, on a wait of user's.
-func (w *Wait) Reasons(v Verdict, m *Message, user string) []string {
+func (w *Wait) Reasons(v Verdict, m *Message, user string) reason.Reason {
 	if w.Mode == wire.Barrier {
-		return []string{"a barrier is released by its parties, never by a message"}
+		return reason.Reason{{Kind: reason.NeedsParties}}
 	}
 	c := &w.Conditions[v.Condition]
 	switch step := v.result.Step; {
 	case step == Met:
 		return nil
 	case step == Started:
-		return []string{"it starts the clock of " + duration.Format(c.For)}
+		return reason.Reason{{Kind: reason.StartsClock, Length: c.For}}
 	case step == Continued && w.Met(v.Condition):
-		return []string{"the condition goes on holding"}
+		return reason.Reason{{Kind: reason.KeepsHolding}}
 	case step == Continued:
-		return []string{"it keeps the clock running"}
+		return reason.Reason{{Kind: reason.KeepsClock}}
 	case step == Primed:
-		return []string{"it passes from, so a later message that passes where counts"}
+		return reason.Reason{{Kind: reason.PassesFrom}}
 	case step == Heard:
-		return []string{"the silence of " + duration.Format(c.Silent) + " starts again"}
+		return reason.Reason{{Kind: reason.RestartsSilence, Length: c.Silent}}
 	case step == SetBack:
-		return append(w.failures(v.Condition, m), "that sets this class back to the start")
+		return append(w.testFailures(v.Condition, m), reason.Cause{Kind: reason.SetsBack})
 	case w.Met(v.Condition):
-		return []string{"this condition has been met already"}
+		return reason.Reason{{Kind: reason.AlreadyMet}}
 	}
-	reasons := append(filterFailures(c, m, user), w.failures(v.Condition, m)...)
+	causes := append(filterFailures(c, m, user), w.testFailures(v.Condition, m)...)
 	switch {
-	case len(reasons) > maxReasons:
-		return append(reasons[:maxReasons], fmt.Sprintf("and %d more", len(reasons)-maxReasons))
-	case reasons != nil:
-		return reasons
+	case len(causes) > maxReasons:
+		return append(causes[:maxReasons], reason.Cause{Kind: reason.More, Count: len(causes) - maxReasons})
+	case causes != nil:
+		return causes
 	case v.Condition > w.turn():
-		return []string{fmt.Sprintf("it counts only after condition %s has been met", w.Conditions[w.turn()].Name)}
+		return reason.Reason{{Kind: reason.NeedsTurn, Name: w.Conditions[w.turn()].Name}}
 	case c.From != nil:
-		return []string{"it counts only after a message of its class has had " + c.From.String()}
+		return reason.Reason{{Kind: reason.NeedsFrom, From: c.From}}
 	default:
-		return []string{"this episode has been reported, so its class must first fail where"}
+		return reason.Reason{{Kind: reason.AlreadyReported}}
 	}
 }
 
-func filterFailures(c *wire.Condition, m *Message, user string) (reasons []string) {
+func (w *Wait) testFailures(condition int, m *Message) (causes reason.Reason) {
+	for _, failure := range w.failures(condition, m) {
+		causes = append(causes, reason.Cause{Kind: reason.WouldFail, Failure: failure})
+	}
+	return causes
+}
+
+func filterFailures(c *wire.Condition, m *Message, user string) (causes reason.Reason) {
 	for _, f := range c.Filters {
 		switch miss := m.miss(f); {
 		case miss.kind == none:
 		case len(c.Filters) > 1 && (miss.kind == misspelt || miss.kind == sibling):
-			reasons = append(reasons, fmt.Sprintf("no class matches %s: %s", f, miss.reason(user)))
+			near := miss.cause(user)
+			causes = append(causes, reason.Cause{Kind: reason.NoClass, Filters: near.Filters, And: &near})
 		default:
-			reasons = append(reasons, miss.reason(user))
+			causes = append(causes, miss.cause(user))
 		}
 	}
-	return reasons
+	return causes
 }

@@ -27,7 +27,7 @@ func (r *Request) Plain() bool {
 	if _, ok := onlyFilter(&r.Terms); !ok || r.Follow || r.Durable || r.Unconfirmed || r.Select != nil || len(r.Correlation) > 0 {
 		return false
 	}
-	return !r.Conditions[0].Retained && r.Conditions[0].Name == ""
+	return !r.Causes && !r.Conditions[0].Retained && r.Conditions[0].Name == ""
 }
 
 // bytes estimates the memory that r takes beyond a plain wait's.
@@ -145,7 +145,7 @@ func (t *Table) insert(r *Request, since time.Duration) *Wait {
 func (t *Table) giveDetail(w *Wait, r *Request) {
 	w.detail = &detail{
 		Wait: match.NewWait(r.Terms), correlation: bytes.Clone(r.Correlation), before: t.samples.offered,
-		unconfirmed: r.Unconfirmed, holdsArmed: r.Unconfirmed,
+		causes: r.Causes, unconfirmed: r.Unconfirmed, holdsArmed: r.Unconfirmed,
 	}
 	if r.Durable {
 		w.detail.durability = &durability{request: bytes.Clone(r.Payload)}
@@ -169,12 +169,12 @@ func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
 	t.adopt(r.Client, w, earlierShare.replyGroup)
 	t.disown(earlierShare)
 	w.maxReply, w.explain = int32(r.MaxReply), r.Explain
-	if w.detail == nil && len(r.Correlation) > 0 {
+	if w.detail == nil && (len(r.Correlation) > 0 || r.Causes) {
 		w.detail = &detail{Wait: match.NewWait(r.Terms)}
 	}
 	if w.detail != nil {
 		t.charge(w, growth)
-		w.detail.correlation = bytes.Clone(r.Correlation)
+		w.detail.correlation, w.detail.causes = bytes.Clone(r.Correlation), r.Causes
 	}
 	t.enterInLedger(w)
 	t.note(w, earlierEntry)

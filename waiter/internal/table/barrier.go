@@ -2,13 +2,13 @@ package table
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 )
 
 // A barrier exists while it has members.
@@ -103,17 +103,12 @@ func (t *Table) releaseFor(now time.Duration, group *replyGroup) {
 	}
 }
 
-// BarrierReason says why a member of a barrier has not been released.
-func BarrierReason(arrived, parties int) string {
-	return fmt.Sprintf("%d of %d parties had arrived", arrived, parties)
-}
-
 // barrierReason counts the members at most once a second, since thousands may time out in a row.
-func (t *Table) barrierReason(now time.Duration, b *barrier) string {
+func (t *Table) barrierReason(now time.Duration, b *barrier) reason.Reason {
 	if len(b.members) <= fewMembers || b.countedAt == 0 || now-b.countedAt >= time.Second {
 		b.arrived, b.countedAt = len(t.present(b)), now
 	}
-	return BarrierReason(b.arrived, b.parties)
+	return reason.Reason{{Kind: reason.Arrived, Count: b.arrived, Of: b.parties}}
 }
 
 const fewMembers = 64

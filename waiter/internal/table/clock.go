@@ -63,7 +63,7 @@ func (t *Table) timeoutAt(w *Wait) time.Duration {
 func (t *Table) timeOut(now time.Duration, w *Wait) {
 	outcome := wire.Reply{Status: wire.Timeout, AllOf: slices.Clone(w.Progress())}
 	if w.explain || w.Durable() { // a durable outcome may be collected with explain
-		outcome.Reason, outcome.Quoted = t.reason(w.deadline, w)
+		t.giveReason(w.deadline, w, &outcome)
 	}
 	t.End(now, w, outcome)
 }

@@ -17,7 +17,7 @@ func (t *Table) Restore(now time.Duration, r *Request, stored *wire.DurableWait)
 		d.Release()
 		d.Recall(outcome.AllOf, nil)
 		t.recharge(w, before)
-		t.charge(w, limits.Bytes(outcome.Match.Size()+len(outcome.Reason)))
+		t.charge(w, limits.Bytes(outcome.Match.Size()+outcome.ReasonSize()))
 		t.keep(now, w, *outcome, stored.Deadline)
 		return w
 	}

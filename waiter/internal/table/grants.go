@@ -10,10 +10,8 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 )
-
-// WithheldReason takes the place of a reason that its user may no longer read.
-const WithheldReason = "the reason is left out, since it may quote a message that the user may no longer receive"
 
 var errLostGrant = wire.Errorf(wire.NotAuthorized,
 	"the user may no longer receive what this wait listens to, so its silence would prove nothing")
@@ -77,7 +75,7 @@ func (t *Table) shown(w *Wait, r wire.Reply) wire.Reply {
 		return wire.Reply{ID: r.ID, Status: wire.Rejected, Error: wire.ErrWithdrawn, Gap: r.Gap}
 	}
 	if r.Reason != "" && !t.mayRead(w, grants, r.Quoted) {
-		r.Reason, r.Quoted = WithheldReason, []class.Class{}
+		r.Reason, r.Causes, r.Quoted = reason.Withheld, nil, []class.Class{}
 	}
 	return r
 }

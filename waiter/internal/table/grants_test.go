@@ -5,11 +5,12 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 )
 
 func TestAReasonStoredWithoutItsQuotesNeedsAGrantForAllOfTheFilters(t *testing.T) {
 	const stored = "secret.a: it is 1, wanted 2"
-	for user, want := range map[string]string{"owner": stored, "guest": WithheldReason} {
+	for user, want := range map[string]string{"owner": stored, "guest": reason.Withheld} {
 		h := newHarness(t)
 		r := h.request(h.NewCrowd(user), "me", `{"id":"w","durable":true,"message_class":"*","where":{".":2}}`)
 		outcome := &wire.Reply{Status: wire.Timeout, Reason: stored}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
@@ -155,7 +156,7 @@ func (h *harness) requireNothingLeft(clients ...*Client) {
 		"records": len(h.disk), "sample bytes": int(h.samples.bytes), "unvouched": len(h.unvouched), "deferring": h.deferring,
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
-	if h.Size() != (Size{}) || len(left) > 0 {
+	if h.Size() != (stats.Size{}) || len(left) > 0 {
 		h.t.Fatalf("left behind: %+v and %v", h.Size(), left)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 )
 
 const (
@@ -153,15 +154,21 @@ func (t *Table) Standing(now time.Duration, w *Wait) match.Standing {
 	return s
 }
 
-// reason says why w is timing out, and which classes that names or quotes.
-func (t *Table) reason(now time.Duration, w *Wait) (text string, quoted []class.Class) {
+// giveReason has a timeout say why w is not met, and which classes that names or quotes.
+func (t *Table) giveReason(now time.Duration, w *Wait, timeout *wire.Reply) {
+	var why reason.Reason
+	quotes := match.Quotes{Classes: []class.Class{}}
 	if w.detail != nil && w.detail.Mode == wire.Barrier {
-		return t.barrierReason(now, t.barriers[w.detail.Barrier]), []class.Class{}
+		why = t.barrierReason(now, t.barriers[w.detail.Barrier])
+	} else {
+		s := t.Standing(now, w)
+		quotes.Grants = s.Grants
+		why = s.Reason(match.Viewer{Grants: &quotes, Read: (*match.Sample).ReadOnce})
 	}
-	s := t.Standing(now, w)
-	quotes := match.Quotes{Grants: s.Grants, Classes: []class.Class{}}
-	text = s.Reason(match.Viewer{Grants: &quotes, Read: (*match.Sample).ReadOnce})
-	return text, quotes.Classes
+	timeout.Reason, timeout.Quoted = why.String(), quotes.Classes
+	if w.detail != nil && w.detail.causes {
+		timeout.Causes = why.Causes()
+	}
 }
 
 // Excerpt returns a copy of a pending wait that can be tried with a message of

@@ -68,7 +68,7 @@ func play(t *testing.T, lines []string) {
 		var got []string
 		if words := strings.Fields(command + " me"); words[0] == "why" {
 			standing := s.Standing(s.now, s.Find(wire.Key{ReplyTo: s.replyTo, ID: words[1]}))
-			got = append(got, standing.Reason(match.Viewer{Grants: s.hidden[words[2]], Read: (*match.Sample).Read}))
+			got = append(got, standing.Reason(match.Viewer{Grants: s.hidden[words[2]], Read: (*match.Sample).Read}).String())
 		} else if err := s.run(strings.Fields(command)); err != nil {
 			got = append(got, string(err.Code))
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/class/index"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
@@ -100,17 +101,14 @@ func (t *Table) Empty() bool { return t.len() == 0 }
 
 func (t *Table) len() int { return len(t.slots) - len(t.free) }
 
-// A Size counts what a table holds.
-type Size struct {
-	Pending int
-	Kept    int // outcomes of durable waits
-	Filters int // entries of the index
-	Bytes   limits.Bytes
-}
-
 // Size returns what the table holds.
-func (t *Table) Size() Size {
-	return Size{t.len() - t.kept, t.kept, t.plain.len() + t.buckets.Len(), t.bytes + t.indexBytes()}
+func (t *Table) Size() stats.Size {
+	return stats.Size{
+		Pending: t.len() - t.kept,
+		Kept:    t.kept,
+		Filters: t.plain.len() + t.buckets.Len(),
+		Bytes:   t.bytes + t.indexBytes(),
+	}
 }
 
 // indexBytes estimates the memory of the filters with a "+", which waits share.

@@ -47,6 +47,7 @@ type detail struct {
 	backlog     *backlog
 	*durability // nil for an ordinary wait
 
+	causes      bool // a timeout is to list them
 	unconfirmed bool // its subscriptions upstream are still being made
 	holdsArmed  bool // "armed" waits for that
 	owesArmed   bool

@@ -2,7 +2,6 @@ package operating
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +51,7 @@ FILTER, show only those that wait for some class which it matches.`,
 func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string) error {
 	t, unheard := terminal.Table{Out: cmd.OutOrStdout()}, 0
 	shown, err := f.pages.each(cmd, func(cursor string, limit int) (int, string, error) {
-		request := client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit}
+		request := client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit, Causes: !f.pages.json}
 		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), request))
 		waits := slices.Concat(page.Waits, page.Outcomes)
 		for _, w := range page.Waits {
@@ -100,7 +99,7 @@ func waitRows(waits []wire.Pending) []terminal.Row {
 // A reason speaks only of conditions that are unmet, and whose turn has come.
 func hasHeardNothing(w wire.Pending) bool {
 	partlyMet := slices.ContainsFunc(w.Conditions, func(c wire.PendingCondition) bool { return c.Met })
-	return strings.HasPrefix(w.Reason, "no message matched ") && !partlyMet && !w.InOrder
+	return len(w.Causes) == 1 && w.Causes[0].Kind == wire.Unheard && !partlyMet && !w.InOrder
 }
 
 // remarksOn returns a wait's reason, and any progress that the reason leaves out.
@@ -109,8 +108,15 @@ func remarksOn(w wire.Pending) []string {
 	if w.Reason != "" && !hasHeardNothing(w) {
 		remarks = append(remarks, w.Reason)
 	}
+	said := []string{""}
+	for i, c := range w.Conditions {
+		inReason := func(cause wire.Cause) bool { return cause.Progress && slices.Contains(cause.Conditions, i) }
+		if slices.ContainsFunc(w.Causes, inReason) {
+			said = append(said, c.Progress)
+		}
+	}
 	for _, c := range w.Conditions {
-		if !strings.Contains(w.Reason, c.Progress) {
+		if !slices.Contains(said, c.Progress) {
 			remarks = append(remarks, c.Progress)
 		}
 	}

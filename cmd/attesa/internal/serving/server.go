@@ -16,7 +16,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/web"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // A server is what serve runs: a waiter on either kind of broker, and HTTP.
@@ -26,7 +25,7 @@ type server struct {
 	level    slog.LevelVar
 	drainLog func()
 	broker   interface {
-		Waiter() *waiter.Waiter
+		service.Runner
 		Reload(*config.Config)
 		Close() error
 	}
@@ -53,7 +52,7 @@ func startServer(cfg *config.Config, stderr io.Writer) (*server, error) {
 	}
 	try := exampleWait(cfg, urls)
 	if cfg.HTTP != nil {
-		s.http, err = web.Start(cfg, s.broker.Waiter(), s.log)
+		s.http, err = web.Start(service.Of(s.broker), s.log)
 		if err != nil {
 			err = withRemedy(err, "Choose another port, as in --http 127.0.0.1:8081.")
 			return nil, errors.Join(err, s.broker.Close())
@@ -154,7 +153,7 @@ func (s *server) reload(next *config.Config, err error) {
 
 func (s *server) stop() (err error) {
 	defer s.drainLog()
-	w := s.broker.Waiter()
+	w := service.Of(s.broker).Waiter
 	s.log.Info("stopping", "pending", w.Size().Pending)
 	if s.http != nil {
 		w.Suspend() // so that waits over HTTP have their outcome

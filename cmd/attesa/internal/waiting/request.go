@@ -80,6 +80,7 @@ func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []by
 	if err != nil {
 		return nil, nil, err
 	}
+	r.Causes = len(f.failOn) > 0 && len(f.where) > 0 // for the hint that --where binds failure too
 	for _, c := range failure {
 		failures = append(failures, c.Name)
 	}
@@ -114,7 +115,7 @@ func (f *requestFlags) conditions(stderr io.Writer, filters []string) (success, 
 	success = conditionsLike(succeeding, filters, f.any || f.each)
 
 	failing := f.condition(both.Where(failed))
-	failing.Name = "failure: "
+	failing.Name, failing.Failure = "failure: ", true
 	if len(f.failOn) > 0 {
 		failure = conditionsLike(failing, f.failOn, true)
 	} else if len(failed) > 0 {

@@ -8,7 +8,6 @@ import (
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/notation"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
@@ -21,22 +20,15 @@ func (j *waitJob) timedOut(reply client.Reply) error {
 	if reply.Reason != "" {
 		text += "\n  " + terminal.OneLine(reply.Reason)
 	}
-	if j.failureBound && j.namesFailure(reply.Reason) {
+	if j.failureBound && slices.ContainsFunc(reply.Causes, j.isFailedTestOfFailure) {
 		text += "\n  --where applies to --fail-on too; for a test of success alone, use --ok-where"
 	}
 	return fmt.Errorf("%w%s", client.ErrTimeout, text)
 }
 
-// namesFailure reports whether a reason tells of a message that a failure's filter matched.
-func (j *waitJob) namesFailure(reason string) bool {
-	for part := range strings.SplitSeq(reason, "; ") {
-		name, _, named := strings.Cut(part, ": ")
-		subject, err := class.ParseFilter(strings.TrimSuffix(name, " (retained)")) // a topic or a class
-		if named && err == nil && slices.ContainsFunc(j.terms.Conditions, func(c wire.Condition) bool {
-			return slices.Contains(j.failures, c.Name) && c.Filters[0].Overlaps(subject)
-		}) {
-			return true
-		}
-	}
-	return false
+// isFailedTestOfFailure reports whether a message matched a failure's filter, but not its tests.
+func (j *waitJob) isFailedTestOfFailure(c client.Cause) bool {
+	return c.Kind == string(wire.FailedTest) && slices.ContainsFunc(c.Conditions, func(i int) bool {
+		return i >= 0 && i < len(j.terms.Conditions) && j.terms.Conditions[i].Failure
+	})
 }

@@ -56,7 +56,8 @@ func NewWaitCommand() *cobra.Command {
 				return exit.UsageError("--count must be at least 1, as in: attesa wait door.opened --count 3")
 			}
 			request.Follow = request.Follow || job.count > 0
-			job.raw, job.failureBound = request.Raw, len(request.failOn) > 0 && len(request.where) > 0
+			job.raw = request.Raw
+			job.failureBound = len(request.failOn) > 0 && len(request.where) > 0
 			job.request, job.failures, err = request.build(cmd, filters)
 			if err != nil {
 				return err

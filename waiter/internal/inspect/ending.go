@@ -1,55 +1,28 @@
-package waiter
+package inspect
 
 import (
 	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
+	"github.com/attesa-mqtt/attesa/waiter/internal/reason"
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
 const (
 	maxSubjects = 3
 	valueStart  = 160 // bytes of a value's JSON
-	// failurePrefix begins the names that the command line gives to the conditions of --fail-on.
-	failurePrefix = "failure: "
 )
 
-// An Outcome describes a wait that has ended.
-type Outcome struct {
-	Number   uint64       `json:"number"` // a later outcome has a higher one
-	Status   wire.Status  `json:"status"`
-	Failure  bool         `json:"failure,omitempty"` // the condition that was met means failure
-	ID       string       `json:"id,omitempty"`
-	User     string       `json:"user,omitempty"`
-	Subjects []Subject    `json:"subjects"`       // the messages that met it, or else what it still needed
-	More     int          `json:"more,omitempty"` // subjects that are left out
-	Reason   string       `json:"reason,omitempty"`
-	Waited   wire.Seconds `json:"waited"`
-	Ago      wire.Seconds `json:"ago"`
-}
-
-// A Subject is a filter or barrier, and the message that met it, if any.
-type Subject struct {
-	Filter string   `json:"filter"`
-	Silent bool     `json:"silent,omitempty"` // it was met by the lack of messages
-	Hidden bool     `json:"hidden,omitempty"` // the viewer may not receive the message
-	Class  string   `json:"class,omitempty"`
-	Value  []string `json:"value,omitempty"`
-	Cut    bool     `json:"cut,omitempty"` // Value is only the start
-	Base64 bool     `json:"base64,omitempty"`
-}
-
-// An ending copies what it has of messages, whose strings share the memory of
-// the whole packet. Its buffers are used again, so setting one allocates nothing.
+// An ending is the little that is remembered of a wait that has ended. It copies
+// what it has of messages, whose strings share the memory of the whole packet.
+// Its buffers are used again, so setting one allocates nothing.
 type ending struct {
 	number     uint64
 	at, waited time.Duration
@@ -58,7 +31,7 @@ type ending struct {
 	id, user   string
 	reason     string
 	quoted     []class.Class // by reason
-	barrier    class.Class
+	name       class.Class   // of a wait that has no conditions
 	subjects   []subject
 	more       int
 }
@@ -68,8 +41,6 @@ type subject struct {
 	topic, value   []byte
 	base64, silent bool
 }
-
-func meansFailure(c *wire.Condition) bool { return strings.HasPrefix(c.Name, failurePrefix) }
 
 func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 	*e = ending{
@@ -81,8 +52,8 @@ func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 		return
 	}
 	terms, progress := wait.Terms(), reply.AllOf
-	if terms.Mode == wire.Barrier {
-		e.barrier = terms.Barrier
+	if len(terms.Conditions) == 0 {
+		e.name = nameOf(&terms)
 		e.add(class.Filter{}, reply.Match, false)
 	}
 	if progress == nil {
@@ -93,7 +64,7 @@ func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 		met := i < len(progress) && progress[i].Match != nil
 		switch {
 		case reply.Status != wire.Matched:
-			if !met && !meansFailure(c) {
+			if !met && !c.Failure {
 				for _, f := range c.Filters {
 					e.add(f, nil, false)
 				}
@@ -101,7 +72,7 @@ func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 		case met:
 			e.add(c.Filters[0], progress[i].Match, c.Silent > 0)
 		case reply.Match != nil && (terms.Mode == wire.Single || c.Name == reply.Condition):
-			e.failure = meansFailure(c)
+			e.failure = c.Failure
 			e.add(c.Filters[0], reply.Match, c.Silent > 0)
 			return
 		}
@@ -139,22 +110,25 @@ func (e *ending) clone() ending {
 	return c
 }
 
-// describe shows even an admin a message only with a grant to receive it. A
+// spellEnding shows even an admin a message only with a grant to receive it. A
 // reason may quote one, so it is for the wait's own user.
-func (e *ending) describe(viewer string, rights *access.Rights) Outcome {
-	o := Outcome{Status: cmp.Or(e.status, stats.Dropped), Failure: e.failure, ID: e.id, User: e.user, Subjects: []Subject{}, More: e.more}
+func (v *Viewer) spellEnding(e *ending) wire.Outcome {
+	o := wire.Outcome{
+		Status: cmp.Or(e.status, stats.Dropped), Failure: e.failure,
+		ID: e.id, User: e.user, Subjects: []wire.Subject{}, More: e.more,
+	}
 	switch {
-	case viewer != e.user:
-	case match.AllReceivable(rights, e.quoted):
+	case v.user != e.user:
+	case match.AllReceivable(v.rights, e.quoted):
 		o.Reason = e.reason
 	default:
-		o.Reason = table.WithheldReason
+		o.Reason = reason.Withheld
 	}
 	for _, s := range e.subjects {
-		shown := Subject{Filter: cmp.Or(s.filter.String(), e.barrier.String()), Silent: s.silent}
+		shown := wire.Subject{Filter: cmp.Or(s.filter.String(), e.name.String()), Silent: s.silent}
 		switch c, noMessage := class.FromTopic(string(s.topic)); {
 		case noMessage != nil:
-		case rights.MayReceive(c):
+		case v.rights.MayReceive(c):
 			shown.Class, shown.Base64 = c.String(), s.base64
 			shown.Value, shown.Cut = readValueStart(s.value)
 		default:

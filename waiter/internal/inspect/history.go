@@ -1,9 +1,10 @@
-package waiter
+package inspect
 
 import (
 	"cmp"
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -18,8 +19,10 @@ const (
 	recentForAll   = 4096
 )
 
-// A history is what the waiter remembers of the waits that have ended.
-type history struct {
+// A History is what is remembered of the waits that have ended. The zero value is
+// empty. It is safe for concurrent use.
+type History struct {
+	mu        sync.Mutex
 	totals    stats.Outcomes
 	noted     uint64
 	users     map[string]*userHistory
@@ -34,9 +37,9 @@ type userHistory struct {
 	unstored int      // of the events being noted
 }
 
-func (h *history) room() int { return recentOutcomes >> h.halved }
+func (h *History) room() int { return recentOutcomes >> h.halved }
 
-func (h *history) of(user string) *userHistory {
+func (h *History) of(user string) *userHistory {
 	if u := h.users[user]; u != nil {
 		return u
 	}
@@ -53,8 +56,10 @@ func (h *history) of(user string) *userHistory {
 	return h.users[user]
 }
 
-// keepOnly forgets the users who are not listed.
-func (h *history) keepOnly(listed func(user string) bool) {
+// KeepOnly forgets the users who are not listed.
+func (h *History) KeepOnly(listed func(user string) bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for name, u := range h.users {
 		if listed(name) {
 			continue
@@ -82,10 +87,13 @@ func (u *userHistory) place(room int) *ending {
 	return e
 }
 
-// note remembers the waits that ended among the latest events. The caller holds
+// Note remembers the waits that ended among the latest events. The caller holds
 // the table too, so what a large batch would overwrite at once is only counted.
-func (h *history) note(events []table.Event) {
+func (h *History) Note(events []table.Event) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for e, u := range h.endings(events) {
+		h.totals.Add(e.Reply.Status, e.Waited)
 		u.unstored++
 		status := slices.Index(stats.Endings[:], cmp.Or(e.Reply.Status, stats.Dropped))
 		u.totals[status]++
@@ -102,7 +110,7 @@ func (h *history) note(events []table.Event) {
 }
 
 // endings yields the events that end a wait, each with the history of its user.
-func (h *history) endings(events []table.Event) iter.Seq2[*table.Event, *userHistory] {
+func (h *History) endings(events []table.Event) iter.Seq2[*table.Event, *userHistory] {
 	return func(yield func(*table.Event, *userHistory) bool) {
 		var (
 			user string
@@ -124,39 +132,37 @@ func (h *history) endings(events []table.Event) iter.Seq2[*table.Event, *userHis
 	}
 }
 
-// Outcomes counts the waits that have ended since the start.
-func (w *Waiter) Outcomes() stats.Outcomes {
-	w.sending.Lock()
-	defer w.sending.Unlock()
-	return w.history.totals
+// Totals counts the waits that have ended since the start.
+func (h *History) Totals() stats.Outcomes {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.totals
 }
 
-// Recent returns the latest outcomes that user may see, the newest first, and
-// counts all such since the start.
-func (w *Waiter) Recent(user string) (latest []Outcome, totals map[wire.Status]uint64) {
-	rights := w.Settings().Access.Rights(user)
-	endings, counts := w.copyRecent(user, rights.Admin())
-	latest, totals = []Outcome{}, map[wire.Status]uint64{}
+// Recent returns the latest outcomes, the newest first, and counts all since the start.
+func (v *Viewer) Recent() (latest []wire.Outcome, totals map[wire.Status]uint64) {
+	endings, counts := v.source.History().copyRecent(v.user, v.rights.Admin())
+	latest, totals = []wire.Outcome{}, map[wire.Status]uint64{}
 	for i, status := range stats.Endings {
 		totals[status] = counts[i]
 	}
-	now := w.now()
+	now := v.source.Now()
 	for _, e := range endings {
-		o := e.describe(user, rights)
+		o := v.spellEnding(&e)
 		o.Number, o.Waited, o.Ago = e.number, wire.InSeconds(e.waited), wire.InSeconds(now-e.at)
 		latest = append(latest, o)
 	}
 	return latest, totals
 }
 
-func (w *Waiter) copyRecent(user string, everyones bool) (latest []ending, counts [len(stats.Endings)]uint64) {
-	w.sending.Lock()
-	defer w.sending.Unlock()
+func (h *History) copyRecent(user string, everyones bool) (latest []ending, counts [len(stats.Endings)]uint64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if everyones {
-		counts = w.history.ofRemoved
+		counts = h.ofRemoved
 	}
 	var all []*ending
-	for name, u := range w.history.users {
+	for name, u := range h.users {
 		if !everyones && name != user {
 			continue
 		}

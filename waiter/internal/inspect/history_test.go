@@ -1,4 +1,4 @@
-package waiter
+package inspect
 
 import (
 	"fmt"
@@ -12,29 +12,46 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/match"
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
+// An emptyWorld has no users and no subscribers.
+type emptyWorld struct{ table.World }
+
+var everything = access.NewPolicy(wire.DefaultPrefix, nil).Rights("")
+
+func (emptyWorld) Grants(_, _ string) match.Grants { return everything }
+
+// onlyHistory is a waiter of which nothing else is asked.
+type onlyHistory struct {
+	Source
+	history History
+}
+
+func (s *onlyHistory) History() *History { return &s.history }
+func (*onlyHistory) Now() time.Duration  { return time.Minute }
+
 // endedWaits returns a waiter, and the events of n waits that one payload ends.
-func endedWaits(t *testing.T, n int, payload string) (*Waiter, []table.Event) {
-	settings := &Settings{Prefix: wire.DefaultPrefix, Limits: limits.Default(), Access: access.NewPolicy(wire.DefaultPrefix, nil)}
-	w := New(settings, nil, nil, nil, nil)
-	wait, _ := settings.parser().Wait([]byte(`{"message_class":"a","reply_to":"attesa/reply/me"}`))
+func endedWaits(t *testing.T, n int, payload string) (*onlyHistory, []table.Event) {
+	parser := wire.Parser{Prefix: wire.DefaultPrefix, Limits: new(limits.Default())}
+	waits := table.New(emptyWorld{}, table.Settings{Limits: parser.Limits})
+	wait, _ := parser.Wait([]byte(`{"message_class":"a","reply_to":"attesa/reply/me"}`))
 	for range n {
-		if _, err := w.table.Add(time.Second, &table.Request{Wait: wait, Client: clientOf(w.NewClient("", ""))}); err != nil {
+		if _, err := waits.Add(time.Second, &table.Request{Wait: wait, Client: waits.NewClient("", "")}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	c, _ := class.Parse("a.b")
-	w.table.Offer(3*time.Second, &wire.Message{Classes: []class.Class{c}, Payload: []byte(payload)})
-	return w, w.table.Take(nil)
+	waits.Offer(3*time.Second, &wire.Message{Classes: []class.Class{c}, Payload: []byte(payload)})
+	return &onlyHistory{}, waits.Take(nil)
 }
 
 func TestRecentOutcomesAreFewAndKeepOnlyTheStartOfAValue(t *testing.T) {
 	w, events := endedWaits(t, recentOutcomes-1, "x"+strings.Repeat("é", 1<<19))
-	w.history.note(events)
-	w.history.note(events)
-	recent, _ := w.Recent("")
+	w.history.Note(events)
+	w.history.Note(events)
+	recent, _ := NewViewer(w, "", everything).Recent()
 	if len(recent) != recentOutcomes || recent[0].Number != 2*uint64(len(events)) {
 		t.Fatalf("%d outcomes, the first being number %d", len(recent), recent[0].Number)
 	}
@@ -50,8 +67,8 @@ func TestRecentOutcomesAreFewAndKeepOnlyTheStartOfAValue(t *testing.T) {
 
 func TestNotingOutcomesAllocatesNothing(t *testing.T) {
 	w, events := endedWaits(t, recentOutcomes, "ok")
-	w.history.note(events)
-	if n := testing.AllocsPerRun(10, func() { w.history.note(events) }); n != 0 {
+	w.history.Note(events)
+	if n := testing.AllocsPerRun(10, func() { w.history.Note(events) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -68,7 +85,7 @@ func TestAValueThatIsCutAnywhereReadsAsItsStart(t *testing.T) {
 }
 
 func TestManyUsersShareTheRoomAndEachKeepsItsLatest(t *testing.T) {
-	var h history
+	var h History
 	for number := range uint64(recentOutcomes + 5) {
 		h.of("first").place(h.room()).number = number
 	}

@@ -1,0 +1,21 @@
+package wire
+
+// A CauseKind says what a [Cause] is. More may come, so a reader takes one that it
+// does not know for [OtherCause].
+type CauseKind string
+
+// The kinds of cause.
+const (
+	Unheard    CauseKind = "unheard"     // no message has matched the filters
+	FailedTest CauseKind = "failed_test" // the last one that did failed where
+	UnderWay   CauseKind = "under_way"   // a clock runs, from is awaited, or a count has begun
+	OtherCause CauseKind = "other"
+)
+
+// A Cause is one part of a reason, for programs.
+type Cause struct {
+	Kind       CauseKind `json:"kind"`
+	Conditions []int     `json:"conditions,omitempty"` // the indexes of those that it is about
+	Progress   bool      `json:"progress,omitempty"`   // Text says how far they have got
+	Text       string    `json:"text"`
+}

@@ -1,0 +1,34 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+
+	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
+)
+
+// List returns a page of the waits and kept outcomes. It ends early with ctx.
+func (v *Viewer) List(ctx context.Context, l wire.List) wire.Listing {
+	page := wire.Listing{Waits: []wire.Pending{}, Service: v.source.Service(v.user)}
+	v.causes = l.Causes
+	room := wire.PageBytes(v.source.Limits())
+	add := func(d *description) bool {
+		if slices.ContainsFunc(l.Filters, func(f class.Filter) bool { return !d.concerns(f) }) {
+			return true
+		}
+		p := v.spell(d, 0, len(d.Conditions))
+		room -= len(wire.JSON(p)) + len(",")
+		switch n := len(page.Waits) + len(page.Outcomes); {
+		case n > 0 && (n >= l.Limit || room < 0):
+			return false
+		case d.outcome != nil:
+			page.Outcomes = append(page.Outcomes, p)
+		default:
+			page.Waits = append(page.Waits, p)
+		}
+		return true
+	}
+	page.Next = wire.Cursor(v.scan(ctx, scan{cursor: l.Cursor, visit: add}))
+	return page
+}

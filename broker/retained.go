@@ -8,6 +8,7 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
+	"github.com/attesa-mqtt/attesa/internal/base/pace"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -122,7 +123,9 @@ func (s *server) Retained(conditions []wire.Condition, use func(link.Retained)) 
 func storedForWaits(found []*route.Message, prefix wire.Prefix, stopWills bool) []wire.Message {
 	stored := make([]wire.Message, 0, len(found))
 	classes := make([]class.Class, len(found))
+	var work pace.Pace
 	for i, m := range found {
+		work.Step(i)
 		if prefix.IsMessage(m.Class.Topic()) && (stopWills || !m.StopWill) {
 			classes[i] = m.Class
 			stored = append(stored, wire.Message{Classes: classes[i : i+1 : i+1], Payload: m.Payload.Shared, Plain: true})

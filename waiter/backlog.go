@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/pace"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -41,7 +42,9 @@ func (l *lag) hopeless(limit *limits.Limits) bool {
 func (w *Waiter) workOff(wait *table.Wait, terms *wire.Terms) {
 	defer w.workedOff.Broadcast()
 	var l lag
+	var work pace.Pace
 	for more := true; more; {
+		work.Rest()
 		w.mu.Lock()
 		behind, large := w.table.TakeBehind(wait), w.table.LargeNext(wait)
 		w.mu.Unlock()

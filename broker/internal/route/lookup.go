@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attesa-mqtt/attesa/internal/base/pace"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/class/index"
@@ -108,11 +109,17 @@ func matching(filters []class.Filter, messages []*Message) []*Message {
 	for _, f := range filters {
 		wanted.Set(f, struct{}{})
 	}
-	return slices.DeleteFunc(messages, func(m *Message) bool {
+	var work pace.Pace
+	found := messages[:0]
+	for i, m := range messages {
+		work.Step(i)
 		matches := false
 		wanted.Match(m.Class, func(struct{}) { matches = true })
-		return !matches || m.Expired()
-	})
+		if matches && !m.Expired() {
+			found = append(found, m)
+		}
+	}
+	return found
 }
 
 // undo returns messages as they were before the replacements from first up to end.

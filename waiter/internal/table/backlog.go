@@ -22,7 +22,7 @@ const (
 	// perStored is the memory of a retained message in a backlog; its payload is the broker's.
 	perStored = 128
 	// maxTrials bounds the messages times the conditions that are worked off under one lock.
-	maxTrials = 4096
+	maxTrials = 1024
 )
 
 type backlog struct {

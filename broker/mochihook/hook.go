@@ -9,6 +9,7 @@ import (
 	mqtt "github.com/mochi-mqtt/server/v2"
 
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -43,7 +44,7 @@ func New(server *mqtt.Server) *Hook {
 		server: server, instance: rand.Text(),
 		requesters: requesters{byID: map[string]requester{}},
 		readers:    readers{byTopic: map[string]map[subscription]struct{}{}},
-		outbox:     outbox{queues: map[string]*queue{}},
+		outbox:     outbox{queues: map[string]*queue.Queue[outgoing]{}},
 	}}
 }
 

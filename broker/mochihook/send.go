@@ -12,6 +12,7 @@ import (
 	mqtt "github.com/mochi-mqtt/server/v2"
 	"github.com/mochi-mqtt/server/v2/packets"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -32,13 +33,8 @@ type connection struct{ *host }
 
 type outbox struct {
 	mu     sync.Mutex
-	queues map[string]*queue
+	queues map[string]*queue.Queue[outgoing]
 	bytes  limits.Bytes
-}
-
-type queue struct {
-	messages []outgoing
-	bytes    limits.Bytes
 }
 
 type outgoing struct {
@@ -92,40 +88,38 @@ func (h *host) enqueue(name string, m outgoing) (behind bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	q := o.queues[name]
-	if o.bytes+m.cost() > l.MaxQueuedBytes || q != nil && q.bytes+m.cost() > l.MaxQueuedBytesPerClient {
-		h.service.Log.Warn("dropped a reply or copy at limits.max_queued_bytes or max_queued_bytes_per_client", "topic", m.topic)
+	if o.bytes+m.cost() > l.MaxQueuedBytes || q != nil && limits.Bytes(q.Size())+m.cost() > l.MaxQueuedBytesPerClient {
+		h.service.Log.Warn("dropped a reply or copy at limits.max_queued_bytes or max_queued_bytes_per_client",
+			"topic", m.topic)
 		for _, cl := range h.exactReaders(m.topic) {
 			go cl.Stop(packets.ErrQuotaExceeded) // so that it does not wait for what was lost; closing TLS can block
 		}
 		return true
 	}
 	if q == nil {
-		q = &queue{}
+		q = queue.New[outgoing](queue.NoLimit) // the limits above can be reloaded
 		o.queues[name] = q
 		go h.publishAll(name, q)
 	}
-	q.messages = append(q.messages, m)
-	q.bytes += m.cost()
+	q.Force(m, int(m.cost()))
 	o.bytes += m.cost()
-	return q.bytes > l.MaxQueuedBytesPerClient/2
+	return limits.Bytes(q.Size()) > l.MaxQueuedBytesPerClient/2
 }
 
 // take removes a queue's oldest message, or the queue itself if it is empty.
-func (o *outbox) take(name string, q *queue) (m outgoing, ok bool) {
+func (o *outbox) take(name string, q *queue.Queue[outgoing]) (m outgoing, ok bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(q.messages) == 0 {
+	m, ok = q.TryTake()
+	if !ok {
 		delete(o.queues, name)
 		return m, false
 	}
-	m, q.messages[0] = q.messages[0], outgoing{}
-	q.messages = q.messages[1:]
-	q.bytes -= m.cost()
 	o.bytes -= m.cost()
 	return m, true
 }
 
-func (h *host) publishAll(name string, q *queue) {
+func (h *host) publishAll(name string, q *queue.Queue[outgoing]) {
 	for m, ok := h.outbox.take(name, q); ok; m, ok = h.outbox.take(name, q) {
 		if name != copies {
 			for _, cl := range h.readersOf(m.topic) {
@@ -164,7 +158,8 @@ func (h *host) awaitRoom(cl *mqtt.Client) {
 // that it does not wait for it.
 func (h *Hook) OnPublishDropped(cl *mqtt.Client, pk packets.Packet) {
 	if _, isReply := h.prefix.ReplyOwner(pk.TopicName); isReply && slices.Contains(h.readersOf(pk.TopicName), cl) {
-		h.service.Log.Warn("disconnected a client whose reply mochi dropped at MaximumClientWritesPending", "client", cl.ID)
+		h.service.Log.Warn("disconnected a client whose reply mochi dropped at MaximumClientWritesPending",
+			"client", cl.ID)
 		cl.Stop(packets.ErrQuotaExceeded)
 	}
 }
@@ -186,7 +181,9 @@ func (h *host) owesReplies() bool {
 		return true
 	}
 	for _, cl := range h.server.Clients.GetAll() {
-		if !cl.Closed() && slices.ContainsFunc(cl.State.Inflight.GetAll(false), func(pk packets.Packet) bool { return pk.Origin == h.self.ID }) {
+		if !cl.Closed() && slices.ContainsFunc(cl.State.Inflight.GetAll(false), func(pk packets.Packet) bool {
+			return pk.Origin == h.self.ID
+		}) {
 			return true
 		}
 	}

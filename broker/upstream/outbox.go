@@ -59,9 +59,14 @@ type outbox struct {
 	total *atomic.Int64
 
 	mu            sync.Mutex
-	letters       []letter
+	letters       *queue.Queue[*letter]
 	inFlight      int // the first letters
 	bytesInFlight int
+}
+
+func newOutbox(total *atomic.Int64) *outbox {
+	letters := queue.New[*letter](queue.NoLimit) // push has the limit, which can be reloaded
+	return &outbox{wake: letters.Added(), total: total, letters: letters}
 }
 
 type letter struct {
@@ -80,14 +85,13 @@ func (o *outbox) push(l letter, limit limits.Bytes) (limits.Bytes, bool) {
 	l.cost = int64(overhead + len(l.topic) + len(l.sources) + l.payload.Len())
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if last := len(o.letters) - 1; last >= 0 && same(o.letters[last].payload.Shared, l.payload.Shared) {
+	if last, ok := o.letters.At(o.letters.Len() - 1); ok && same(last.payload.Shared, l.payload.Shared) {
 		l.cost -= int64(len(l.payload.Shared)) // one value for many waits is in memory once
 	}
 	if o.total.Load()+l.cost > int64(limit) {
 		return limit, false
 	}
-	o.letters = append(o.letters, l)
-	o.wake.Raise()
+	o.letters.Force(&l, 1)
 	return limits.Bytes(o.total.Add(l.cost)), true
 }
 
@@ -97,13 +101,13 @@ func same(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == 
 func (o *outbox) take() (letter, bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.inFlight == len(o.letters) || o.inFlight == maxInFlight || o.bytesInFlight >= maxBytesInFlight {
+	l, ok := o.letters.At(o.inFlight)
+	if !ok || o.inFlight == maxInFlight || o.bytesInFlight >= maxBytesInFlight {
 		return letter{}, false
 	}
-	l := o.letters[o.inFlight]
 	o.inFlight++
 	o.bytesInFlight += l.payload.Len()
-	return l, true
+	return *l, true
 }
 
 // settle forgets the oldest letter that was taken.
@@ -111,18 +115,14 @@ func (o *outbox) settle() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.inFlight--
-	o.bytesInFlight -= o.letters[0].payload.Len()
-	o.pop()
+	o.bytesInFlight -= o.pop().payload.Len()
 	o.wake.Raise()
 }
 
-func (o *outbox) pop() {
-	o.total.Add(-o.letters[0].cost)
-	o.letters[0] = letter{}
-	o.letters = o.letters[1:]
-	if len(o.letters) == 0 {
-		o.letters = nil // a burst's array goes with it
-	}
+func (o *outbox) pop() *letter {
+	l, _ := o.letters.TryTake()
+	o.total.Add(-l.cost)
+	return l
 }
 
 // rewind has the unacknowledged letters sent again. It gives up on the first if
@@ -131,7 +131,7 @@ func (o *outbox) rewind() (topic string, dropped bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.inFlight > 0 {
-		first := &o.letters[0]
+		first, _ := o.letters.At(0)
 		topic = first.topic
 		dropped = first.suspect
 		first.suspect = true
@@ -147,24 +147,19 @@ func (o *outbox) rewind() (topic string, dropped bool) {
 func (o *outbox) orphanUnless(listed func(user string) bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for i := range o.letters {
-		l := &o.letters[i]
+	for i := range o.letters.Len() {
+		l, _ := o.letters.At(i)
 		l.orphan = l.orphan || !listed(l.user)
 	}
 }
 
-func (o *outbox) len() int {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return len(o.letters)
-}
+func (o *outbox) len() int { return o.letters.Len() }
 
 // discard empties the outbox, and returns how many letters it had.
 func (o *outbox) discard() int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	n := len(o.letters)
-	o.letters = nil
+	n := len(o.letters.TakeAll())
 	o.total.Store(0)
 	return n
 }

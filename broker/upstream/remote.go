@@ -52,7 +52,7 @@ func newRemote(s *service.Service) *remote {
 		prefix:   cfg.Waiter.Prefix,
 		log:      s.Log,
 		stats:    s.Stats,
-		outbox:   &outbox{wake: queue.NewSignal(), total: &s.Stats.QueuedBytes},
+		outbox:   newOutbox(&s.Stats.QueuedBytes),
 		prober:   probe.Prober{Log: s.Log},
 		clients:  map[string]link.Requester{},
 		notices:  queue.New[func()](queue.NoLimit),

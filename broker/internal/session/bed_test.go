@@ -146,7 +146,7 @@ func (*bed) NewRequester(session.Key, link.Ledger) link.Requester           { re
 func (*bed) Moved(*session.Session, link.Presence, []*session.Subscription) {}
 func (*bed) SendOwed(link.Address, *wire.Reply, *link.Receipt)              {}
 
-// A client is a connection's link and auth. It reads as a transport does, into a buffer that it reuses.
+// A client is a connection's link and authenticator. It reads as a transport does, into a buffer that it reuses.
 type client struct {
 	bed     *bed
 	conn    *session.Connection

@@ -44,7 +44,7 @@ func TestPacketsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 			}
 			c.expect("new, puback 1, puback 2, pingresp")
 			c.hangUp()
-			b.expect("auth of 3000 bytes, auth, will")
+			b.expect("door of 3000 bytes, door, will")
 		}
 	})
 }

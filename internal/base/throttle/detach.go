@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 func Detach(log *slog.Logger) (detached *slog.Logger, drain func()) {
 	h, already := log.Handler().(detachedHandler)
 	if !already {
-		h = detachedHandler{log.Handler(), &backlog{}}
+		h = detachedHandler{log.Handler(), &backlog{lines: queue.New[line](maxBacklog)}}
 	}
 	return slog.New(h), h.backlog.drain
 }
@@ -45,7 +47,7 @@ type backlog struct {
 	slow atomic.Bool // the last line took so long that nobody waits for the next
 
 	mu    sync.Mutex
-	lines []line // the first is being written
+	lines *queue.Queue[line] // the first is being written
 	lost  int
 }
 
@@ -94,16 +96,15 @@ func (l line) await(patience time.Duration) bool {
 func (b *backlog) add(l *line) (first bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if len(b.lines) == maxBacklog {
+	if b.lost > 0 {
+		l.record.AddAttrs(slog.Int("lost", b.lost))
+	}
+	if !b.lines.TryAdd(*l, 1) {
 		b.lost++
 		return false
 	}
-	if b.lost > 0 {
-		l.record.AddAttrs(slog.Int("lost", b.lost))
-		b.lost = 0
-	}
-	b.lines = append(b.lines, *l)
-	return len(b.lines) == 1
+	b.lost = 0
+	return b.lines.Len() == 1
 }
 
 func (b *backlog) write(l line) {
@@ -113,19 +114,18 @@ func (b *backlog) write(l line) {
 		b.slow.Store(time.Since(began) > linePatience/5)
 		b.mu.Lock()
 		close(l.written)
-		b.lines[0] = line{}
-		b.lines = b.lines[1:]
-		more = len(b.lines) > 0
-		if more {
-			l = b.lines[0]
-		}
+		b.lines.TryTake()
+		l, more = b.lines.At(0)
 		b.mu.Unlock()
 	}
 }
 
 func (b *backlog) drain() {
 	b.mu.Lock()
-	lines := append([]line(nil), b.lines...)
+	lines := make([]line, b.lines.Len())
+	for i := range lines {
+		lines[i], _ = b.lines.At(i)
+	}
 	b.mu.Unlock()
 	for _, l := range lines {
 		if !l.await(drainPatience) {

@@ -103,13 +103,13 @@ func (s *server) Publish(copies []link.Copy, r *link.Receipt) {
 	d.Commit(r)
 }
 
-// Send queues a reply, and returns its best fate among the subscribers of exactly
+// Send queues a reply, and returns its best result among the subscribers of exactly
 // its topic. Wider ones may only be looking on, so they count if there are no others.
-func (s *server) Send(to link.Address, reply *wire.Reply, r *link.Receipt) link.Fate {
+func (s *server) Send(to link.Address, reply *wire.Reply, r *link.Receipt) link.SendResult {
 	return s.sendReply(to, reply, r, s.scratch[:])
 }
 
-func (s *server) sendReply(to link.Address, reply *wire.Reply, r *link.Receipt, scratch []byte) link.Fate {
+func (s *server) sendReply(to link.Address, reply *wire.Reply, r *link.Receipt, scratch []byte) link.SendResult {
 	c, _ := class.FromTopic(to.Topic) // the waiter has checked it
 	sources := to.Sources(scratch, reply)
 	scratch = scratch[min(len(sources), len(scratch)):]
@@ -123,20 +123,20 @@ func (s *server) sendReply(to link.Address, reply *wire.Reply, r *link.Receipt, 
 		return getsRepliesOf(settings, sub.Subscriber, to.User) && mayReceive(settings, sub.Subscriber, c)
 	}
 	s.sessions.Subscriptions.Each(c, isAddressee, func(reader *session.Session, t route.Terms) {
-		e, fate := t.Envelope(&m), &wider
+		e, result := t.Envelope(&m), &wider
 		if t.Exact {
-			fate = &exact
+			result = &exact
 		}
 		excess := reader.Outbox.Excess(&m, &e)
 		if excess <= 0 {
-			*fate = min(*fate, d.To(&reader.Outbox, &m, e))
+			*result = min(*result, d.To(&reader.Outbox, &m, e))
 			return
 		}
 		short := route.Message{
 			Class: c, Payload: reply.Encode(nil, max(1, m.Payload.Len()-excess)),
 			Properties: m.Properties, Sources: sources, QoS: 1, Reply: true,
 		}
-		*fate = min(*fate, d.To(&reader.Outbox, &short, e))
+		*result = min(*result, d.To(&reader.Outbox, &short, e))
 	})
 	d.Commit(r)
 	if exact == link.Unheard {

@@ -39,7 +39,7 @@ func newSink(t testing.TB) *sink {
 
 type sinkBroker sink
 
-func (s *sinkBroker) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.Fate {
+func (s *sinkBroker) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.SendResult {
 	reply.Encode(s.scratch[:], to.MaxReply)
 	if reply.Status == wire.Matched {
 		s.matches.Add(1)

@@ -68,11 +68,11 @@ func (w *Waiter) deliver(events []table.Event, r *link.Receipt) (commit *store.C
 		case e.Reply.Status == "":
 			w.log.Debug("dropped a wait that nobody is left to hear of", "id", e.Reply.ID, "reply_to", e.To.Topic)
 		default:
-			switch fate := w.send(e.To, &e.Reply, false); {
+			switch result := w.send(e.To, &e.Reply, false); {
 			case e.Reply.Seq == 0:
-			case fate == link.Behind:
+			case result == link.Behind:
 				behind = append(behind, e.Wait)
-			case fate == link.Unheard:
+			case result == link.Unheard:
 				unheard = append(unheard, e.Wait)
 			}
 		}
@@ -101,32 +101,32 @@ func (w *Waiter) holdBack(behind, unheard []*table.Wait) {
 // send hands a wait's reply to this process's listeners, or else to the broker. A
 // durable wait can be collected either way, so its replies go to both.
 // The caller holds the sending lock.
-func (w *Waiter) send(to link.Address, reply *wire.Reply, durable bool) link.Fate {
+func (w *Waiter) send(to link.Address, reply *wire.Reply, durable bool) link.SendResult {
 	if listeners := w.listeners[to.Topic]; len(listeners) > 0 {
-		fate := link.Queued
+		result := link.Queued
 		for _, l := range listeners {
 			if l.user == to.User || w.Settings().Access.Open() {
-				fate = max(fate, l.hear(reply.Encode(nil, to.MaxReply), to.Sources(nil, reply), *reply))
+				result = max(result, l.hear(reply.Encode(nil, to.MaxReply), to.Sources(nil, reply), *reply))
 			}
 		}
 		if !durable {
-			return fate
+			return result
 		}
 	}
 	return w.sendToBroker(to, reply, &w.stored, durable)
 }
 
-func (w *Waiter) sendToBroker(to link.Address, reply *wire.Reply, r *link.Receipt, durable bool) link.Fate {
-	fate := w.broker.Send(to, reply, r)
+func (w *Waiter) sendToBroker(to link.Address, reply *wire.Reply, r *link.Receipt, durable bool) link.SendResult {
+	result := w.broker.Send(to, reply, r)
 	switch {
-	case fate != link.Unheard, durable: // a durable outcome waits to be collected
+	case result != link.Unheard, durable: // a durable outcome waits to be collected
 	case reply.Status == wire.Cancelled: // as by the will of a client that has died
 		w.log.Debug("nobody is left to hear of a cancelled wait", "reply_to", to.Topic, "id", reply.ID)
 	default:
 		w.stats.Drops[stats.NoSubscriber].Add(1)
 		w.log.Warn("nobody subscribes to a reply's topic", "reply_to", to.Topic, "id", reply.ID, "status", reply.Status)
 	}
-	return fate
+	return result
 }
 
 // answer sends a reply that is no event of a wait, and so no listener's concern.

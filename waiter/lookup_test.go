@@ -36,7 +36,7 @@ func withSlowBroker(t *testing.T, test func(*slowBroker)) {
 	})
 }
 
-func (b *slowBroker) Send(_ link.Address, r *wire.Reply, _ *link.Receipt) link.Fate {
+func (b *slowBroker) Send(_ link.Address, r *wire.Reply, _ *link.Receipt) link.SendResult {
 	text := r.ID + " " + string(r.Status)
 	if r.Match != nil && r.Match.Retained {
 		text += " retained"

@@ -18,7 +18,7 @@ import (
 // An idRecorder is a broker that notes whose each reply is.
 type idRecorder chan string
 
-func (ids idRecorder) Send(_ link.Address, r *wire.Reply, _ *link.Receipt) link.Fate {
+func (ids idRecorder) Send(_ link.Address, r *wire.Reply, _ *link.Receipt) link.SendResult {
 	ids <- r.ID
 	return link.Queued
 }

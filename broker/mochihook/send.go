@@ -48,7 +48,7 @@ func (m *outgoing) cost() limits.Bytes {
 }
 
 // Send queues a reply, cut down to what its readers take.
-func (c connection) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.Fate {
+func (c connection) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.SendResult {
 	readers := c.readersOf(to.Topic)
 	most := to.MaxReply
 	for _, cl := range readers {

@@ -22,7 +22,7 @@ const (
 var errOverflow = errors.New("replies that the broker has not taken fill limits.max_queued_bytes")
 
 // queue sends a reply or a copy, on this connection or the next.
-func (r *remote) queue(next letter) link.Fate {
+func (r *remote) queue(next letter) link.SendResult {
 	l := r.limits()
 	switch queued, ok := r.outbox.push(next, l.MaxQueuedBytes); {
 	case !ok:

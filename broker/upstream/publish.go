@@ -16,7 +16,7 @@ func (r *remote) room(topic string) int {
 	return max(1, int(r.limits().MaxPacketSize)-2*len(topic)-packetOverhead)
 }
 
-func (r *remote) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.Fate {
+func (r *remote) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.SendResult {
 	room := r.room(to.Topic)
 	if to.MaxReply > 0 {
 		room = min(room, to.MaxReply)

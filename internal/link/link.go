@@ -6,14 +6,14 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-// A Fate is what became of a reply.
-type Fate uint8
+// A SendResult is what became of a reply.
+type SendResult uint8
 
-// The fates, from best to worst.
+// The results, from best to worst.
 const (
-	Queued  Fate = iota
-	Behind       // queued, but its reader has so much unread that a follow must end
-	Unheard      // nobody subscribes to its topic
+	Queued  SendResult = iota
+	Behind             // queued, but its reader has so much unread that a follow must end
+	Unheard            // nobody subscribes to its topic
 )
 
 // A Copy is what the ordinary subscribers of a class get of a message that came
@@ -29,7 +29,7 @@ type Broker interface {
 	// Send queues a reply, after those sent before. Calls never overlap.
 	// It must not keep reply or to.Correlation. If it stores the reply, it does so
 	// in r's batch, and commits that.
-	Send(to Address, reply *wire.Reply, r *Receipt) Fate
+	Send(to Address, reply *wire.Reply, r *Receipt) SendResult
 	// CannotStore returns why copies of these classes cannot be stored just now, if
 	// any would have to be.
 	CannotStore(classes []class.Class) error

@@ -58,7 +58,7 @@ func newInbox(wait *openWait, shared *atomic.Int64, l *limits.Limits) *inbox {
 }
 
 // hear never drops a reply. Past a limit it has the waiter end a follow instead.
-func (in *inbox) hear(payload wire.Payload, sources wire.Sources, said wire.Reply) link.Fate {
+func (in *inbox) hear(payload wire.Payload, sources wire.Sources, said wire.Reply) link.SendResult {
 	in.hearing.Lock()
 	defer in.hearing.Unlock()
 	if in.ended {

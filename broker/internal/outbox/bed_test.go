@@ -122,14 +122,14 @@ func reply(name any, qos byte, size int) *route.Message {
 	return m
 }
 
-// send returns the message's fate in the last of the outboxes.
-func (b *bed) send(m *route.Message, to ...*outbox.Outbox) (fate link.Fate) {
+// send returns the message's result in the last of the outboxes.
+func (b *bed) send(m *route.Message, to ...*outbox.Outbox) (result link.SendResult) {
 	d := b.Dispatch()
 	for _, o := range to {
-		fate = d.To(o, m, route.Envelope{QoS: m.QoS})
+		result = d.To(o, m, route.Envelope{QoS: m.QoS})
 	}
 	d.Commit(new(link.Receipt))
-	return fate
+	return result
 }
 
 func (b *bed) expectEmpty(o *outbox.Outbox) {

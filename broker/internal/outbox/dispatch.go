@@ -43,23 +43,23 @@ func (o *Outbox) Stores(m *route.Message, e route.Envelope) bool {
 }
 
 // To queues a message for one session.
-func (d *Dispatch) To(o *Outbox, m *route.Message, e route.Envelope) link.Fate {
+func (d *Dispatch) To(o *Outbox, m *route.Message, e route.Envelope) link.SendResult {
 	if !o.Stores(m, e) {
 		return o.send(m, e)
 	}
-	fate := o.admitStored(m, d.pending[o])
-	if fate == link.Unheard {
-		return fate
+	result := o.admitStored(m, d.pending[o])
+	if result == link.Unheard {
+		return result
 	}
 	d.targets = append(d.targets, target{box: o, message: m.Keep(), envelope: e})
 	if d.pending != nil {
 		d.pending[o] += m.Size()
 	}
-	return fate
+	return result
 }
 
 // admitStored applies the limits on stored queues. A full one keeps what it has.
-func (o *Outbox) admitStored(m *route.Message, pending limits.Bytes) link.Fate {
+func (o *Outbox) admitStored(m *route.Message, pending limits.Bytes) link.SendResult {
 	if o.abandoned.Load() {
 		return link.Unheard
 	}

@@ -117,8 +117,8 @@ func (o *Outbox) Unsent() int {
 	return len(o.waiting) + len(o.flying) - o.resent + len(o.output.rest.Shared)
 }
 
-// send queues a message in memory. The fate is Unheard if the session does not take it.
-func (o *Outbox) send(m *route.Message, e route.Envelope) link.Fate {
+// send queues a message in memory. The result is Unheard if the session does not take it.
+func (o *Outbox) send(m *route.Message, e route.Envelope) link.SendResult {
 	o.mu.Lock()
 	w := o.output
 	if o.abandoned.Load() || w == nil && e.QoS == 0 && !m.Reply && !o.bridge {

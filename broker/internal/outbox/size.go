@@ -153,7 +153,7 @@ func roomForReplies(limit limits.Bytes, l *limits.Limits) limits.Bytes {
 }
 
 // checkSize applies the limits after an outbox has grown to size.
-func (o *Outbox) checkSize(size limits.Bytes, endable bool) link.Fate {
+func (o *Outbox) checkSize(size limits.Bytes, endable bool) link.SendResult {
 	p, l := o.pool, o.pool.Limits()
 	if endable && size > l.MaxQueuedBytesPerClient {
 		o.overflow(perClientLimit)

@@ -134,7 +134,7 @@ func TestAFullStoreStillServesAClientThatKeepsUp(t *testing.T) {
 		b.limits.MaxStoredBytes = 100 * limits.KiB
 		expect(b.t, "taken offline", b.fill(b.newOutbox(), 10<<10), 9)
 		c := b.open(b.newOutbox(), 1)
-		expect(b.t, "fate", b.send(message("t", 1, 20<<10), c.box), link.Queued)
+		expect(b.t, "result", b.send(message("t", 1, 20<<10), c.box), link.Queued)
 		c.expect("t#1")
 	})
 }

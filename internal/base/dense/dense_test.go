@@ -3,27 +3,31 @@ package dense
 import (
 	"math"
 	"math/rand/v2"
-	"strconv"
 	"testing"
 )
 
-func TestAMapAgreesWithGos(t *testing.T) {
+func TestASetAgreesWithAMapAsItGrows(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var m Map[int]
-	twin := map[string]int{}
-	for step := range 200_000 {
-		key := strconv.Itoa(random.IntN(1 + step/100))
+	var s Set
+	twin := map[int32]int32{} // a key stands for its number, which is itself or its negative
+	for step := range int32(200_000) {
+		key := 1 + random.Int32N(1+step/100)
 		want, has := twin[key]
-		if got, ok := m.Get(key); got != want || ok != has || m.Len() != len(twin) {
-			t.Fatalf("step %d, key %s: %d, %v of %d; want %d, %v of %d",
-				step, key, got, ok, m.Len(), want, has, len(twin))
+		got, ok := s.Find(HashOf(key), func(n int32) bool { return n == key || n == -key })
+		if got != want || ok != has || s.Len() != len(twin) {
+			t.Fatalf("step %d, key %d: %d, %v of %d; want %d, %v of %d",
+				step, key, got, ok, s.Len(), want, has, len(twin))
 		}
-		if random.IntN(3) == 0 {
-			m.Delete(key)
+		switch {
+		case !has:
+			s.Add(HashOf(key), key)
+			twin[key] = key
+		case random.IntN(2) == 0:
+			s.Remove(HashOf(key), got)
 			delete(twin, key)
-		} else {
-			m.Set(key, step)
-			twin[key] = step
+		default:
+			s.Replace(HashOf(key), got, -got)
+			twin[key] = -got
 		}
 	}
 }

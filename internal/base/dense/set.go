@@ -1,4 +1,4 @@
-// Package dense has hash tables for millions of long-lived entries.
+// Package dense has a hash table for millions of long-lived entries.
 //
 // Go's maps scatter their pointers, so the collector misses the cache on each:
 // with a million waits pending, two maps were four fifths of its work. Here the

@@ -5,7 +5,6 @@ package index
 import (
 	"strings"
 
-	"github.com/attesa-mqtt/attesa/internal/base/dense"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
@@ -15,8 +14,8 @@ import (
 // Most filters name one topic or one tree. Those stand in flat maps, which take
 // a fraction of a token tree's memory; only filters with a "+" need the tree.
 type Index[V any] struct {
-	topics  dense.Map[V] // a/b
-	trees   dense.Map[V] // a/b/#, under the key a/b
+	topics  map[string]V // a/b
+	trees   map[string]V // a/b/#, under the key a/b
 	wild    node[V]
 	wildLen int
 	levels  int // nodes below wild
@@ -29,7 +28,7 @@ type node[V any] struct {
 }
 
 // flat returns the map and key for a filter that needs no token tree.
-func (x *Index[V]) flat(f class.Filter) (m *dense.Map[V], key string) {
+func (x *Index[V]) flat(f class.Filter) (m *map[string]V, key string) {
 	key = f.TopicFilter()
 	if key == "#" || HasLevels(f) {
 		return nil, key
@@ -41,7 +40,7 @@ func (x *Index[V]) flat(f class.Filter) (m *dense.Map[V], key string) {
 }
 
 // Len returns the number of filters.
-func (x *Index[V]) Len() int { return x.topics.Len() + x.trees.Len() + x.wildLen }
+func (x *Index[V]) Len() int { return len(x.topics) + len(x.trees) + x.wildLen }
 
 // Levels returns the size of the tree, whose nodes take about [LevelBytes] each.
 // Only a filter for which [HasLevels] holds makes it grow.
@@ -57,8 +56,7 @@ func HasLevels(f class.Filter) bool { return strings.IndexByte(f.TopicFilter(), 
 func (x *Index[V]) Get(f class.Filter) (value V) {
 	m, key := x.flat(f)
 	if m != nil {
-		value, _ = m.Get(key)
-		return value
+		return (*m)[key]
 	}
 	n := &x.wild
 	for level := range strings.SplitSeq(key, "/") {
@@ -74,7 +72,10 @@ func (x *Index[V]) Get(f class.Filter) (value V) {
 func (x *Index[V]) Set(f class.Filter, value V) {
 	m, key := x.flat(f)
 	if m != nil {
-		m.Set(key, value)
+		if *m == nil {
+			*m = map[string]V{}
+		}
+		(*m)[key] = value
 		return
 	}
 	n := &x.wild
@@ -98,7 +99,7 @@ func (x *Index[V]) Set(f class.Filter, value V) {
 func (x *Index[V]) Delete(f class.Filter) {
 	m, key := x.flat(f)
 	if m != nil {
-		m.Delete(key)
+		delete(*m, key)
 	} else if x.delete(&x.wild, key) {
 		x.wildLen--
 	}
@@ -126,11 +127,11 @@ func (x *Index[V]) delete(n *node[V], filter string) (found bool) {
 // visit must not change the index.
 func (x *Index[V]) Match(c class.Class, visit func(V)) {
 	topic := c.Topic()
-	if value, ok := x.topics.Get(topic); ok {
+	if value, ok := x.topics[topic]; ok {
 		visit(value)
 	}
-	for end := len(topic); end >= 0 && x.trees.Len() > 0; end = strings.LastIndexByte(topic[:end], '/') {
-		if value, ok := x.trees.Get(topic[:end]); ok {
+	for end := len(topic); end >= 0 && len(x.trees) > 0; end = strings.LastIndexByte(topic[:end], '/') {
+		if value, ok := x.trees[topic[:end]]; ok {
 			visit(value)
 		}
 	}

@@ -57,7 +57,7 @@ func TestTheIndexAgreesWithANaiveScanAndLeavesNothingBehind(t *testing.T) {
 		for f := range naive {
 			x.Delete(f)
 		}
-		if x.Len()+x.Levels() != 0 || x.topics.Len()+x.trees.Len()+len(x.wild.children) != 0 {
+		if x.Len()+x.Levels() != 0 || len(x.topics)+len(x.trees)+len(x.wild.children) != 0 {
 			t.Fatalf("left behind: %+v", x)
 		}
 	})

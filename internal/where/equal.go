@@ -6,9 +6,9 @@ package where
 import (
 	"hash/maphash"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/attesa-mqtt/attesa/internal/base/dense"
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
@@ -90,6 +90,12 @@ func (f *field) key() key {
 	return key(maphash.String(seed, f.word))
 }
 
+// hash places a key, which is hashed already. The factor parts the keys of 1, 10 and 100, which are in a row.
+func (k key) hash() dense.Hash {
+	const goldenRatio = 0x9e3779b97f4a7c15
+	return max(1, dense.Hash(k*goldenRatio>>32))
+}
+
 // fewOperands is how many literals are quicker to look through than to hash.
 const fewOperands = 8
 
@@ -98,21 +104,24 @@ func (t *test) keyOperands() {
 	if len(t.operands) <= fewOperands {
 		return
 	}
-	t.byKey = make(map[key][]int32, len(t.operands))
+	t.byKey = new(dense.Set)
 	for i, operand := range t.operands {
-		k := operand.key()
-		if !slices.ContainsFunc(t.byKey[k], func(earlier int32) bool { return t.operands[earlier] == operand }) {
-			t.byKey[k] = append(t.byKey[k], int32(i))
+		h := operand.key().hash()
+		_, repeated := t.byKey.Find(h, func(earlier int32) bool { return t.operands[earlier] == operand })
+		if !repeated {
+			t.byKey.Add(h, int32(i))
 		}
 	}
 }
 
 // lists reports whether f equals one of the operands.
 func (t *test) lists(f *field) bool {
+	if !f.scalar() {
+		return false
+	}
 	if t.byKey != nil {
-		return f.scalar() && slices.ContainsFunc(t.byKey[f.key()], func(i int32) bool {
-			return f.equals(&t.operands[i])
-		})
+		_, listed := t.byKey.Find(f.key().hash(), func(i int32) bool { return f.equals(&t.operands[i]) })
+		return listed
 	}
 	for i := range t.operands {
 		if f.equals(&t.operands[i]) {

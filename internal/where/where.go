@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/attesa-mqtt/attesa/internal/base/dense"
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 )
 
@@ -22,9 +23,9 @@ type Tests []test
 type test struct {
 	path     Path
 	route    route
-	operands []field         // several for "in" only
-	byKey    map[key][]int32 // the positions of the operands, if they are many
-	json     jsontext.Value  // the operand as the request spelled it
+	operands []field        // several for "in" only
+	byKey    *dense.Set     // the positions of the operands, if they are many
+	json     jsontext.Value // the operand as the request spelled it
 	operator operator
 }
 

@@ -25,7 +25,7 @@ func (f *field) equals(operand *field) bool {
 }
 
 func spellsNumber(word string) bool {
-	return jsontext.Value(word).IsNumber() || strings.ContainsAny(word, "xX")
+	return jsontext.Raw(word).IsNumber() || strings.ContainsAny(word, "xX")
 }
 
 // differs reports whether f is surely another value than operand.

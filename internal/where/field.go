@@ -56,7 +56,7 @@ func scalarField(k kind, spelt string) field {
 // withoutZeroFraction spells 1.0 as 1, and -0.0 as 0. It leaves 1.10 and 0042.0 as they are.
 func withoutZeroFraction(word string) string {
 	whole, pointed := strings.CutSuffix(strings.TrimRight(word, "0"), ".")
-	if !pointed || len(whole)+1 == len(word) || !jsontext.Value(whole).IsNumber() {
+	if !pointed || len(whole)+1 == len(word) || !jsontext.Raw(whole).IsNumber() {
 		whole = word
 	}
 	if whole == "-0" {
@@ -74,7 +74,7 @@ func unquote(word string) (string, bool) {
 	return quoted.Text(), err == nil
 }
 
-func jsonField(v jsontext.Value) field {
+func jsonField(v jsontext.Raw) field {
 	switch {
 	case v == "":
 		return field{}
@@ -92,7 +92,7 @@ func jsonField(v jsontext.Value) field {
 		return f
 	}
 	f := scalarField(literal, string(v))
-	if !f.numeric && !jsontext.Value(f.word).IsLiteral() {
+	if !f.numeric && !jsontext.Raw(f.word).IsLiteral() {
 		f.kind = unreadable
 	}
 	return f

@@ -70,7 +70,7 @@ func (u *unit) holds(find finder) bool {
 	if !u.starred {
 		return u.Tests[0].holds(found)
 	}
-	var absent value
+	var absent place
 	empty := true
 	for _, v := range found {
 		container := v.container()
@@ -84,10 +84,10 @@ func (u *unit) holds(find finder) bool {
 }
 
 // holdsForSome reports whether an element of the container passes the unit.
-func (u *unit) holdsForSome(container value) (holds bool) {
+func (u *unit) holdsForSome(container place) (holds bool) {
 	first := &u.Tests[0]
 	path, _, starred := first.route[u.done:].cut()
-	u.candidates(container, func(element value) bool {
+	u.candidates(container, func(element place) bool {
 		// Most elements fail the first test, which needs no finder made for them.
 		if starred || first.holds(readings{element.at(path)}) {
 			holds = u.holdFrom(element.find, u.done)
@@ -98,7 +98,7 @@ func (u *unit) holdsForSome(container value) (holds bool) {
 }
 
 // candidates yields the elements that may pass the unit, in order.
-func (u *unit) candidates(container value, yield func(value) bool) {
+func (u *unit) candidates(container place, yield func(place) bool) {
 	for i := range u.Tests {
 		t := &u.Tests[i]
 		if path, _, starred := t.route[u.done:].cut(); t.operator == eq && !starred {
@@ -133,7 +133,7 @@ func (t *test) holds(found readings) bool {
 
 func (t *test) wantsAbsence() bool { return t.operator == exists && t.json == "false" }
 
-func (t *test) holdsFor(v value) bool {
+func (t *test) holdsFor(v place) bool {
 	f, operand := v.field(), &t.operands[0]
 	switch t.operator {
 	case exists:
@@ -161,18 +161,18 @@ func (t *test) holdsFor(v value) bool {
 
 // saysNothing reports whether v, which reads as f, is an empty payload. That is
 // how a retained topic is cleared, so it tells nothing about a device's state.
-func (v value) saysNothing(f *field) bool { return v.form == asText && f.word == "" }
+func (v place) saysNothing(f *field) bool { return v.form == asText && f.word == "" }
 
 // contains searches v, which reads as f.
-func (v value) contains(f, wanted *field) bool {
+func (v place) contains(f, wanted *field) bool {
 	if f.kind == array {
 		return hasElement(v, wanted)
 	}
 	return (f.kind == text || f.kind == dubious) && v.hasSubstring(f.spelt, wanted.spelt)
 }
 
-func hasElement(array value, wanted *field) (has bool) {
-	array.candidates("", wanted, func(element value) bool {
+func hasElement(array place, wanted *field) (has bool) {
+	array.candidates("", wanted, func(element place) bool {
 		f := element.field()
 		has = f.equals(wanted)
 		return !has
@@ -211,7 +211,7 @@ func (ts Tests) Select(p *Payload, path Path) string {
 	return ""
 }
 
-func (ts Tests) pick(find finder, r route, done int) (picked value) {
+func (ts Tests) pick(find finder, r route, done int) (picked place) {
 	path, _, starred := r[done:].cut()
 	found := find(path)
 	if !starred {
@@ -220,7 +220,7 @@ func (ts Tests) pick(find finder, r route, done int) (picked value) {
 	u := unit{done: done + len(path) + len(star)}
 	u.Tests = ts.below(r[:u.done])
 	for i := 0; i < len(found) && !picked.found(); i++ {
-		u.candidates(found[i].container(), func(element value) bool {
+		u.candidates(found[i].container(), func(element place) bool {
 			if u.holdFrom(element.find, u.done) {
 				picked = u.pick(element.find, r, u.done)
 			}
@@ -231,4 +231,4 @@ func (ts Tests) pick(find finder, r route, done int) (picked value) {
 }
 
 // either returns the first reading that found something.
-func (r readings) either() value { return r[0].or(r[1]) }
+func (r readings) either() place { return r[0].or(r[1]) }

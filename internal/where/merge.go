@@ -77,7 +77,7 @@ func (p *Payload) Mentions(path Path) bool {
 // removes reports whether something on the way to a missing field is there, and
 // is no object. Only objects are sent in part: {"door":null} leaves no door.open.
 func (p *Payload) removes(path Path) bool {
-	isObject := func(v value) bool {
+	isObject := func(v place) bool {
 		container := v.container()
 		return container.form == asJSON && container.json.IsObject()
 	}

@@ -26,7 +26,7 @@ const (
 // first needed. With them, thousands of tests cost one reading of a payload.
 type notes struct {
 	field    *field
-	embedded *value
+	embedded *place
 
 	substrings map[string]bool // that an index has found in it
 
@@ -41,20 +41,20 @@ type notes struct {
 // A span is a part of a container's text. It is half the size of a string.
 type span struct{ start, length uint32 }
 
-func spanOf(part, whole jsontext.Value) span {
-	address := func(v jsontext.Value) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(string(v)))) }
+func spanOf(part, whole jsontext.Raw) span {
+	address := func(v jsontext.Raw) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(string(v)))) }
 	return span{uint32(address(part) - address(whole)), uint32(len(part))}
 }
 
-func (s span) of(whole jsontext.Value) jsontext.Value { return whole[s.start : s.start+s.length] }
+func (s span) of(whole jsontext.Raw) jsontext.Raw { return whole[s.start : s.start+s.length] }
 
 // index finds the children of a container.
-func (n *notes) index(container jsontext.Value) error {
+func (n *notes) index(container jsontext.Raw) error {
 	if n.indexed {
 		return nil
 	}
 	n.indexed = true
-	_, err := jsontext.Walk(string(container), jsontext.Lenient, func(key, child jsontext.Value) bool {
+	_, err := jsontext.Walk(string(container), jsontext.Lenient, func(key, child jsontext.Raw) bool {
 		if key != "" {
 			n.keys = append(n.keys, spanOf(key, container))
 		}
@@ -67,12 +67,12 @@ func (n *notes) index(container jsontext.Value) error {
 	return err
 }
 
-func (n *notes) child(parent value, position int) value {
+func (n *notes) child(parent place, position int) place {
 	_ = n.index(parent.json) // it was checked with the payload
 	if position < 0 || position >= len(n.children) {
-		return value{}
+		return place{}
 	}
-	child := value{json: n.children[position].of(parent.json), layers: parent.layers}
+	child := place{json: n.children[position].of(parent.json), layers: parent.layers}
 	if len(child.json) >= worthNotes {
 		if n.inner == nil {
 			n.inner = map[int]*notes{}
@@ -86,7 +86,7 @@ func (n *notes) child(parent value, position int) value {
 }
 
 // member returns the position of an object's first member of that name, or -1.
-func (n *notes) member(object jsontext.Value, name string) int {
+func (n *notes) member(object jsontext.Raw, name string) int {
 	_ = n.index(object)
 	n.searches++
 	if n.searches <= searchesBeforeMap || len(n.keys) <= fewKeys {
@@ -117,7 +117,7 @@ type positions struct {
 }
 
 // positions returns nil while it is cheaper to look at every child.
-func (v value) positions(path Path) *positions {
+func (v place) positions(path Path) *positions {
 	n := v.notes
 	if n == nil || v.form != asJSON {
 		return nil

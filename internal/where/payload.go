@@ -29,7 +29,7 @@ type Payload struct {
 // readings are what one path leads to. There can be two, because a plain payload
 // is also a value of one element, a value of one element also that element, and a
 // JSON string also its content.
-type readings [2]value
+type readings [2]place
 
 // NewPayload returns a Payload that reads what was published on a topic.
 // b must not change while the result is in use.
@@ -45,16 +45,16 @@ var errPlainText = errors.New("not JSON")
 
 func (p *Payload) parse() {
 	p.parsed = true
-	body := jsontext.Value(trim(p.text))
+	body := jsontext.Raw(trim(p.text))
 	if body.IsArray() || body.IsObject() {
 		p.roots[0], p.fault = parseContainer(string(body), 0)
 	} else if _, err := jsontext.Walk(string(body), jsontext.Strict, nil); err != nil {
 		p.fault = errPlainText
 	} else {
-		p.roots[0] = newValue(body, asJSON, 0)
+		p.roots[0] = newPlace(body, asJSON, 0)
 	}
 	if p.fault != nil {
-		p.roots[0] = value{form: noFields}
+		p.roots[0] = place{form: noFields}
 	}
 
 	switch {
@@ -63,7 +63,7 @@ func (p *Payload) parse() {
 			p.readAsElement(p.roots[0].nth(0))
 		}
 	case body != "" && !body.IsObject() && !errors.Is(p.fault, jsontext.ErrCutShort):
-		p.roots[1] = newValue(jsontext.Value(p.text), asList, 0)
+		p.roots[1] = newPlace(jsontext.Raw(p.text), asList, 0)
 		if p.fault == nil && body.IsString() {
 			p.readAsString(body)
 		}
@@ -71,27 +71,27 @@ func (p *Payload) parse() {
 }
 
 // readAsString makes a JSON string's content an only element too, unless it holds JSON itself.
-func (p *Payload) readAsString(body jsontext.Value) {
-	if p.roots[0].container() == (value{}) {
-		p.roots = readings{p.roots[1], newValue(jsontext.Value(body.Text()), asList, 0)}
+func (p *Payload) readAsString(body jsontext.Raw) {
+	if p.roots[0].container() == (place{}) {
+		p.roots = readings{p.roots[1], newPlace(jsontext.Raw(body.Text()), asList, 0)}
 	}
 }
 
-func (p *Payload) readAsElement(element value) {
+func (p *Payload) readAsElement(element place) {
 	p.roots[1], p.whole[1] = element, element
 	switch {
 	case element.json.IsString(), !element.found(): // an empty value is an empty payload
-		p.whole[1] = newValue(jsontext.Value(element.json.Text()), asText, 0)
+		p.whole[1] = newPlace(jsontext.Raw(element.json.Text()), asText, 0)
 	case element.json.IsArray(), element.json.IsObject():
-		p.whole[1] = newValue(element.json, asText, 0)
+		p.whole[1] = newPlace(element.json, asText, 0)
 	}
 }
 
 // readWhole also reads a JSON string as its content.
 func (p *Payload) readWhole() {
-	p.whole[0] = newValue(jsontext.Value(p.text), asText, 0)
+	p.whole[0] = newPlace(jsontext.Raw(p.text), asText, 0)
 	if content, ok := unquote(trim(p.text)); ok {
-		p.whole[1] = newValue(jsontext.Value(content), asText, 0)
+		p.whole[1] = newPlace(jsontext.Raw(content), asText, 0)
 	}
 }
 
@@ -120,11 +120,11 @@ func (p *Payload) find(path Path) (found readings) {
 type finder func(Path) readings
 
 // each visits everything that r leads to.
-func (find finder) each(r route, visit func(value)) {
+func (find finder) each(r route, visit func(place)) {
 	first, rest, starred := r.cut()
 	for _, v := range find(first) {
 		if starred {
-			v.container().children(func(element value) bool {
+			v.container().children(func(element place) bool {
 				finder(element.find).each(rest, visit)
 				return true
 			})

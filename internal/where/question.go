@@ -41,7 +41,7 @@ func (a *answer) addField(f field) {
 }
 
 // addText adds the keys of the substrings in text, which is the content of v.
-func (a *answer) addText(v value, text string, wanted *branch) {
+func (a *answer) addText(v place, text string, wanted *branch) {
 	if wanted == nil || a.anyKey {
 		a.anyKey = true
 		return
@@ -88,7 +88,7 @@ func (p *Payload) workOut(q question) (a answer) {
 	if q.wanted != nil {
 		wanted = q.wanted.root.Load()
 	}
-	finder(p.find).each(q.route, func(v value) {
+	finder(p.find).each(q.route, func(v place) {
 		switch f := v.field(); {
 		case q.about == itsKeys:
 			a.addField(f)

@@ -168,12 +168,12 @@ func (b *branch) addedAfter(serial uint64, visit func(*substring)) {
 }
 
 // hasSubstring searches text, which is the content of v, unless an index has found part there.
-func (v value) hasSubstring(text, part string) bool {
+func (v place) hasSubstring(text, part string) bool {
 	return v.notes != nil && v.notes.substrings[part] || strings.Contains(text, part)
 }
 
 // noteSubstring records that v's content has part.
-func (v value) noteSubstring(part string) {
+func (v place) noteSubstring(part string) {
 	if v.notes == nil {
 		return
 	}

@@ -23,9 +23,9 @@ type Tests []test
 type test struct {
 	path     Path
 	route    route
-	operands []field        // several for "in" only
-	byKey    *dense.Set     // the positions of the operands, if they are many
-	json     jsontext.Value // the operand as the request spelled it
+	operands []field      // several for "in" only
+	byKey    *dense.Set   // the positions of the operands, if they are many
+	json     jsontext.Raw // the operand as the request spelled it
 	operator operator
 }
 
@@ -61,12 +61,12 @@ func (o operator) masks() bool { return o == bitsSet || o == bitsClear }
 
 // Read reads an object of tests, which a fault calls by name. The result shares
 // no memory with it.
-func Read(name string, object jsontext.Value) (Tests, error) {
+func Read(name string, object jsontext.Raw) (Tests, error) {
 	if !object.IsObject() {
 		return nil, fmt.Errorf(`%s must be an object, as in {"contact":false,"ENERGY.Power":{"lt":5}}`, name)
 	}
 	var tests Tests
-	for key, value := range jsontext.Value(strings.Clone(string(object))).Each {
+	for key, value := range jsontext.Raw(strings.Clone(string(object))).Each {
 		var err error
 		tests, err = tests.add(Path(key.Text()), value)
 		if err != nil {
@@ -93,7 +93,7 @@ func (ts Tests) arrange() {
 	}
 }
 
-func (ts Tests) add(path Path, value jsontext.Value) (Tests, error) {
+func (ts Tests) add(path Path, value jsontext.Raw) (Tests, error) {
 	if err := path.Check(); err != nil {
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (ts Tests) add(path Path, value jsontext.Value) (Tests, error) {
 	return ts, nil
 }
 
-func newTest(path Path, name string, value jsontext.Value) (test, error) {
+func newTest(path Path, name string, value jsontext.Raw) (test, error) {
 	known := slices.Index(operatorNames, name)
 	if known < 0 {
 		return test{}, fmt.Errorf(`unknown operator %.40q; use eq, ne, lt, le, gt, ge, in, contains, lacks, `+

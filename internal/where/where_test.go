@@ -20,7 +20,7 @@ func init() { _ = flag.Set("rapid.seed", "1") }
 
 func parse(t rapid.TB, object string) where.Tests {
 	t.Helper()
-	tests, err := where.Read("where", jsontext.Value(object))
+	tests, err := where.Read("where", jsontext.Raw(object))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -250,7 +250,7 @@ func TestAFaultyTestGetsAHint(t *testing.T) {
 		`{"a":{"lacks":[1]}}`:      "takes a string",
 		`{"a":{"in":[]}}`:          "takes a list", `{"a":{"in":1}}`: "takes a list", `{"a":{"in":[[1]]}}`: "takes a list",
 	} {
-		if _, err := where.Read("where", jsontext.Value(object)); !strings.Contains(fmt.Sprint(err), hint) {
+		if _, err := where.Read("where", jsontext.Raw(object)); !strings.Contains(fmt.Sprint(err), hint) {
 			t.Errorf("%s: got %v, want the hint %q", object, err, hint)
 		}
 	}

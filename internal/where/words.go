@@ -60,7 +60,7 @@ func (u *unit) failure(p *Payload, find finder) string {
 		container.notes.searches = max(container.notes.searches, scansBeforeMap)
 	}
 	nearest, best, seen := container.absent(), -1, 0
-	u.candidates(container, func(element value) bool {
+	u.candidates(container, func(element place) bool {
 		if score := u.score(element); score > best {
 			nearest, best = element, score
 		}
@@ -75,7 +75,7 @@ func (u *unit) failure(p *Payload, find finder) string {
 
 // score counts the tests that an element passes. An eq counts double, since it
 // is how users name the element that they mean.
-func (u *unit) score(element value) (score int) {
+func (u *unit) score(element place) (score int) {
 	for i, t := range u.Tests {
 		if u.Tests[i:i+1].holdFrom(element.find, u.done) {
 			score++
@@ -149,7 +149,7 @@ func (t *test) wanted(found *field) string {
 func (t *test) spellOperands(bare bool) string {
 	var words []string
 	for _, operand := range t.operands[:min(len(t.operands), longestShown)] {
-		if bare && jsontext.Value(operand.word).IsLiteral() || t.operator.masks() {
+		if bare && jsontext.Raw(operand.word).IsLiteral() || t.operator.masks() {
 			operand.kind = literal
 		}
 		words = append(words, operand.String())
@@ -176,7 +176,7 @@ func (ts Tests) describe(verb string) string {
 			lt: "under ", le: "at most ", gt: "over ", ge: "at least ",
 		}[t.operator] + t.spellOperands(true)
 		if t.operator == exists {
-			state = map[jsontext.Value]string{"true": "present", "false": "absent"}[t.json]
+			state = map[jsontext.Raw]string{"true": "present", "false": "absent"}[t.json]
 		}
 		parts = append(parts, t.subject()+verb+state)
 	}

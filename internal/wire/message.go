@@ -80,7 +80,7 @@ func (r *reader) message(m *Message, f field) {
 		if !f.IsArray() {
 			r.fail(BadRequest, `value must be a list, as in ["42","ok"]`)
 		}
-		m.Payload = []byte(f.Value)
+		m.Payload = []byte(f.Raw)
 	case "source_guid":
 		m.SourceGUID = r.source(f)
 	case "source_des":

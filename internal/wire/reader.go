@@ -42,7 +42,7 @@ func SalvageEnvelope(payload []byte) Envelope {
 	if (id.IsString() || id.IsNumber()) && len(id.Text()) <= MaxIDLength {
 		e.ID = strings.Clone(id.Text())
 	}
-	maxReply := jsontext.Value(jsontext.Member(text, "max_reply").Text()) // even in quotes
+	maxReply := jsontext.Raw(jsontext.Member(text, "max_reply").Text()) // even in quotes
 	e.MaxReply = int(min(max(0, maxReply.Number()), math.MaxInt32))
 	return e
 }
@@ -56,7 +56,7 @@ type reader struct {
 // A field is one member of a JSON object.
 type field struct {
 	name string
-	jsontext.Value
+	jsontext.Raw
 }
 
 func (r *reader) fail(code Code, format string, args ...any) {
@@ -76,14 +76,14 @@ func (r *reader) request(payload []byte, known []string, visit func(field)) {
 
 // document is request for what carries a message, and so may fill a packet.
 func (r *reader) document(payload []byte, known []string, visit func(field)) {
-	r.object(field{"the request", jsontext.Value(jsontext.View(payload))}, known, visit)
+	r.object(field{"the request", jsontext.Raw(jsontext.View(payload))}, known, visit)
 }
 
 // object checks an object's syntax and visits its fields, all of which must be
 // known and given once. A null is as good as leaving the field out.
 func (r *reader) object(object field, known []string, visit func(field)) {
 	var seen uint32
-	whole, err := jsontext.Walk(string(object.Value), jsontext.Strict, func(key, value jsontext.Value) bool {
+	whole, err := jsontext.Walk(string(object.Raw), jsontext.Strict, func(key, value jsontext.Raw) bool {
 		if r.err != nil || key == "" {
 			return true // a fault in the syntax further on would be the one to report
 		}
@@ -144,14 +144,14 @@ func (r *reader) name(f field) string {
 }
 
 func (r *reader) flag(f field) bool {
-	if f.Value != "true" && f.Value != "false" {
+	if f.Raw != "true" && f.Raw != "false" {
 		r.fail(BadRequest, "%s must be true or false, without quotes", f.name)
 	}
-	return f.Value == "true"
+	return f.Raw == "true"
 }
 
 func (r *reader) count(f field) int {
-	n, err := strconv.ParseInt(string(f.Value), 10, 32)
+	n, err := strconv.ParseInt(string(f.Raw), 10, 32)
 	if err != nil || n < 1 {
 		r.fail(BadRequest, "%s must be a whole number above zero", f.name)
 	}

@@ -25,7 +25,7 @@ func ValueOf(payload []byte, raw bool) Value {
 	}
 	out := append(make([]byte, 0, len(text)+len(text)/4+len(`[""]`)), '[')
 	if !raw && startsAnArray(text) {
-		_, err := jsontext.Walk(text, jsontext.Strict, func(_, element jsontext.Value) bool {
+		_, err := jsontext.Walk(text, jsontext.Strict, func(_, element jsontext.Raw) bool {
 			if len(out) > 1 {
 				out = append(out, ',')
 			}

@@ -167,7 +167,7 @@ func (r *reader) conditions(list field) (conditions []Condition) {
 }
 
 func (r *reader) tests(f field) where.Tests {
-	tests, err := where.Read(f.name, f.Value)
+	tests, err := where.Read(f.name, f.Raw)
 	if err == nil && !r.Stored {
 		err = tests.CheckSyntax(f.name)
 	}

@@ -17,7 +17,7 @@ var jsonTrue = []byte("true")
 // quote returns text as a JSON string.
 func quote(text string) []byte { return jsontext.AppendString(nil, text) }
 
-func (f fields) get(name string) jsontext.Value { return jsontext.Value(f[name]) }
+func (f fields) get(name string) jsontext.Raw { return jsontext.Raw(f[name]) }
 
 func (f fields) encode() []byte {
 	out := []byte{'{'}

@@ -73,7 +73,7 @@ func (r Reply) Payload() ([]byte, error) {
 }
 
 // member reads one field of a reply, without decoding the value that may follow it.
-func member(reply []byte, name string) jsontext.Value {
+func member(reply []byte, name string) jsontext.Raw {
 	return jsontext.Member(jsontext.View(reply), name)
 }
 

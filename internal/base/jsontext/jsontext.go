@@ -43,7 +43,7 @@ func View(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 // key. If visit returns false, Walk stops and returns nothing.
 //
 // A leading byte-order mark is ignored, as RFC 8259 allows.
-func Walk(text string, d Dialect, visit func(key, value Value) bool) (Value, error) {
+func Walk(text string, d Dialect, visit func(key, value Raw) bool) (Raw, error) {
 	s := scanner{text: strings.TrimPrefix(text, "\ufeff"), dialect: d}
 	start := s.skipSpace(0)
 	end := s.value(start, 0, visit)
@@ -52,7 +52,7 @@ func Walk(text string, d Dialect, visit func(key, value Value) bool) (Value, err
 	}
 	switch {
 	case end != stopped:
-		return Value(s.text[start:end]), nil
+		return Raw(s.text[start:end]), nil
 	case s.err != nil && d == Strict && !utf8.ValidString(text):
 		return "", errNotUTF8
 	}
@@ -60,4 +60,4 @@ func Walk(text string, d Dialect, visit func(key, value Value) bool) (Value, err
 }
 
 // Parse checks that text is one value of strict JSON, and returns it.
-func Parse(text string) (Value, error) { return Walk(text, Strict, nil) }
+func Parse(text string) (Raw, error) { return Walk(text, Strict, nil) }

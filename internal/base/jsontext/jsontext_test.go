@@ -33,7 +33,7 @@ func TestWhatIsRefusedIsRefusedForItsCause(t *testing.T) {
 }
 
 func TestAMemberIsFoundPastTheFaultsOfOthers(t *testing.T) {
-	for text, want := range map[string]jsontext.Value{
+	for text, want := range map[string]jsontext.Raw{
 		`{"a":"to","b":{"to":1},"c":["to",2],"to" : [3]}`: `[3]`,
 		"\ufeff" + `{"t\u006f":"x","to":"y"}`:             `"x"`,
 		`{"a":1,,"to":"x",}`:                              `"x"`,

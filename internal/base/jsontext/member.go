@@ -5,7 +5,7 @@ import "strings"
 // Member returns the first member of that name of the object in text, or none.
 // It checks only that member, and reads no further. Faults before it are passed
 // over, so that even a request with a stray comma tells where its rejection goes.
-func Member(text, name string) Value {
+func Member(text, name string) Raw {
 	s := scanner{text: text, dialect: Lenient}
 	at := strings.IndexAny(text, "{[")
 	if s.peek(max(at, 0)) != '{' {
@@ -21,7 +21,7 @@ func Member(text, name string) Value {
 			depth--
 		case '"':
 			next = s.quoted(at)
-			if next != stopped && depth == 1 && !isValue && Value(text[at:next]).Text() == name {
+			if next != stopped && depth == 1 && !isValue && Raw(text[at:next]).Text() == name {
 				return s.valueAfterKey(next)
 			}
 		}
@@ -35,7 +35,7 @@ func Member(text, name string) Value {
 }
 
 // valueAfterKey does without the colon, if that is missing.
-func (s *scanner) valueAfterKey(at int) Value {
+func (s *scanner) valueAfterKey(at int) Raw {
 	at = s.skipSpace(at)
 	if s.peek(at) == ':' {
 		at = s.skipSpace(at + 1)
@@ -44,5 +44,5 @@ func (s *scanner) valueAfterKey(at int) Value {
 	if end == stopped {
 		return ""
 	}
-	return Value(s.text[at:end])
+	return Raw(s.text[at:end])
 }

@@ -57,7 +57,7 @@ func (s *scanner) skipSpace(at int) int {
 	return at
 }
 
-func (s *scanner) value(at, depth int, visit func(key, value Value) bool) int {
+func (s *scanner) value(at, depth int, visit func(key, value Raw) bool) int {
 	switch s.peek(at) {
 	case '"':
 		return s.quoted(at)
@@ -68,13 +68,13 @@ func (s *scanner) value(at, depth int, visit func(key, value Value) bool) int {
 	for end < len(s.text) && inWord[s.text[end]] {
 		end++
 	}
-	if end == at || s.dialect == Strict && !Value(s.text[at:end]).IsLiteral() {
+	if end == at || s.dialect == Strict && !Raw(s.text[at:end]).IsLiteral() {
 		return s.fail(at)
 	}
 	return end
 }
 
-func (s *scanner) container(at, depth int, visit func(key, value Value) bool) int {
+func (s *scanner) container(at, depth int, visit func(key, value Raw) bool) int {
 	if depth > MaxDepth {
 		s.err = errTooDeep
 		return stopped
@@ -88,7 +88,7 @@ func (s *scanner) container(at, depth int, visit func(key, value Value) bool) in
 		return at + 1
 	}
 	for {
-		var key Value
+		var key Raw
 		if closer == '}' {
 			key, at = s.key(at)
 			if at == stopped {
@@ -96,7 +96,7 @@ func (s *scanner) container(at, depth int, visit func(key, value Value) bool) in
 			}
 		}
 		end := s.value(at, depth, nil)
-		if end == stopped || visit != nil && !visit(key, Value(s.text[at:end])) {
+		if end == stopped || visit != nil && !visit(key, Raw(s.text[at:end])) {
 			return stopped
 		}
 		at = s.skipSpace(end)
@@ -112,7 +112,7 @@ func (s *scanner) container(at, depth int, visit func(key, value Value) bool) in
 }
 
 // key reads a member up to where its value starts.
-func (s *scanner) key(at int) (Value, int) {
+func (s *scanner) key(at int) (Raw, int) {
 	if s.peek(at) != '"' {
 		return "", s.fail(at)
 	}
@@ -124,7 +124,7 @@ func (s *scanner) key(at int) (Value, int) {
 	if s.peek(colon) != ':' {
 		return "", s.fail(colon)
 	}
-	return Value(s.text[at:end]), s.skipSpace(colon + 1)
+	return Raw(s.text[at:end]), s.skipSpace(colon + 1)
 }
 
 func (s *scanner) quoted(at int) int {

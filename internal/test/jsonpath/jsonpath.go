@@ -36,7 +36,7 @@ func Parse[T ~string | ~[]byte](text T) Result {
 // Get returns the part of text at path.
 func Get[T ~string | ~[]byte](text T, path string) Result { return Parse(text).Get(path) }
 
-func resultOf(v jsontext.Value) Result {
+func resultOf(v jsontext.Raw) Result {
 	return Result{Raw: string(v), Str: v.Content(), Num: v.Number()}
 }
 
@@ -50,12 +50,12 @@ func (r Result) Int() int64 { return int64(r.Num) }
 func (r Result) Bool() bool { return r.Raw == "true" }
 
 // String returns a string's content, and the JSON of anything else.
-func (r Result) String() string { return jsontext.Value(r.Raw).Text() }
+func (r Result) String() string { return jsontext.Raw(r.Raw).Text() }
 
 // Equal compares strings and numbers by what they say, and the rest by its JSON.
 // A value that is not there equals null.
 func (r Result) Equal(other Result) bool {
-	a, b := jsontext.Value(r.Raw), jsontext.Value(other.Raw)
+	a, b := jsontext.Raw(r.Raw), jsontext.Raw(other.Raw)
 	switch {
 	case a.IsString() && b.IsString(), a.IsNumber() && b.IsNumber():
 		return r.Str == other.Str && r.Num == other.Num
@@ -67,12 +67,12 @@ func (r Result) Equal(other Result) bool {
 
 // Members yields those of an object, or the elements of an array with no name.
 func (r Result) Members(yield func(name string, value Result) bool) {
-	jsontext.Value(r.Raw).Each(func(key, value jsontext.Value) bool { return yield(key.Text(), resultOf(value)) })
+	jsontext.Raw(r.Raw).Each(func(key, value jsontext.Raw) bool { return yield(key.Text(), resultOf(value)) })
 }
 
 // Array returns the elements of an array.
 func (r Result) Array() (elements []Result) {
-	if !jsontext.Value(r.Raw).IsArray() {
+	if !jsontext.Raw(r.Raw).IsArray() {
 		return nil
 	}
 	for _, element := range r.Members {
@@ -96,10 +96,10 @@ func (r Result) Get(path string) Result {
 	if list, ok := strings.CutPrefix(path, "{"); ok {
 		return r.only(strings.Split(strings.TrimSuffix(list, "}"), ","))
 	}
-	if jsontext.Value(r.Raw).IsArray() {
+	if jsontext.Raw(r.Raw).IsArray() {
 		return among(r.Array(), path)
 	}
-	if !jsontext.Value(r.Raw).IsObject() {
+	if !jsontext.Raw(r.Raw).IsObject() {
 		return Result{}
 	}
 	name, rest, _ := strings.Cut(path, ".")

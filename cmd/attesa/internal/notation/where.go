@@ -59,7 +59,7 @@ func (t Tests) add(text string) (err error) {
 	if err != nil {
 		return err
 	}
-	if _, err := where.Read("where", jsontext.Value(strings.TrimSpace(text))); err != nil {
+	if _, err := where.Read("where", jsontext.Raw(strings.TrimSpace(text))); err != nil {
 		return err
 	}
 	for _, path := range paths {

@@ -7,23 +7,23 @@ import (
 	"unicode/utf8"
 )
 
-// A Value is the text of one value that [Walk] has checked. The empty Value is none.
-type Value string
+// Raw is the text of one JSON value that [Walk] has checked. Empty text is none.
+type Raw string
 
 // IsString reports whether v is quoted.
-func (v Value) IsString() bool { return v != "" && v[0] == '"' }
+func (v Raw) IsString() bool { return v != "" && v[0] == '"' }
 
 // IsArray reports whether v is an array.
-func (v Value) IsArray() bool { return v != "" && v[0] == '[' }
+func (v Raw) IsArray() bool { return v != "" && v[0] == '[' }
 
 // IsObject reports whether v is an object.
-func (v Value) IsObject() bool { return v != "" && v[0] == '{' }
+func (v Raw) IsObject() bool { return v != "" && v[0] == '{' }
 
 // IsLiteral reports whether v is a number, boolean or null, as strict JSON spells them.
-func (v Value) IsLiteral() bool { return v.IsNumber() || v == "true" || v == "false" || v == "null" }
+func (v Raw) IsLiteral() bool { return v.IsNumber() || v == "true" || v == "false" || v == "null" }
 
 // IsNumber reports whether v is a number as strict JSON spells it.
-func (v Value) IsNumber() bool {
+func (v Raw) IsNumber() bool {
 	whole := strings.TrimPrefix(string(v), "-")
 	rest, ok := cutDigits(whole)
 	if !ok || whole[0] == '0' && len(whole)-len(rest) > 1 {
@@ -50,14 +50,14 @@ func cutDigits(text string) (rest string, some bool) {
 }
 
 // Each visits the members or elements of v, if it has any.
-func (v Value) Each(visit func(key, value Value) bool) {
+func (v Raw) Each(visit func(key, value Raw) bool) {
 	_, _ = Walk(string(v), Lenient, visit) // it has been checked
 }
 
 // Text returns a string's content, and any other value as it is. It shares v's
 // memory unless there are escapes. A faulty escape, which only lenient text can
 // have, becomes a byte that is not UTF-8.
-func (v Value) Text() string {
+func (v Raw) Text() string {
 	if !v.IsString() {
 		return string(v)
 	}
@@ -78,8 +78,8 @@ func (v Value) Text() string {
 	return View(append(out, rest...))
 }
 
-// Content returns a string's [Value.Text], and "" for any other value.
-func (v Value) Content() string {
+// Content returns a string's [Raw.Text], and "" for any other value.
+func (v Raw) Content() string {
 	if !v.IsString() {
 		return ""
 	}
@@ -87,7 +87,7 @@ func (v Value) Content() string {
 }
 
 // Number returns a number's value, and 0 for anything else.
-func (v Value) Number() float64 {
+func (v Raw) Number() float64 {
 	if !v.IsNumber() {
 		return 0
 	}
@@ -96,7 +96,7 @@ func (v Value) Number() float64 {
 }
 
 // IsNull reports whether v is null, or none.
-func (v Value) IsNull() bool { return v == "" || v == "null" }
+func (v Raw) IsNull() bool { return v == "" || v == "null" }
 
 // unescape reads the escape that text starts with. Its size is 0 if it is faulty.
 func unescape(text string) (r rune, size int) {

@@ -23,16 +23,16 @@ const (
 	noFields      // everything below a payload that is not JSON, or a string whose JSON is broken
 )
 
-// A value is a place in a payload. The zero value is a missing one.
-type value struct {
-	json   jsontext.Value
+// A place is where a path leads in a payload. The zero place is a missing one.
+type place struct {
+	json   jsontext.Raw
 	notes  *notes // nil if it is so short that reading it again is cheaper
 	form   form
 	layers uint8
 }
 
-func newValue(json jsontext.Value, f form, layers uint8) value {
-	v := value{json: json, form: f, layers: layers}
+func newPlace(json jsontext.Raw, f form, layers uint8) place {
+	v := place{json: json, form: f, layers: layers}
 	if len(json) >= worthNotes {
 		v.notes = new(notes)
 	}
@@ -40,8 +40,8 @@ func newValue(json jsontext.Value, f form, layers uint8) value {
 }
 
 // parseContainer checks that text is an array or an object.
-func parseContainer(text string, layers uint8) (value, error) {
-	v := newValue(jsontext.Value(text), asJSON, layers)
+func parseContainer(text string, layers uint8) (place, error) {
+	v := newPlace(jsontext.Raw(text), asJSON, layers)
 	if v.notes != nil {
 		return v, v.notes.index(v.json)
 	}
@@ -49,9 +49,9 @@ func parseContainer(text string, layers uint8) (value, error) {
 	return v, err
 }
 
-func (v value) found() bool { return v.json != "" || v.form == asText }
+func (v place) found() bool { return v.json != "" || v.form == asText }
 
-func (v value) field() field {
+func (v place) field() field {
 	if v.notes != nil && v.notes.field != nil {
 		return *v.notes.field
 	}
@@ -74,15 +74,15 @@ func (v value) field() field {
 }
 
 // absent returns what stands for anything that v does not have.
-func (v value) absent() value {
+func (v place) absent() place {
 	if v.form == noFields {
 		return v
 	}
-	return value{}
+	return place{}
 }
 
 // container returns v if it has elements or members, or the JSON in it if it is a string.
-func (v value) container() value {
+func (v place) container() place {
 	switch {
 	case v.form == asList, v.form == asJSON && (v.json.IsArray() || v.json.IsObject()):
 		return v
@@ -91,12 +91,12 @@ func (v value) container() value {
 	case v.notes != nil && v.notes.embedded != nil:
 		return *v.notes.embedded
 	}
-	var embedded value
-	if inner := jsontext.Value(trim(v.json.Text())); inner.IsArray() || inner.IsObject() {
+	var embedded place
+	if inner := jsontext.Raw(trim(v.json.Text())); inner.IsArray() || inner.IsObject() {
 		var err error
 		embedded, err = parseContainer(string(inner), v.layers+1)
 		if err != nil || v.layers == maxLayers {
-			embedded = value{form: noFields, layers: v.layers + 1}
+			embedded = place{form: noFields, layers: v.layers + 1}
 		}
 	}
 	if v.notes != nil {
@@ -107,7 +107,7 @@ func (v value) container() value {
 
 // at follows a path that has no star. It tries the path as written first, and
 // then longer keys that have dots in them, and indexes in brackets.
-func (v value) at(path Path) value {
+func (v place) at(path Path) place {
 	if path == "" {
 		return v
 	}
@@ -115,7 +115,7 @@ func (v value) at(path Path) value {
 	if !v.found() {
 		return v
 	}
-	var best value
+	var best place
 	for end := path.stepEnd(0); ; end = path.stepEnd(end + 1) {
 		best = best.or(v.child(path[:end].asKey()).at(path[min(end+1, len(path)):]))
 		if best.found() {
@@ -136,9 +136,9 @@ func (v value) at(path Path) value {
 	return best
 }
 
-// or returns the first value that was found. Failing that, it prefers one that
+// or returns the first place that was found. Failing that, it prefers one that
 // could not be read, since then nobody knows that the field is missing.
-func (v value) or(other value) value {
+func (v place) or(other place) place {
 	if v.found() || !other.found() && v.form == noFields {
 		return v
 	}
@@ -146,28 +146,28 @@ func (v value) or(other value) value {
 }
 
 // child returns a container's first member of that name, or the element that it numbers.
-func (v value) child(name string) (child value) {
+func (v place) child(name string) (child place) {
 	if v.form == asJSON && v.json.IsObject() {
 		if v.notes != nil {
 			return v.nth(v.notes.member(v.json, name))
 		}
-		v.json.Each(func(key, member jsontext.Value) bool {
+		v.json.Each(func(key, member jsontext.Raw) bool {
 			if key.Text() == name {
-				child = value{json: member, layers: v.layers}
+				child = place{json: member, layers: v.layers}
 			}
 			return !child.found()
 		})
 		return child
 	}
 	if digits, rest := cutDigits(name); digits == "" || rest != "" {
-		return value{}
+		return place{}
 	}
 	n, _ := strconv.Atoi(name) // out of range, it is the largest
 	return v.nth(n)
 }
 
 // nth returns a container's element or member at a position.
-func (v value) nth(n int) (child value) {
+func (v place) nth(n int) (child place) {
 	if v.form == asJSON && v.notes != nil {
 		return v.notes.child(v, n)
 	}
@@ -177,11 +177,11 @@ func (v value) nth(n int) (child value) {
 		}
 		n--
 	}
-	return value{}
+	return place{}
 }
 
 // children yields a container's elements, or the values of its members.
-func (v value) children(yield func(value) bool) {
+func (v place) children(yield func(place) bool) {
 	switch {
 	case v.form == asList:
 		v.form = asText
@@ -193,12 +193,12 @@ func (v value) children(yield func(value) bool) {
 			}
 		}
 	default:
-		v.json.Each(func(_, child jsontext.Value) bool { return yield(value{json: child, layers: v.layers}) })
+		v.json.Each(func(_, child jsontext.Raw) bool { return yield(place{json: child, layers: v.layers}) })
 	}
 }
 
 // candidates yields those children that may have wanted at path.
-func (v value) candidates(path Path, wanted *field, yield func(value) bool) {
+func (v place) candidates(path Path, wanted *field, yield func(place) bool) {
 	positions := v.positions(path)
 	if positions == nil {
 		v.children(yield)
@@ -212,4 +212,4 @@ func (v value) candidates(path Path, wanted *field, yield func(value) bool) {
 }
 
 // find is [Payload.find] for paths that start at v.
-func (v value) find(path Path) readings { return readings{v.at(path)} }
+func (v place) find(path Path) readings { return readings{v.at(path)} }

@@ -37,7 +37,8 @@ users:
   - {name: guest, receive: [plant.public]}`)
 		local := listen(b.Dial(mqtt.Options{}), "me")
 		guest := listen(mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{}), "me")
-		wait := `"id":"w","durable":` + durable + `,"all_of":[{"message_class":"plant"},{"message_class":"plant.public"}]`
+		wait := `"id":"w","durable":` + durable +
+			`,"all_of":[{"message_class":"plant"},{"message_class":"plant.public"}]`
 		meddle := func() {
 			for _, fields := range []string{`"ack":true`, `"ack":true,"id":"w"`} {
 				guest.Publish("attesa/cancel", guest.request(fields))

@@ -62,7 +62,8 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	s := &server{Service: service.New(cfg, log), instance: rand.Text(), started: time.Now()}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	var err error
-	if s.hub, err = transport.NewHub(loops, func() time.Duration { return s.limits().StallTimeout }); err != nil {
+	s.hub, err = transport.NewHub(loops, func() time.Duration { return s.limits().StallTimeout })
+	if err != nil {
 		return nil, err
 	}
 	if err = s.listen(cfg.Listeners); err == nil {
@@ -106,10 +107,15 @@ func (s *server) Flush() { s.hub.Flush() }
 func (s *server) CatchUp(done func()) { s.hub.CatchUp(done) }
 
 func (s *server) Restore(contents *store.Contents) (err error) {
-	s.pool.Limits, s.pool.Flush, s.pool.Stats, s.pool.Log, s.pool.Store = s.limits, s.hub.Flush, s.Stats, s.Log, s.Store
+	s.pool.Limits = s.limits
+	s.pool.Flush = s.hub.Flush
+	s.pool.Stats = s.Stats
+	s.pool.Log = s.Log
+	s.pool.Store = s.Store
 	s.sessions = session.NewRegistry(host{s}, &s.pool)
 	s.restoreRetained(contents.Retained)
-	if s.resume, err = s.sessions.Restore(contents); err != nil {
+	s.resume, err = s.sessions.Restore(contents)
+	if err != nil {
 		return err
 	}
 	s.subscribeBridges()

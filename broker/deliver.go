@@ -52,7 +52,9 @@ func sourcesOf(reader *session.Session, reply *route.Message) wire.Sources {
 // subscribers visits those who are to get a message. from is nil for the service's own.
 func (s *server) subscribers(from *session.Session, c class.Class, visit func(*session.Session, route.Terms)) {
 	settings := s.Waiter.Settings()
-	s.sessions.Subscriptions.Each(c, func(sub *session.Subscription) bool { return entitled(settings, sub, from, c) }, visit)
+	s.sessions.Subscriptions.Each(c, func(sub *session.Subscription) bool {
+		return entitled(settings, sub, from, c)
+	}, visit)
 }
 
 func entitled(settings *waiter.Settings, sub *session.Subscription, from *session.Session, c class.Class) bool {
@@ -62,7 +64,9 @@ func entitled(settings *waiter.Settings, sub *session.Subscription, from *sessio
 // CannotStore returns why copies of these classes cannot be stored just now, if any would have to be.
 func (s *server) CannotStore(classes []class.Class) error {
 	failure := s.diskFailure()
-	if failure == nil || !slices.ContainsFunc(classes, func(c class.Class) bool { return s.wouldStore(nil, &route.Message{Class: c, QoS: 1}) }) {
+	if failure == nil || !slices.ContainsFunc(classes, func(c class.Class) bool {
+		return s.wouldStore(nil, &route.Message{Class: c, QoS: 1})
+	}) {
 		return nil
 	}
 	return needsFailingDisk(failure)
@@ -117,7 +121,9 @@ func (s *server) sendReply(to link.Address, reply *wire.Reply, r *link.Receipt, 
 	if len(to.Correlation) > 0 {
 		m.Properties = codec.CorrelationProperty(to.Correlation)
 	}
-	d, exact, wider := s.pool.Dispatch(), link.Unheard, link.Unheard
+	d := s.pool.Dispatch()
+	exact := link.Unheard
+	wider := link.Unheard
 	settings := s.Waiter.Settings()
 	isAddressee := func(sub *session.Subscription) bool {
 		return getsRepliesOf(settings, sub.Subscriber, to.User) && mayReceive(settings, sub.Subscriber, c)

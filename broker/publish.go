@@ -35,7 +35,8 @@ func (s *server) destination(from sender, topic string) (destination, packets.Co
 		return destination{}, packets.CodeSuccess
 	}
 	if reserved {
-		if op, named, ok := settings.Prefix.ParseRequestTopic(topic); ok && (named == "" || named == from.User || settings.Access.Open()) {
+		if op, named, ok := settings.Prefix.ParseRequestTopic(topic); ok &&
+			(named == "" || named == from.User || settings.Access.Open()) {
 			return destination{op: op}, packets.CodeSuccess
 		}
 	}
@@ -48,9 +49,11 @@ func (s *server) destination(from sender, topic string) (destination, packets.Co
 	case err != nil:
 		return destination{}, session.Because(packets.ErrTopicNameInvalid, "%v", err)
 	case reserved:
-		return destination{}, session.Because(packets.ErrNotAuthorized, "%q is reserved; this user's requests go to %s and the like", topic, settings.Prefix.RequestTopic(wire.OpWait, ""))
+		return destination{}, session.Because(packets.ErrNotAuthorized, "%q is reserved; "+
+			"this user's requests go to %s and the like", topic, settings.Prefix.RequestTopic(wire.OpWait, ""))
 	case topic[0] == '$' && from.bridge && topic == session.StateTopic(from.ClientID):
-		if !settings.Access.Rights(from.User).For(from.ClientID).MayPublish(c) { // it is sent unasked, so it is no fault
+		// it is sent unasked, so it is no fault
+		if !settings.Access.Rights(from.User).For(from.ClientID).MayPublish(c) {
 			return destination{}, packets.CodeSuccess
 		}
 	case topic[0] == '$' && (wire.Prefix("$SYS").Reserves(topic) || wire.Prefix("$share").Reserves(topic)):
@@ -161,16 +164,20 @@ func (s *server) offer(d *outbox.Dispatch, from sender, m *route.Message, forWai
 	if forWaits.Classes != nil {
 		r = s.Waiter.Offer(forWaits)
 	}
-	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) { d.To(&to.Outbox, m, t.Envelope(m)) })
+	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) {
+		d.To(&to.Outbox, m, t.Envelope(m))
+	})
 	return r
 }
 
 // PublishPlain publishes for a user over HTTP.
 func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (matched int, _ *wire.Error) {
 	if !s.Waiter.Settings().Prefix.IsMessage(topic) {
-		return 0, wire.Errorf(wire.BadRequest, `%.200q: topics under "$" and %q are reserved`, topic, string(s.Waiter.Settings().Prefix))
+		return 0, wire.Errorf(wire.BadRequest, `%.200q: topics under "$" and %q are reserved`,
+			topic, string(s.Waiter.Settings().Prefix))
 	}
-	r := s.publish(sender{Key: session.Key{User: user}}, &session.Publish{Topic: topic, Payload: payload, QoS: 1, Retain: retain})
+	r := s.publish(sender{Key: session.Key{User: user}},
+		&session.Publish{Topic: topic, Payload: payload, QoS: 1, Retain: retain})
 	s.Flush()
 	switch session.CodeOf(r.Refusal).Code {
 	case packets.CodeSuccess.Code:
@@ -182,7 +189,8 @@ func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (
 		return 0, wire.Errorf(wire.Limit, "%s", r.Refusal.Reason)
 	}
 	if err := r.Wait(); err != nil {
-		return r.Matched, wire.Errorf(link.Unconfirmed, "it took effect, but data_dir cannot be written (%v), so a crash could undo that", err)
+		return r.Matched, wire.Errorf(link.Unconfirmed,
+			"it took effect, but data_dir cannot be written (%v), so a crash could undo that", err)
 	}
 	return r.Matched, nil
 }

@@ -76,8 +76,14 @@ func (h host) Replay(sub *session.Subscription) (slow func()) {
 		return to.Presence() != link.Gone
 	}
 	topics := sub.Filter.TopicFilter()
-	if status, _ := class.FromTopic(settings.Prefix.StatusTopic()); settings.Prefix.Reserves(topics) && sub.Filter.Matches(status) {
-		payload := wire.JSON(wire.Presence{Status: wire.Online, Instance: h.instance, Mode: wire.Embedded, Revision: wire.Revision})
+	if status, _ := class.FromTopic(settings.Prefix.StatusTopic()); settings.Prefix.Reserves(topics) &&
+		sub.Filter.Matches(status) {
+		payload := wire.JSON(wire.Presence{
+			Status:   wire.Online,
+			Instance: h.instance,
+			Mode:     wire.Embedded,
+			Revision: wire.Revision,
+		})
 		send(&route.Message{Class: status, Payload: wire.Payload{Shared: payload}, QoS: 1})
 	}
 	if strings.HasPrefix(topics, "$SYS/") {
@@ -128,7 +134,11 @@ func storedForWaits(found []*route.Message, prefix wire.Prefix, stopWills bool) 
 		work.Step(i)
 		if prefix.IsMessage(m.Class.Topic()) && (stopWills || !m.StopWill) {
 			classes[i] = m.Class
-			stored = append(stored, wire.Message{Classes: classes[i : i+1 : i+1], Payload: m.Payload.Shared, Plain: true})
+			stored = append(stored, wire.Message{
+				Classes: classes[i : i+1 : i+1],
+				Payload: m.Payload.Shared,
+				Plain:   true,
+			})
 		}
 	}
 	return stored

@@ -93,7 +93,10 @@ func (in inbox) wait(fields string) { in.Publish("attesa/wait", in.request(field
 // waitMany arms n waits for one filter, with their numbers as ids.
 func (in inbox) waitMany(n int, filter string) {
 	for i := range n {
-		in.Send(in.Packet(mqtt.Message{Topic: "attesa/wait", Payload: in.request(fmt.Sprintf(`"id":"%d","message_class":%q`, i, filter))}))
+		in.Send(in.Packet(mqtt.Message{
+			Topic:   "attesa/wait",
+			Payload: in.request(fmt.Sprintf(`"id":"%d","message_class":%q`, i, filter)),
+		}))
 	}
 	in.Sync()
 }

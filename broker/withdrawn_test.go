@@ -118,7 +118,8 @@ func TestQueuedRepliesAreJudgedAsTheyLeave(t *testing.T) {
 func TestAClientsSessionGoesOnWithoutItsWithdrawnMatches(t *testing.T) {
 	eachChange(t, "memory, reload, restart", func(t *testing.T, c *changing) {
 		open := func() *client.Session {
-			gw, err := client.Connect(t.Context(), client.Options{Broker: c.Address, Username: "gw", Password: "open sesame"})
+			gw, err := client.Connect(t.Context(),
+				client.Options{Broker: c.Address, Username: "gw", Password: "open sesame"})
 			expectEqual(t, "connecting", err, nil)
 			t.Cleanup(func() { gw.Close() })
 			session, err := gw.OpenSessionJSON(t.Context(), "s", []byte(`{"message_class":"plant"}`))
@@ -229,7 +230,10 @@ func TestAUserWhoIsAddedAgainStartsEmpty(t *testing.T) {
 		o := c.login("gw")
 		o.ClientID, o.Persistent = "dies", true
 		o.Will = &mqtt.Message{
-			Topic: "plant/will", Payload: "gone", Retain: true, Properties: mqtt.Properties{mqtt.WillDelay: mqtt.Uint32(600)},
+			Topic:      "plant/will",
+			Payload:    "gone",
+			Retain:     true,
+			Properties: mqtt.Properties{mqtt.WillDelay: mqtt.Uint32(600)},
 		}
 		c.Dial(o).Close()
 

@@ -31,7 +31,11 @@ type sink struct {
 
 func newSink(t testing.TB) *sink {
 	s := &sink{}
-	settings := &waiter.Settings{Prefix: wire.DefaultPrefix, Limits: limits.Default(), Access: access.NewPolicy(wire.DefaultPrefix, nil)}
+	settings := &waiter.Settings{
+		Prefix: wire.DefaultPrefix,
+		Limits: limits.Default(),
+		Access: access.NewPolicy(wire.DefaultPrefix, nil),
+	}
 	s.Waiter = waiter.New(settings, (*sinkBroker)(s), nil, &stats.Stats{}, slog.New(slog.DiscardHandler))
 	t.Cleanup(s.Close)
 	return s
@@ -77,9 +81,15 @@ func BenchmarkPlainWait(b *testing.B) {
 			s, before := newSink(b), liveBytes()
 			armMany(b, s.Waiter, c.pending, `"id":"NUMBER","message_class":"crowd.7.NUMBER"`)
 			each := float64(liveBytes()-before) / float64(max(1, c.pending))
-			client, requests, messages := s.NewClient("", "gw"), make([]link.Request, distinct), make([]wire.Message, distinct)
+			client := s.NewClient("", "gw")
+			requests := make([]link.Request, distinct)
+			messages := make([]wire.Message, distinct)
 			for n := range distinct {
-				requests[n] = link.Request{Op: wire.OpWait, Payload: fmt.Appendf(nil, `{"id":"%d",%s"message_class":"bench.1.%[1]d","reply_to":"attesa/reply/gw"}`, n, c.fields)}
+				requests[n] = link.Request{
+					Op: wire.OpWait,
+					Payload: fmt.Appendf(nil,
+						`{"id":"%d",%s"message_class":"bench.1.%[1]d","reply_to":"attesa/reply/gw"}`, n, c.fields),
+				}
 				messages[n] = plain(fmt.Sprint("bench/1/", n), fmt.Sprintf(`["%d"]`, n))
 			}
 			for n := range inFlight {
@@ -140,7 +150,12 @@ func BenchmarkLargeMessage(b *testing.B) {
 		{"thresholds on fields", `{"fNUMBER":{"lt":0}}`, "{" + joined(15_000, `"fNUMBER":NUMBER`) + "}", 10_000},
 		{"contains", `{"tags":{"contains":"xNUMBER"}}`, `{"tags":[` + joined(30_000, `"tNUMBER"`) + "]}", 10_000},
 		{"substrings", `{"log":{"contains":"tNUMBER!"}}`, `{"log":"` + joined(30_000, `tNUMBER`) + `"}`, 10_000},
-		{"same element", `{"e.*.id":NUMBER,"e.*.v":{"ne":1}}`, `{"e":[` + joined(15_000, `{"id":NUMBER,"v":1}`) + "]}", 10_000},
+		{
+			"same element",
+			`{"e.*.id":NUMBER,"e.*.v":{"ne":1}}`,
+			`{"e":[` + joined(15_000, `{"id":NUMBER,"v":1}`) + "]}",
+			10_000,
+		},
 		{"8 MB array", `{"*":{"lt":0}}`, "[" + joined(1_000_000, "1NUMBER") + "]", 2},
 	} {
 		b.Run(c.name, func(b *testing.B) {
@@ -190,7 +205,8 @@ func BenchmarkThresholds(b *testing.B) {
 func BenchmarkRetainedWildcard(b *testing.B) {
 	s, matched := newSink(b), make(chan struct{}, 1)
 	for n := range 100_000 {
-		s.retained = append(s.retained, plain(fmt.Sprint("s/", n), fmt.Sprintf(`{"pad":%q,"n":%d}`, strings.Repeat("x", 200), n)))
+		s.retained = append(s.retained,
+			plain(fmt.Sprint("s/", n), fmt.Sprintf(`{"pad":%q,"n":%d}`, strings.Repeat("x", 200), n)))
 	}
 	s.heard = func(*wire.Reply) { matched <- struct{}{} }
 	longestDelay(b, s, func() {
@@ -214,7 +230,9 @@ func BenchmarkSilentFollow(b *testing.B) {
 		memory        int64
 	)
 	for b.Loop() {
-		s, reported, before := newSink(b), make(chan struct{}), liveBytes()
+		s := newSink(b)
+		reported := make(chan struct{})
+		before := liveBytes()
 		s.heard = func(r *wire.Reply) {
 			latest = max(latest, time.Since(sent[r.Seq-1])-silence)
 			if r.Seq == 1 {
@@ -244,7 +262,10 @@ func BenchmarkReconnection(b *testing.B) {
 			s := newSink(b)
 			armMany(b, s.Waiter, barriers, `"barrier":"b.NUMBER","parties":2`)
 			client := s.NewClient("", "gw")
-			s.Handle(client, link.Request{Op: wire.OpWait, Payload: []byte(`{"barrier":"own","parties":2,"reply_to":"attesa/reply/gw"}`)})
+			s.Handle(client, link.Request{
+				Op:      wire.OpWait,
+				Payload: []byte(`{"barrier":"own","parties":2,"reply_to":"attesa/reply/gw"}`),
+			})
 			for b.Loop() {
 				s.SetPresence(client, link.Connected)
 			}

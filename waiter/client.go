@@ -61,7 +61,9 @@ type listener struct {
 // Listen makes this process a subscriber of a reply topic until stop is called.
 // hear gets each reply of user's waits there, with its encoding and sources,
 // which it may keep. It must neither block nor call the waiter.
-func (w *Waiter) Listen(user, topic string, hear func(wire.Payload, wire.Sources, wire.Reply) link.SendResult) (stop func()) {
+func (w *Waiter) Listen(
+	user, topic string, hear func(wire.Payload, wire.Sources, wire.Reply) link.SendResult,
+) (stop func()) {
 	l := &listener{user, hear}
 	w.setListeners(topic, func(ls []*listener) []*listener { return append(ls, l) })
 	return func() {

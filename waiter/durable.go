@@ -20,7 +20,8 @@ const maxQueued = 20_000
 // failed write therefore rejects a wait that no message can have ended.
 func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 	if w.store == nil {
-		return w.reject(&r, wire.Errorf(wire.Unsupported, "durable waits need data_dir in the service's configuration, or serve --data-dir"))
+		return w.reject(&r, wire.Errorf(wire.Unsupported,
+			"durable waits need data_dir in the service's configuration, or serve --data-dir"))
 	}
 	key := wire.Key{ReplyTo: wait.ReplyTo, ID: wait.ID}
 	now := w.lock()
@@ -32,14 +33,22 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 	if w.table.Find(key) != nil {
 		_, err = w.table.Add(now, &wait)
 	} else if err = w.table.Admit(&wait); err == nil {
-		record := &wire.DurableWait{Key: key, User: r.client.User(), Request: r.Payload, Correlation: r.Correlation, Since: now}
+		record := &wire.DurableWait{
+			Key:         key,
+			User:        r.client.User(),
+			Request:     r.Payload,
+			Correlation: r.Correlation,
+			Since:       now,
+		}
 		if wait.Timeout > 0 {
 			record.Deadline = now + wait.Timeout
 		}
 		// After a crash the wait looks at the disk's retained messages, so those
 		// must be no older than it is.
 		write := &store.Batch{AfterRetained: wait.WantsRetained()}
-		return w.afterCommit(&r, write, record, func(failure error) link.Receipt { return w.armSaved(&r, &wait, failure) })
+		return w.afterCommit(&r, write, record, func(failure error) link.Receipt {
+			return w.armSaved(&r, &wait, failure)
+		})
 	}
 	commit := w.unlockAndDeliver()
 	if err != nil {
@@ -104,7 +113,8 @@ func (w *Waiter) afterCommit(
 
 func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.Receipt {
 	if failure != nil {
-		return w.reject(r, wire.Errorf(wire.Limit, "data_dir cannot be written (%v), so the wait was not armed; ordinary waits still work", failure))
+		return w.reject(r, wire.Errorf(wire.Limit, "data_dir cannot be written (%v), so the wait was not armed; "+
+			"ordinary waits still work", failure))
 	}
 	armed, err := w.arm(wait, r.settings)
 	if err != nil { // others took the room meanwhile, or a reload the grant
@@ -160,7 +170,12 @@ func (w *Waiter) Start(stored []*wire.DurableWait) error {
 			return fmt.Errorf("data_dir: stored wait %q cannot be read: %w", record.ID, err)
 		}
 		parsed.ReplyTo = record.ReplyTo
-		requests[i] = table.Request{Wait: parsed, Payload: record.Request, Correlation: record.Correlation, Unconfirmed: w.remote != nil}
+		requests[i] = table.Request{
+			Wait:        parsed,
+			Payload:     record.Request,
+			Correlation: record.Correlation,
+			Unconfirmed: w.remote != nil,
+		}
 		return nil
 	})
 	if err != nil {

@@ -18,7 +18,8 @@ const steadyUse = "waiter: {result_ttl: 1s}"
 
 // wholeWait arms a wait, publishes its message and reads its outcome.
 func (s station) wholeWait(id string, durable bool) error {
-	if _, err := s.TryPublish(s.request("wait", fmt.Sprintf(`"id":%q,"message_class":%[1]q,"durable":%t`, id, durable))); err != nil {
+	if _, err := s.TryPublish(s.request("wait",
+		fmt.Sprintf(`"id":%q,"message_class":%[1]q,"durable":%t`, id, durable))); err != nil {
 		return err
 	}
 	if _, err := s.TryPublish(mqtt.Message{Topic: id, Payload: "done", QoS: 1}); err != nil {
@@ -98,9 +99,15 @@ func BenchmarkStartWith100000DurableWaits(b *testing.B) {
 	}
 	for n := range waits {
 		key := wire.Key{ReplyTo: fmt.Sprint("attesa/reply/gw", n%1000), ID: fmt.Sprint("approval-", n)}
-		request := fmt.Appendf(nil, `{"id":%q,"reply_to":%q,"message_class":"order.approved","where":{"order":%d},"timeout":"48h","durable":true}`, key.ID, key.ReplyTo, n)
+		request := fmt.Appendf(nil, `{"id":%q,"reply_to":%q,"message_class":"order.approved",`+
+			`"where":{"order":%d},"timeout":"48h","durable":true}`, key.ID, key.ReplyTo, n)
 		var batch store.Batch
-		batch.SaveWait(&wire.DurableWait{Key: key, Request: request, Since: disk.Now(), Deadline: disk.Now() + 48*time.Hour})
+		batch.SaveWait(&wire.DurableWait{
+			Key:      key,
+			Request:  request,
+			Since:    disk.Now(),
+			Deadline: disk.Now() + 48*time.Hour,
+		})
 		disk.Apply(&batch)
 	}
 	if err := disk.Close(); err != nil {

@@ -21,16 +21,56 @@ func TestExplainSaysWhyAWaitIsMissed(t *testing.T) {
 		{`"message_class":"door.*.opened"`, `"topic":"door/front/closed"`, `"closed" is not "opened"`},
 		{`"message_class":"stat.power"`, `"topic":"STAT/POWER"`, `"STAT" is not "stat"; letter case matters`},
 		{`"message_class":"wkf.order"`, `"topic":"wkf"`, `wkf has fewer segments than wkf.order`},
-		{`"message_class":"relay/0"`, `"topic":"relay/0/command"`, `relay/0 matches nothing below itself; relay/0/# would`},
-		{`"message_class":"wkf.order"`, `"topic":"wkf.order"`, `the topic "wkf.order" is not "wkf/order"; only single slashes divide a topic into segments`},
-		{`"message_class":"wkf"`, `"topic":"/wkf/order"`, `the topic "/wkf/order" is not "wkf/order"; only single slashes divide a topic into segments`},
-		{`"message_class":"door","where":{"contact":false}`, `"topic":"door","payload":{"contact":true}`, `contact is true, wanted false`},
-		{`"message_class":"door","where":{"a":1}`, `"topic":"door","payload":"ON"`, `a is unreadable (the payload is not JSON), wanted 1`},
-		{`"message_class":["wkf","site.milan"],"where":{"0":7}`, `"message_class":"wkf.order","value":["8"]`, `no class matches site.milan|0 is "8", wanted 7`},
-		{`"message_class":["wkf","site.milan"]`, `"message_class":["wkf","site.rome"]`, `no class matches site.milan: "rome" is not "milan"`},
-		{`"any_of":[{"message_class":"job.failed"},{"message_class":"job.done","where":{".":"1"}}]`, `"topic":"job/done"`, `the payload is "", wanted "1"`},
-		{`"barrier":"shift","parties":2`, `"topic":"shift"`, `a barrier is released by its parties, never by a message`},
-		{`"all_of":[{"message_class":"met"},{"message_class":"open"}]`, `"topic":"met"`, `this condition has been met already`},
+		{
+			`"message_class":"relay/0"`,
+			`"topic":"relay/0/command"`,
+			`relay/0 matches nothing below itself; relay/0/# would`,
+		},
+		{
+			`"message_class":"wkf.order"`,
+			`"topic":"wkf.order"`,
+			`the topic "wkf.order" is not "wkf/order"; only single slashes divide a topic into segments`,
+		},
+		{
+			`"message_class":"wkf"`,
+			`"topic":"/wkf/order"`,
+			`the topic "/wkf/order" is not "wkf/order"; only single slashes divide a topic into segments`,
+		},
+		{
+			`"message_class":"door","where":{"contact":false}`,
+			`"topic":"door","payload":{"contact":true}`,
+			`contact is true, wanted false`,
+		},
+		{
+			`"message_class":"door","where":{"a":1}`,
+			`"topic":"door","payload":"ON"`,
+			`a is unreadable (the payload is not JSON), wanted 1`,
+		},
+		{
+			`"message_class":["wkf","site.milan"],"where":{"0":7}`,
+			`"message_class":"wkf.order","value":["8"]`,
+			`no class matches site.milan|0 is "8", wanted 7`,
+		},
+		{
+			`"message_class":["wkf","site.milan"]`,
+			`"message_class":["wkf","site.rome"]`,
+			`no class matches site.milan: "rome" is not "milan"`,
+		},
+		{
+			`"any_of":[{"message_class":"job.failed"},{"message_class":"job.done","where":{".":"1"}}]`,
+			`"topic":"job/done"`,
+			`the payload is "", wanted "1"`,
+		},
+		{
+			`"barrier":"shift","parties":2`,
+			`"topic":"shift"`,
+			`a barrier is released by its parties, never by a message`,
+		},
+		{
+			`"all_of":[{"message_class":"met"},{"message_class":"open"}]`,
+			`"topic":"met"`,
+			`this condition has been met already`,
+		},
 
 		{`"all_of":[{"message_class":"met"},{"message_class":"open"}]`, `"topic":"mets"`, ``},
 		{`"message_class":"wkf"`, `"topic":"door"`, ``},
@@ -58,11 +98,14 @@ func TestExplainShowsTheMessageAndPublishesNothing(t *testing.T) {
 	i.arm(`"message_class":"a"`)
 	i.arm(`"message_class":"a","follow":true`)
 	i.arm(`"all_of":[{"message_class":"b"},{"message_class":"a"}]`)
-	i.expect("explain", `"topic":"a/v1.0","payload":"[1,\"x\"]"`, "[message_class,value,matches.#.effect]", `[["a.v1\\.0"],["1","x"],["ends","feeds","advances"]]`)
-	i.expect("explain", `"topic":"attesa/publish","payload":{"message_class":["a","b"]}`, "[value,matches.#.effect]", `[[],["ends","feeds","ends"]]`)
+	i.expect("explain", `"topic":"a/v1.0","payload":"[1,\"x\"]"`, "[message_class,value,matches.#.effect]",
+		`[["a.v1\\.0"],["1","x"],["ends","feeds","advances"]]`)
+	i.expect("explain", `"topic":"attesa/publish","payload":{"message_class":["a","b"]}`,
+		"[value,matches.#.effect]", `[[],["ends","feeds","ends"]]`)
 	i.expect("explain", `"topic":"a","payload":"/w==","encoding":"base64"`, "[value,encoding]", `[["/w=="],"base64"]`)
 	for _, fields := range []string{
-		``, `"payload":"x"`, `"topic":"a","message_class":"a"`, `"topic":"a","value":[]`, `"message_class":"a","payload":"x"`,
+		``, `"payload":"x"`, `"topic":"a","message_class":"a"`,
+		`"topic":"a","value":[]`, `"message_class":"a","payload":"x"`,
 		`"topic":"a","encoding":"hex"`, `"topic":"a","encoding":"base64","payload":"!"`, `"topic":"attesa/publish"`,
 	} {
 		i.expect("explain", fields, "error.code", "bad_request")
@@ -71,30 +114,37 @@ func TestExplainShowsTheMessageAndPublishesNothing(t *testing.T) {
 		i.expect("explain", fmt.Sprintf(`"topic":%q`, topic), "error.code", "bad_filter")
 	}
 	i.ExpectNothing()
-	if pending, messages := b.Waiter().Size().Pending, b.Waiter().Stats().Messages.Load(); pending != 3 || messages != 0 {
+	if pending, messages := b.Waiter().Size().Pending, b.Waiter().Stats().Messages.Load(); pending != 3 ||
+		messages != 0 {
 		t.Errorf("%d waits are pending after %d messages", pending, messages)
 	}
 }
 
 func TestExplainKeepsToGrants(t *testing.T) {
 	b := testbed.Start(t, inspectedUsers())
-	ann, bob, boss := newInspector(t, b, "ann"), newInspector(t, b, "bob"), newInspector(t, b, "boss")
+	ann := newInspector(t, b, "ann")
+	bob := newInspector(t, b, "bob")
+	boss := newInspector(t, b, "boss")
 	const message = `"topic":"plant/recipe"`
 	ann.arm(`"message_class":"plant"`)
 	alone := ann.ask("explain", message).Get("[considered,matched,nearly_matched,matches,near_misses.#.reasons]").Raw
 	bob.arm(`"message_class":"plant"`)
 	bob.arm(`"message_class":"plant.recipes"`)
 	ann.expect("explain", message, "[considered,matched,nearly_matched,matches,near_misses.#.reasons]", alone)
-	boss.expect("explain", message, "[matches.#.user,near_misses.0.reasons,may_not_publish]", `[["bob"],["user ann may not receive plant.recipe"],["plant.recipe"]]`)
+	boss.expect("explain", message, "[matches.#.user,near_misses.0.reasons,may_not_publish]",
+		`[["bob"],["user ann may not receive plant.recipe"],["plant.recipe"]]`)
 }
 
 func TestExplainPredictsWhatAPublishDoes(t *testing.T) {
 	b := testbed.Start(t, "")
-	i, random, total := newInspector(t, b, ""), rand.New(rand.NewPCG(7, 7)), int64(0)
+	i := newInspector(t, b, "")
+	random := rand.New(rand.NewPCG(7, 7))
+	total := int64(0)
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	condition := func() string {
 		filter := func() string { return pick(`"a"`, `"b"`, `"a.a"`, `"a.b"`, `"*.b"`, `"a/+"`, `"b.a.a"`) }
-		return `"message_class":[` + filter() + pick("", ","+filter()) + `]` + pick("", "", `,"where":{"0":1}`, `,"where":{"0":{"gt":1}}`)
+		return `"message_class":[` + filter() + pick("", ","+filter()) + `]` +
+			pick("", "", `,"where":{"0":1}`, `,"where":{"0":{"gt":1}}`)
 	}
 	for range 300 {
 		list := "[{" + condition() + "},{" + condition() + "}]"
@@ -103,7 +153,8 @@ func TestExplainPredictsWhatAPublishDoes(t *testing.T) {
 		message := `"message_class":[` + class() + "," + class() + `],"value":[` + pick("", "1", "2") + "]"
 		predicted, before := i.ask("explain", message), b.Waiter().Size().Pending
 		i.expect("publish", message, "matched", predicted.Get("matched").Raw)
-		if ended := before - b.Waiter().Size().Pending; ended != len(predicted.Get(`matches.#(effect=="ends")#`).Array()) {
+		if ended := before - b.Waiter().Size().Pending; ended !=
+			len(predicted.Get(`matches.#(effect=="ends")#`).Array()) {
 			t.Fatalf("{%s} ended %d waits, against %s", message, ended, predicted.Raw)
 		}
 		total += predicted.Get("matched").Int()
@@ -122,7 +173,9 @@ func TestExplainShowsTheNearestOfManyWaitsHoweverItIsPaged(t *testing.T) {
 	request := wire.Explain{Message: wire.Message{Classes: []class.Class{last}, Payload: []byte("[1]")}}
 	late, cancel := context.WithCancel(t.Context())
 	cancel()
-	whole, paged, pages := w.Inspect("").Explain(t.Context(), request), w.Inspect("").Explain(late, request), 1
+	whole := w.Inspect("").Explain(t.Context(), request)
+	paged := w.Inspect("").Explain(late, request)
+	pages := 1
 	for ; paged.Next != ""; pages++ {
 		request.Cursor = int(jsonpath.Parse(paged.Next).Int())
 		paged.Continue(new(w.Inspect("").Explain(late, request)))

@@ -23,7 +23,9 @@ type inspector struct {
 }
 
 func newInspector(t testing.TB, b *testbed.Broker, user string) inspector {
-	i := inspector{b.Dial(mqtt.Options{Username: user, Password: user}), t, b.Config.Waiter.Prefix.ReplyTopic(user, "me")}
+	i := inspector{
+		b.Dial(mqtt.Options{Username: user, Password: user}), t, b.Config.Waiter.Prefix.ReplyTopic(user, "me"),
+	}
 	i.Subscribe(i.replyTo+"/answers", 1)
 	return i
 }
@@ -66,8 +68,10 @@ func armMany(t testing.TB, w *waiter.Waiter, n int, fields string) {
 
 func TestListDescribesEachKindOfWait(t *testing.T) {
 	i := newInspector(t, testbed.Start(t, fmt.Sprintf("data_dir: %q", t.TempDir())), "")
-	i.expect("list", `"id":"q"`, "", `{"id":"q","status":"done","waits":[],"service":{"mode":"embedded","ready":true,"store":"ok","pending":0}}`)
-	i.arm(`"id":"a","message_class":["wkf","site/+"],"where":{"n":{"gt":1}},"retained":true,"timeout":"1h","durable":true`)
+	i.expect("list", `"id":"q"`, "", `{"id":"q","status":"done","waits":[],`+
+		`"service":{"mode":"embedded","ready":true,"store":"ok","pending":0}}`)
+	i.arm(`"id":"a","message_class":["wkf","site/+"],` +
+		`"where":{"n":{"gt":1}},"retained":true,"timeout":"1h","durable":true`)
 	i.arm(`"all_of":[{"name":"left","message_class":"arm.left"},{"message_class":"arm.right"}]`)
 	i.arm(`"barrier":"shift.start","parties":3`)
 	i.arm(`"any_of":[{"message_class":"tick"}],"follow":true`)
@@ -76,16 +80,24 @@ func TestListDescribesEachKindOfWait(t *testing.T) {
 
 	const shown = "waits.#.{id,reply_to,mode,conditions,barrier,parties,arrived,follow,durable}"
 	i.expect("list", ``, shown, `[`+
-		`{"id":"a","reply_to":"attesa/reply/me","mode":"single","conditions":[{"message_class":["wkf","site/+"],"where":{"n":{"gt":1}},"retained":true}],"durable":true},`+
-		`{"reply_to":"attesa/reply/me","mode":"all_of","conditions":[{"name":"left","message_class":["arm.left"],"met":true},{"name":"1","message_class":["arm.right"]}]},`+
+		`{"id":"a","reply_to":"attesa/reply/me","mode":"single","conditions":[{"message_class":["wkf",`+
+		`"site/+"],"where":{"n":{"gt":1}},"retained":true}],"durable":true},`+
+		`{"reply_to":"attesa/reply/me","mode":"all_of","conditions":[{"name":"left",`+
+		`"message_class":["arm.left"],"met":true},{"name":"1","message_class":["arm.right"]}]},`+
 		`{"reply_to":"attesa/reply/me","mode":"barrier","barrier":"shift.start","parties":3,"arrived":1},`+
-		`{"reply_to":"attesa/reply/me","mode":"any_of","conditions":[{"name":"0","message_class":["tick"]}],"follow":true}]`)
+		`{"reply_to":"attesa/reply/me","mode":"any_of",`+
+		`"conditions":[{"name":"0","message_class":["tick"]}],"follow":true}]`)
 	waits := i.ask("list", ``).Get("waits")
-	if total := waits.Get("0.age").Num + waits.Get("0.left").Num; total < 3599.99 || total > 3600.01 || waits.Get("1.left").Exists() {
+	if total := waits.Get("0.age").Num + waits.Get("0.left").Num; total < 3599.99 ||
+		total > 3600.01 || waits.Get("1.left").Exists() {
 		t.Errorf("age and time left are wrong in %s", waits)
 	}
 	for filter, modes := range map[string]string{
-		`"wkf.order"`: `["single"]`, `"*.right"`: `["single","all_of","any_of"]`, `"shift"`: `["barrier"]`, `["arm","tick"]`: `[]`, `"wkflow"`: `[]`,
+		`"wkf.order"`:    `["single"]`,
+		`"*.right"`:      `["single","all_of","any_of"]`,
+		`"shift"`:        `["barrier"]`,
+		`["arm","tick"]`: `[]`,
+		`"wkflow"`:       `[]`,
 	} {
 		i.expect("list", `"message_class":`+filter, "waits.#.mode", modes)
 	}
@@ -96,7 +108,9 @@ func TestListDescribesEachKindOfWait(t *testing.T) {
 
 func TestListShowsOthersWaitsOnlyToAnAdmin(t *testing.T) {
 	b := testbed.Start(t, inspectedUsers())
-	ann, bob, boss := newInspector(t, b, "ann"), newInspector(t, b, "bob"), newInspector(t, b, "boss")
+	ann := newInspector(t, b, "ann")
+	bob := newInspector(t, b, "bob")
+	boss := newInspector(t, b, "boss")
 	bob.arm(`"message_class":"plant"`)
 	ann.arm(`"message_class":"plant"`)
 	ann.expect("list", ``, "[waits.#.user,service.pending]", `[["ann"]]`)
@@ -108,7 +122,8 @@ func TestPagesShowEachLastingWaitOnceAndAreBounded(t *testing.T) {
 	b := testbed.Start(t, "")
 	i, seen := newInspector(t, b, ""), map[string]int{}
 	armMany(t, b.Waiter().Waiter, 300, `"message_class":"brief"`)
-	armMany(t, b.Waiter().Waiter, lasting, `"id":"NUMBER","message_class":"job","where":{"a":"`+strings.Repeat("x", 400)+`"}`)
+	armMany(t, b.Waiter().Waiter, lasting,
+		`"id":"NUMBER","message_class":"job","where":{"a":"`+strings.Repeat("x", 400)+`"}`)
 	for cursor, more := "", true; more; more = cursor != "" {
 		page := i.ask("list", fmt.Sprintf(`"limit":5000,"cursor":%q`, cursor))
 		if size := len(page.Get("waits").Raw); size > wire.MaxPageBytes+len("[]") {
@@ -165,7 +180,8 @@ func BenchmarkSearchOfAMillionWaits(b *testing.B) {
 
 func armAs(t testing.TB, w *waiter.Waiter, user, fields string) {
 	request := fmt.Sprintf(`{"reply_to":"attesa/reply/%s",%s}`, user, fields)
-	if answer, _ := w.Call(w.NewCrowd(user), link.Request{Op: wire.OpWait, Payload: []byte(request)}); answer.Error != nil {
+	if answer, _ := w.Call(w.NewCrowd(user),
+		link.Request{Op: wire.OpWait, Payload: []byte(request)}); answer.Error != nil {
 		t.Fatal(answer.Error)
 	}
 }

@@ -20,7 +20,8 @@ func inBothModes(t *testing.T, test func(t *testing.T, s station)) {
 	t.Run("embedded", func(t *testing.T) { test(t, newStation(t, testbed.Start(t, "").Address, "gw")) })
 	t.Run("upstream", func(t *testing.T) {
 		m, log := peers.StartOpenMosquitto(t, "set_tcp_nodelay true"), &testbed.Log{}
-		b, err := upstream.Start(testbed.Config(t, "upstream: {url: tcp://"+m.Address+"}"), slog.New(slog.NewTextHandler(log, nil)))
+		b, err := upstream.Start(testbed.Config(t, "upstream: {url: tcp://"+m.Address+"}"),
+			slog.New(slog.NewTextHandler(log, nil)))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -60,7 +61,8 @@ func TestPayloadsAreReadAsDevicesSendThem(t *testing.T) {
 			}
 			payload := c.Payload + string(c.Binary)
 			s.arm(fmt.Sprintf(`"id":"w","message_class":%q,"where":%s`, c.Name, c.Where))
-			explained := s.answer("explain", fmt.Sprintf(`"topic":%q,"payload":%q,"encoding":"base64"`, c.Name, base64.StdEncoding.EncodeToString([]byte(payload))))
+			explained := s.answer("explain", fmt.Sprintf(`"topic":%q,"payload":%q,"encoding":"base64"`,
+				c.Name, base64.StdEncoding.EncodeToString([]byte(payload))))
 			if (explained.Get("matched").Int() == 1) != c.Matches {
 				t.Errorf("%s: explain says %s", c.Name, explained.Raw)
 			}
@@ -110,7 +112,8 @@ func TestALargePayloadEndsJustTheWaitsThatItPasses(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	const want = "big: e.*.v is 8000, wanted more than 8000"
-	if got := s.answer("list", `"id":"l"`); got.Get(`waits.#(id=="mixed").reason`).Str != want || got.Get("waits.#").Int() != 4 {
+	if got := s.answer("list", `"id":"l"`); got.Get(`waits.#(id=="mixed").reason`).Str != want ||
+		got.Get("waits.#").Int() != 4 {
 		t.Errorf("got %s", got.Raw)
 	}
 }

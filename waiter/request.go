@@ -26,12 +26,18 @@ type request struct {
 
 func (w *Waiter) newRequest(c link.Requester, in link.Request) request {
 	settings := w.Settings()
-	return request{Request: in, client: clientOf(c), settings: settings, rights: settings.Access.Rights(c.User()).For(c.ID())}
+	return request{
+		Request:  in,
+		client:   clientOf(c),
+		settings: settings,
+		rights:   settings.Access.Rights(c.User()).For(c.ID()),
+	}
 }
 
 // detach lets r outlast the call that brought it.
 func (r *request) detach() {
-	r.Payload, r.Correlation, r.ResponseTopic = bytes.Clone(r.Payload), bytes.Clone(r.Correlation), strings.Clone(r.ResponseTopic)
+	r.Payload, r.Correlation, r.ResponseTopic = bytes.Clone(r.Payload),
+		bytes.Clone(r.Correlation), strings.Clone(r.ResponseTopic)
 	r.to = ownAddress(r.to)
 }
 
@@ -105,7 +111,8 @@ func (r *request) open(e wire.Envelope, parseErr *wire.Error, needsReply bool) *
 			}
 		}
 	case needsReply:
-		err = wire.Errorf(wire.BadRequest, `say where to answer, as in "reply_to":"%s", or set a Response Topic`, prefix.ReplyTopic(r.client.User(), "me"))
+		err = wire.Errorf(wire.BadRequest, `say where to answer, as in "reply_to":"%s", or set a Response Topic`,
+			prefix.ReplyTopic(r.client.User(), "me"))
 	}
 	switch {
 	case parseErr != nil:
@@ -127,10 +134,12 @@ func (r *request) checkReplyTopic(topic string, anyones bool) *wire.Error {
 		return wire.Errorf(wire.BadRequest, "reply %v", err)
 	}
 	if _, ok := prefix.ReplyOwner(topic); !ok {
-		return wire.Errorf(wire.BadRequest, "reply topic %q must be under %s", topic, prefix.ReplyTopic(r.client.User(), ""))
+		return wire.Errorf(wire.BadRequest, "reply topic %q must be under %s",
+			topic, prefix.ReplyTopic(r.client.User(), ""))
 	}
 	if !anyones && !r.rights.OwnsReplyTopic(topic) {
-		return wire.Errorf(wire.NotAuthorized, "this user's reply topics are %s and below, not %q", prefix.ReplyTopic(r.client.User()), topic)
+		return wire.Errorf(wire.NotAuthorized, "this user's reply topics are %s and below, not %q",
+			prefix.ReplyTopic(r.client.User()), topic)
 	}
 	return nil
 }
@@ -144,7 +153,8 @@ func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
 	reply := rejection(err)
 	reply.ID = r.id
 	if r.answerable() {
-		w.log.Debug("rejected a request", "request", r.Op, "reply_to", r.to.Topic, "code", err.Code, "reason", err.Message)
+		w.log.Debug("rejected a request",
+			"request", r.Op, "reply_to", r.to.Topic, "code", err.Code, "reason", err.Message)
 		var receipt link.Receipt
 		if r.Op == wire.OpPublish {
 			w.answerInTurn(r, &receipt, reply)

@@ -15,7 +15,8 @@ import (
 func TestAWashEndsWithoutAFurtherMessage(t *testing.T) {
 	inBothModes(t, func(t *testing.T, s station) {
 		s.retain("tele/washer", `{"W":900}`)
-		s.arm(`"message_class":"tele/washer","retained":true,"from":{"W":{"gt":100}},"where":{"W":{"lt":5}},"for":"0.03","select":["W"]`)
+		s.arm(`"message_class":"tele/washer","retained":true,"from":{"W":{"gt":100}},` +
+			`"where":{"W":{"lt":5}},"for":"0.03","select":["W"]`)
 		s.Publish("tele/washer", `{"W":2}`)
 		if r := s.Expect("matched", "2"); r.Topic != "tele/washer" {
 			t.Errorf("got %+v", r)
@@ -37,7 +38,8 @@ func TestListAndExplainSayHowFarAWaitHasGot(t *testing.T) {
 	i.arm(`"message_class":"door","from":{".":"shut"},"where":{".":"open"},"for":"10m"`)
 	explain := func(payload, want string) {
 		t.Helper()
-		i.expect("explain", `"topic":"door","payload":"`+payload+`"`, "[matches.0.effect,matches.0.reasons,near_misses.0.reasons]", want)
+		i.expect("explain", `"topic":"door","payload":"`+payload+`"`,
+			"[matches.0.effect,matches.0.reasons,near_misses.0.reasons]", want)
 	}
 	explain("open", `[["it counts only after a message of its class has had the payload \"shut\""]]`)
 	explain("shut", `["advances",["it passes from, so a later message that passes where counts"]]`)
@@ -47,7 +49,8 @@ func TestListAndExplainSayHowFarAWaitHasGot(t *testing.T) {
 	explain("ajar", `[["the payload is \"ajar\", wanted \"open\"","that sets this class back to the start"]]`)
 	c := i.ask("list", "").Get("waits.0.conditions.0")
 	if progress := c.Get("progress").Str; c.Get("[from,for]").Raw != `[{".":{"eq":"shut"}},"10m"]` ||
-		!strings.HasPrefix(progress, `door: the payload has been "open" for `) || !strings.HasSuffix(progress, " of 10m") {
+		!strings.HasPrefix(progress, `door: the payload has been "open" for `) ||
+		!strings.HasSuffix(progress, " of 10m") {
 		t.Errorf("got %s", c.Raw)
 	}
 }
@@ -56,8 +59,10 @@ func TestATimeoutSaysWhyOnlyIfAskedAndIfThereIsRoom(t *testing.T) {
 	s := newStation(t, testbed.Start(t, "").Address, "gw")
 	s.retain("a", "1")
 	s.retain("b", "4 W")
-	const terms = `"timeout":"1ms","all_of":[{"message_class":"a","retained":true},{"message_class":"b","retained":true,"where":{".":{"lt":5}}}]`
-	const partial = `{"status":"timeout","partial":[{"condition":"0","value":["1"],"message_class":["a"],"topic":"a","retained":true}],"missing":["1"]`
+	const terms = `"timeout":"1ms","all_of":[{"message_class":"a","retained":true},` +
+		`{"message_class":"b","retained":true,"where":{".":{"lt":5}}}]`
+	const partial = `{"status":"timeout","partial":[{"condition":"0","value":["1"],` +
+		`"message_class":["a"],"topic":"a","retained":true}],"missing":["1"]`
 	for more, want := range map[string]string{
 		``:                                `{"status":"timeout","missing":["1"]}`,
 		`,"explain":true`:                 partial + `,"reason":"b (retained): the payload is \"4 W\", which is not a number"}`,
@@ -79,13 +84,16 @@ func TestArmedSaysHowLongIsLeft(t *testing.T) {
 
 func TestAReasonQuotesOnlyToThoseWhoMayReceive(t *testing.T) {
 	b := testbed.Start(t, inspectedUsers())
-	ann, bob, boss := newInspector(t, b, "ann"), newInspector(t, b, "bob"), newInspector(t, b, "boss")
+	ann := newInspector(t, b, "ann")
+	bob := newInspector(t, b, "bob")
+	boss := newInspector(t, b, "boss")
 	ann.arm(`"message_class":"plant","where":{".":1}`)
 	bob.arm(`"message_class":"plant","where":{".":1}`)
 	bob.Publish("plant/recipe", "secret")
 	ann.expect("list", "", "waits.#.reason", `["no message matched plant"]`)
 	bob.expect("list", "", "waits.#.reason", `["plant/recipe: the payload is \"secret\", wanted 1"]`)
-	boss.expect("list", "", "waits.#.reason", `["no message matched plant","no message that you may receive has met plant"]`)
+	boss.expect("list", "", "waits.#.reason", `["no message matched plant",`+
+		`"no message that you may receive has met plant"]`)
 }
 
 func TestTheReasonsOfManyUsersKeepToEachOnesGrants(t *testing.T) {
@@ -102,7 +110,8 @@ func TestTheReasonsOfManyUsersKeepToEachOnesGrants(t *testing.T) {
 		w.Offer(plain(fmt.Sprint("s/", n), "y"))
 	}
 	for n := range users {
-		own, got := fmt.Sprintf(`s/%d: the payload is "y", wanted "x"`, n), w.Inspect(fmt.Sprint("u", n)).List(t.Context(), wire.List{Limit: 1}).Waits[0].Reason
+		own := fmt.Sprintf(`s/%d: the payload is "y", wanted "x"`, n)
+		got := w.Inspect(fmt.Sprint("u", n)).List(t.Context(), wire.List{Limit: 1}).Waits[0].Reason
 		if got != own && (n < 32 || n == users-1 || got != "no message has met s") {
 			t.Errorf("user %d is told %q", n, got)
 		}
@@ -127,7 +136,8 @@ func TestADurableWaitRemembersWhatItHasSeenAndHeard(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	got := s.answer("list", `"id":"l"`)
-	if !strings.HasPrefix(got.Get("waits.0.reason").Str, "probe/7 has been silent for") || got.Get("outcomes.#.[id,status]").Raw != `[["w","matched"]]` {
+	if !strings.HasPrefix(got.Get("waits.0.reason").Str, "probe/7 has been silent for") ||
+		got.Get("outcomes.#.[id,status]").Raw != `[["w","matched"]]` {
 		t.Errorf("got %s", got.Raw)
 	}
 }
@@ -147,13 +157,19 @@ func TestAFollowOfManyRetainedMessagesKeepsPaceWithItsReader(t *testing.T) {
 	b := testbed.Start(t, "limits: {max_queued_bytes_per_client: 512KiB}")
 	publisher, padding := b.Dial(mqtt.Options{}), strings.Repeat("x", 1000)
 	for n := range stored {
-		publisher.PublishMessage(mqtt.Message{Topic: fmt.Sprintf("s/%04d", n), Payload: padding, Retain: true, QoS: byte(n / (stored - 1))})
+		publisher.PublishMessage(mqtt.Message{
+			Topic:   fmt.Sprintf("s/%04d", n),
+			Payload: padding,
+			Retain:  true,
+			QoS:     byte(n / (stored - 1)),
+		})
 	}
 	s := newStation(t, b.Address, "gw")
 	s.ask(`"message_class":"s","retained":true,"follow":true`)
 	publisher.Publish("s/0000", "new")
 	for n := range stored {
-		if got := jsonpath.Parse(s.Next().Payload); got.Get("[seq,topic,retained]").Raw != fmt.Sprintf(`[%d,"s/%04d",true]`, n+1, n) {
+		if got := jsonpath.Parse(s.Next().Payload); got.Get("[seq,topic,retained]").Raw !=
+			fmt.Sprintf(`[%d,"s/%04d",true]`, n+1, n) {
 			t.Fatalf("got %.60s", got.Raw)
 		}
 	}

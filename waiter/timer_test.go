@@ -29,7 +29,12 @@ func (idRecorder) Flush()                             {}
 
 func TestAProcessThatStoodStillReadsBeforeItCallsASilence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		ids, settings := make(idRecorder, 2), &Settings{Prefix: wire.DefaultPrefix, Limits: limits.Default(), Access: access.NewPolicy(wire.DefaultPrefix, nil)}
+		ids := make(idRecorder, 2)
+		settings := &Settings{
+			Prefix: wire.DefaultPrefix,
+			Limits: limits.Default(),
+			Access: access.NewPolicy(wire.DefaultPrefix, nil),
+		}
 		w := New(settings, ids, nil, &stats.Stats{}, slog.New(slog.DiscardHandler))
 		defer w.Close()
 		var stalled atomic.Int64

@@ -33,7 +33,9 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 	wait.Timeout = cmp.Or(wait.Timeout, r.settings.DefaultTimeout)
 	if wait.Durable {
 		r.detach()
-		wait.Payload, wait.Correlation, wait.ReplyTo = r.Payload, r.Correlation, r.to.Topic
+		wait.Payload = r.Payload
+		wait.Correlation = r.Correlation
+		wait.ReplyTo = r.to.Topic
 		return w.handleDurable(*r, wait)
 	}
 	armed, err := w.arm(&wait, r.settings)
@@ -107,17 +109,18 @@ func (w *Waiter) subscribe(now time.Duration, wait *table.Wait) {
 	if !wait.Pending() {
 		return
 	}
-	release, err := w.remote.Subscribe(wait.User(), wait.Terms().Conditions, func(retained []wire.Message, err *wire.Error) {
-		now := w.lock()
-		if err != nil {
-			w.table.End(now, wait, rejection(err))
-		} else {
-			w.table.Confirm(now, wait)
-			w.offerRetained(now, wait, link.Retained{Messages: retained})
-		}
-		w.unlockAndDeliver()
-		w.broker.Flush()
-	})
+	release, err := w.remote.Subscribe(wait.User(), wait.Terms().Conditions,
+		func(retained []wire.Message, err *wire.Error) {
+			now := w.lock()
+			if err != nil {
+				w.table.End(now, wait, rejection(err))
+			} else {
+				w.table.Confirm(now, wait)
+				w.offerRetained(now, wait, link.Retained{Messages: retained})
+			}
+			w.unlockAndDeliver()
+			w.broker.Flush()
+		})
 	if err != nil {
 		w.table.End(now, wait, rejection(err))
 		return

@@ -31,10 +31,13 @@ func (h *Hook) OnPublish(cl *mqtt.Client, pk packets.Packet) (packets.Packet, er
 	case cl.Properties.ProtocolVersion == 5: // given the code, mochi would answer QoS 2 with a PUBACK
 		_ = cl.WritePacket(packets.Packet{ // a failure ends the connection anyway
 			FixedHeader: packets.FixedHeader{Type: packets.Puback + pk.FixedHeader.Qos - 1},
-			PacketID:    pk.PacketID, ReasonCode: refusal.Code, Properties: packets.Properties{ReasonString: refusal.Reason},
+			PacketID:    pk.PacketID,
+			ReasonCode:  refusal.Code,
+			Properties:  packets.Properties{ReasonString: refusal.Reason},
 		})
 		return pk, packets.ErrRejectPacket
-	case refusal.Code != packets.ErrImplementationSpecificError.Code: // the errors topic has not had it, and 3.1.1 has no other way to say no
+	// the errors topic has not had it, and 3.1.1 has no other way to say no
+	case refusal.Code != packets.ErrImplementationSpecificError.Code:
 		cl.Stop(refusal)
 		return pk, packets.ErrRejectPacket
 	}
@@ -44,7 +47,11 @@ func (h *Hook) OnPublish(cl *mqtt.Client, pk packets.Packet) (packets.Packet, er
 // OnWill hands over a will that is about to be published. Wills skip OnPublish.
 func (h *Hook) OnWill(cl *mqtt.Client, will mqtt.Will) (mqtt.Will, error) {
 	if will.WillDelayInterval == 0 {
-		h.takeWill(cl, &packets.Packet{TopicName: will.TopicName, Payload: will.Payload, FixedHeader: packets.FixedHeader{Qos: will.Qos, Retain: will.Retain}})
+		h.takeWill(cl, &packets.Packet{
+			TopicName:   will.TopicName,
+			Payload:     will.Payload,
+			FixedHeader: packets.FixedHeader{Qos: will.Qos, Retain: will.Retain},
+		})
 	}
 	return will, nil
 }
@@ -68,14 +75,18 @@ func (h *host) takeWill(cl *mqtt.Client, pk *packets.Packet) {
 func (h *host) request(cl *mqtt.Client, pk *packets.Packet) packets.Code {
 	op, _, ok := h.prefix.ParseRequestTopic(pk.TopicName)
 	if !ok {
-		reason := fmt.Sprintf("%.200q is reserved; requests go to %s and the like", pk.TopicName, h.prefix.RequestTopic(wire.OpWait, ""))
+		reason := fmt.Sprintf("%.200q is reserved; requests go to %s and the like",
+			pk.TopicName, h.prefix.RequestTopic(wire.OpWait, ""))
 		h.service.Log.Warn("refused a publish", "client", cl.ID, "reason", reason)
 		return packets.Code{Code: packets.ErrNotAuthorized.Code, Reason: reason}
 	}
 	result := packets.Code{Code: packets.ErrUnspecifiedError.Code, Reason: "the waiter has stopped"}
 	h.whileRunning(func() {
 		receipt := h.service.Waiter.Handle(h.requesterOf(cl), link.Request{
-			Op: op, Payload: pk.Payload, ResponseTopic: pk.Properties.ResponseTopic, Correlation: pk.Properties.CorrelationData,
+			Op:            op,
+			Payload:       pk.Payload,
+			ResponseTopic: pk.Properties.ResponseTopic,
+			Correlation:   pk.Properties.CorrelationData,
 		})
 		finish(receipt)
 		result = packets.CodeSuccess
@@ -104,7 +115,11 @@ func (h *host) offer(pk *packets.Packet) {
 
 func (h *host) messageOf(pk *packets.Packet) (_ wire.Message, ok bool) {
 	c, err := class.FromTopic(pk.TopicName)
-	return wire.Message{Classes: []class.Class{c}, Payload: pk.Payload, Plain: true}, err == nil && h.prefix.IsMessage(pk.TopicName)
+	return wire.Message{
+		Classes: []class.Class{c},
+		Payload: pk.Payload,
+		Plain:   true,
+	}, err == nil && h.prefix.IsMessage(pk.TopicName)
 }
 
 // finish does the slow part of a publish, if it has one.

@@ -101,7 +101,13 @@ func join(t testing.TB, address, prefix, user string) *peer {
 	if user != "" {
 		o.Password = peers.Password
 	}
-	p := &peer{mqtt.Dial(t, address, o), t, prefix, user, strings.ReplaceAll(fmt.Sprintf("%s/reply/%s/%d", prefix, user, serial.Add(1)), "//", "/")}
+	p := &peer{
+		mqtt.Dial(t, address, o),
+		t,
+		prefix,
+		user,
+		strings.ReplaceAll(fmt.Sprintf("%s/reply/%s/%d", prefix, user, serial.Add(1)), "//", "/"),
+	}
 	p.Subscribe(p.replyTo, 1)
 	return p
 }

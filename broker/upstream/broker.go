@@ -100,7 +100,8 @@ func (b *Broker) Close() error { return b.service.Close() }
 
 func (r *remote) warnIfOpen() {
 	if r.waiter.Settings().Access.Open() {
-		r.log.Warn("there are no users, so whoever may write the request topics reads and publishes with the waiter's own rights", "prefix", r.prefix)
+		r.log.Warn("there are no users, so whoever may write the request topics "+
+			"reads and publishes with the waiter's own rights", "prefix", r.prefix)
 	}
 }
 
@@ -117,7 +118,8 @@ func (r *remote) stayConnected(ctx context.Context) {
 		case online > 0:
 			clear(reported)
 			r.stats.UpstreamLosses.Add(1)
-			r.log.Error("lost the upstream broker; waits are interrupted, and durable ones will report a gap", "url", url, "reason", err)
+			r.log.Error("lost the upstream broker; waits are interrupted, and durable ones will report a gap",
+				"url", url, "reason", err)
 		case reported[url] != mqttconn.RootCause(err):
 			reported[url] = mqttconn.RootCause(err)
 			r.log.Error("cannot go online at the upstream broker; still trying", "url", url, "reason", err)

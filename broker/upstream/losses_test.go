@@ -182,7 +182,12 @@ func TestPacketIDsWrapWithoutAGap(t *testing.T) {
 
 func (p *peer) retainMany(tree string, n, size int, qos byte) {
 	for i := range n {
-		p.Send(p.Packet(mqtt.Message{Topic: fmt.Sprint(tree, "/", i), Payload: strings.Repeat("x", size), QoS: qos, Retain: true}))
+		p.Send(p.Packet(mqtt.Message{
+			Topic:   fmt.Sprint(tree, "/", i),
+			Payload: strings.Repeat("x", size),
+			QoS:     qos,
+			Retain:  true,
+		}))
 	}
 	p.Sync()
 }

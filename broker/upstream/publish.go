@@ -21,7 +21,12 @@ func (r *remote) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.
 	if to.MaxReply > 0 {
 		room = min(room, to.MaxReply)
 	}
-	return r.queue(letter{topic: to.Topic, payload: reply.Encode(nil, room), user: to.User, sources: to.Sources(nil, reply)})
+	return r.queue(letter{
+		topic:   to.Topic,
+		payload: reply.Encode(nil, room),
+		user:    to.User,
+		sources: to.Sources(nil, reply),
+	})
 }
 
 // CannotStore has no objection: sessions are the other broker's business.
@@ -67,7 +72,8 @@ func (r *remote) publishPlain(user, topic string, payload []byte, retain bool) *
 	case s.Refuses(topic):
 		return s.ErrTopic("topic", topic)
 	case s.Await(s.Conn.Publish(topic, 1, retain, payload)) != nil:
-		return wire.Errorf(link.Unconfirmed, "the connection to the upstream broker ended before it acknowledged the publish, which may have been sent")
+		return wire.Errorf(link.Unconfirmed,
+			"the connection to the upstream broker ended before it acknowledged the publish, which may have been sent")
 	default:
 		return nil
 	}

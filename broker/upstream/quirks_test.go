@@ -75,7 +75,8 @@ func relayOddly(near, far net.Conn, odd oddity) {
 func TestATreesOwnTopicArrivesFromABrokerThatSkipsIt(t *testing.T) {
 	_, me := startOdd(t, func(m *packets.PublishPacket, filters []string, deliver func()) {
 		reaches := func(f string) bool {
-			return f == m.TopicName || strings.HasSuffix(f, "/#") && strings.HasPrefix(m.TopicName, f[:len(f)-1]) || strings.Contains(f, "+")
+			return f == m.TopicName || strings.HasSuffix(f, "/#") && strings.HasPrefix(m.TopicName, f[:len(f)-1]) ||
+				strings.Contains(f, "+")
 		}
 		if slices.ContainsFunc(filters, reaches) {
 			deliver()
@@ -186,7 +187,10 @@ func TestAPlainPublishReachesSubscribersAndWaitsOnce(t *testing.T) {
 	me.Subscribe("plant/line1/a", 1)
 	equal(t, "retained", me.Next().Retain, true)
 	for topic, code := range map[string]wire.Code{
-		"plant/line2/a": wire.NotAuthorized, "attesa/wait/operator": wire.BadRequest, "plant/line1/#": wire.BadRequest, "plant/line1/\n": wire.Unsupported,
+		"plant/line2/a":        wire.NotAuthorized,
+		"attesa/wait/operator": wire.BadRequest,
+		"plant/line1/#":        wire.BadRequest,
+		"plant/line1/\n":       wire.Unsupported,
 	} {
 		_, err := w.PublishPlain("line1", topic, nil, false)
 		equal(t, topic, err.Code, code)

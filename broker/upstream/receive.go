@@ -86,7 +86,8 @@ func (s *session) isEcho(topic string, payload []byte) bool {
 }
 
 func (r *remote) errOversize(topic string) *wire.Error {
-	return wire.Errorf(wire.Limit, "a publish on %q is over limits.max_packet_size (%s), and was not read", topic, r.limits().MaxPacketSize)
+	return wire.Errorf(wire.Limit, "a publish on %q is over limits.max_packet_size (%s), and was not read",
+		topic, r.limits().MaxPacketSize)
 }
 
 // rejectForOversize ends the waits that a skipped message might have matched.
@@ -97,7 +98,8 @@ func (s *session) rejectForOversize(topic string) {
 	if err != nil {
 		return
 	}
-	why := wire.Errorf(wire.Limit, "a message that might have matched is over limits.max_packet_size (%s), and was not read", s.limits().MaxPacketSize)
+	why := wire.Errorf(wire.Limit, "a message that might have matched is over limits.max_packet_size (%s), "+
+		"and was not read", s.limits().MaxPacketSize)
 	s.mu.Lock()
 	needs := s.trees.NeedsOver(topic)
 	s.mu.Unlock()
@@ -125,7 +127,8 @@ func (s *session) request(topic string, payload []byte, skipped bool) link.Recei
 	case skipped:
 		refusal = s.errOversize(topic)
 	case user == "" && !policy.Open():
-		refusal = wire.Errorf(wire.NotAuthorized, "with users, send this request to %s", s.prefix.RequestTopic(op, "<user>"))
+		refusal = wire.Errorf(wire.NotAuthorized, "with users, send this request to %s",
+			s.prefix.RequestTopic(op, "<user>"))
 	case !policy.Admits(user):
 		refusal = wire.Errorf(wire.NotAuthorized, "user %q is not listed in users", user)
 	default:

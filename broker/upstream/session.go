@@ -195,6 +195,7 @@ func (s *session) end() {
 	s.waiter.Suspend()
 	if topic, dropped := s.outbox.rewind(); dropped {
 		s.stats.Drops[stats.Unreachable].Add(1)
-		s.log.Warn("dropped a reply or copy on which the connection ended twice; is limits.max_packet_size over the broker's limit?", "topic", topic)
+		s.log.Warn("dropped a reply or copy on which the connection ended twice; "+
+			"is limits.max_packet_size over the broker's limit?", "topic", topic)
 	}
 }

@@ -106,7 +106,8 @@ func (r repository) flowRequest(ts *testscript.TestScript, args []string) {
 		}
 	}
 	request := flow.Get(`#(name=="the request").rules.0.to`).Str
-	if topic := flow.Get(`#(name=="replies").topic`).Str; topic == "" || topic != jsonpath.Get(request, "reply_to").Str {
+	if topic := flow.Get(`#(name=="replies").topic`).Str; topic == "" ||
+		topic != jsonpath.Get(request, "reply_to").Str {
 		ts.Fatalf("the flow listens on %q, and asks %s", topic, request)
 	}
 	write(ts, "flow.json", request)

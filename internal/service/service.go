@@ -81,7 +81,8 @@ func (s *Service) Start(mode Mode, broker link.Broker) error {
 
 func (s *Service) openStore() (contents store.Contents, err error) {
 	if cfg := s.Config(); cfg.DataDir != "" {
-		s.Store, contents, err = store.Open(cfg.DataDir, store.Options{Sync: cfg.DataSync, SetAside: cfg.SetAsideDamagedData, Wall: time.Now, Log: s.Log})
+		s.Store, contents, err = store.Open(cfg.DataDir,
+			store.Options{Sync: cfg.DataSync, SetAside: cfg.SetAsideDamagedData, Wall: time.Now, Log: s.Log})
 	}
 	return contents, err
 }

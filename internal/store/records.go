@@ -81,7 +81,18 @@ func convert[To, From topic | class.Class](all []From) []To {
 }
 
 func recordWait(w *wire.DurableWait) *waitRecord {
-	r := &waitRecord{w.ReplyTo, w.ID, w.User, w.Request, w.Correlation, w.Since, w.Deadline, recordProgress(w.Progress), w.Memory, nil}
+	r := &waitRecord{
+		w.ReplyTo,
+		w.ID,
+		w.User,
+		w.Request,
+		w.Correlation,
+		w.Since,
+		w.Deadline,
+		recordProgress(w.Progress),
+		w.Memory,
+		nil,
+	}
 	if o := w.Outcome; o != nil {
 		r.Outcome = &outcomeRecord{
 			o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Reason, o.Causes,
@@ -98,8 +109,13 @@ func (r *waitRecord) wait() *wire.DurableWait {
 	}
 	if o := r.Outcome; o != nil {
 		w.Outcome = &wire.Reply{
-			ID: r.ID, Status: o.Status, Condition: o.Condition, Match: o.Match.match(), AllOf: progress(o.AllOf), Error: o.Error,
-			Reason: o.Reason, Causes: o.Causes, Quoted: convert[class.Class](o.Quoted), Gap: o.Gap,
+			ID:        r.ID,
+			Status:    o.Status,
+			Condition: o.Condition,
+			Match:     o.Match.match(),
+			AllOf:     progress(o.AllOf),
+			Error:     o.Error,
+			Reason:    o.Reason, Causes: o.Causes, Quoted: convert[class.Class](o.Quoted), Gap: o.Gap,
 		}
 	}
 	return w

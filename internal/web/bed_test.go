@@ -111,7 +111,8 @@ func (s site) reload(yaml string) {
 
 func (s site) awaitPending(n int) {
 	s.t.Helper()
-	testbed.Eventually(s.t, "the expected number of waits is pending", func() bool { return s.waiter.Size().Pending == n })
+	testbed.Eventually(s.t, "the expected number of waits is pending",
+		func() bool { return s.waiter.Size().Pending == n })
 }
 
 // A response is read line by line, as it comes.
@@ -222,7 +223,8 @@ func (r *response) ends() {
 // rejected requires a rejection whose message contains hint.
 func (r *response) rejected(status int, code, hint string) {
 	r.t.Helper()
-	if line := r.code(status).line(); line.Get("error.code").Str != code || !strings.Contains(line.Get("error.message").Str, hint) {
+	if line := r.code(status).line(); line.Get("error.code").Str != code ||
+		!strings.Contains(line.Get("error.message").Str, hint) {
 		r.t.Errorf("got %s, want %s and %q", line.Raw, code, hint)
 	}
 }

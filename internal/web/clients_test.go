@@ -18,7 +18,8 @@ func TestAUserListsAndDisconnectsItsOwnClientsAndAnAdminAll(t *testing.T) {
 	plug := s.dial("gw1", "plug7")
 	plug.Subscribe("plant/#", 1)
 	s.dial("boss", "panel")
-	gw1.get("/v1/clients").code(200).has(`{"total":1,"clients.#.client_id":["plug7"],"clients.0.subscriptions":1,"clients.0.connected":true}`)
+	gw1.get("/v1/clients").code(200).has(`{"total":1,"clients.#.client_id":["plug7"],` +
+		`"clients.0.subscriptions":1,"clients.0.connected":true}`)
 	guest.get("/v1/clients").has(`{"total":0,"clients":[]}`)
 	next := boss.get("/v1/clients?limit=1").line().Get("next").Str
 	boss.get("/v1/clients?limit=1&cursor=" + next).has(`{"total":2,"clients.#":1,"next":null}`)
@@ -29,7 +30,8 @@ func TestAUserListsAndDisconnectsItsOwnClientsAndAnAdminAll(t *testing.T) {
 	gw1.post("/v1/disconnect", `{}`).rejected(400, "bad_request", "client_id")
 	gw1.post("/v1/disconnect", `{"client_id":"plug7"}`).has(`{"status":"done","disconnected":1,"forgotten":0}`)
 	plug.ExpectClosed()
-	boss.post("/v1/disconnect", `{"client_id":"plug7","user":"gw1","forget":true}`).has(`{"disconnected":0,"forgotten":1}`)
+	boss.post("/v1/disconnect", `{"client_id":"plug7","user":"gw1","forget":true}`).has(
+		`{"disconnected":0,"forgotten":1}`)
 	gw1.get("/v1/clients").has(`{"total":0}`)
 }
 
@@ -52,8 +54,12 @@ func TestMetricsFollowABridge(t *testing.T) {
 	far := testbed.Start(t, "")
 	s := start(t, bridgeTo(far))
 	s.say("plant/alarms", "fire")
-	testbed.Eventually(t, "the far broker has it", func() bool { b := s.broker.Waiter().Bridges()[0]; return b.Sent == 1 && b.Queued == 0 })
-	s.measures(`bridge_connected{bridge="cloud"} 1`, `bridge_messages_total{bridge="cloud",direction="out"} 1`, `bridge_drops_total{bridge="cloud"} 0`)
+	testbed.Eventually(t, "the far broker has it", func() bool {
+		b := s.broker.Waiter().Bridges()[0]
+		return b.Sent == 1 && b.Queued == 0
+	})
+	s.measures(`bridge_connected{bridge="cloud"} 1`, `bridge_messages_total{bridge="cloud",direction="out"} 1`,
+		`bridge_drops_total{bridge="cloud"} 0`)
 	far.Stop()
 	testbed.Eventually(t, "the bridge is down", func() bool { return !s.broker.Waiter().Bridges()[0].Connected })
 	s.say("plant/alarms", "flood")
@@ -70,7 +76,8 @@ func TestConsoleShowsClientsAndBridgesAndDisconnects(t *testing.T) {
 	b.open(s)
 	b.signIn("boss", "secret")
 	b.click("#tab-clients")
-	b.shows("#client-rows", "plug7 gw1 connected persistent", "127.0.0.1:", "MQTT 3.1.1 subscriptions 1 waits 0 queued 0 dropped 0", "<i>panel")
+	b.shows("#client-rows", "plug7 gw1 connected persistent",
+		"127.0.0.1:", "MQTT 3.1.1 subscriptions 1 waits 0 queued 0 dropped 0", "<i>panel")
 
 	b.press("Disconnect plug7")
 	b.click("#confirm-yes")

@@ -28,7 +28,13 @@ type exchange struct {
 }
 
 func (s *Server) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
-	return &exchange{Request: r, response: w, control: http.NewResponseController(w), config: s.settings.Load(), stats: s.waiter.Stats()}
+	return &exchange{
+		Request:  r,
+		response: w,
+		control:  http.NewResponseController(w),
+		config:   s.settings.Load(),
+		stats:    s.waiter.Stats(),
+	}
 }
 
 func (x *exchange) parser() wire.Parser {
@@ -55,7 +61,8 @@ func (x *exchange) body(limit limits.Bytes, key string) ([]byte, bool) {
 		x.stats.Refusals[stats.Packet].Add(1)
 		x.fail(http.StatusRequestEntityTooLarge, wire.Errorf(wire.Limit, "the body is over limits.%s (%s)", key, limit))
 	} else if err != nil {
-		x.reject(wire.Errorf(wire.BadRequest, "the body did not arrive whole within limits.stall_timeout (%s)", x.config.Limits.StallTimeout))
+		x.reject(wire.Errorf(wire.BadRequest, "the body did not arrive whole within limits.stall_timeout (%s)",
+			x.config.Limits.StallTimeout))
 	}
 	return body, err == nil
 }

@@ -15,7 +15,8 @@ import (
 // metrics serves totals that name no user, id or class, so any user may read them.
 func (s *Server) metrics() func(*exchange) {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collector{s}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
+	registry.MustRegister(collector{s}, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		collectors.NewGoCollector())
 	handler := promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true})
 	return func(x *exchange) { handler.ServeHTTP(x.response, x.Request) }
 }
@@ -28,7 +29,10 @@ type collector struct{ *Server }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	out, counters, size, service := scrape{metrics: metrics}, c.waiter.Stats(), c.waiter.Size(), c.waiter.Service("")
+	out := scrape{metrics: metrics}
+	counters := c.waiter.Stats()
+	size := c.waiter.Size()
+	service := c.waiter.Service("")
 
 	out.flag("ready", "Whether a wait can be armed.", service.Ready)
 	out.gauge("waits_pending", "Waits that have no outcome yet.", int64(size.Pending))
@@ -42,13 +46,16 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		out.histogram("wait_duration_seconds", "Time from arming to the outcome.", h)
 	}
 	for i := range counters.Drops {
-		out.with("reason", stats.Drop(i).String()).counter("drops_total", "Times that something did not reach a client.", counters.Drops[i].Load())
+		out.with("reason", stats.Drop(i).String()).counter("drops_total",
+			"Times that something did not reach a client.", counters.Drops[i].Load())
 	}
 	for i := range counters.Refusals {
-		out.with("kind", stats.Refusal(i).String()).counter("refusals_total", "Things that clients were not allowed to do.", counters.Refusals[i].Load())
+		out.with("kind", stats.Refusal(i).String()).counter("refusals_total",
+			"Things that clients were not allowed to do.", counters.Refusals[i].Load())
 	}
 	out.gauge("http_connections", "Open HTTP connections.", c.connections.Load())
-	out.gauge("queued_bytes", "Bytes that wait for MQTT clients, or the upstream broker, to take them.", counters.QueuedBytes.Load())
+	out.gauge("queued_bytes", "Bytes that wait for MQTT clients, or the upstream broker, to take them.",
+		counters.QueuedBytes.Load())
 	if service.Store != wire.NoStore {
 		out.flag("store_healthy", "Whether the last write to data_dir succeeded.", service.Store == wire.StoreOK)
 		out.flag("store_set_aside", "Whether a damaged store was set aside at this start.", service.SetAside)
@@ -56,8 +63,10 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	if service.Mode == wire.Upstream {
 		out.flag("upstream_connected", "Whether the upstream broker's messages arrive.", service.Ready)
-		out.counter("upstream_losses_total", "Times that the upstream connection was lost.", counters.UpstreamLosses.Load())
-		out.counter("upstream_gaps_total", "Times that the upstream broker was seen to drop messages.", counters.UpstreamGaps.Load())
+		out.counter("upstream_losses_total", "Times that the upstream connection was lost.",
+			counters.UpstreamLosses.Load())
+		out.counter("upstream_gaps_total", "Times that the upstream broker was seen to drop messages.",
+			counters.UpstreamGaps.Load())
 		out.counter("upstream_rivals_total", "Other waiter processes seen on the same prefix.", counters.Rivals.Load())
 		return
 	}
@@ -65,8 +74,10 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	out.gauge("sessions", "MQTT sessions, connected or offline.", counters.Sessions.Load())
 	out.gauge("retained_messages", "Retained messages.", counters.Retained.Load())
 	out.gauge("subscriptions", "Subscriptions of all sessions.", counters.Subscriptions.Load())
-	out.traffic("publishes_total", "PUBLISH packets from and to MQTT clients.", counters.PublishesIn.Load(), counters.PublishesOut.Load())
-	out.traffic("network_bytes_total", "Bytes from and to MQTT clients.", counters.BytesIn.Load(), counters.BytesOut.Load())
+	out.traffic("publishes_total", "PUBLISH packets from and to MQTT clients.",
+		counters.PublishesIn.Load(), counters.PublishesOut.Load())
+	out.traffic("network_bytes_total", "Bytes from and to MQTT clients.",
+		counters.BytesIn.Load(), counters.BytesOut.Load())
 	for _, b := range c.roster.Bridges() {
 		out := out.with("bridge", b.Name)
 		out.flag("bridge_connected", "Whether a bridge's link is up.", b.Connected)

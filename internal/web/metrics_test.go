@@ -45,17 +45,20 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	durable.has(`{"status":"matched"}`)
 	s.post("/v1/wait", "{}").code(400)
 	s.measures(
-		"ready 1", "store_healthy 1", "store_set_aside 0", "stored_bytes 0", "waits_pending 1", "outcomes_stored 1", "messages_total 1", "connections 1",
+		"ready 1", "store_healthy 1", "store_set_aside 0", "stored_bytes 0",
+		"waits_pending 1", "outcomes_stored 1", "messages_total 1", "connections 1",
 		`outcomes_total{status="matched"} 2`, `outcomes_total{status="timeout"} 1`,
 		`outcomes_total{status="dropped"} 1`, `outcomes_total{status="cancelled"} 0`,
-		`wait_duration_seconds_bucket{status="timeout",le="0.01"} 0`, `wait_duration_seconds_bucket{status="timeout",le="600"} 1`,
+		`wait_duration_seconds_bucket{status="timeout",le="0.01"} 0`,
+		`wait_duration_seconds_bucket{status="timeout",le="600"} 1`,
 		`refusals_total{kind="request"} 1`, `drops_total{reason="no_subscriber"} 0`,
 	)
 }
 
 func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 	theirs, log := testbed.Start(t, "waiter: {prefix: theirs}"), &testbed.Log{}
-	cfg := testbed.Config(t, withHTTP("upstream: {url: tcp://"+theirs.Address+"}\n"+users("secret")+"  - {name: sensor, publish: [plant]}"))
+	cfg := testbed.Config(t,
+		withHTTP("upstream: {url: tcp://"+theirs.Address+"}\n"+users("secret")+"  - {name: sensor, publish: [plant]}"))
 	b, err := upstream.Start(cfg, slog.New(slog.NewTextHandler(log, nil)))
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
@@ -83,7 +86,9 @@ func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 	s.get("/v1/clients").rejected(422, "unsupported", "only the embedded broker")
 	s.view(`"tab":"clients"`).has(`{"pending":1,"clients":null,"found":0}`)
 
-	testbed.Eventually(t, "the broker has taken the copy", func() bool { return s.waiter.Stats().QueuedBytes.Load() == 0 })
+	testbed.Eventually(t, "the broker has taken the copy", func() bool {
+		return s.waiter.Stats().QueuedBytes.Load() == 0
+	})
 	s.measures("queued_bytes 0")
 
 	wait = s.armed(`"message_class":"plant.door"`)

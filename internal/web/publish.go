@@ -31,7 +31,8 @@ func readDestination(query url.Values) (destination, *wire.Error) {
 	switch topics := query["topic"]; {
 	case err != nil:
 	case topics == nil && retain:
-		err = wire.Errorf(wire.BadRequest, "only a plain publish can be retained; name its topic, as in ?topic=door/front&retain=true")
+		err = wire.Errorf(wire.BadRequest, "only a plain publish can be retained; "+
+			"name its topic, as in ?topic=door/front&retain=true")
 	case topics == nil && query.Has("value"):
 		err = wire.Errorf(wire.BadRequest, "the body is the value; leave value out of the URL")
 	case topics == nil:
@@ -40,7 +41,8 @@ func readDestination(query url.Values) (destination, *wire.Error) {
 		err = wire.Errorf(wire.BadRequest, "name one topic, as in ?topic=door/front")
 	case len(query) > 1:
 		query.Del("topic")
-		err = wire.Errorf(wire.BadRequest, "topic goes with retain and form alone, and not with %.80q", slices.Sorted(maps.Keys(query))[0])
+		err = wire.Errorf(wire.BadRequest, "topic goes with retain and form alone, and not with %.80q",
+			slices.Sorted(maps.Keys(query))[0])
 	default:
 		return destination{topic: topics[0], retain: retain}, nil
 	}
@@ -51,7 +53,8 @@ func readDestination(query url.Values) (destination, *wire.Error) {
 func (s *Server) publish(x *exchange) {
 	if x.URL.RawQuery == "" {
 		s.uploads.receive(x, func(body []byte) wire.Reply {
-			const example = `{"message_class":"wkf.order.approved","value":["42"]}, or say in the URL where it goes: /v1/publish?message_class=ci.done or ?topic=door/front`
+			const example = `{"message_class":"wkf.order.approved","value":["42"]}, ` +
+				`or say in the URL where it goes: /v1/publish?message_class=ci.done or ?topic=door/front`
 			if err := checkJSON(body, example); err != nil {
 				return x.rejection("", err)
 			}
@@ -84,10 +87,12 @@ func (s *Server) publishByGet(x *exchange) {
 	switch {
 	case x.Method == http.MethodHead, policy.Open():
 		x.response.Header().Set("Allow", http.MethodPost)
-		x.fail(http.StatusMethodNotAllowed, wire.Errorf(wire.BadRequest, "publish with POST; only a user with publish_by_get: true may use GET"))
+		x.fail(http.StatusMethodNotAllowed,
+			wire.Errorf(wire.BadRequest, "publish with POST; only a user with publish_by_get: true may use GET"))
 		return
 	case !policy.Rights(x.user).PublishByGet():
-		s.refuse(x, stats.Publish, http.StatusForbidden, "this user must publish with POST; GET needs publish_by_get: true")
+		s.refuse(x, stats.Publish, http.StatusForbidden,
+			"this user must publish with POST; GET needs publish_by_get: true")
 		return
 	}
 	fields, queryErr := x.query()
@@ -108,7 +113,8 @@ func (s *Server) publishByGet(x *exchange) {
 func (s *Server) publishFields(x *exchange, to destination, fields url.Values) wire.Reply {
 	payload := appendJSON(nil, objectOf(fields))
 	if limit := x.config.Limits.MaxPacketSize; limits.Bytes(len(payload)) > limit {
-		return x.rejection("", wire.Errorf(wire.Limit, "as JSON the fields are over limits.max_packet_size (%s)", limit))
+		return x.rejection("", wire.Errorf(wire.Limit, "as JSON the fields are over limits.max_packet_size (%s)",
+			limit))
 	}
 	return s.publishTo(x, to, payload)
 }
@@ -118,7 +124,8 @@ func (s *Server) publishTo(x *exchange, to destination, payload []byte) wire.Rep
 		return s.publishPlain(x, to, payload)
 	}
 	if !utf8.Valid(payload) {
-		return x.rejection("", wire.Errorf(wire.BadRequest, "the body is not UTF-8 text; publish bytes on a topic, as in ?topic=camera/frame"))
+		return x.rejection("", wire.Errorf(wire.BadRequest, "the body is not UTF-8 text; "+
+			"publish bytes on a topic, as in ?topic=camera/frame"))
 	}
 	return s.publishRequest(x, requestFor(to.fields, payload))
 }
@@ -176,5 +183,6 @@ func (s *Server) publishPlain(x *exchange, to destination, payload []byte) wire.
 
 // notPublished answers for a message that its subscribers would never get.
 func notPublished(id string) wire.Reply {
-	return wire.Interruption(id, "the service is stopping, or its broker is lost or slow to answer, so nothing was published")
+	return wire.Interruption(id, "the service is stopping, "+
+		"or its broker is lost or slow to answer, so nothing was published")
 }

@@ -28,7 +28,8 @@ func (s *Server) cancel(x *exchange) {
 	switch {
 	case err != nil, cancel.ReplyTo != "", cancel.Target != "":
 	case cancel.ID == "":
-		err = wire.Errorf(wire.BadRequest, `name the wait, as in {"id":"job-7"}, or with the reply_to that /v1/waits shows`)
+		err = wire.Errorf(wire.BadRequest,
+			`name the wait, as in {"id":"job-7"}, or with the reply_to that /v1/waits shows`)
 	default:
 		request.ResponseTopic = x.config.Waiter.Prefix.ReplyTopicForID(x.user, cancel.ID)
 	}

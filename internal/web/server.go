@@ -82,8 +82,10 @@ func Start(running *service.Service, log *slog.Logger) (*Server, error) {
 	if cfg.HTTP.TLS != nil {
 		// Without HTTP/2 a connection has one request, so max_connections bounds both.
 		s.listener = tls.NewListener(s.listener, &tls.Config{
-			MinVersion:         tls.VersionTLS12,
-			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return s.settings.Load().HTTP.TLS, nil },
+			MinVersion: tls.VersionTLS12,
+			GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+				return s.settings.Load().HTTP.TLS, nil
+			},
 		})
 	}
 	s.http = &http.Server{
@@ -153,7 +155,8 @@ func (s *Server) count(conn net.Conn, state http.ConnState) {
 		open := s.connections.Add(1)
 		if limit := s.settings.Load().Limits.MaxConnections; open > int64(limit) {
 			s.waiter.Stats().Refusals[stats.Connection].Add(1)
-			s.log.Warn("refused an HTTP connection over limits.max_connections", "from", conn.RemoteAddr().String(), "limit", limit)
+			s.log.Warn("refused an HTTP connection over limits.max_connections",
+				"from", conn.RemoteAddr().String(), "limit", limit)
 			_ = conn.Close() // its goroutine then ends at once
 		}
 	case http.StateClosed:

@@ -52,7 +52,9 @@ func (s *Server) wait(x *exchange) {
 
 // relay writes a wait's replies until the last, or until the client hangs up.
 func (s *Server) relay(x *exchange, wait *wire.Wait, in *inbox) error {
-	owesArmed, streams, begun := wait.Ack, wait.Ack || wait.Follow, false
+	owesArmed := wait.Ack
+	streams := wait.Ack || wait.Follow
+	begun := false
 	begin := func(code int) {
 		if begun {
 			return
@@ -98,7 +100,12 @@ func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
 	for {
 		now, policy := s.settings.Load(), s.waiter.Settings().Access
 		if !x.holds(policy) {
-			r := wire.Reply{ID: wait.ID, Status: wire.Rejected, Error: wire.Errorf(wire.NotAuthorized, "the user's password has changed, or the user is no longer listed")}
+			r := wire.Reply{
+				ID:     wait.ID,
+				Status: wire.Rejected,
+				Error: wire.Errorf(wire.NotAuthorized,
+					"the user's password has changed, or the user is no longer listed"),
+			}
 			return newReply(r.Encode(nil, wait.MaxReply), &r), true
 		}
 		if r, ok := in.take(); ok {
@@ -120,7 +127,8 @@ func (s *Server) next(x *exchange, wait *wire.Wait, in *inbox) (reply, bool) {
 			if in.empty() {
 				r := wire.Reply{ID: wait.ID, Status: wire.Interrupted}
 				if wait.Durable {
-					r = wire.Interruption(wait.ID, "the service is stopping; the wait goes on, so send the request again")
+					r = wire.Interruption(wait.ID,
+						"the service is stopping; the wait goes on, so send the request again")
 				}
 				return newReply(r.Encode(nil, wait.MaxReply), &r), true
 			}

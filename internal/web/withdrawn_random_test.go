@@ -63,7 +63,8 @@ func (r *grantsRun) yaml(users ...string) string {
 				denied = append(denied, "plant."+string(letter))
 			}
 		}
-		yaml += fmt.Sprintf("  - {name: %s, password_hash: %q, admin: %t, publish: [plant], receive: [plant], deny: [%s]}\n",
+		yaml += fmt.Sprintf("  - {name: %s, password_hash: %q, admin: "+
+			"%t, publish: [plant], receive: [plant], deny: [%s]}\n",
 			user, testbed.Hash("secret"), user == "boss", strings.Join(denied, ", "))
 	}
 	return yaml

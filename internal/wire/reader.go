@@ -68,7 +68,8 @@ func (r *reader) fail(code Code, format string, args ...any) {
 // request visits the fields of a whole request of at most limits.max_request_size.
 func (r *reader) request(payload []byte, known []string, visit func(field)) {
 	if limits.Bytes(len(payload)) > r.Limits.MaxRequestSize {
-		r.fail(Limit, "a request of %d bytes is over limits.max_request_size (%s)", len(payload), r.Limits.MaxRequestSize)
+		r.fail(Limit, "a request of %d bytes is over limits.max_request_size (%s)",
+			len(payload), r.Limits.MaxRequestSize)
 		return
 	}
 	r.document(payload, known, visit)
@@ -101,7 +102,8 @@ func (r *reader) object(object field, known []string, visit func(field)) {
 		return true
 	})
 	if err != nil {
-		r.err = Errorf(BadRequest, `the request is %v; send one object, as in {"message_class":"wkf.order","reply_to":"%s"}`, err, r.Prefix.ReplyTopic("me"))
+		r.err = Errorf(BadRequest, `the request is %v; `+
+			`send one object, as in {"message_class":"wkf.order","reply_to":"%s"}`, err, r.Prefix.ReplyTopic("me"))
 	} else if !whole.IsObject() {
 		r.fail(BadRequest, "%s must be a JSON object", object.name)
 	}
@@ -201,8 +203,10 @@ func (r *reader) filter(text string) class.Filter {
 
 func (r *reader) class(text string) class.Class {
 	c, err := class.Parse(text)
-	if topic := c.Topic(); err == nil && (topic[0] == '/' || topic[len(topic)-1] == '/' || strings.Contains(topic, "//")) {
-		r.fail(BadFilter, `class %.80q has an empty segment; remove the extra ".", or publish on the topic itself`, text)
+	if topic := c.Topic(); err == nil &&
+		(topic[0] == '/' || topic[len(topic)-1] == '/' || strings.Contains(topic, "//")) {
+		r.fail(BadFilter, `class %.80q has an empty segment; remove the extra ".", or publish on the topic itself`,
+			text)
 	}
 	r.checkTopic(text, c.Topic(), err)
 	return c
@@ -218,6 +222,7 @@ func (r *reader) checkTopic(text, topic string, parseErr error) {
 	} else if parseErr != nil {
 		r.fail(BadFilter, "%v", parseErr)
 	} else if !r.Prefix.IsMessage(topic) {
-		r.fail(BadFilter, `%q: topics under "$" and %q are reserved, and are never messages; choose another first segment`, text, string(r.Prefix))
+		r.fail(BadFilter, `%q: topics under "$" and %q are reserved, and are never messages; `+
+			`choose another first segment`, text, string(r.Prefix))
 	}
 }

@@ -53,7 +53,8 @@ func (m *Match) Kept(room int64) *Match {
 		return nil
 	}
 	kept := *m
-	kept.Classes, kept.SourceGUID, kept.SourceDes = cloneClasses(m.Classes), strings.Clone(m.SourceGUID), strings.Clone(m.SourceDes)
+	kept.Classes, kept.SourceGUID, kept.SourceDes = cloneClasses(m.Classes),
+		strings.Clone(m.SourceGUID), strings.Clone(m.SourceDes)
 	if int64(m.Size()) > room {
 		kept.Value = Value{}
 	}

@@ -7,9 +7,11 @@ import "slices"
 func (r *reader) checkCondition(c *Condition) {
 	switch {
 	case c.Silent > 0 && c.For > 0:
-		r.fail(BadRequest, "for and silent exclude each other: for is how long messages keep passing where, and silent how long none comes")
+		r.fail(BadRequest, "for and silent exclude each other: "+
+			"for is how long messages keep passing where, and silent how long none comes")
 	case c.Silent > 0 && c.From != nil:
-		r.fail(BadRequest, "from and silent exclude each other; to wait for a message and then a silence, use all_of with in_order")
+		r.fail(BadRequest, "from and silent exclude each other; "+
+			"to wait for a message and then a silence, use all_of with in_order")
 	case c.For > 0 && len(c.Where) == 0:
 		r.fail(BadRequest, "for needs where: the tests that messages must keep passing")
 	case c.From != nil && len(c.Where) == 0:
@@ -33,7 +35,8 @@ func (r *reader) checkCombination(w *Wait) {
 		r.fail(BadRequest, "a durable wait needs an id, by which to collect its outcome")
 
 	case w.Mode != AllOf && (w.InOrder || w.Together || w.Need > 0):
-		r.fail(BadRequest, "in_order, together and need say how the conditions of an all_of count, and this wait has no all_of")
+		r.fail(BadRequest, "in_order, together and need say how the conditions of an all_of count, "+
+			"and this wait has no all_of")
 	case w.Mode != AnyOf && slices.ContainsFunc(w.Conditions, func(c Condition) bool { return c.Failure }):
 		r.fail(BadRequest, "failure marks a condition of an any_of, and this wait has no any_of")
 	case w.InOrder && w.Together:

@@ -52,11 +52,13 @@ type Terms struct {
 // Equal reports whether both wait for the same.
 func (t *Terms) Equal(u *Terms) bool {
 	return t.Mode == u.Mode && t.Barrier == u.Barrier && t.Parties == u.Parties && t.Need == u.Need &&
-		t.Raw == u.Raw && t.Follow == u.Follow && t.Durable == u.Durable && t.InOrder == u.InOrder && t.Together == u.Together &&
+		t.Raw == u.Raw && t.Follow == u.Follow && t.Durable == u.Durable &&
+		t.InOrder == u.InOrder && t.Together == u.Together &&
 		slices.Equal(t.Select, u.Select) &&
 		slices.EqualFunc(t.Conditions, u.Conditions, func(a, b Condition) bool {
 			return a.Name == b.Name && a.Retained == b.Retained && a.For == b.For && a.Silent == b.Silent &&
-				a.Merge == b.Merge && slices.Equal(a.Filters, b.Filters) && a.Where.Equal(b.Where) && a.From.Equal(b.From)
+				a.Merge == b.Merge && slices.Equal(a.Filters, b.Filters) &&
+				a.Where.Equal(b.Where) && a.From.Equal(b.From)
 		})
 }
 

@@ -26,8 +26,10 @@ type Wait struct {
 const MaxTimeout = 100 * 365 * 24 * time.Hour
 
 var (
-	conditionFields = []string{"message_class", "where", "merge", "retained", "name", "for", "from", "silent", "failure"}
-	waitFields      = []string{
+	conditionFields = []string{
+		"message_class", "where", "merge", "retained", "name", "for", "from", "silent", "failure",
+	}
+	waitFields = []string{
 		"message_class", "reply_to", "id", "timeout", "ack", "explain", "causes", "raw", "select", "max_reply",
 		"where", "merge", "retained", "name", "for", "from", "silent",
 		"any_of", "all_of", "in_order", "together", "need", "follow", "barrier", "parties", "durable",
@@ -100,7 +102,8 @@ func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
 	case modes > 1:
 		r.fail(BadRequest, "give only one of message_class, any_of, all_of and barrier")
 	case w.Mode != Single && (own.hasFields() || own.Name != ""):
-		r.fail(BadRequest, "where, merge, for, from, silent, retained and name belong beside a message_class, inside each condition")
+		r.fail(BadRequest, "where, merge, for, from, silent, "+
+			"retained and name belong beside a message_class, inside each condition")
 	}
 	for i := range w.Conditions {
 		w.Conditions[i].Together = w.Together
@@ -161,7 +164,8 @@ func (r *reader) conditions(list field) (conditions []Condition) {
 		conditions = append(conditions, c)
 	}
 	if conditions == nil {
-		r.fail(BadRequest, `%s must be a list of conditions, as in [{"message_class":"job.done"},{"message_class":"job.failed"}]`, list.name)
+		r.fail(BadRequest, `%s must be a list of conditions, `+
+			`as in [{"message_class":"job.done"},{"message_class":"job.failed"}]`, list.name)
 	}
 	return slices.Clone(conditions) // without spare room, since the wait keeps it
 }

@@ -117,5 +117,6 @@ func decodeReply(payload []byte) (Reply, error) {
 		outcome.Error.Message = cmp.Or(outcome.Error.Message, "the reason did not fit in max_reply")
 		return outcome.Reply, &outcome.Error
 	}
-	return outcome.Reply, interrupted("%s", cmp.Or(outcome.Error.Message, outcome.Reason, "the waiter stopped, or could have missed a message"))
+	return outcome.Reply, interrupted("%s",
+		cmp.Or(outcome.Error.Message, outcome.Reason, "the waiter stopped, or could have missed a message"))
 }

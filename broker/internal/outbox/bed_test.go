@@ -58,10 +58,16 @@ func bothWays(t *testing.T, test func(*bed)) {
 }
 
 func (b *bed) start() (contents store.Contents) {
-	b.Pool = &outbox.Pool{Limits: func() *limits.Limits { return &b.limits }, Flush: func() {}, Stats: new(stats.Stats), Log: slog.New(slog.DiscardHandler)}
+	b.Pool = &outbox.Pool{
+		Limits: func() *limits.Limits { return &b.limits },
+		Flush:  func() {},
+		Stats:  new(stats.Stats),
+		Log:    slog.New(slog.DiscardHandler),
+	}
 	if b.disk != nil {
 		var err error
-		if b.Store, contents, err = store.Open(b.disk.Dir, store.Options{Sync: time.Second}); err != nil {
+		b.Store, contents, err = store.Open(b.disk.Dir, store.Options{Sync: time.Second})
+		if err != nil {
 			b.t.Fatal(err)
 		}
 	}

@@ -92,7 +92,8 @@ func (o *Outbox) Excess(m *route.Message, e *route.Envelope) int {
 		return m.Payload.Len()
 	}
 	head := headOf(m, e)
-	return codec.Peer{Version: 5}.PublishSize(&head) - int(min(limits.Bytes(o.maxPacket.Load()), l.MaxQueuedBytesPerClient/2))
+	return codec.Peer{Version: 5}.PublishSize(&head) - int(min(limits.Bytes(o.maxPacket.Load()),
+		l.MaxQueuedBytesPerClient/2))
 }
 
 // Commit adds the stored copies to the receipt's batch, and gives that to the store.

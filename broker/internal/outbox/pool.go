@@ -15,7 +15,11 @@ func PeerOf(version byte, maxPacket uint32, noProblemInfo bool) codec.Peer {
 	if maxPacket == 0 {
 		maxPacket = codec.LargestPacket
 	}
-	return codec.Peer{Version: version, MaxPacket: int(min(maxPacket, codec.LargestPacket)), NoProblemInfo: noProblemInfo}
+	return codec.Peer{
+		Version:       version,
+		MaxPacket:     int(min(maxPacket, codec.LargestPacket)),
+		NoProblemInfo: noProblemInfo,
+	}
 }
 
 // A Pool is what all outboxes share. Its fields are set before the first is made.

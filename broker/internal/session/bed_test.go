@@ -62,7 +62,13 @@ func (b *bed) start() {
 	log := slog.New(slog.DiscardHandler)
 	s, contents, err := store.Open(b.disk.Dir, store.Options{Sync: time.Second})
 	b.check(err)
-	b.pool = &outbox.Pool{Limits: func() *limits.Limits { return &b.limits }, Flush: func() {}, Stats: new(stats.Stats), Log: log, Store: s}
+	b.pool = &outbox.Pool{
+		Limits: func() *limits.Limits { return &b.limits },
+		Flush:  func() {},
+		Stats:  new(stats.Stats),
+		Log:    log,
+		Store:  s,
+	}
 	b.registry = session.NewRegistry(b, b.pool)
 	resume, err := b.registry.Restore(&contents)
 	b.check(err)

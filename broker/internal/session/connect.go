@@ -21,7 +21,8 @@ func (c *Connection) connect(now time.Time, f frame) {
 	pk, bridge := new(packets.Packet), codec.IsBridge(f.packet, f.header)
 	err := codec.Decode(pk, 0, f.packet, f.header)
 	p := &pk.Properties
-	c.output.Peer = outbox.PeerOf(pk.ProtocolVersion, p.MaximumPacketSize, p.RequestProblemInfoFlag && p.RequestProblemInfo == 0)
+	c.output.Peer = outbox.PeerOf(pk.ProtocolVersion, p.MaximumPacketSize,
+		p.RequestProblemInfoFlag && p.RequestProblemInfo == 0)
 	if err != nil {
 		c.fail(err)
 		if codec.Answerable(err) {
@@ -56,7 +57,8 @@ func (c *Connection) connect(now time.Time, f frame) {
 	c.session.bridge.Store(bridge)
 	c.replay = replayOf(now, bridge, c.will)
 	c.save()
-	c.registry.pool.Log.Info("a client connected", append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
+	c.registry.pool.Log.Info("a client connected",
+		append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
 	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
 	if connack.SessionPresent {
 		c.registry.announce(c.session, link.Connected)
@@ -84,7 +86,10 @@ func (c *Connection) refuse(refusal packets.Code) {
 // a CONNACK that says so, with the broker's other terms.
 func (c *Connection) agreeExpiry(pk *packets.Packet) codec.Connack {
 	l := c.limits()
-	connack := codec.Connack{ReceiveMaximum: receiveMaximum, MaxPacket: uint32(min(l.MaxPacketSize, codec.LargestPacket))}
+	connack := codec.Connack{
+		ReceiveMaximum: receiveMaximum,
+		MaxPacket:      uint32(min(l.MaxPacketSize, codec.LargestPacket)),
+	}
 	switch asked := time.Duration(pk.Properties.SessionExpiryInterval) * time.Second; {
 	case c.version < 5 && !pk.Connect.Clean:
 		c.expiry = l.SessionExpiry
@@ -103,7 +108,8 @@ func (c *Connection) admit(pk *packets.Packet, id string, bridge bool) (stats.Re
 	case c.version < 5 && !p.Clean && p.ClientIdentifier == "":
 		return stats.Connection, Because(packets.ErrClientIdentifierNotValid, "a persistent session needs a client id")
 	case len(p.ClientIdentifier) > c.limits().MaxTopicLength:
-		return stats.Connection, Because(packets.ErrClientIdentifierNotValid, "the client id is longer than limits.max_topic_length")
+		return stats.Connection, Because(packets.ErrClientIdentifierNotValid,
+			"the client id is longer than limits.max_topic_length")
 	case pk.Properties.AuthenticationMethod != "":
 		return stats.Login, Because(packets.ErrBadAuthenticationMethod, "log in with a password or a certificate")
 	}
@@ -126,7 +132,9 @@ func (c *Connection) admitWill(k Key, bridge bool) packets.Code {
 	if c.will == nil {
 		return packets.CodeSuccess
 	}
-	c.will.User, c.will.ClientID, c.will.Bridge = k.User, k.ClientID, bridge
+	c.will.User = k.User
+	c.will.ClientID = k.ClientID
+	c.will.Bridge = bridge
 	refused := c.registry.host.CheckWill(k, bridge, c.will.Topic)
 	if refused == nil {
 		return packets.CodeSuccess

@@ -257,7 +257,8 @@ func (c *Connection) fail(err error) {
 func (c *Connection) disconnect(pk *packets.Packet) {
 	if p := &pk.Properties; p.SessionExpiryIntervalFlag {
 		if c.expiry == 0 && p.SessionExpiryInterval > 0 {
-			c.fail(Because(packets.ErrProtocolViolation, "a DISCONNECT cannot make a session last that its CONNECT did not"))
+			c.fail(Because(packets.ErrProtocolViolation,
+				"a DISCONNECT cannot make a session last that its CONNECT did not"))
 			return
 		}
 		c.expiry = min(time.Duration(p.SessionExpiryInterval)*time.Second, c.limits().SessionExpiry)
@@ -303,7 +304,8 @@ func (c *Connection) Unwritable() { c.output.Break() }
 // Silent ends a connection that has sent nothing for too long.
 func (c *Connection) Silent() {
 	if c.reason.Load() == nil {
-		c.registry.pool.Log.Info("disconnected a client that was silent past its keep-alive, or for limits.stall_timeout inside a large packet", c.Describe()...)
+		c.registry.pool.Log.Info("disconnected a client that was silent past its keep-alive, "+
+			"or for limits.stall_timeout inside a large packet", c.Describe()...)
 		c.Kick(packets.ErrKeepAliveTimeout)
 	}
 }
@@ -312,7 +314,8 @@ func (c *Connection) Silent() {
 func (c *Connection) Stalled() {
 	if c.reason.Load() == nil {
 		c.registry.pool.Stats.Drops[stats.SlowReader].Add(1)
-		c.registry.pool.Log.Warn("disconnected a client that did not take its messages within limits.stall_timeout", c.Describe()...)
+		c.registry.pool.Log.Warn("disconnected a client that did not take its messages within limits.stall_timeout",
+			c.Describe()...)
 		c.Kick(packets.ErrQuotaExceeded)
 	}
 }

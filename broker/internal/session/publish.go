@@ -19,7 +19,11 @@ import (
 func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) {
 	pk, p := &in.packet, &in.publish
 	*p = Publish{
-		Topic: pk.TopicName, Payload: pk.Payload, QoS: pk.FixedHeader.Qos, Retain: pk.FixedHeader.Retain, Borrowed: !f.assembled,
+		Topic:         pk.TopicName,
+		Payload:       pk.Payload,
+		QoS:           pk.FixedHeader.Qos,
+		Retain:        pk.FixedHeader.Retain,
+		Borrowed:      !f.assembled,
 		ResponseTopic: pk.Properties.ResponseTopic, Correlation: pk.Properties.CorrelationData,
 	}
 	if c.version == 5 {
@@ -51,7 +55,8 @@ func (c *Connection) withinQuota() bool {
 	if c.version < 5 || c.open.Load() < receiveMaximum {
 		return true
 	}
-	c.fail(Because(packets.ErrReceiveMaximum, "more than the Receive Maximum of %d publishes are unfinished", receiveMaximum))
+	c.fail(Because(packets.ErrReceiveMaximum, "more than the Receive Maximum of %d publishes are unfinished",
+		receiveMaximum))
 	return false
 }
 
@@ -214,7 +219,8 @@ func (c *Connection) acknowledged(kind byte, id uint16, reason byte) (slow func(
 	} else if box.Acknowledged(kind, id) {
 		return nil
 	}
-	c.fail(Because(packets.ErrProtocolViolation, "%s is the wrong answer to the message with packet id %d", packets.PacketNames[kind], id))
+	c.fail(Because(packets.ErrProtocolViolation, "%s is the wrong answer to the message with packet id %d",
+		packets.PacketNames[kind], id))
 	return nil
 }
 
@@ -265,7 +271,8 @@ func (c *Connection) report(refusal *link.Refusal, hangUp bool) {
 	}
 	who := c.Describe()
 	if hangUp && refusal.Code == packets.ErrNotAuthorized.Code {
-		who = append(who, "hint", "MQTT 3.1.1 is told by a disconnection; on_denied_publish: drop keeps the client connected")
+		who = append(who, "hint", "MQTT 3.1.1 is told by a disconnection; "+
+			"on_denied_publish: drop keeps the client connected")
 	}
 	c.registry.Refused(stats.Publish, CodeOf(refusal), who)
 }

@@ -105,7 +105,8 @@ func (r *Registry) claim(c *Connection, k Key, clean bool) (resumed bool, refusa
 		switch {
 		case old == nil && len(r.sessions) >= limit && c.expiry > 0:
 			r.mu.Unlock()
-			return false, Because(packets.ErrQuotaExceeded, "the broker already has limits.max_sessions (%d) sessions; one that ends with its connection is still possible", limit)
+			return false, Because(packets.ErrQuotaExceeded, "the broker already has limits.max_sessions "+
+				"(%d) sessions; one that ends with its connection is still possible", limit)
 		case old == nil && fresh == nil:
 			r.mu.Unlock()
 			fresh = r.create(k, c.expiry > 0)
@@ -118,7 +119,8 @@ func (r *Registry) claim(c *Connection, k Key, clean bool) (resumed bool, refusa
 			predecessor := old.holder
 			r.mu.Unlock()
 			if !c.takeOver(predecessor) {
-				return false, Because(packets.ErrServerBusy, "this client id's last connection has not ended yet; try again")
+				return false, Because(packets.ErrServerBusy,
+					"this client id's last connection has not ended yet; try again")
 			}
 		case clean || old.ending():
 			absent := old.absent
@@ -149,7 +151,8 @@ func (c *Connection) takeOver(predecessor *Connection) bool {
 		case <-time.After(grace):
 		}
 		if (predecessor.link.Idle() >= grace || grace > lastGrace) && predecessor.reason.Load() == nil {
-			c.registry.pool.Log.Info("disconnected a client because another connection took its id", predecessor.Describe()...)
+			c.registry.pool.Log.Info("disconnected a client because another connection took its id",
+				predecessor.Describe()...)
 			predecessor.Kick(packets.ErrSessionTakenOver)
 		}
 	}

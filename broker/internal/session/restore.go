@@ -158,5 +158,6 @@ func (r *Registry) resumeSession(s *Session, head *saved.Head, w *will) {
 // bridge that the configuration no longer has.
 func (r *Registry) NoteRemoved(s *Session, lost int) {
 	r.pool.Stats.Drops[stats.SessionExpired].Add(1)
-	r.pool.Log.Warn("ended a removed user's or bridge's session with messages queued for it", append(s.Describe(), "messages", lost)...)
+	r.pool.Log.Warn("ended a removed user's or bridge's session with messages queued for it",
+		append(s.Describe(), "messages", lost)...)
 }

@@ -32,7 +32,13 @@ func TestPacketsMeanTheSameHoweverTheyAreCut(t *testing.T) {
 	alias := mqtt.Properties{mqtt.TopicAlias: mqtt.Uint16(1)}
 	stream := slices.Concat(
 		withWill(mqtt.Options{Version: 5}, 0).Packet().Bytes(),
-		mqtt.Message{Topic: "door", Payload: strings.Repeat("x", 3000), QoS: 1, ID: 1, Properties: alias}.Packet(5).Bytes(),
+		mqtt.Message{
+			Topic:      "door",
+			Payload:    strings.Repeat("x", 3000),
+			QoS:        1,
+			ID:         1,
+			Properties: alias,
+		}.Packet(5).Bytes(),
 		mqtt.Message{QoS: 1, ID: 2, Properties: alias}.Packet(5).Bytes(),
 		ping.Bytes(),
 	)
@@ -84,14 +90,19 @@ func TestAPublishThatFailedNeverSeemsToHaveSucceeded(t *testing.T) {
 		old, newer string
 	}{
 		{link.Receipt{Refusal: &link.Refusal{Code: packets.ErrNotAuthorized.Code}}, "end", "puback 1 0x87, puback 2"},
-		{link.Receipt{Refusal: &link.Refusal{Code: packets.ErrNotAuthorized.Code, Drop: true}}, "puback 1, puback 2", "puback 1 0x87, puback 2"},
+		{
+			link.Receipt{Refusal: &link.Refusal{Code: packets.ErrNotAuthorized.Code, Drop: true}},
+			"puback 1, puback 2",
+			"puback 1 0x87, puback 2",
+		},
 		{after(func() error { return errors.New("full") }), "end", "puback 1 0x80, puback 2"},
 	} {
 		inBed(t, func(b *bed) {
 			b.receipts["bad"] = c.receipt
 			for version, want := range map[byte]string{4: c.old, 5: c.newer} {
 				client := b.connect(mqtt.Options{Version: version}, "new")
-				client.send(mqtt.Message{Topic: "bad", QoS: 1, ID: 1}.Packet(version), mqtt.Message{Topic: "good", QoS: 1, ID: 2}.Packet(version))
+				client.send(mqtt.Message{Topic: "bad", QoS: 1, ID: 1}.Packet(version),
+					mqtt.Message{Topic: "good", QoS: 1, ID: 2}.Packet(version))
 				client.expect(want)
 			}
 		})
@@ -168,7 +179,11 @@ func TestACrashLeavesAWillToTheNextStartOnly(t *testing.T) {
 func TestASessionsExpiryRunsThroughARestartAndEndsItsWillsDelay(t *testing.T) {
 	inBed(t, func(b *bed) {
 		c := b.connect(withWill(lasting, 1<<20), "new")
-		c.send(mqtt.Packet{Type: mqtt.Subscribe, Flags: 2, Body: slices.Concat([]byte{0, 1, 0}, mqtt.String("a/#"), []byte{1})})
+		c.send(mqtt.Packet{
+			Type:  mqtt.Subscribe,
+			Flags: 2,
+			Body:  slices.Concat([]byte{0, 1, 0}, mqtt.String("a/#"), []byte{1}),
+		})
 		c.expect("suback 1")
 		c.hangUp()
 		time.Sleep(30 * time.Minute)
@@ -208,8 +223,12 @@ func TestOnlyWhatABridgeSendsAsItConnectsIsAReplay(t *testing.T) {
 func TestPacketsThatAreOnlyClaimedCrowdOutNothingSmall(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.limits.MaxQueuedBytes = limits.MiB
-		claim := func(kind byte, size int) []byte { return mqtt.Packet{Type: kind, Body: make([]byte, size)}.Bytes()[:5] }
-		c, first, second := b.connect(lasting, "new"), b.connect(mqtt.Options{Version: 5}, "new"), b.connect(mqtt.Options{Version: 5}, "new")
+		claim := func(kind byte, size int) []byte {
+			return mqtt.Packet{Type: kind, Body: make([]byte, size)}.Bytes()[:5]
+		}
+		c := b.connect(lasting, "new")
+		first := b.connect(mqtt.Options{Version: 5}, "new")
+		second := b.connect(mqtt.Options{Version: 5}, "new")
 		for range 60 {
 			b.accept(5).write(claim(mqtt.Connect, 60<<10))
 		}

@@ -25,10 +25,16 @@ func willOf(pk *packets.Packet, packet []byte, header int) *will {
 	if !p.WillFlag {
 		return nil
 	}
-	w := saved.Will{Topic: strings.Clone(p.WillTopic), Payload: bytes.Clone(p.WillPayload), QoS: p.WillQos, Retain: p.WillRetain}
+	w := saved.Will{
+		Topic:   strings.Clone(p.WillTopic),
+		Payload: bytes.Clone(p.WillPayload),
+		QoS:     p.WillQos,
+		Retain:  p.WillRetain,
+	}
 	if pk.ProtocolVersion == 5 {
 		w.Properties, w.Expiry, _ = codec.WillForwarded(packet, header)
-		w.ReplyTo, w.Correlation = strings.Clone(p.WillProperties.ResponseTopic), bytes.Clone(p.WillProperties.CorrelationData)
+		w.ReplyTo, w.Correlation = strings.Clone(p.WillProperties.ResponseTopic),
+			bytes.Clone(p.WillProperties.CorrelationData)
 		w.Delay = time.Duration(p.WillProperties.WillDelayInterval) * time.Second
 	}
 	return &will{Will: w}
@@ -39,8 +45,12 @@ func (r *Registry) publishWill(from *Session, w *will) {
 		return
 	}
 	receipt := r.host.Publish(from, &Publish{
-		Topic: w.Topic, Payload: w.Payload, Properties: w.Properties, ResponseTopic: w.ReplyTo, Correlation: w.Correlation,
-		Expiry: w.Expiry, QoS: w.QoS, Retain: w.Retain, Will: true, StopWill: w.byStop,
+		Topic:         w.Topic,
+		Payload:       w.Payload,
+		Properties:    w.Properties,
+		ResponseTopic: w.ReplyTo,
+		Correlation:   w.Correlation,
+		Expiry:        w.Expiry, QoS: w.QoS, Retain: w.Retain, Will: true, StopWill: w.byStop,
 	})
 	if refusal := CodeOf(receipt.Refusal); receipt.Refusal != nil {
 		r.Refused(stats.Publish, Because(refusal, "will: %s", refusal.Reason), from.Describe())

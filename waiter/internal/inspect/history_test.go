@@ -78,7 +78,8 @@ func TestAValueThatIsCutAnywhereReadsAsItsStart(t *testing.T) {
 	value := wire.ValueOf(wire.JSON(strings.Split(whole, "|")), false).JSON
 	for n := range value {
 		elements, cut := readValueStart(value[:n])
-		if got := strings.Join(elements, "|"); !cut || !strings.HasPrefix(whole, got) || n == len(value)-1 && got != whole {
+		if got := strings.Join(elements, "|"); !cut || !strings.HasPrefix(whole, got) ||
+			n == len(value)-1 && got != whole {
 			t.Errorf("%s reads as %q", value[:n], got)
 		}
 	}

@@ -47,7 +47,9 @@ func (w *Wait) Standing(now time.Duration) Standing {
 		if t := w.tracker(i); t != nil {
 			n := t.first(running)
 			c.stopped, c.lasting, c.running = !w.overTime.listening, int(t.lasting), n != 0
-			c.subject, c.plain, c.elapsed = t.all[n].name, t.all[n].plain, now-t.all[n].since
+			c.subject = t.all[n].name
+			c.plain = t.all[n].plain
+			c.elapsed = now - t.all[n].since
 		}
 	}
 	return s

@@ -23,7 +23,12 @@ func (w *Wait) Excerpt(classes []class.Class) Wait {
 		excerpt.overTime = &overTime{trackers: make([]*tracker, len(w.Conditions))}
 	}
 	for i, t := range w.trackers {
-		part := &tracker{Condition: t.Condition, subjects: newSubjects(), follow: t.follow, merged: t.excerptFields(classes)}
+		part := &tracker{
+			Condition: t.Condition,
+			subjects:  newSubjects(),
+			follow:    t.follow,
+			merged:    t.excerptFields(classes),
+		}
 		for name := range subjectsOf(t.Condition, classes) {
 			part.copyFrom(&t.subjects, t.find(name))
 		}

@@ -102,7 +102,10 @@ func TestAConditionNeedsItsFilterItsTestsAndAGrant(t *testing.T) {
 }
 
 func TestAStoredMessageCountsOnlyIfItIsAskedFor(t *testing.T) {
-	for fields, want := range map[string]bool{`"message_class":"a"`: false, `"message_class":"a","retained":true`: true} {
+	for fields, want := range map[string]bool{
+		`"message_class":"a"`:                 false,
+		`"message_class":"a","retained":true`: true,
+	} {
 		b := arm(t, fields)
 		if r := b.Hear(b.now, b.message("a 1", true), math.MaxInt64); r.Complete != want || want && !r.Match.Retained {
 			t.Errorf("%s: got %+v", fields, r)

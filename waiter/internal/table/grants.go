@@ -75,7 +75,9 @@ func (t *Table) shown(w *Wait, r wire.Reply) wire.Reply {
 		return wire.Reply{ID: r.ID, Status: wire.Rejected, Error: wire.ErrWithdrawn, Gap: r.Gap}
 	}
 	if r.Reason != "" && !t.mayRead(w, grants, r.Quoted) {
-		r.Reason, r.Causes, r.Quoted = reason.Withheld, nil, []class.Class{}
+		r.Reason = reason.Withheld
+		r.Causes = nil
+		r.Quoted = []class.Class{}
 	}
 	return r
 }
@@ -123,7 +125,9 @@ func shownMatch(grants match.Grants, m *wire.Match, filters []class.Filter) *wir
 
 // shownProgress is shownMatch for each condition of an all_of. One whose match
 // is lost stays met, but has no value or class; the result is then not whole.
-func shownProgress(grants match.Grants, conditions []wire.Condition, all []wire.Progress) (_ []wire.Progress, whole bool) {
+func shownProgress(
+	grants match.Grants, conditions []wire.Condition, all []wire.Progress,
+) (_ []wire.Progress, whole bool) {
 	whole = true
 	for i, p := range all {
 		if p.Match == nil || match.AllReceivable(grants, p.Match.Classes) {

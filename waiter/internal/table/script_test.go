@@ -68,7 +68,8 @@ func play(t *testing.T, lines []string) {
 		var got []string
 		if words := strings.Fields(command + " me"); words[0] == "why" {
 			standing := s.Standing(s.now, s.Find(wire.Key{ReplyTo: s.replyTo, ID: words[1]}))
-			got = append(got, standing.Reason(match.Viewer{Grants: s.hidden[words[2]], Read: (*match.Sample).Read}).String())
+			got = append(got,
+				standing.Reason(match.Viewer{Grants: s.hidden[words[2]], Read: (*match.Sample).Read}).String())
 		} else if err := s.run(strings.Fields(command)); err != nil {
 			got = append(got, string(err.Code))
 		}
@@ -195,7 +196,9 @@ func describe(e Event) string {
 		add(string(m.Value.JSON) != "[]", cmp.Or(string(m.Value.JSON), "truncated"))
 		add(len(m.Classes) > 1, fmt.Sprint(m.Classes))
 		add(m.Retained, "retained")
-		add(len(m.Classes) == 1 && slices.ContainsFunc(e.Wait.Terms().Conditions, func(c wire.Condition) bool { return c.Remembers() }), fmt.Sprint(m.Classes))
+		add(len(m.Classes) == 1 && slices.ContainsFunc(e.Wait.Terms().Conditions, func(c wire.Condition) bool {
+			return c.Remembers()
+		}), fmt.Sprint(m.Classes))
 	}
 	for _, p := range r.AllOf {
 		if p.Match == nil {

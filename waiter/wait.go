@@ -11,17 +11,17 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
-// rooms spare a plain wait the allocation of its condition.
-var rooms = sync.Pool{New: func() any { return new(wire.Room) }}
+// scratches spare a plain wait the allocation of its condition.
+var scratches = sync.Pool{New: func() any { return new(wire.Scratch) }}
 
 func (w *Waiter) handleWait(r *request) link.Receipt {
 	wait := table.Request{Client: r.client, Payload: r.Payload, Correlation: r.Correlation}
-	room := rooms.Get().(*wire.Room)
+	scratch := scratches.Get().(*wire.Scratch)
 	var err *wire.Error
 	if r.Wait != nil {
 		wait.Wait = *r.Wait
 	} else {
-		err = r.settings.parser().ReadWait(r.Payload, &wait.Wait, room)
+		err = r.settings.parser().ReadWait(r.Payload, &wait.Wait, scratch)
 	}
 	if err := r.open(wait.Envelope, err, true); err != nil {
 		return w.reject(r, err)
@@ -40,7 +40,7 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 	}
 	armed, err := w.arm(&wait, r.settings)
 	if wait.Plain() {
-		rooms.Put(room)
+		scratches.Put(scratch)
 	}
 	if err != nil {
 		return w.reject(r, err)

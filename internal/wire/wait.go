@@ -36,9 +36,9 @@ var (
 	}
 )
 
-// A Room holds the condition of a wait that is one condition itself. A caller that
+// A Scratch holds the condition of a wait that is one condition itself. A caller that
 // keeps nothing of the result can use it again, which spares two allocations.
-type Room struct {
+type Scratch struct {
 	condition [1]Condition
 	filter    [1]class.Filter
 }
@@ -46,14 +46,14 @@ type Room struct {
 // Wait reads a request on the wait topic.
 func (p Parser) Wait(payload []byte) (Wait, *Error) {
 	var w Wait
-	err := p.ReadWait(payload, &w, new(Room))
+	err := p.ReadWait(payload, &w, new(Scratch))
 	return w, err
 }
 
 // ReadWait is Wait into the caller's memory. w must be zero.
-func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
-	r, own, modes := reader{Parser: p}, &room.condition[0], 0
-	*own = Condition{Filters: room.filter[:0]}
+func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
+	r, own, modes := reader{Parser: p}, &scratch.condition[0], 0
+	*own = Condition{Filters: scratch.filter[:0]}
 	w.Explain = p.ExplainByDefault
 	r.request(payload, waitFields, func(f field) {
 		switch f.name {
@@ -94,7 +94,7 @@ func (p Parser) ReadWait(payload []byte, w *Wait, room *Room) *Error {
 		}
 	})
 	if len(own.Filters) > 0 {
-		w.Conditions, modes = room.condition[:], modes+1
+		w.Conditions, modes = scratch.condition[:], modes+1
 	}
 	switch {
 	case modes == 0:
@@ -167,7 +167,7 @@ func (r *reader) conditions(list field) (conditions []Condition) {
 		r.fail(BadRequest, `%s must be a list of conditions, `+
 			`as in [{"message_class":"job.done"},{"message_class":"job.failed"}]`, list.name)
 	}
-	return slices.Clone(conditions) // without spare room, since the wait keeps it
+	return slices.Clone(conditions) // without spare scratch, since the wait keeps it
 }
 
 func (r *reader) tests(f field) where.Tests {

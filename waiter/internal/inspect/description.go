@@ -20,7 +20,7 @@ type description struct {
 	at                time.Duration // the moment
 	left              time.Duration // 0 without a timeout
 	outcome           *wire.Reply   // of a durable wait that has ended
-	excerpt           match.Wait    // for explain: a copy that an imagined message may change
+	excerpt           match.Matcher // for explain: a copy that an imagined message may change
 }
 
 func describe(now time.Duration, t *table.Table, slot int, wait *table.Wait) description {

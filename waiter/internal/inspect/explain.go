@@ -10,7 +10,7 @@ import (
 
 // Explain says what a message would do to the waits. It ends early with ctx.
 func (v *Viewer) Explain(ctx context.Context, e wire.Explain) wire.Explanation {
-	m := new(match.Message)
+	m := new(match.Offered)
 	m.Start(&e.Message, false)
 	value := m.Reading.Value(false)
 	result := wire.Explanation{Value: value.JSON, Matches: []wire.Finding{}, NearMisses: []wire.Finding{}}
@@ -41,7 +41,7 @@ func (v *Viewer) Explain(ctx context.Context, e wire.Explain) wire.Explanation {
 	return result
 }
 
-func (v *Viewer) try(d *description, m *match.Message, result *wire.Explanation) {
+func (v *Viewer) try(d *description, m *match.Offered, result *wire.Explanation) {
 	m.ShowTo(d.Grants)
 	verdict := d.excerpt.Try(d.at, m)
 	result.Considered++

@@ -12,7 +12,7 @@ import (
 )
 
 // Listen says that no message is missed from now on, which starts the clocks.
-func (w *Wait) Listen(now time.Duration) {
+func (w *Matcher) Listen(now time.Duration) {
 	if w.overTime == nil || w.overTime.listening {
 		return
 	}
@@ -24,7 +24,7 @@ func (w *Wait) Listen(now time.Duration) {
 
 // Miss says that messages may be missed until the next Listen. What from has
 // seen and silent has heard stays; for, together and merge start from nothing.
-func (w *Wait) Miss() {
+func (w *Matcher) Miss() {
 	if w.overTime != nil {
 		w.overTime.listening = false
 	}
@@ -38,7 +38,7 @@ func (w *Wait) Miss() {
 
 // Regrant forgets the classes that the wait can hear no more. It reports false
 // if a silent condition has lost any, since that would pass for a silence.
-func (w *Wait) Regrant(g Grants) bool {
+func (w *Matcher) Regrant(g Grants) bool {
 	for i, t := range w.trackers {
 		lost := t.forgetUnless(g)
 		if t.Silent > 0 && (lost || !allWaitable(g, t.Condition)) {
@@ -66,7 +66,7 @@ func allWaitable(g Grants, c *wire.Condition) bool {
 // It is stored, so its format lasts. Each record is two unsigned varints and a
 // subject's name: the condition's index times two, plus one for a plain publish;
 // and the name's length.
-func (w *Wait) Memory() []byte {
+func (w *Matcher) Memory() []byte {
 	if w.overTime == nil {
 		return nil
 	}
@@ -81,8 +81,8 @@ func (o *overTime) memorize(condition int, name string, plain bool) {
 	o.memory = append(binary.AppendUvarint(binary.AppendUvarint(o.memory, head), uint64(len(name))), name...)
 }
 
-// Lasting returns the progress that is stored with [Wait.Memory].
-func (w *Wait) Lasting() []wire.Progress {
+// Lasting returns the progress that is stored with [Matcher.Memory].
+func (w *Matcher) Lasting() []wire.Progress {
 	if w.Together {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (w *Wait) Lasting() []wire.Progress {
 }
 
 // Recall gives a new wait what was stored of it.
-func (w *Wait) Recall(progress []wire.Progress, memory []byte) {
+func (w *Matcher) Recall(progress []wire.Progress, memory []byte) {
 	copy(w.Progress, progress)
 	if w.overTime == nil {
 		return

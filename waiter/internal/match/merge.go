@@ -51,14 +51,14 @@ func (m *merged) of(name string) where.Verdicts {
 // Gate names a test of a merge without which its where or its from cannot hold.
 // The wait has a stake in each class whose field passes that test. Other classes'
 // messages can be kept from it until one passes, if it is then given them by
-// [Wait.Learn]. position counts the tests of where, and then those of from.
-func (w *Wait) Gate(condition, position int) {
+// [Matcher.Learn]. position counts the tests of where, and then those of from.
+func (w *Matcher) Gate(condition, position int) {
 	m := w.tracker(condition).merged
 	m.gates = append(m.gates, position)
 }
 
 // Learn gives a merge the fields of an earlier message, which met nothing.
-func (w *Wait) Learn(condition int, m *Message) {
+func (w *Matcher) Learn(condition int, m *Offered) {
 	t := w.tracker(condition)
 	if t == nil || !m.Reaches(t.Condition) {
 		return
@@ -73,7 +73,7 @@ func (w *Wait) Learn(condition int, m *Message) {
 // overrules reports whether a message's verdict replaces an earlier one. A stored
 // message may be older than changes that were not retained, so it gives only first
 // values. A replay may be the only news of an outage, so it can always fail a test.
-func (t *tracker) overrules(m *Message, verdict, earlier where.Verdict) bool {
+func (t *tracker) overrules(m *Offered, verdict, earlier where.Verdict) bool {
 	switch {
 	case verdict == where.Unseen:
 		return false
@@ -84,7 +84,7 @@ func (t *tracker) overrules(m *Message, verdict, earlier where.Verdict) bool {
 }
 
 // learn merges a message's verdicts into a subject's, and returns those.
-func (t *tracker) learn(name string, news where.Verdicts, source *Message) where.Verdicts {
+func (t *tracker) learn(name string, news where.Verdicts, source *Offered) where.Verdicts {
 	m := t.merged
 	f, known := m.bySubject[name], m.of(name)
 	for i, verdict := range news {
@@ -152,7 +152,7 @@ func (t *tracker) excerptFields(classes []class.Class) *merged {
 
 // Fields returns what a merge knows of a message of these classes. It is nil for any
 // other condition, and names the first class only, as a reason does.
-func (w *Wait) Fields(condition int, classes []class.Class) where.Verdicts {
+func (w *Matcher) Fields(condition int, classes []class.Class) where.Verdicts {
 	if t := w.tracker(condition); t != nil && t.merged != nil && class.Selects(t.Filters, classes) {
 		for name := range subjectsOf(t.Condition, classes) {
 			return slices.Clone(t.merged.of(name))
@@ -162,7 +162,7 @@ func (w *Wait) Fields(condition int, classes []class.Class) where.Verdicts {
 }
 
 // failures says which tests of a condition's where fail, now that it has heard m.
-func (w *Wait) failures(condition int, m *Message) []string {
+func (w *Matcher) failures(condition int, m *Offered) []string {
 	c := &w.Conditions[condition]
 	if known := w.Fields(condition, m.Visible); known != nil {
 		return c.Where.FailuresBy(known, &m.Reading.Fields)

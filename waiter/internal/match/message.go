@@ -14,9 +14,9 @@ type Grants interface {
 	MayWait(class.Filter) bool
 }
 
-// A Message is one on its way past the waits. It works out each part of a reply
+// An Offered is a message on its way past the waits. It works out each part of a reply
 // when the first wait needs it, and shares it with the others.
-type Message struct {
+type Offered struct {
 	wire.Message
 	Stored  bool          // it was retained before the wait, or is replayed
 	Visible []class.Class // the classes that the wait in hand may receive
@@ -28,7 +28,7 @@ type Message struct {
 }
 
 // Start makes m, which must be zero, stand for source. It must not move afterwards.
-func (m *Message) Start(source *wire.Message, stored bool) {
+func (m *Offered) Start(source *wire.Message, stored bool) {
 	m.Message = *source
 	m.Stored = stored || source.Replayed
 	m.Visible = source.Classes
@@ -39,7 +39,7 @@ func (m *Message) Start(source *wire.Message, stored bool) {
 }
 
 // ShowTo limits the message to the classes that a wait may receive.
-func (m *Message) ShowTo(g Grants) {
+func (m *Offered) ShowTo(g Grants) {
 	if g == m.grants {
 		return
 	}
@@ -60,7 +60,7 @@ func Receivable(g Grants, classes []class.Class) []class.Class {
 }
 
 // Match returns the message as a reply has it. It lasts as long as the message.
-func (m *Message) Match(raw bool) *wire.Match {
+func (m *Offered) Match(raw bool) *wire.Match {
 	shared := &m.matches[0]
 	if raw {
 		shared = &m.matches[1]
@@ -71,7 +71,7 @@ func (m *Message) Match(raw bool) *wire.Match {
 	return *shared
 }
 
-func (m *Message) matchWith(value wire.Value) *wire.Match {
+func (m *Offered) matchWith(value wire.Value) *wire.Match {
 	return &wire.Match{
 		Value:      value,
 		Classes:    m.Visible,
@@ -82,7 +82,7 @@ func (m *Message) matchWith(value wire.Value) *wire.Match {
 	}
 }
 
-func (m *Message) matchFor(t *wire.Terms, c *wire.Condition) *wire.Match {
+func (m *Offered) matchFor(t *wire.Terms, c *wire.Condition) *wire.Match {
 	if t.Select == nil {
 		return m.Match(t.Raw)
 	}
@@ -90,7 +90,7 @@ func (m *Message) matchFor(t *wire.Terms, c *wire.Condition) *wire.Match {
 }
 
 // keptFor is matchFor, in memory that outlives the message.
-func (m *Message) keptFor(t *wire.Terms, c *wire.Condition) *wire.Match {
+func (m *Offered) keptFor(t *wire.Terms, c *wire.Condition) *wire.Match {
 	if match := m.matchFor(t, c); match != m.kept[0] {
 		m.kept = [2]*wire.Match{match, match.Kept(math.MaxInt64)}
 	}
@@ -98,13 +98,13 @@ func (m *Message) keptFor(t *wire.Terms, c *wire.Condition) *wire.Match {
 }
 
 // Reaches reports whether the message is one that c looks at, whatever its payload.
-func (m *Message) Reaches(c *wire.Condition) bool {
+func (m *Offered) Reaches(c *wire.Condition) bool {
 	return (c.Retained || !m.Stored) && class.Selects(c.Filters, m.Visible)
 }
 
 // concerns is Reaches, except that a replay may set back any condition. It can be
 // all that a bridge says of a door that was shut while the link was down.
-func (m *Message) concerns(c *wire.Condition) bool {
+func (m *Offered) concerns(c *wire.Condition) bool {
 	return m.Reaches(c) || m.Replayed && c.MindsFailures() && class.Selects(c.Filters, m.Visible)
 }
 

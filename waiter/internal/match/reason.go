@@ -39,7 +39,7 @@ type ConditionStanding struct {
 }
 
 // Standing returns how far the wait has got. The caller fills in what else it knows.
-func (w *Wait) Standing(now time.Duration) Standing {
+func (w *Matcher) Standing(now time.Duration) Standing {
 	s, turn := Standing{Terms: w.Terms, Each: make([]ConditionStanding, len(w.Conditions))}, w.turn()
 	for i := range s.Each {
 		c := &s.Each[i]

@@ -17,7 +17,7 @@ type Sample struct {
 }
 
 // Take makes s a copy of m, in the memory that s has.
-func (s *Sample) Take(m *Message, withPayload bool) {
+func (s *Sample) Take(m *Offered, withPayload bool) {
 	text := s.text[:0]
 	for _, c := range m.Classes {
 		text = append(append(text, c.Topic()...), 0)

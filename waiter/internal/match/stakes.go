@@ -83,7 +83,7 @@ func (s *Stakes) remove(topic string, n stake) {
 
 // Enter has a condition that [MindsFailures] keep its stakes in s, before it is
 // given any message.
-func (w *Wait) Enter(condition int, s *Stakes, owner int32) {
+func (w *Matcher) Enter(condition int, s *Stakes, owner int32) {
 	t := w.tracker(condition)
 	t.stakes, t.owner = s, owner
 }

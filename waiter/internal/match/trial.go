@@ -17,8 +17,8 @@ const maxReasons = 8
 
 // Excerpt returns a copy of the wait that does the same with a message of these
 // classes. It costs no more for a wait that remembers many others.
-func (w *Wait) Excerpt(classes []class.Class) Wait {
-	excerpt := Wait{Terms: w.Terms, Progress: slices.Clone(w.Progress)}
+func (w *Matcher) Excerpt(classes []class.Class) Matcher {
+	excerpt := Matcher{Terms: w.Terms, Progress: slices.Clone(w.Progress)}
 	if w.overTime != nil {
 		excerpt.overTime = &overTime{trackers: make([]*tracker, len(w.Conditions))}
 	}
@@ -52,8 +52,8 @@ type Verdict struct {
 	result Result
 }
 
-// Try gives a message to an [Wait.Excerpt].
-func (w *Wait) Try(now time.Duration, m *Message) Verdict {
+// Try gives a message to a [Matcher.Excerpt].
+func (w *Matcher) Try(now time.Duration, m *Offered) Verdict {
 	if w.Mode == wire.Barrier {
 		return Verdict{Distance: int(hidden), Near: slices.Contains(m.Classes, w.Barrier)}
 	}
@@ -83,7 +83,7 @@ func (w *Wait) Try(now time.Duration, m *Message) Verdict {
 
 // distance ranks a condition that the message does nothing for. It is near if
 // any of its filters matches or nearly does, or if it would be met a second time.
-func (w *Wait) distance(condition int, m *Message) (distance int, near bool) {
+func (w *Matcher) distance(condition int, m *Offered) (distance int, near bool) {
 	c := &w.Conditions[condition]
 	if w.Met(condition) {
 		return 1, m.Reaches(c) && c.Where.Hold(&m.Reading.Fields)
@@ -97,7 +97,7 @@ func (w *Wait) distance(condition int, m *Message) (distance int, near bool) {
 }
 
 // miss returns how f differs from the class that comes closest to it.
-func (m *Message) miss(f class.Filter) miss {
+func (m *Offered) miss(f class.Filter) miss {
 	if slices.ContainsFunc(m.Visible, f.Matches) {
 		return miss{}
 	}
@@ -111,7 +111,7 @@ func (m *Message) miss(f class.Filter) miss {
 }
 
 // Reasons explains a verdict of Try, on a wait of user's.
-func (w *Wait) Reasons(v Verdict, m *Message, user string) reason.Reason {
+func (w *Matcher) Reasons(v Verdict, m *Offered, user string) reason.Reason {
 	if w.Mode == wire.Barrier {
 		return reason.Reason{{Kind: reason.NeedsParties}}
 	}
@@ -149,14 +149,14 @@ func (w *Wait) Reasons(v Verdict, m *Message, user string) reason.Reason {
 	}
 }
 
-func (w *Wait) testFailures(condition int, m *Message) (causes reason.Reason) {
+func (w *Matcher) testFailures(condition int, m *Offered) (causes reason.Reason) {
 	for _, failure := range w.failures(condition, m) {
 		causes = append(causes, reason.Cause{Kind: reason.WouldFail, Failure: failure})
 	}
 	return causes
 }
 
-func filterFailures(c *wire.Condition, m *Message, user string) (causes reason.Reason) {
+func filterFailures(c *wire.Condition, m *Offered, user string) (causes reason.Reason) {
 	for _, f := range c.Filters {
 		switch miss := m.miss(f); {
 		case miss.kind == none:

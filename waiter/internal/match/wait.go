@@ -1,6 +1,6 @@
 // Package match decides whether messages meet a wait's conditions, and says why not.
 //
-// A [Wait] is given messages and the time, and returns what happened. It does no
+// A [Matcher] is given messages and the time, and returns what happened. It does no
 // I/O and reads no clock. The table of waits drives it for real, explain drives a
 // copy, and a timeout's reason is read from it, so the three cannot disagree.
 package match
@@ -13,9 +13,9 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// A Wait is the terms of a wait, and how far they are met. Its Terms never change.
+// A Matcher is the terms of a wait, and how far they are met. Its Terms never change.
 // It is not safe for concurrent use.
-type Wait struct {
+type Matcher struct {
 	wire.Terms
 	Progress []wire.Progress // of an all_of
 	overTime *overTime       // nil if no condition remembers anything
@@ -53,9 +53,9 @@ type Result struct {
 // Took reports whether the message counted for something.
 func (r *Result) Took() bool { return r.Step > SetBack }
 
-// NewWait returns a wait that nothing has met. Its clocks stand until [Wait.Listen].
-func NewWait(terms wire.Terms) Wait {
-	w := Wait{Terms: terms}
+// NewMatcher returns one that nothing has met. Its clocks stand until [Matcher.Listen].
+func NewMatcher(terms wire.Terms) Matcher {
+	w := Matcher{Terms: terms}
 	for i := range terms.Conditions {
 		c := &terms.Conditions[i]
 		if terms.Mode == wire.AllOf {
@@ -71,7 +71,7 @@ func NewWait(terms wire.Terms) Wait {
 	return w
 }
 
-func (w *Wait) tracker(condition int) *tracker {
+func (w *Matcher) tracker(condition int) *tracker {
 	if w.overTime == nil {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (w *Wait) tracker(condition int) *tracker {
 }
 
 // trackers yields those of the conditions that still remember.
-func (w *Wait) trackers(yield func(int, *tracker) bool) {
+func (w *Matcher) trackers(yield func(int, *tracker) bool) {
 	for i := 0; w.overTime != nil && i < len(w.Conditions); i++ {
 		if t := w.overTime.trackers[i]; t != nil && !yield(i, t) {
 			return
@@ -88,15 +88,15 @@ func (w *Wait) trackers(yield func(int, *tracker) bool) {
 }
 
 // Met reports whether a condition of an all_of is met just now.
-func (w *Wait) Met(condition int) bool {
+func (w *Matcher) Met(condition int) bool {
 	return w.Progress != nil && w.Progress[condition].Match != nil
 }
 
 // Settled reports whether no message can matter to a condition any more.
-func (w *Wait) Settled(condition int) bool { return w.Met(condition) && !w.Together }
+func (w *Matcher) Settled(condition int) bool { return w.Met(condition) && !w.Together }
 
 // turn returns the last condition that counts just now.
-func (w *Wait) turn() int {
+func (w *Matcher) turn() int {
 	if w.InOrder {
 		return slices.IndexFunc(w.Progress, func(p wire.Progress) bool { return p.Match == nil })
 	}
@@ -104,7 +104,7 @@ func (w *Wait) turn() int {
 }
 
 // Heeds reports whether m can make any difference to a condition, met or not.
-func (w *Wait) Heeds(m *Message) bool {
+func (w *Matcher) Heeds(m *Offered) bool {
 	for i := range w.Conditions {
 		if c := &w.Conditions[i]; m.concerns(c) && (c.MindsFailures() || c.Where.Hold(&m.Reading.Fields)) {
 			return true
@@ -115,7 +115,7 @@ func (w *Wait) Heeds(m *Message) bool {
 
 // Hear gives the wait a message. Times never go back, and whatever was due by now
 // has elapsed. A value that an all_of must keep is left out if it is over room.
-func (w *Wait) Hear(now time.Duration, m *Message, room int64) (r Result) {
+func (w *Matcher) Hear(now time.Duration, m *Offered, room int64) (r Result) {
 	turn := w.turn()
 	if m.Stored && w.InOrder && turn > 0 {
 		turn = -1 // stored messages are all as early as each other
@@ -148,7 +148,7 @@ func (w *Wait) Hear(now time.Duration, m *Message, room int64) (r Result) {
 }
 
 // track gives the message to each class of it that a condition judges.
-func (w *Wait) track(now time.Duration, condition int, m *Message, counts bool, r *Result) (step Step) {
+func (w *Matcher) track(now time.Duration, condition int, m *Offered, counts bool, r *Result) (step Step) {
 	c, t := &w.Conditions[condition], w.tracker(condition)
 	wanted := c.Retained || !m.Stored
 	for name := range subjectsOf(c, m.Visible) {
@@ -174,7 +174,7 @@ func (w *Wait) track(now time.Duration, condition int, m *Message, counts bool, 
 
 // judge reports whether a subject passes where with this message, whether it
 // at least may, and whether it passes from. A merge remembers the message's fields.
-func (t *tracker) judge(name string, m *Message) (holds, mayHold, primes bool) {
+func (t *tracker) judge(name string, m *Offered) (holds, mayHold, primes bool) {
 	if t.merged == nil {
 		holds = t.Where.Hold(&m.Reading.Fields)
 		return holds, holds, t.From != nil && t.From.Hold(&m.Reading.Fields)
@@ -187,7 +187,7 @@ func (t *tracker) judge(name string, m *Message) (holds, mayHold, primes bool) {
 }
 
 // settle records that a condition of an all_of is met.
-func (w *Wait) settle(now time.Duration, condition int, match *wire.Match, r *Result) {
+func (w *Matcher) settle(now time.Duration, condition int, match *wire.Match, r *Result) {
 	w.Progress[condition].Match = match
 	if w.Together {
 		return
@@ -203,7 +203,7 @@ func (w *Wait) settle(now time.Duration, condition int, match *wire.Match, r *Re
 }
 
 // enough reports whether the conditions that are met end the wait, given that one is.
-func (w *Wait) enough() bool {
+func (w *Matcher) enough() bool {
 	met := 0
 	for i := range w.Progress {
 		if w.Met(i) {
@@ -214,12 +214,12 @@ func (w *Wait) enough() bool {
 }
 
 // Due returns when a clock runs out unless a message comes first, or 0 if none runs.
-func (w *Wait) Due() time.Duration {
+func (w *Matcher) Due() time.Duration {
 	due, _ := w.nextClock()
 	return due
 }
 
-func (w *Wait) nextClock() (due time.Duration, condition int) {
+func (w *Matcher) nextClock() (due time.Duration, condition int) {
 	if w.overTime == nil || !w.overTime.listening {
 		return 0, 0
 	}
@@ -232,8 +232,8 @@ func (w *Wait) nextClock() (due time.Duration, condition int) {
 	return due, condition
 }
 
-// Elapse runs out the clock that is [Wait.Due].
-func (w *Wait) Elapse() Result {
+// Elapse runs out the clock that is [Matcher.Due].
+func (w *Matcher) Elapse() Result {
 	due, condition := w.nextClock()
 	r := Result{Condition: condition, Step: Met}
 	if match := w.tracker(condition).runOut(); w.Mode == wire.AllOf {
@@ -246,7 +246,7 @@ func (w *Wait) Elapse() Result {
 }
 
 // Size counts the bytes of an all_of's matches, and of all that is remembered for each class.
-func (w *Wait) Size() (matches, classes int64) {
+func (w *Matcher) Size() (matches, classes int64) {
 	for i, p := range w.Progress {
 		if w.tracker(i) == nil { // or else it is one of the tracker's
 			matches += int64(p.Match.Size())
@@ -259,7 +259,7 @@ func (w *Wait) Size() (matches, classes int64) {
 }
 
 // Release lets go of what is remembered for each class, once the wait has ended.
-func (w *Wait) Release() {
+func (w *Matcher) Release() {
 	for _, t := range w.trackers {
 		t.release()
 	}

@@ -15,7 +15,7 @@ import (
 
 // A bed is one wait that is given every message, with no table and no index.
 type bed struct {
-	match.Wait
+	match.Matcher
 	t      *testing.T
 	now    time.Duration
 	hidden hiddenTopic
@@ -39,19 +39,19 @@ func termsOf(t *testing.T, fields string) wire.Terms {
 
 func arm(t *testing.T, fields string) *bed {
 	t.Helper()
-	b := &bed{Wait: match.NewWait(termsOf(t, fields)), t: t, now: time.Second}
+	b := &bed{Matcher: match.NewMatcher(termsOf(t, fields)), t: t, now: time.Second}
 	b.Listen(b.now)
 	return b
 }
 
 // message makes one of a topic and a payload, with a space between them.
-func (b *bed) message(text string, stored bool) *match.Message {
+func (b *bed) message(text string, stored bool) *match.Offered {
 	topic, payload, _ := strings.Cut(text, " ")
 	c, err := class.FromTopic(topic)
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	m := new(match.Message)
+	m := new(match.Offered)
 	m.Start(&wire.Message{Classes: []class.Class{c}, Payload: []byte(payload), Plain: true}, stored)
 	m.ShowTo(b.hidden)
 	return m
@@ -86,7 +86,7 @@ func (b *bed) ends(r match.Result, topic string) {
 
 // restart returns the wait as the store would bring it back.
 func (b *bed) restart() *bed {
-	again := &bed{Wait: match.NewWait(b.Terms), t: b.t, now: b.now + time.Hour}
+	again := &bed{Matcher: match.NewMatcher(b.Terms), t: b.t, now: b.now + time.Hour}
 	again.Recall(b.Lasting(), b.Memory())
 	again.Listen(again.now)
 	return again

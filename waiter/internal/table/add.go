@@ -144,7 +144,7 @@ func (t *Table) insert(r *Request, since time.Duration) *Wait {
 
 func (t *Table) giveDetail(w *Wait, r *Request) {
 	w.detail = &detail{
-		Wait: match.NewWait(r.Terms), correlation: bytes.Clone(r.Correlation), before: t.samples.offered,
+		Matcher: match.NewMatcher(r.Terms), correlation: bytes.Clone(r.Correlation), before: t.samples.offered,
 		causes: r.Causes, unconfirmed: r.Unconfirmed, holdsArmed: r.Unconfirmed,
 	}
 	if r.Durable {
@@ -170,7 +170,7 @@ func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
 	t.disown(earlierShare)
 	w.maxReply, w.explain = int32(r.MaxReply), r.Explain
 	if w.detail == nil && (len(r.Correlation) > 0 || r.Causes) {
-		w.detail = &detail{Wait: match.NewWait(r.Terms)}
+		w.detail = &detail{Matcher: match.NewMatcher(r.Terms)}
 	}
 	if w.detail != nil {
 		t.charge(w, growth)

@@ -106,7 +106,7 @@ func (t *Table) Deferring() bool { return t.deferring > 0 }
 // postpone queues a new message behind the backlog.
 func (t *Table) postpone(now time.Duration, w *Wait, o *offer) (took bool) {
 	d := w.detail
-	if !d.Heeds(&o.Message) {
+	if !d.Heeds(&o.Offered) {
 		return false
 	}
 	if o.copied == nil {
@@ -197,7 +197,7 @@ func (t *Table) hearStored(now time.Duration, w *Wait, m *wire.Message) {
 	o.ShowTo(t.grants(w.requester()))
 	t.rememberStored(d, o)
 	before := sizeOf(d)
-	r := d.Hear(b.storedAt, &o.Message, t.room())
+	r := d.Hear(b.storedAt, &o.Offered, t.room())
 	if d.Mode == wire.AnyOf && !d.Follow { // the earliest condition wins the tie
 		if r.Complete && (!b.best.Complete || r.Condition < b.best.Condition) {
 			b.best = r
@@ -223,7 +223,7 @@ func (t *Table) hearLate(now time.Duration, w *Wait, m *wire.Message, at, horizo
 		return
 	}
 	before := sizeOf(d)
-	t.act(now, w, d.Hear(at, &o.Message, t.room()), before)
+	t.act(now, w, d.Hear(at, &o.Offered, t.room()), before)
 }
 
 // ReaderIsBehind interrupts a follow, unless it is the retained messages that

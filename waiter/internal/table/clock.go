@@ -74,7 +74,7 @@ func (t *Table) tooLate(now time.Duration, w *Wait, o *offer, at time.Duration) 
 	if w.deadline == 0 || at < w.deadline {
 		return false
 	}
-	if w.detail.Heeds(&o.Message) {
+	if w.detail.Heeds(&o.Offered) {
 		t.timeOut(now, w)
 	}
 	return true

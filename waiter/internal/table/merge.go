@@ -158,7 +158,7 @@ func (t *Table) updateJournal(j *journal, o *offer, keep bool) {
 		}
 		return
 	}
-	added := journalled{number: t.samples.offered, bytes: j.sizeOf(&o.Message.Message)}
+	added := journalled{number: t.samples.offered, bytes: j.sizeOf(&o.Message)}
 	for path := range j.fields {
 		if o.Reading.Fields.Mentions(path) {
 			added.latest = append(added.latest, path)
@@ -259,7 +259,7 @@ func (t *Table) readJournal(m *journalMember, condition int, entries []journalle
 	before := sizeOf(w.detail)
 	for _, e := range entries {
 		if e.number > m.after {
-			var earlier match.Message
+			var earlier match.Offered
 			earlier.Start(e.message, false)
 			earlier.ShowTo(m.grants)
 			w.detail.Learn(condition, &earlier)

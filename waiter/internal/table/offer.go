@@ -11,7 +11,7 @@ import (
 
 // An offer is one message on its way past the waits.
 type offer struct {
-	match.Message
+	match.Offered
 	candidates []*Wait
 	froms      []*fromGroup
 	journals   []journalUpdate
@@ -59,7 +59,7 @@ func (t *Table) Offer(now time.Duration, m *wire.Message) (took int, deferred bo
 				t.remember(b, o)
 			}
 			b.index.Find(&o.Reading.Fields, o.consider)
-			t.findOverTime(b, &o.Message.Message, o, false)
+			t.findOverTime(b, &o.Message, o, false)
 		})
 	}
 	t.findStakes(m, o)
@@ -120,7 +120,7 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 	if d.Durable && o.StopWill {
 		return false
 	}
-	if d.Durable && d.unsaved > 0 && !o.delayed && d.Heeds(&o.Message) {
+	if d.Durable && d.unsaved > 0 && !o.delayed && d.Heeds(&o.Offered) {
 		o.delayed = true
 		t.awaitDisk(w)
 	}
@@ -133,7 +133,7 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 		return false
 	}
 	before := sizeOf(d)
-	result := d.Hear(now, &o.Message, t.room())
+	result := d.Hear(now, &o.Offered, t.room())
 	t.act(now, w, result, before)
 	t.schedule(now, w)
 	return result.Took()

@@ -279,7 +279,7 @@ func compareOverTime(t *testing.T, theme theme) {
 					break
 				}
 				excerpt, _ := h.Excerpt(w, next.Classes)
-				var imagined match.Message
+				var imagined match.Offered
 				imagined.Start(&next.Message, false)
 				effect := excerpt.Try(h.now, &imagined).Effect
 				if took := h.publish(h.now, next.Message); effect != "" && took == 0 ||

@@ -106,7 +106,7 @@ func (t *Table) holdSample(o *offer) *sample {
 			o.sample = new(sample)
 		}
 		size := limits.Bytes(len(o.Payload))
-		o.sample.Take(&o.Message, size <= largestSample && all.bytes+size <= t.Limits.MaxWaitBytes/sampleShare)
+		o.sample.Take(&o.Offered, size <= largestSample && all.bytes+size <= t.Limits.MaxWaitBytes/sampleShare)
 		o.sample.number, o.sample.holders = all.offered, 1 // the offer itself
 		all.bytes += limits.Bytes(o.sample.Size())
 	}
@@ -173,10 +173,10 @@ func (t *Table) giveReason(now time.Duration, w *Wait, timeout *wire.Reply) {
 
 // Excerpt returns a copy of a pending wait that can be tried with a message of
 // these classes, and the grants to show the message to.
-func (t *Table) Excerpt(w *Wait, classes []class.Class) (match.Wait, match.Grants) {
+func (t *Table) Excerpt(w *Wait, classes []class.Class) (match.Matcher, match.Grants) {
 	grants := t.grants(w.requester())
 	if w.detail == nil {
-		return match.NewWait(w.Terms()), grants
+		return match.NewMatcher(w.Terms()), grants
 	}
 	t.catchUp(w, classes)
 	return w.detail.Excerpt(match.Receivable(grants, classes)), grants

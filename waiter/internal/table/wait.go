@@ -38,7 +38,7 @@ type Wait struct {
 }
 
 type detail struct {
-	match.Wait
+	match.Matcher
 	watches     []watch // one for each condition, unless the plain index has the wait
 	correlation []byte
 	bytes       limits.Bytes // charged to limits.max_wait_bytes

@@ -167,7 +167,7 @@ func (r *reader) conditions(list field) (conditions []Condition) {
 		r.fail(BadRequest, `%s must be a list of conditions, `+
 			`as in [{"message_class":"job.done"},{"message_class":"job.failed"}]`, list.name)
 	}
-	return slices.Clone(conditions) // without spare scratch, since the wait keeps it
+	return slices.Clone(conditions) // without spare room, since the wait keeps it
 }
 
 func (r *reader) tests(f field) where.Tests {

@@ -186,7 +186,7 @@ func (t *Table) workOffOne(now time.Duration, w *Wait, reading *wire.Reading) (d
 	}
 	if w.hasBacklog() && b.next() == nil {
 		t.closeBacklog(now, w)
-		t.schedule(now, w)
+		t.schedule(w)
 	}
 	return done
 }

@@ -21,7 +21,7 @@ func (t *Table) Expire(now time.Duration) {
 		case w.state == kept && w.deadline <= now:
 			t.forget(w, true)
 		}
-		t.schedule(now, w)
+		t.schedule(w)
 	}
 }
 
@@ -81,7 +81,7 @@ func (t *Table) tooLate(now time.Duration, w *Wait, o *offer, at time.Duration) 
 }
 
 // schedule sets the alarm for the next thing that time will do to w.
-func (t *Table) schedule(now time.Duration, w *Wait) {
+func (t *Table) schedule(w *Wait) {
 	if w.state == removed || w.hasBacklog() {
 		return
 	}
@@ -91,7 +91,7 @@ func (t *Table) schedule(now time.Duration, w *Wait) {
 			at = due
 		}
 	}
-	t.wakeBy(now, w, at)
+	t.wakeBy(w, at)
 }
 
 // Doubt keeps any clock from running out beyond horizon, since the message that
@@ -103,7 +103,7 @@ func (t *Table) Vouch(now, horizon time.Duration) {
 	t.horizon = horizon
 	for w := range t.unvouched {
 		delete(t.unvouched, w)
-		t.schedule(now, w)
+		t.schedule(w)
 	}
 	t.Expire(now)
 }
@@ -116,7 +116,7 @@ func (t *Table) listen(now time.Duration, w *Wait) {
 	if d := w.detail; d != nil && !d.unconfirmed && !t.deaf {
 		d.Listen(now)
 	}
-	t.schedule(now, w)
+	t.schedule(w)
 }
 
 // Interrupt says that messages may be missed until Resume. Durable waits go on,

@@ -18,7 +18,7 @@ func (t *Table) Restore(now time.Duration, r *Request, stored *wire.DurableWait)
 		d.Recall(outcome.AllOf, nil)
 		t.recharge(w, before)
 		t.charge(w, limits.Bytes(outcome.Match.Size()+outcome.ReasonSize()))
-		t.keep(now, w, *outcome, stored.Deadline)
+		t.keep(w, *outcome, stored.Deadline)
 		return w
 	}
 	w.deadline, d.gap = stored.Deadline, true
@@ -43,10 +43,10 @@ func (w *Wait) record() *wire.DurableWait {
 	return r
 }
 
-func (t *Table) keep(now time.Duration, w *Wait, outcome wire.Reply, until time.Duration) {
+func (t *Table) keep(w *Wait, outcome wire.Reply, until time.Duration) {
 	w.state, w.deadline, w.detail.outcome = kept, until, &outcome
 	t.kept++
-	t.schedule(now, w)
+	t.schedule(w)
 }
 
 func (t *Table) forget(w *Wait, expired bool) {

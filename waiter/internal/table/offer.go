@@ -135,7 +135,7 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 	before := sizeOf(d)
 	result := d.Hear(now, &o.Offered, t.room())
 	t.act(now, w, result, before)
-	t.schedule(now, w)
+	t.schedule(w)
 	return result.Took()
 }
 

@@ -55,6 +55,10 @@ func limitsOf(l *limits.Limits) []limit {
 		{key: "max_waits", count: &l.MaxWaits, most: math.MaxInt32},
 		{key: "max_waits_per_client", count: &l.MaxWaitsPerClient, most: math.MaxInt32},
 		{key: "max_wait_bytes", size: &l.MaxWaitBytes, most: int64(largestStore)},
+
+		{key: "max_lease", time: &l.MaxLease},
+		{key: "max_holds", count: &l.MaxHolds, most: math.MaxInt32},
+		{key: "max_queues", count: &l.MaxQueues, most: math.MaxInt32},
 	}
 }
 

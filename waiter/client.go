@@ -44,12 +44,14 @@ func (w *Waiter) WaitsOf(c link.Requester) int {
 // SetPresence says that a requester has gone offline, come back, or gone for good.
 func (w *Waiter) SetPresence(c link.Requester, p link.Presence) {
 	w.table.SetPresence(w.lock(), clientOf(c), p)
+	w.holds.Wake()
 	w.unlockAndDeliver()
 }
 
 // AudienceChanged says that a subscriber of exactly this reply topic has come or gone.
 func (w *Waiter) AudienceChanged(topic string) {
 	w.table.AudienceChanged(w.lock(), topic)
+	w.holds.Wake()
 	w.unlockAndDeliver()
 }
 
@@ -82,6 +84,7 @@ func (w *Waiter) setListeners(topic string, change func([]*listener) []*listener
 	}
 	w.sending.Unlock()
 	w.table.AudienceChanged(now, topic)
+	w.holds.Wake()
 	w.unlockAndDeliver()
 	w.broker.Flush()
 }

@@ -27,6 +27,9 @@ func (w *Waiter) unlockAndDeliver() *store.Commit { return w.unlockAndDeliverFor
 
 // unlockAndDeliverFor also makes r follow the replies that go into stored queues.
 func (w *Waiter) unlockAndDeliverFor(r *link.Receipt) *store.Commit {
+	if w.holdsUnsettled() {
+		w.settleHolds(w.now())
+	}
 	if w.table.Empty() == w.occupied.Load() {
 		w.occupied.Store(!w.table.Empty())
 	}

@@ -155,13 +155,18 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 	return nil // a publish that only happened to notice a deadline need not wait
 }
 
-// Start resumes the durable waits that data_dir had. Each is checked against
+// Start resumes the durable waits, holds and queues that data_dir had. Each is checked against
 // the grants of today, but not against today's limits or prefix.
-func (w *Waiter) Start(stored []*wire.DurableWait) error {
+func (w *Waiter) Start(contents *store.Contents) error {
 	lenient := wire.Parser{Prefix: "$", Stored: true, Limits: &limits.Limits{
 		MaxRequestSize: math.MaxInt64, MaxTopicLength: math.MaxInt, MaxTopicDepth: math.MaxInt,
 		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,
+		MaxLease: math.MaxInt64,
 	}}
+	if err := w.startHolds(contents, lenient); err != nil {
+		return err
+	}
+	stored := contents.Waits
 	requests := make([]table.Request, len(stored))
 	err := parallel.Each(len(requests), func(i int) error {
 		record := stored[i]

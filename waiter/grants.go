@@ -13,12 +13,15 @@ var errNoSuchUser = wire.Errorf(wire.NotAuthorized, "the user is not listed in u
 
 // authorize returns why a user may not have a wait with these terms, if it may not.
 func (s *Settings) authorize(user, clientID string, terms *wire.Terms) *wire.Error {
-	if terms.Durable {
+	if terms.Durable || terms.Claim != nil && terms.Claim.Queue != "" {
 		clientID = "" // it outlives the client's id
 	}
 	rights := s.Access.Rights(user).For(clientID)
 	if name := terms.Barrier; terms.Mode == wire.Barrier && (!rights.MayPublish(name) || !rights.MayReceive(name)) {
 		return wire.Errorf(wire.NotAuthorized, "barrier %q needs both a publish and a receive grant", name)
+	}
+	if c := terms.Claim; terms.Mode == wire.Lock && (!rights.MayPublish(c.Lock) || !rights.MayReceive(c.Lock)) {
+		return wire.Errorf(wire.NotAuthorized, "lock %q needs both a publish and a receive grant", c.Lock)
 	}
 	for i := range terms.Conditions {
 		for _, f := range terms.Conditions[i].Filters {

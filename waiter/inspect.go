@@ -10,6 +10,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/hold"
 	"github.com/attesa-mqtt/attesa/waiter/internal/inspect"
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
@@ -30,6 +31,12 @@ func (w inspected) Look(look func(now time.Duration, t *table.Table)) {
 	now := w.lock()
 	defer w.mu.Unlock()
 	look(now, w.table)
+}
+
+func (w inspected) LookAtHolds(look func(now time.Duration, r *hold.Registry)) {
+	now := w.lock()
+	defer w.mu.Unlock()
+	look(now, w.holds.Registry)
 }
 
 func (w inspected) Now() time.Duration        { return w.now() }

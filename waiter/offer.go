@@ -48,8 +48,12 @@ func (w *Waiter) Prepare(m wire.Message) wire.Message {
 
 func (w *Waiter) offer(m *wire.Message) link.Receipt {
 	w.stats.Messages.Add(1)
-	took, deferred := w.table.Offer(w.lock(), m)
+	now := w.lock()
+	took, deferred := w.table.Offer(now, m)
 	receipt := link.Receipt{Matched: took}
+	if w.table.Noticed() { // its jobs are stored together with all else that it changes
+		receipt = w.takeNotices(now, receipt)
+	}
 	receipt.AfterCommit(w.unlockAndDeliverFor(&receipt))
 	if deferred {
 		receipt.After(link.Blocking(w.awaitBacklogs))

@@ -76,6 +76,10 @@ func (w *Waiter) handle(r *request) link.Receipt {
 		return w.handleCancel(r)
 	case wire.OpPublish:
 		return w.handlePublish(r)
+	case wire.OpRenew:
+		return w.handleRenew(r)
+	case wire.OpRelease:
+		return w.handleRelease(r)
 	case wire.OpList:
 		return w.handleList(r)
 	case wire.OpExplain:
@@ -181,6 +185,9 @@ func (w *Waiter) Refuse(c link.Requester, in link.Request, err *wire.Error) link
 
 func (w *Waiter) handleCancel(r *request) link.Receipt {
 	cancel, err := r.settings.parser().Cancel(r.Payload)
+	if err == nil && cancel.Queue != "" {
+		return w.cancelQueue(r, &cancel)
+	}
 	if err == nil && cancel.Target == "" && r.rights.Admin() && !r.rights.OwnsReplyTopic(cancel.ReplyTo) {
 		// Another user's reply topic names the waits, but is no place for an answer.
 		cancel.Target, cancel.ReplyTo = cancel.ReplyTo, ""

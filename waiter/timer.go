@@ -11,10 +11,7 @@ import (
 // setTimer makes the timer fire no later than the next alarm. It is not
 // put back when that wait ends early, because firing for nothing is cheaper.
 func (w *Waiter) setTimer() {
-	next := w.table.NextAlarm()
-	if w.graceEnd != 0 && (next == 0 || w.graceEnd < next) {
-		next = w.graceEnd
-	}
+	next := earlier(w.table.NextAlarm(), earlier(w.holds.NextAlarm(), w.graceEnd))
 	if next == 0 || w.timerAt != 0 && w.timerAt <= next {
 		return
 	}
@@ -26,6 +23,14 @@ func (w *Waiter) setTimer() {
 	}
 }
 
+// earlier takes 0 for never.
+func earlier(a, b time.Duration) time.Duration {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
+}
+
 func (w *Waiter) expire() {
 	now := w.lock()
 	if w.timerAt >= 0 {
@@ -34,6 +39,7 @@ func (w *Waiter) expire() {
 			w.endGrace(now)
 		}
 		w.table.Expire(now)
+		w.holds.Expire(now)
 	}
 	w.unlockAndDeliver()
 	w.broker.Flush()

@@ -31,6 +31,9 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 	}
 	wait.ReplyTo, wait.Unconfirmed = r.to.Topic, w.remote != nil && wait.Mode != wire.Barrier
 	wait.Timeout = cmp.Or(wait.Timeout, r.settings.DefaultTimeout)
+	if wait.Claim != nil {
+		return w.handleClaim(*r, wait)
+	}
 	if wait.Durable {
 		r.detach()
 		wait.Payload = r.Payload
@@ -148,7 +151,7 @@ func (w *Waiter) Resume() {
 	w.suspended = false
 	w.table.Resume(now)
 	w.table.Each(func(wait *table.Wait) {
-		if terms := wait.Terms(); terms.WantsRetained() {
+		if terms := wait.Terms(); terms.WantsRetained() && !wait.IsQueue() {
 			w.subscribe(now, wait)
 		}
 	})

@@ -54,6 +54,7 @@ type Waiter struct {
 
 	mu        sync.Mutex
 	table     *table.Table
+	holds     holds
 	timer     *time.Timer
 	timerAt   time.Duration // 0 when the timer is not set
 	graceEnd  time.Duration // after a stall, until when no clock runs out
@@ -65,7 +66,7 @@ type Waiter struct {
 	workedOff *sync.Cond             // a backlog has been
 
 	closing   chan struct{}
-	workers   sync.WaitGroup // one for each backlog and lookup
+	workers   sync.WaitGroup // one for each backlog, lookup and read of jobs
 	lookingUp sync.Mutex     // held by the lookup whose turn it is, which takes mu within it
 
 	// sending is taken before mu is released, which keeps replies in order while
@@ -99,6 +100,7 @@ func New(settings *Settings, broker link.Broker, disk *store.Store, counters *st
 	if disk != nil {
 		w.store, w.now = disk, disk.Now
 	}
+	w.initHolds()
 	return w
 }
 
@@ -121,7 +123,9 @@ func (w *Waiter) Stats() *stats.Stats { return w.stats }
 func (w *Waiter) Size() stats.Size {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.table.Size()
+	size := w.table.Size()
+	w.addHoldSizes(&size)
+	return size
 }
 
 // Reload applies new settings, whose prefix and data_dir must be as before.
@@ -138,6 +142,7 @@ func (w *Waiter) Reload(settings *Settings) {
 		}
 	}
 	w.table.Regrant(now)
+	w.reviewHolds(now)
 	w.unlockAndDeliver()
 	w.forgetRemovedUsers()
 	w.broker.Flush()

@@ -8,7 +8,7 @@
 //
 // Add it after any hook that rejects or changes publishes, and before Serve.
 //
-// There are no durable waits and no users. The server's access hooks decide who
+// There are no users. The server's access hooks decide who
 // may send requests and read replies, but whoever may do both can wait for any message.
 //
 // Sessions, queues and retained messages stay mochi's, and so do its faults.

@@ -62,7 +62,7 @@ func (*Hook) Provides(event byte) bool {
 }
 
 // Init starts the waiter. options is AddHook's second argument: nil for the
-// defaults, or a *[config.Config], of which waiter and limits apply.
+// defaults, or a *[config.Config], of which waiter, limits and data_dir apply.
 func (h *Hook) Init(options any) error {
 	cfg, err := configOf(options)
 	if err != nil {
@@ -81,9 +81,8 @@ func configOf(options any) (*config.Config, error) {
 		return nil, fmt.Errorf("its options must be nil or a *config.Config, not a %T", options)
 	case cfg == nil:
 		return config.Load("", config.Overrides{})
-	case len(cfg.Users) > 0 || cfg.DataDir != "" || cfg.Upstream != nil || cfg.HTTP != nil || len(cfg.Bridges) > 0:
-		return nil, errors.New("users, data_dir, upstream, http and bridges need a service of their own; " +
-			"use package broker")
+	case len(cfg.Users) > 0 || cfg.Upstream != nil || cfg.HTTP != nil || len(cfg.Bridges) > 0:
+		return nil, errors.New("users, upstream, http and bridges need a service of their own; use package broker")
 	}
 	return cfg, nil
 }
@@ -101,6 +100,9 @@ func (h *host) whileRunning(use func()) {
 		use()
 	}
 }
+
+// GoesOnAlone makes the host a [link.Independent]: the server takes messages after the hook has stopped.
+func (*host) GoesOnAlone() {}
 
 // lifetime is the host as a [service.Mode].
 type lifetime struct{ *host }

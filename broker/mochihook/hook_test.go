@@ -257,7 +257,7 @@ func TestStopInterruptsTheWaitsAndLeavesTheServerRunning(t *testing.T) {
 
 func TestWhatTheHookCannotDoIsRefused(t *testing.T) {
 	for says, options := range map[string]any{
-		"data_dir":     testbed.Config(t, "data_dir: "+t.TempDir()),
+		"http":         testbed.Config(t, "http: {address: 127.0.0.1:0}"),
 		"not a string": "prefix: x",
 	} {
 		server := mochi.New(&mochi.Options{Logger: slog.New(slog.DiscardHandler)})

@@ -22,7 +22,10 @@ func (h *Hook) OnPublish(cl *mqtt.Client, pk packets.Packet) (packets.Packet, er
 		pk.Payload, pk.Properties.CorrelationData = bytes.Clone(pk.Payload), bytes.Clone(pk.Properties.CorrelationData)
 	}
 	if !h.prefix.Reserves(pk.TopicName) {
-		h.offer(&pk)
+		if err := h.offer(&pk); err != nil && pk.FixedHeader.Qos > 0 && !cl.Net.Inline {
+			cl.Stop(err) // so that it sends the message again
+			return pk, packets.ErrRejectPacket
+		}
 		return pk, nil
 	}
 	refusal := h.request(cl, &pk)
@@ -67,7 +70,7 @@ func (h *host) takeWill(cl *mqtt.Client, pk *packets.Packet) {
 	if h.prefix.Reserves(pk.TopicName) {
 		_ = h.request(cl, pk) // a refusal has been logged, and nobody is left to tell
 	} else {
-		h.offer(pk)
+		_ = h.offer(pk) // the store has logged it, and tries again
 	}
 }
 
@@ -97,11 +100,12 @@ func (h *host) request(cl *mqtt.Client, pk *packets.Packet) packets.Code {
 	return result
 }
 
-// offer gives a publish to the waits, if it is a message.
-func (h *host) offer(pk *packets.Packet) {
+// offer gives a publish to the waits, if it is a message. It fails if what that
+// changed, such as a queue, could not be stored.
+func (h *host) offer(pk *packets.Packet) (err error) {
 	m, ok := h.messageOf(pk)
 	if !ok {
-		return
+		return nil
 	}
 	h.whileRunning(func() {
 		if pk.FixedHeader.Retain && h.server.Options.Capabilities.RetainAvailable != 0 {
@@ -109,8 +113,10 @@ func (h *host) offer(pk *packets.Packet) {
 			defer h.retaining.Unlock()
 			h.retain(pk)
 		}
-		finish(h.service.Waiter.Offer(m))
+		receipt := h.service.Waiter.Offer(m)
+		err = receipt.Complete()
 	})
+	return err
 }
 
 func (h *host) messageOf(pk *packets.Packet) (_ wire.Message, ok bool) {

@@ -61,6 +61,10 @@ type Limits struct {
 	MaxWaits          int // stored outcomes count too
 	MaxWaitsPerClient int
 	MaxWaitBytes      Bytes // conditions, all_of progress and stored outcomes together
+
+	MaxLease  time.Duration
+	MaxHolds  int // the requests that wait for one count too
+	MaxQueues int
 }
 
 // Default returns the limits that apply when the configuration names none.
@@ -92,6 +96,10 @@ func Default() Limits {
 		MaxWaits:          2_000_000,
 		MaxWaitsPerClient: 100_000,
 		MaxWaitBytes:      256 * MiB,
+
+		MaxLease:  time.Hour,
+		MaxHolds:  100_000,
+		MaxQueues: 1000,
 	}
 }
 

@@ -19,6 +19,8 @@ const (
 	sessionParts      = 3
 	subscriptionParts = 3
 	retainedKeyParts  = 2
+	holdParts         = 1
+	workQueueParts    = 2
 
 	// These lie within queuedParts.
 	clientQueueParts = 2 * retainedParts // so that a subscriber of # can be sent all retained messages
@@ -33,6 +35,8 @@ const (
 	sessionSize       = 1 * KiB
 	subscriptionSize  = 384
 	retainedKeySize   = 256
+	holdSize          = 1 * KiB
+	workQueueSize     = 64 * KiB // with the jobs that it reads ahead
 )
 
 // Within returns the defaults, lowered so that all can be reached at once within
@@ -63,6 +67,8 @@ func Within(memory Bytes, tls bool) Limits {
 	count(&l.MaxRetained, retainedKeyParts, retainedKeySize)
 	count(&l.MaxSubscriptions, subscriptionParts, subscriptionSize)
 	count(&l.MaxWaits, waitParts, waitSize)
+	count(&l.MaxHolds, holdParts, holdSize)
+	count(&l.MaxQueues, workQueueParts, workQueueSize)
 	// No one client may take all there is.
 	l.MaxSubscriptionsPerClient = min(l.MaxSubscriptionsPerClient, int(twoDigits(int64(l.MaxSubscriptions/2))))
 	l.MaxWaitsPerClient = min(l.MaxWaitsPerClient, l.MaxWaits/2)

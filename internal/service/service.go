@@ -70,7 +70,7 @@ func (s *Service) Start(mode Mode, broker link.Broker) error {
 	s.mode, s.Broker = mode, broker
 	s.Waiter = waiter.New(s.Config().WaiterSettings(), broker, s.Store, s.Stats, s.Log)
 	if err = mode.Restore(&contents); err == nil {
-		err = s.Waiter.Start(contents.Waits)
+		err = s.Waiter.Start(&contents)
 	}
 	if err != nil {
 		return errors.Join(err, s.closeWaiterAndStore())

@@ -8,4 +8,6 @@ type Size struct {
 	Kept    int // outcomes of durable waits
 	Filters int // entries of the index
 	Bytes   limits.Bytes
+
+	Holds, Queues, Jobs int
 }

@@ -19,6 +19,9 @@ const (
 	OfflineFull                // a message did not fit the queue of an offline session, or a bridge's
 	DiskFailure                // data_dir could not take or give back a queued message
 	GrantWithdrawn             // a queued message is one that its user may no longer receive
+	WorkQueueFull              // a match did not fit its work queue
+	WorkQueueEnded             // a work queue ended with a job in it
+	JobGivenUp                 // a job had the attempts that its worker allowed
 	drops
 )
 
@@ -26,6 +29,7 @@ func (d Drop) String() string {
 	return [drops]string{
 		"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired",
 		"unreachable", "offline_full", "disk_failure", "grant_withdrawn",
+		"work_queue_full", "work_queue_ended", "job_given_up",
 	}[d]
 }
 
@@ -52,6 +56,9 @@ type Stats struct {
 	Drops    [drops]atomic.Int64
 	Refusals [refusals]atomic.Int64
 	Messages atomic.Int64 // offered to the waits
+
+	HoldsGiven, HoldsLapsed     atomic.Int64
+	JobsCollected, JobsFinished atomic.Int64
 
 	// Of the embedded broker's clients.
 	PublishesIn, PublishesOut atomic.Int64

@@ -137,6 +137,7 @@ var rejectionCodes = map[wire.Code]int{
 	wire.NotAuthorized: http.StatusForbidden,
 	wire.Limit:         http.StatusTooManyRequests,
 	wire.IDInUse:       http.StatusConflict,
+	wire.NotHeld:       http.StatusConflict,
 	wire.Unsupported:   http.StatusUnprocessableEntity,
 }
 

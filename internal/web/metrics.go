@@ -59,6 +59,7 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 	if service.Store != wire.NoStore {
 		out.flag("store_healthy", "Whether the last write to data_dir succeeded.", service.Store == wire.StoreOK)
 		out.flag("store_set_aside", "Whether a damaged store was set aside at this start.", service.SetAside)
+		out.holds(size, counters)
 		out.gauge("stored_bytes", "Bytes that count towards limits.max_stored_bytes.", c.waiter.Store().QueuedBytes())
 	}
 	if service.Mode == wire.Upstream {
@@ -122,6 +123,16 @@ func (s scrape) counter(name, help string, n int64) {
 func (s scrape) traffic(name, help string, in, out int64) {
 	s.with("direction", "in").counter(name, help, in)
 	s.with("direction", "out").counter(name, help, out)
+}
+
+func (s scrape) holds(size stats.Size, counters *stats.Stats) {
+	s.gauge("holds", "Slots of locks and jobs of queues that are held.", int64(size.Holds))
+	s.counter("holds_total", "Holds that were given.", counters.HoldsGiven.Load())
+	s.counter("holds_lapsed_total", "Holds that ended without a release.", counters.HoldsLapsed.Load())
+	s.gauge("queues", "Work queues.", int64(size.Queues))
+	s.gauge("jobs", "Jobs that are not finished.", int64(size.Jobs))
+	s.counter("jobs_collected_total", "Matches that became jobs.", counters.JobsCollected.Load())
+	s.counter("jobs_finished_total", "Jobs that a worker has finished.", counters.JobsFinished.Load())
 }
 
 func (s scrape) histogram(name, help string, h stats.Histogram) {

@@ -26,7 +26,7 @@ func (s *Server) cancel(x *exchange) {
 	request := link.Request{Op: wire.OpCancel, Payload: body}
 	cancel, err := x.parser().Cancel(body)
 	switch {
-	case err != nil, cancel.ReplyTo != "", cancel.Target != "":
+	case err != nil, cancel.ReplyTo != "", cancel.Target != "", cancel.Queue != "":
 	case cancel.ID == "":
 		err = wire.Errorf(wire.BadRequest,
 			`name the wait, as in {"id":"job-7"}, or with the reply_to that /v1/waits shows`)
@@ -35,6 +35,16 @@ func (s *Server) cancel(x *exchange) {
 	}
 	if x.accepts(wire.Envelope{ID: cancel.ID}, err) {
 		x.reply(s.call(x, request))
+	}
+}
+
+// useFence serves a renewal or a release.
+func (s *Server) useFence(op wire.Op) func(*exchange) {
+	return func(x *exchange) {
+		body, ok := x.request(`{"fence":1798690958000000}`)
+		if ok && x.accepts(wire.SalvageEnvelope(body), nil) {
+			x.reply(s.call(x, link.Request{Op: op, Payload: body}))
+		}
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
 )
 
@@ -131,6 +132,8 @@ func (s *Server) routes() http.Handler {
 		"POST /v1/publish":    s.publish,
 		"GET /v1/publish":     s.publishByGet,
 		"POST /v1/cancel":     s.cancel,
+		"POST /v1/renew":      s.useFence(wire.OpRenew),
+		"POST /v1/release":    s.useFence(wire.OpRelease),
 		"POST /v1/explain":    s.explain,
 		"GET /v1/waits":       s.waits,
 		"GET /v1/clients":     s.clients,

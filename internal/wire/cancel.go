@@ -4,10 +4,12 @@ package wire
 type Cancel struct {
 	Envelope
 	Target string // the reply topic of the waits to end, if that is not ReplyTo
+	Queue  string // the queue to end, in place of any wait
+	User   string // whose queue that is, if not the sender's
 	Ack    bool
 }
 
-var cancelFields = []string{"reply_to", "id", "ack", "target"}
+var cancelFields = []string{"reply_to", "id", "ack", "target", "queue", "user"}
 
 // Cancel reads a request on the cancel topic.
 func (p Parser) Cancel(payload []byte) (Cancel, *Error) {
@@ -19,9 +21,19 @@ func (p Parser) Cancel(payload []byte) (Cancel, *Error) {
 			c.Ack = r.flag(f)
 		case "target":
 			c.Target = r.text(f)
+		case "queue":
+			c.Queue = r.label(f)
+		case "user":
+			c.User = r.label(f)
 		default:
 			r.envelope(&c.Envelope, f)
 		}
 	})
+	switch {
+	case c.Queue != "" && c.Target != "":
+		r.fail(BadRequest, "queue and target exclude each other: one ends a queue, and the other names waits")
+	case c.Queue == "" && c.User != "":
+		r.fail(BadRequest, "user says whose queue is to end, so it needs queue")
+	}
 	return c, r.err
 }

@@ -76,6 +76,9 @@ func (r *Reply) encode(scratch []byte, d detail) Payload {
 	if r.Seq > 0 {
 		out = strconv.AppendUint(append(out, `,"seq":`...), r.Seq, 10)
 	}
+	if r.Hold != nil {
+		out = r.Hold.append(out)
+	}
 	out = appendText(out, "condition", r.Condition)
 	truncated := d > terse
 

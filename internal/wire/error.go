@@ -13,6 +13,7 @@ const (
 	Limit         Code = "limit"
 	IDInUse       Code = "id_in_use"
 	Unsupported   Code = "unsupported"
+	NotHeld       Code = "not_held"
 )
 
 // An Error is the reason for a rejection.

@@ -107,6 +107,7 @@ const (
 	Ends      = "ends"
 	Advances  = "advances"  // it meets part of an all_of, passes from, or starts or keeps up a for
 	Feeds     = "feeds"     // a follow
+	Queues    = "queues"    // it becomes a job
 	Postpones = "postpones" // it is heard by a silent
 )
 

@@ -73,6 +73,7 @@ func Cursor(next int) string {
 type Listing struct {
 	Waits    []Pending `json:"waits"`
 	Outcomes []Pending `json:"outcomes,omitempty"` // of durable waits, until they are cancelled or expire
+	Holds    []Held    `json:"holds,omitempty"`
 	Next     string    `json:"next,omitempty"`
 	Service  Service   `json:"service"`
 }
@@ -103,6 +104,11 @@ type Pending struct {
 	Barrier    string             `json:"barrier,omitempty"`
 	Parties    int                `json:"parties,omitempty"`
 	Arrived    int                `json:"arrived,omitempty"`
+	Lock       string             `json:"lock,omitempty"`
+	Slots      int                `json:"slots,omitempty"`
+	Queue      string             `json:"queue,omitempty"`
+	Worker     string             `json:"worker,omitempty"`
+	Jobs       *int               `json:"jobs,omitempty"` // of a queue: those that are not finished
 	Follow     bool               `json:"follow,omitempty"`
 	Durable    bool               `json:"durable,omitempty"`
 	Seq        uint64             `json:"seq,omitempty"` // of a follow: its matches so far
@@ -153,7 +159,12 @@ func (c *Condition) Describe() PendingCondition {
 	return p
 }
 
-func (m Mode) String() string { return [...]string{"single", "any_of", "all_of", "barrier"}[m] }
+func (m Mode) String() string {
+	return [...]string{"single", "any_of", "all_of", "barrier", "lock", "job"}[m]
+}
+
+// QueueMode is the mode of a [Pending] that is a queue.
+const QueueMode = "queue"
 
 // Seconds is a time in an answer, to the millisecond.
 type Seconds float64

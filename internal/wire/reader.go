@@ -83,7 +83,7 @@ func (r *reader) document(payload []byte, known []string, visit func(field)) {
 // object checks an object's syntax and visits its fields, all of which must be
 // known and given once. A null is as good as leaving the field out.
 func (r *reader) object(object field, known []string, visit func(field)) {
-	var seen uint32
+	var seen uint64
 	whole, err := jsontext.Walk(string(object.Raw), jsontext.Strict, func(key, value jsontext.Raw) bool {
 		if r.err != nil || key == "" {
 			return true // a fault in the syntax further on would be the one to report

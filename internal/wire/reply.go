@@ -74,6 +74,7 @@ type Reply struct {
 	Condition string     // any_of: the one that was met
 	Match     *Match     // the one message, or a barrier's members
 	AllOf     []Progress // its conditions, met or not
+	Hold      *Hold      // of a lock or a job
 	Error     *Error
 	Body      []byte        // a JSON object whose fields the reply has too
 	Reason    string        // on a timeout: why the wait was not met

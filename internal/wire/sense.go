@@ -62,6 +62,9 @@ func (w *Wait) shortestReply() int {
 	if w.Follow {
 		longest.Seq = 1 << 40
 	}
+	if w.Claim != nil {
+		longest.Hold, longest.Gap = w.Claim.longestHold(), w.Claim.Queue != ""
+	}
 	size := longest.encode(nil, bare).Len()
 	if w.Mode == AnyOf {
 		for _, c := range w.Conditions { // escapes can make a shorter name the longer one

@@ -77,6 +77,7 @@ type encodedReply struct {
 	ID      string         `json:"id"`
 	Status  Status         `json:"status"`
 	Seq     uint64         `json:"seq"`
+	Fence   Fence          `json:"fence"`
 	Gap     bool           `json:"gap"`
 	Missing []string       `json:"missing"`
 	Classes []string       `json:"message_class"`
@@ -109,7 +110,7 @@ func SourcesOf(reply Payload, clientID string) Sources {
 // follow's match, since the follow may go on; its seq shows that one is left out.
 func (s Sources) Withhold(reply Payload, room int) (_ Payload, ok bool) {
 	r := readEncoded(reply)
-	if r.Seq > 0 {
+	if r.Seq > 0 && r.Fence == 0 {
 		return Payload{}, false
 	}
 	instead := Reply{ID: r.ID, Status: Rejected, Error: ErrWithdrawn}

@@ -11,12 +11,15 @@ import (
 // A Mode says how a wait's conditions combine.
 type Mode uint8
 
-// The modes. A Barrier has no conditions.
+// The modes. A Barrier has no conditions, and neither has a request that only
+// waits for a slot of a Lock, or for a Job.
 const (
 	Single Mode = iota
 	AnyOf
 	AllOf
 	Barrier
+	Lock
+	Job
 )
 
 // A Condition is met by a message that matches every filter and passes Where,
@@ -38,6 +41,7 @@ type Condition struct {
 type Terms struct {
 	Conditions []Condition
 	Select     []where.Path // the fields that make the value; nil for the message's own
+	Claim      *Claim       // nil unless it is about a lock or a queue
 	Barrier    class.Class
 	Parties    int
 	Need       int // how many of an all_of must be met; 0 for all
@@ -54,7 +58,7 @@ func (t *Terms) Equal(u *Terms) bool {
 	return t.Mode == u.Mode && t.Barrier == u.Barrier && t.Parties == u.Parties && t.Need == u.Need &&
 		t.Raw == u.Raw && t.Follow == u.Follow && t.Durable == u.Durable &&
 		t.InOrder == u.InOrder && t.Together == u.Together &&
-		slices.Equal(t.Select, u.Select) &&
+		slices.Equal(t.Select, u.Select) && t.Claim.same(u.Claim) &&
 		slices.EqualFunc(t.Conditions, u.Conditions, func(a, b Condition) bool {
 			return a.Name == b.Name && a.Retained == b.Retained && a.For == b.For && a.Silent == b.Silent &&
 				a.Merge == b.Merge && slices.Equal(a.Filters, b.Filters) &&

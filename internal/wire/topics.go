@@ -23,6 +23,8 @@ const (
 	OpWait    Op = "wait"
 	OpCancel  Op = "cancel"
 	OpPublish Op = "publish"
+	OpRenew   Op = "renew"
+	OpRelease Op = "release"
 	OpList    Op = "list"
 	OpExplain Op = "explain"
 
@@ -31,7 +33,7 @@ const (
 )
 
 // Ops lists every kind of request.
-var Ops = []Op{OpWait, OpCancel, OpPublish, OpList, OpExplain, OpClients, OpDisconnect}
+var Ops = []Op{OpWait, OpCancel, OpPublish, OpRenew, OpRelease, OpList, OpExplain, OpClients, OpDisconnect}
 
 // CheckLevel refuses text that cannot serve as one topic level, as a prefix
 // and a user's name must.

@@ -33,6 +33,7 @@ var (
 		"message_class", "reply_to", "id", "timeout", "ack", "explain", "causes", "raw", "select", "max_reply",
 		"where", "merge", "retained", "name", "for", "from", "silent",
 		"any_of", "all_of", "in_order", "together", "need", "follow", "barrier", "parties", "durable",
+		"lock", "slots", "queue", "lease", "attempts", "worker", "release",
 	}
 )
 
@@ -89,6 +90,8 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 			w.Mode, w.Conditions, modes = AllOf, r.conditions(f), modes+1
 		case "barrier":
 			w.Mode, w.Barrier, modes = Barrier, r.class(r.text(f)), modes+1
+		case "lock", "slots", "queue", "lease", "attempts", "worker", "release":
+			r.claim(w, f)
 		default:
 			r.condition(own, f)
 		}
@@ -96,9 +99,12 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 	if len(own.Filters) > 0 {
 		w.Conditions, modes = scratch.condition[:], modes+1
 	}
+	if w.Claim != nil {
+		r.checkClaim(w, modes)
+	}
 	switch {
-	case modes == 0:
-		r.fail(BadRequest, `say what to wait for, as in "message_class":"wkf.order"; or use any_of, all_of or barrier`)
+	case modes == 0 && w.Claim == nil:
+		r.fail(BadRequest, `say what to wait for, as in "message_class":"wkf.order"; or use any_of, all_of, barrier, lock or queue`)
 	case modes > 1:
 		r.fail(BadRequest, "give only one of message_class, any_of, all_of and barrier")
 	case w.Mode != Single && (own.hasFields() || own.Name != ""):

@@ -32,6 +32,20 @@ func (q *Queue) Next() uint64 {
 	return q.next
 }
 
+// SkipTo makes the next entry's index at least this, so that an owner can keep
+// its numbers rising through a restart. No entry of q may be on its way to disk.
+func (q *Queue) SkipTo(index uint64) {
+	q.log.mu.Lock()
+	defer q.log.mu.Unlock()
+	if index <= q.next {
+		return
+	}
+	q.next, q.unwritten = index, index
+	if q.length == 0 {
+		q.sizes.forgetBefore(index)
+	}
+}
+
 // Len returns the number of entries.
 func (q *Queue) Len() int {
 	q.log.mu.Lock()

@@ -21,7 +21,7 @@ var layers = [][]string{
 	{"internal/link"},
 	{"waiter/internal/reason"},
 	{"waiter/internal/match", "waiter/client"},
-	{"waiter/internal/table"},
+	{"waiter/internal/table", "waiter/internal/hold"},
 	{"waiter/internal/inspect"},
 	{"waiter"},
 	{"config"},

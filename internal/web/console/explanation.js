@@ -8,6 +8,7 @@ const effects = {
   ends: "would end",
   advances: "would get further, and go on",
   feeds: "would get it, and go on",
+  queues: "would get it as a job",
   postpones: "would hear it, and wait for silence anew",
 };
 

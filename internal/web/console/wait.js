@@ -18,7 +18,7 @@ export function makeWait({ ref, place, wait: first }) {
   const name = words.name(first);
   const needed = () => latest.conditions.find((c) => !c.met && !c.failure) ?? latest.conditions[0];
   const actions = element("div", "row-actions",
-    !first.barrier && button("Try", `Try a message for ${name}`, () => draft(needed())),
+    first.conditions && button("Try", `Try a message for ${name}`, () => draft(needed())),
     button("Cancel", `Cancel ${name}`, () => cancel(ref, first, place)));
   return {
     node: element("li", "wait", element("div", "about", terms, progress, reason), clock, actions),
@@ -52,14 +52,17 @@ function standing({ barrier, conditions = [], causes = [] }) {
 // describe says what the wait's place in the tree does not.
 function describe(wait) {
   const name = element("b", "", words.name(wait));
-  name.title = `replies to ${wait.reply_to}`;
+  if (wait.reply_to) name.title = `replies to ${wait.reply_to}`;
   const flags = ["follow", "durable", "in_order", "together"].filter((flag) => wait[flag]).map((flag) => badge(flag.replace("_", " ")));
   return [name, wait.user && element("span", "owner", wait.user), ...flags, ...describeTerms(wait)];
 }
 
-function describeTerms({ mode, conditions: all, arrived = 0, parties, need }) {
+function describeTerms({ mode, conditions: all, arrived = 0, parties, need, slots, worker }) {
   const chip = (text, kind = "") => element("code", `condition ${kind}`, text);
   if (mode === "barrier") return [badge(`barrier: ${arrived} of ${parties} arrived`)];
+  if (mode === "lock") return [badge(slots > 1 ? `lock of ${slots} slots` : "lock")];
+  if (mode === "job") return [badge(worker ? `job for ${worker}` : "job")];
+  if (mode === "queue") return [badge("queue"), ...all.slice(0, mostConditions).map((c) => chip(words.condition(c)))];
   if (mode === "single") return [...all[0].message_class.slice(1).map((f) => `and ${f}`), ...words.tests(all[0])].map((text) => chip(text));
   const rank = (c) => (c.met || c.failure ? 1 : 0);
   const shown = all.toSorted((a, b) => rank(a) - rank(b)).slice(0, mostConditions);
@@ -73,9 +76,10 @@ function describeTerms({ mode, conditions: all, arrived = 0, parties, need }) {
 
 function cancel(ref, wait, place) {
   const name = words.name(wait);
+  const jobs = wait.mode === "queue" ? " The queue ends, and all its jobs are dropped." : "";
   confirmThen({
     question: `Cancel ${name}?`,
-    detail: `It waits for ${place}${wait.user ? `, and belongs to ${wait.user}` : ""}. Whoever is waiting is told "cancelled".`,
+    detail: `It waits for ${place}${wait.user ? `, and belongs to ${wait.user}` : ""}. Whoever is waiting is told "cancelled".${jobs}`,
     verb: "Cancel the wait",
     doing: `Cancelling ${name}…`,
   }, async () => {

@@ -40,7 +40,7 @@ export function condition(c) {
 }
 
 // name is a wait's id or, for want of one, where its reply goes.
-export const name = (wait) => wait.id || wait.reply_to;
+export const name = (wait) => wait.id || wait.reply_to || wait.queue;
 
 // value is one element as it was sent, or else the list.
 export function value(elements, cut) {

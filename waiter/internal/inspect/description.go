@@ -20,11 +20,12 @@ type description struct {
 	at                time.Duration // the moment
 	left              time.Duration // 0 without a timeout
 	outcome           *wire.Reply   // of a durable wait that has ended
+	claim             table.ClaimStanding
 	excerpt           match.Matcher // for explain: a copy that an imagined message may change
 }
 
 func describe(now time.Duration, t *table.Table, slot int, wait *table.Wait) description {
-	return description{
+	d := description{
 		Standing: t.Standing(now, wait),
 		ref:      wire.Ref{Slot: slot, Since: wait.Since()},
 		id:       wait.ID(),
@@ -34,23 +35,39 @@ func describe(now time.Duration, t *table.Table, slot int, wait *table.Wait) des
 		left:     max(0, wait.Deadline()-now),
 		outcome:  t.Outcome(wait),
 	}
+	if d.Claim != nil {
+		d.claim = t.Claims(now, wait)
+	}
+	return d
 }
 
 // nameOf returns the class that names a wait, such as a barrier, or else the zero class.
-func nameOf(terms *wire.Terms) class.Class { return terms.Barrier }
+func nameOf(terms *wire.Terms) class.Class {
+	if terms.Claim != nil {
+		return terms.Claim.Lock
+	}
+	return terms.Barrier
+}
 
 // concerns reports whether the wait names any class that f matches.
 func (d *description) concerns(f class.Filter) bool {
-	if name := nameOf(&d.Terms); name != (class.Class{}) && f.Matches(name) {
+	return concerns(f, nameOf(&d.Terms), d.Conditions)
+}
+
+func concerns(f class.Filter, name class.Class, conditions []wire.Condition) bool {
+	if name != (class.Class{}) && f.Matches(name) {
 		return true
 	}
-	return slices.ContainsFunc(d.Conditions, func(c wire.Condition) bool {
+	return slices.ContainsFunc(conditions, func(c wire.Condition) bool {
 		return slices.ContainsFunc(c.Filters, f.Overlaps)
 	})
 }
 
 // place returns the wait's name, or the first filter that it still needs to succeed.
 func (d *description) place() string {
+	if d.Mode == wire.Job {
+		return d.Claim.Queue
+	}
 	if len(d.Conditions) == 0 {
 		return nameOf(&d.Terms).String()
 	}
@@ -95,6 +112,9 @@ func (v *Viewer) spell(d *description, first, end int) wire.Pending {
 			v.quotes.Add(d.outcome.Quoted...)
 		}
 		return p
+	case d.Claim != nil:
+		d.spellClaim(&p)
+		why = d.claim.Reason
 	case d.Mode == wire.Barrier:
 		p.Arrived = v.arrived(d.Barrier)
 		why = reason.Reason{{Kind: reason.Arrived, Count: p.Arrived, Of: d.Parties}}

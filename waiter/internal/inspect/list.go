@@ -8,7 +8,7 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-// List returns a page of the waits and kept outcomes. It ends early with ctx.
+// List returns a page of the waits and kept outcomes, and after them of the holds. It ends early with ctx.
 func (v *Viewer) List(ctx context.Context, l wire.List) wire.Listing {
 	page := wire.Listing{Waits: []wire.Pending{}, Service: v.source.Service(v.user)}
 	v.causes = l.Causes
@@ -29,6 +29,13 @@ func (v *Viewer) List(ctx context.Context, l wire.List) wire.Listing {
 		}
 		return true
 	}
-	page.Next = wire.Cursor(v.scan(ctx, scan{cursor: l.Cursor, visit: add}))
+	var next int
+	if l.Cursor < firstHold {
+		next = v.scan(ctx, scan{cursor: l.Cursor, visit: add})
+	}
+	if next == 0 {
+		next = v.listHolds(ctx, &l, &page, room)
+	}
+	page.Next = wire.Cursor(next)
 	return page
 }

@@ -39,6 +39,9 @@ func (d *description) selectedBy(s *search.Search) bool {
 	}
 	name := nameOf(&d.Terms)
 	texts := append(make([]string, 0, 8), cmp.Or(d.id, d.replyTo), d.user, name.String(), name.Topic())
+	if d.Claim != nil {
+		texts = append(texts, d.Claim.Queue, d.Claim.Worker)
+	}
 	for i := range d.Conditions {
 		c := &d.Conditions[i]
 		for _, f := range c.Filters {

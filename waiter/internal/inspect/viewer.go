@@ -16,6 +16,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
+	"github.com/attesa-mqtt/attesa/waiter/internal/hold"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
@@ -27,6 +28,8 @@ const scanStride = 512
 type Source interface {
 	// Look calls look with the table locked. look must not change it.
 	Look(look func(now time.Duration, t *table.Table))
+	// LookAtHolds is Look for the holds.
+	LookAtHolds(look func(now time.Duration, r *hold.Registry))
 	// Now reads the table's clock.
 	Now() time.Duration
 	History() *History

@@ -60,6 +60,8 @@ func (w *Matcher) Try(now time.Duration, m *Offered) Verdict {
 	r := w.Hear(now, m, math.MaxInt64)
 	v := Verdict{Condition: r.Condition, Near: true, result: r}
 	switch {
+	case r.Complete && w.IsQueue():
+		v.Effect = wire.Queues
 	case r.Complete && w.Follow:
 		v.Effect = wire.Feeds
 	case r.Complete:

@@ -65,6 +65,8 @@ func (c *Cause) progress() string {
 		return fmt.Sprintf("%d matched so far", c.Count)
 	case Arrived:
 		return fmt.Sprintf("%d of %d parties had arrived", c.Count, c.Of)
+	case SlotsHeld, NoJob, JobsStored, HoldsPaused, StoringHold:
+		return c.ofHolds()
 	case ClockStands:
 		return "its clock stands while messages could be missed"
 	case NothingHeard:

@@ -39,8 +39,13 @@ const (
 	ClockRuns    // Elapsed, Length
 	Holding      // Message, Where, Elapsed, Length
 	Silent       // Message, Elapsed, Length; Count of silent classes
-	AwaitsFrom   // From
-	AwaitsWhere  // From, Where
+	SlotsHeld    // Count, Of
+	NoJob        // Count of the jobs that are held; Of those that wait for another attempt
+	JobsStored   // Count of those that are held, Of all
+	HoldsPaused  // Length that is left
+	StoringHold
+	AwaitsFrom  // From
+	AwaitsWhere // From, Where
 
 	// What a message would do, or why it would do nothing.
 

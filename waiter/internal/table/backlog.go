@@ -79,7 +79,7 @@ func (t *Table) stride() limits.Bytes {
 func (t *Table) openBacklog(w *Wait, b *backlog) {
 	t.watchBacklog(w)
 	w.detail.backlog, b.active = b, true
-	if w.Durable() {
+	if w.stores() {
 		t.deferring++
 	}
 }
@@ -95,7 +95,7 @@ func (t *Table) closeBacklog(now time.Duration, w *Wait) {
 	if b.pacedTo == 0 {
 		b.pacedTo = now + t.Limits.StallTimeout
 	}
-	if w.Durable() {
+	if w.stores() {
 		t.deferring--
 	}
 }
@@ -115,7 +115,7 @@ func (t *Table) postpone(now time.Duration, w *Wait, o *offer) (took bool) {
 	b := d.backlog
 	b.live, b.liveBytes = append(b.live, arrival{o.copied, now, t.horizon}), b.liveBytes+weight(o.copied)
 	t.charge(w, weight(o.copied))
-	o.deferred = o.deferred || d.Durable
+	o.deferred = o.deferred || w.stores()
 	switch {
 	case d.Follow && (t.room() < 0 || b.liveBytes > t.Limits.MaxQueuedBytesPerClient/2):
 		t.End(now, w, wire.Reply{Status: wire.Interrupted})

@@ -129,14 +129,18 @@ func (t *Table) Interrupt(now time.Duration) {
 
 // InterruptWait is Interrupt for one wait.
 func (t *Table) InterruptWait(now time.Duration, w *Wait) {
-	if !w.Durable() {
+	if !w.stores() {
 		t.End(now, w, wire.Reply{Status: wire.Interrupted})
 		return
 	}
 	t.finishBacklog(now, w)
 	if d := w.detail; w.state == pending {
 		before := sizeOf(d)
-		d.gap = true
+		if w.IsQueue() {
+			t.notices = append(t.notices, Notice{Wait: w})
+		} else {
+			d.gap = true
+		}
 		d.Miss()
 		t.skipJournals(w)
 		t.recharge(w, before)

@@ -18,7 +18,11 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 		t.unwatch(w)
 	}
 	if w.detail != nil {
-		t.endDetail(now, w)
+		t.endDetail(now, w, &outcome)
+	}
+	if w.IsQueue() {
+		t.remove(w)
+		return
 	}
 	e := t.emit(w, &outcome)
 	e.Ended, e.Waited = true, now-w.since
@@ -38,7 +42,7 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 	t.remove(w)
 }
 
-func (t *Table) endDetail(now time.Duration, w *Wait) {
+func (t *Table) endDetail(now time.Duration, w *Wait, outcome *wire.Reply) {
 	d := w.detail
 	t.closeBacklog(now, w)
 	delete(t.unvouched, w)
@@ -47,6 +51,9 @@ func (t *Table) endDetail(now time.Duration, w *Wait) {
 	t.recharge(w, before)
 	if d.Mode == wire.Barrier {
 		t.leave(w)
+	}
+	if d.Claim != nil {
+		t.notices = append(t.notices, Notice{Wait: w, Ended: true, Reply: *outcome})
 	}
 }
 

@@ -117,7 +117,7 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 	if t.catchUp(w, o.Classes) && t.room() < 0 {
 		t.rejectForSize(now, w)
 	}
-	if d.Durable && o.StopWill {
+	if o.StopWill && w.stores() {
 		return false
 	}
 	if d.Durable && d.unsaved > 0 && !o.delayed && d.Heeds(&o.Offered) {
@@ -177,6 +177,10 @@ func (t *Table) report(now time.Duration, w *Wait, r match.Result) {
 	}
 	t.retellFrom(d)
 	d.seq++
+	if w.IsQueue() {
+		t.notices = append(t.notices, Notice{Wait: w, Reply: reply})
+		return
+	}
 	reply.Seq = d.seq
 	t.emit(w, &reply)
 }

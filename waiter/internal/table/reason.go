@@ -158,9 +158,12 @@ func (t *Table) Standing(now time.Duration, w *Wait) match.Standing {
 func (t *Table) giveReason(now time.Duration, w *Wait, timeout *wire.Reply) {
 	var why reason.Reason
 	quotes := match.Quotes{Classes: []class.Class{}}
-	if w.detail != nil && w.detail.Mode == wire.Barrier {
-		why = t.barrierReason(now, t.barriers[w.detail.Barrier])
-	} else {
+	switch d := w.detail; {
+	case d != nil && d.Mode == wire.Barrier:
+		why = t.barrierReason(now, t.barriers[d.Barrier])
+	case d != nil && d.Claim != nil:
+		why = t.Claims(now, w).Reason
+	default:
 		s := t.Standing(now, w)
 		quotes.Grants = s.Grants
 		why = s.Reason(match.Viewer{Grants: &quotes, Read: (*match.Sample).ReadOnce})

@@ -39,11 +39,15 @@ type Settings struct {
 // A Table is the set of pending waits, and of outcomes kept for durable ones.
 type Table struct {
 	Settings
+	// Claims says how things stand for a wait that has a claim.
+	Claims func(now time.Duration, w *Wait) ClaimStanding
+
 	world World
 	contents
 	replyGroups map[string]*replyGroup
 	perUser     map[string]*int // waits of each named user
 	events      []Event
+	notices     []Notice
 	offer       offer // reused, so that a message nobody wants allocates nothing
 	samples     samples
 

@@ -43,6 +43,12 @@ func SpellPending(w wire.Pending) string {
 	switch w.Mode {
 	case wire.Barrier.String():
 		text = fmt.Sprintf("barrier %s, %d of %d arrived", w.Barrier, w.Arrived, w.Parties)
+	case wire.Lock.String():
+		text = "lock " + w.Lock
+	case wire.Job.String():
+		text = "a job of queue " + w.Queue + spellWorker(w.Worker)
+	case wire.QueueMode:
+		text = fmt.Sprintf("%s (queue %s)", text, w.Queue)
 	case wire.AllOf.String():
 		needed := "all"
 		if w.Need > 0 {
@@ -66,6 +72,24 @@ func SpellPending(w wire.Pending) string {
 		text += " (durable)"
 	}
 	return text
+}
+
+// SpellHeld says what a listed hold is of.
+func SpellHeld(h wire.Held) string {
+	switch {
+	case h.Slot == nil:
+		return fmt.Sprintf("job %d of queue %s, attempt %d%s", h.Seq, h.Queue, h.Attempt, spellWorker(h.Worker))
+	case h.Slots > 1:
+		return fmt.Sprintf("lock %s, slot %d of %d", h.Lock, *h.Slot, h.Slots)
+	}
+	return "lock " + h.Lock
+}
+
+func spellWorker(worker string) string {
+	if worker == "" {
+		return ""
+	}
+	return ", as worker " + worker
 }
 
 func spellManner(inOrder, together bool) string {

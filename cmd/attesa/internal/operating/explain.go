@@ -104,6 +104,7 @@ var effects = map[string]string{
 	wire.Ends:      "would end",
 	wire.Advances:  "would meet one condition",
 	wire.Feeds:     "would get it, and go on",
+	wire.Queues:    "would get it as a job",
 	wire.Postpones: "would count it as heard, and go on waiting for silence",
 }
 

@@ -1,6 +1,7 @@
 package operating
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -26,8 +27,9 @@ func NewListCommand() *cobra.Command {
 		Use:   "list [FILTER...] [flags]",
 		Short: "Show the pending waits",
 		Long: `Show your pending waits or, for an admin, everyone's, each with why it has not
-ended. Durable waits that have ended are shown until they are collected. With a
-FILTER, show only those that wait for some class which it matches.`,
+ended. Durable waits that have ended are shown until they are collected. Queues
+are listed too, and then who holds which lock or job. With a FILTER, show only
+those that wait for some class which it matches.`,
 		Example: `  attesa list
   attesa list plant.line1
   attesa list --json | jq -r 'select(.age > 3600) | .id'`,
@@ -50,6 +52,7 @@ FILTER, show only those that wait for some class which it matches.`,
 
 func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string) error {
 	t, unheard := terminal.Table{Out: cmd.OutOrStdout()}, 0
+	holds := terminal.Table{Out: t.Out}
 	shown, err := f.pages.each(cmd, func(cursor string, limit int) (int, string, error) {
 		request := client.ListRequest{Filters: filters, Cursor: cursor, Limit: limit, Causes: !f.pages.json}
 		page, err := readAnswer[wire.Listing](c.List(cmd.Context(), request))
@@ -60,11 +63,14 @@ func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string)
 			}
 		}
 		if err == nil && f.pages.json {
-			err = printJSON(t.Out, waits...)
-		} else if err == nil {
+			err = cmp.Or(printJSON(t.Out, waits...), printJSON(t.Out, page.Holds...))
+		} else if err == nil && len(waits) > 0 {
 			err = t.Print([]string{"USER", "ID", "AGE", "LEFT", "WAITS FOR", "REPLY TO"}, waitRows(waits))
 		}
-		return len(waits), page.Next, err
+		if err == nil && !f.pages.json && len(page.Holds) > 0 {
+			err = holds.Print([]string{"USER", "ID", "FENCE", "LEASE LEFT", "HOLDS"}, holdRows(page.Holds))
+		}
+		return len(waits) + len(page.Holds), page.Next, err
 	})
 	switch {
 	case err != nil || f.pages.json:
@@ -91,6 +97,19 @@ func waitRows(waits []wire.Pending) []terminal.Row {
 			Cells:   []string{w.User, w.ID, age, left, notation.SpellPending(w), w.ReplyTo},
 			Remarks: remarksOn(w),
 		})
+	}
+	return rows
+}
+
+func holdRows(holds []wire.Held) []terminal.Row {
+	var rows []terminal.Row
+	for _, h := range holds {
+		fence := ""
+		if h.Fence != 0 {
+			fence = h.Fence.String()
+		}
+		left := terminal.Roughly(h.Left.Duration())
+		rows = append(rows, terminal.Row{Cells: []string{h.User, h.ID, fence, left, notation.SpellHeld(h)}})
 	}
 	return rows
 }

@@ -19,6 +19,10 @@ type Reply struct {
 	Matches    []Reply  `json:"matches"`
 	Missing    []string `json:"missing"`
 	Seq        int      `json:"seq"`
+	Fence      int64    `json:"fence"`
+	Lease      float64  `json:"lease"`
+	Slot       int      `json:"slot"`
+	Attempt    int      `json:"attempt"`
 	Matched    int      `json:"matched"`
 	Cancelled  int      `json:"cancelled"`
 	Retained   bool     `json:"retained"`

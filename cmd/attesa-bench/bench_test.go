@@ -23,11 +23,15 @@ var tinySize = size{
 	devicePairs: 3,
 	connections: 10, releases: 2,
 	pending: 40, crowd: 100, waitsPerConnection: 20,
+	contenders: 3, jobs: 12,
 }
 
-// eachServer runs a test on a copy of each server's description.
+// eachServer runs a test on a copy of the description of each server that has waits.
 func eachServer(t *testing.T, test func(*testing.T, server)) {
 	for _, s := range servers {
+		if s.protocol == nil {
+			continue
+		}
 		t.Run(s.name, func(t *testing.T) {
 			if s.name == attesa {
 				s.path = testbed.Binary(t)
@@ -48,6 +52,7 @@ func bench(t *testing.T, args ...string) (status int, stdout, stderr string) {
 func TestEveryWorkloadRunsOnEveryServer(t *testing.T) {
 	testbed.Program(t, "mosquitto")
 	testbed.Program(t, "nats-server")
+	testbed.Program(t, "etcd")
 	chart := filepath.Join(t.TempDir(), "chart.svg")
 	status, stdout, stderr := bench(t, "--attesa", testbed.Binary(t), "--rounds", "2", "--chart", chart)
 	if status != 0 {
@@ -57,7 +62,7 @@ func TestEveryWorkloadRunsOnEveryServer(t *testing.T) {
 	both := []*figure{gatewayRate, devicesRate, pairMedian, releaseTime, pendingBytes, pubsubRate}
 	for table, figures := range map[string][]*figure{
 		qos0: append(both, exactBytes, crowdShare, idleMemory, neighbourTail, secureBytes),
-		qos1: both,
+		qos1: append(both, handoverRate, jobRate, backlogRate),
 	} {
 		for _, f := range figures {
 			if !strings.Contains(table, "\n| "+f.title+" | "+f.unit.name+" | ") {
@@ -100,7 +105,7 @@ func spoiled(s server, spoil func(client, class, value)) *server {
 func TestAWrongValueFailsEveryWorkloadThatReceives(t *testing.T) {
 	eachServer(t, func(t *testing.T, s server) {
 		for _, w := range slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool {
-			return w.name == "footprint" || w.secure
+			return w.name == "footprint" || w.secure || w.synced != nil
 		}) {
 			var sent atomic.Int64
 			s := spoiled(s, func(c client, k class, v value) {

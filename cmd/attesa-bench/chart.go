@@ -34,12 +34,13 @@ const (
 // chart draws a panel of bars for each headline figure, two abreast.
 func (r *report) chart() []byte {
 	rows := slices.DeleteFunc(slices.Clone(r.rows), func(row *row) bool { return !row.charted || row.qos > 0 })
-	panelHeight := heading + barPitch*len(r.servers) + margin
+	charted := report{servers: r.serversAt(0)}
+	panelHeight := heading + barPitch*len(charted.servers) + margin
 	var b bytes.Buffer
 	fmt.Fprintf(&b, chartHead, margin+panelWidth*min(2, len(rows)), margin+panelHeight*((len(rows)+1)/2))
 	for i, row := range rows {
 		fmt.Fprintf(&b, "<g transform=\"translate(%d %d)\">\n", margin+i%2*panelWidth, margin+i/2*panelHeight)
-		r.drawPanel(&b, row)
+		charted.drawPanel(&b, row)
 		b.WriteString("</g>\n")
 	}
 	b.WriteString("</svg>\n")

@@ -48,6 +48,10 @@ var (
 	neighbourMedian = &figure{title: "One pair beside a flood: median cycle", unit: microseconds}
 	neighbourTail   = &figure{title: "One pair beside a flood: 99th percentile", unit: microseconds}
 
+	handoverRate = &figure{title: "Lock: 8 contenders", unit: handoversEachSecond}
+	jobRate      = &figure{title: "Queue: 8 workers, and a publisher with 64 jobs in flight", unit: jobsEachSecond}
+	backlogRate  = &figure{title: "Queue: 8 workers, on jobs that are there already", unit: jobsEachSecond}
+
 	connectionBytes = &figure{
 		title:   "Memory a connection, at 5,000 that have had a wait",
 		unit:    plainBytes,
@@ -66,14 +70,16 @@ type unit struct {
 }
 
 var (
-	cycles       = unit{"cycles/s", 1, true}
-	messages     = unit{"messages/s", 1, true}
-	microseconds = unit{"µs", 1e-6, false}
-	milliseconds = unit{"ms", 1e-3, false}
-	plainBytes   = unit{"bytes", 1, false}
-	megabytes    = unit{"MB", 1e6, false}
-	share        = unit{"ratio", 1, true}
-	growth       = unit{"ratio", 1, false}
+	cycles              = unit{"cycles/s", 1, true}
+	messages            = unit{"messages/s", 1, true}
+	handoversEachSecond = unit{"handovers/s", 1, true}
+	jobsEachSecond      = unit{"jobs/s", 1, true}
+	microseconds        = unit{"µs", 1e-6, false}
+	milliseconds        = unit{"ms", 1e-3, false}
+	plainBytes          = unit{"bytes", 1, false}
+	megabytes           = unit{"MB", 1e6, false}
+	share               = unit{"ratio", 1, true}
+	growth              = unit{"ratio", 1, false}
 )
 
 func (u unit) atLeastAsGood(a, b float64) bool {

@@ -1,4 +1,4 @@
-// Attesa-bench measures waiting on Attesa, Mosquitto and NATS, side by side on
+// Attesa-bench measures waiting on Attesa, Mosquitto, NATS and etcd, side by side on
 // loopback. It checks every value that it receives, and prints Markdown tables.
 package main
 
@@ -60,11 +60,11 @@ func (p *plan) measure(ctx context.Context, progress io.Writer) (*report, error)
 	for round := range p.rounds {
 		for _, w := range p.workloads {
 			fmt.Fprintf(progress, "round %d of %d: %s\n", round+1, p.rounds, w.name)
-			for _, qos := range p.qos {
+			for _, table := range append(slices.Clone(p.qos), allSynced) {
+				qos := min(table, 1)
 				for turn := range p.servers {
 					s := p.servers[(turn+round)%len(p.servers)]
-					if qos > min(s.maxQoS, w.maxQoS) || w.peersOnce && round > 0 && s.name != attesa ||
-						w.secure && !s.canSecure() {
+					if !s.runs(w, table) || w.peersOnce && round > 0 && s.name != attesa {
 						continue
 					}
 					runtime.GC() // now, rather than in the next server's time
@@ -72,13 +72,13 @@ func (p *plan) measure(ctx context.Context, progress io.Writer) (*report, error)
 					if err != nil {
 						return nil, fmt.Errorf("%s on %s at QoS %d: %w", w.name, s.title, qos, err)
 					}
-					r.add(s.name, qos, readings)
+					r.add(s.name, table, readings)
 				}
 			}
 		}
 	}
 	if len(r.rows) == 0 {
-		return nil, errors.New("none of those servers and workloads has QoS 1")
+		return nil, errors.New("none of those servers runs those workloads at that QoS")
 	}
 	return r, nil
 }

@@ -26,7 +26,8 @@ type plan struct {
 	chart     string
 }
 
-const usage = `Measure waiting on Attesa, Mosquitto and NATS, side by side on loopback.
+const usage = `Measure waiting on Attesa, Mosquitto and NATS, side by side on loopback, and
+locks and work queues beside etcd and JetStream. Those sync to $TMPDIR.
 
 A cycle arms a wait on a fresh class, sees it confirmed, publishes 25 bytes from
 another connection, and receives and checks them. Each trial has a fresh server.
@@ -46,7 +47,7 @@ func parsePlan(args []string, size size, stdout, stderr io.Writer) (*plan, error
 	flags.SortFlags = false
 	workloadNames := flags.StringSlice("workloads", nil, "the `NAMES` to run (default all)")
 	serverNames := flags.StringSlice("servers", nil,
-		"`NAMES` among attesa, mosquitto and nats (default attesa, and each peer that is found)")
+		"`NAMES` among attesa, mosquitto, nats and etcd (default attesa, and each peer that is found)")
 	levels := flags.StringSlice("qos", []string{"0", "1"}, "the `LEVELS` at which values travel; NATS has only 0")
 	flags.IntVar(&p.rounds, "rounds", 5, "how often each trial runs")
 	flags.DurationVar(&p.size.duration, "duration", size.duration,

@@ -12,6 +12,9 @@ type report struct {
 	rows    []*row
 }
 
+// allSynced takes the place of a QoS for the workloads that wait for the disk.
+const allSynced byte = 2
+
 // A row is one figure at one QoS.
 type row struct {
 	*figure
@@ -32,12 +35,12 @@ func (r *report) add(server string, qos byte, readings []reading) {
 // median is a server's, or that of the better among the peers that ran.
 func (r *row) median(server string) (amount float64, measured bool) {
 	if server == betterPeer {
-		a, hasA := r.median(mosquitto)
-		b, hasB := r.median(nats)
-		if hasA && (!hasB || r.unit.atLeastAsGood(a, b)) {
-			return a, true
+		for _, peer := range []string{mosquitto, nats, etcd} {
+			if theirs, ran := r.median(peer); ran && (!measured || r.unit.atLeastAsGood(theirs, amount)) {
+				amount, measured = theirs, true
+			}
 		}
-		return b, hasB
+		return amount, measured
 	}
 	if len(r.amounts[server]) == 0 {
 		return 0, false
@@ -48,13 +51,16 @@ func (r *row) median(server string) (amount float64, measured bool) {
 // markdown returns a table for each QoS.
 func (r *report) markdown() string {
 	var b strings.Builder
-	for qos := range byte(2) {
+	for qos := range allSynced + 1 {
 		rows := slices.DeleteFunc(slices.Clone(r.rows), func(row *row) bool { return row.qos != qos })
 		if len(rows) == 0 {
 			continue
 		}
-		columns := slices.DeleteFunc(slices.Clone(r.servers), func(s *server) bool { return s.maxQoS < qos })
+		columns := r.serversAt(qos)
 		head := []string{fmt.Sprintf("Values at QoS %d", qos), "Unit"}
+		if qos == allSynced {
+			head[0] = "All synced"
+		}
 		for _, s := range columns {
 			head = append(head, s.title)
 		}
@@ -66,6 +72,17 @@ func (r *report) markdown() string {
 		}
 	}
 	return b.String()
+}
+
+func (r *report) serversAt(qos byte) []*server {
+	return slices.DeleteFunc(slices.Clone(r.servers), func(s *server) bool { return !s.inTable(qos) })
+}
+
+func (s *server) inTable(qos byte) bool {
+	if qos == allSynced {
+		return s.synced.prepare != nil
+	}
+	return s.name != etcd && qos <= s.maxQoS
 }
 
 func (r *row) cells(columns []*server) []string {

@@ -22,13 +22,14 @@ type server struct {
 	title       string // in the report
 	program     string
 	versionFlag string
-	protocol    protocol
+	protocol    protocol // nil if it has no waits
 	maxQoS      byte
 	// prepare returns the arguments that start it, and its address if that is known already.
 	// With keys it is to speak TLS.
 	prepare func(dir string, keys *keyPair) (args []string, address string, err error)
 	// ready matches the line that it logs once it listens, and the address in that.
-	ready *regexp.Regexp
+	ready  *regexp.Regexp
+	synced syncedClients
 
 	path    string   // of the program, once found
 	running *process // if someone else has started it
@@ -39,11 +40,13 @@ const (
 	attesa    = "attesa"
 	mosquitto = "mosquitto"
 	nats      = "nats"
+	etcd      = "etcd"
 )
 
 var servers = []server{{
 	name: attesa, title: "Attesa", program: "attesa", versionFlag: "version", protocol: connectAttesa, maxQoS: 1,
 	prepare: prepareAttesa,
+	synced:  attesaSynced,
 	ready:   regexp.MustCompile(`listening.* url="?(?:tcp|tls)://([\d.:]+)`),
 }, {
 	name: mosquitto, title: "Mosquitto", program: "mosquitto", versionFlag: "-h", protocol: connectMQTT, maxQoS: 1,
@@ -53,7 +56,20 @@ var servers = []server{{
 	name: nats, title: "NATS", program: "nats-server", versionFlag: "-v", protocol: connectNATS,
 	prepare: arguments("--addr", "127.0.0.1", "--port", "-1"),
 	ready:   regexp.MustCompile(`Listening for client connections on ([\d.:]+)`),
+	synced:  jetStreamSynced,
+}, {
+	name: etcd, title: "etcd", program: "etcd", versionFlag: "--version",
+	ready:  regexp.MustCompile(`serving (?:insecure client requests|client traffic insecurely)()`),
+	synced: etcdSynced,
 }}
+
+// runs reports whether the server has what a workload needs, in one of the report's tables.
+func (s *server) runs(w workload, table byte) bool {
+	if w.synced != nil {
+		return table == allSynced && s.running == nil && w.synced(&s.synced)
+	}
+	return s.protocol != nil && table <= min(s.maxQoS, w.maxQoS) && (!w.secure || s.canSecure())
+}
 
 func arguments(args ...string) func(string, *keyPair) ([]string, string, error) {
 	return func(string, *keyPair) ([]string, string, error) { return args, "", nil }
@@ -82,17 +98,29 @@ connection_messages false
 `
 
 func prepareMosquitto(dir string, keys *keyPair) (args []string, address string, err error) {
-	free, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}) // it cannot take port 0 itself
+	free, err := freeAddresses(1)
 	if err != nil {
 		return nil, "", err
 	}
-	defer free.Close()
-	file, port := filepath.Join(dir, "mosquitto.conf"), free.Addr().(*net.TCPAddr).Port
+	file, port := filepath.Join(dir, "mosquitto.conf"), free[0].Port
 	settings := fmt.Appendf(nil, mosquittoSettings, port)
 	if keys != nil { // started by root, it would otherwise become a user who cannot read them
 		settings = fmt.Appendf(settings, "certfile %s\nkeyfile %s\nuser root\n", keys.cert, keys.key)
 	}
-	return []string{"-c", file}, free.Addr().String(), os.WriteFile(file, settings, 0o600)
+	return []string{"-c", file}, free[0].String(), os.WriteFile(file, settings, 0o600)
+}
+
+// freeAddresses are on loopback, for the servers that cannot take port 0 themselves.
+func freeAddresses(n int) (addresses []*net.TCPAddr, _ error) {
+	for range n {
+		free, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err != nil {
+			return nil, err
+		}
+		defer free.Close()
+		addresses = append(addresses, free.Addr().(*net.TCPAddr))
+	}
+	return addresses, nil
 }
 
 // find looks for the program beside this one, on PATH, and where Debian keeps servers.
@@ -126,28 +154,28 @@ type process struct {
 }
 
 // tuning matches what must not reach a server, since defaults are what is measured.
-var tuning = regexp.MustCompile(`^(ATTESA_\w*|GOGC|GOMEMLIMIT|GOMAXPROCS|GODEBUG)=`)
+var tuning = regexp.MustCompile(`^(ATTESA_\w*|ETCD_\w*|GOGC|GOMEMLIMIT|GOMAXPROCS|GODEBUG)=`)
 
-// start starts the server afresh. The context ends it too.
-func (s *server) start(ctx context.Context, secure bool) (*process, error) {
+// start starts the server afresh, with its files in dir. The context ends it too.
+func (s *server) start(ctx context.Context, dir string, w workload) (*process, error) {
 	if s.running != nil {
 		return s.running, nil
 	}
-	dir, err := os.MkdirTemp("", "attesa-bench")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
+	var err error
 	var keys *keyPair
 	var trust *tls.Config
-	if secure {
+	if w.secure {
 		keys, err = writeKeyPair(dir)
 		if err != nil {
 			return nil, err
 		}
 		trust = keys.client
 	}
-	args, address, err := s.prepare(dir, keys)
+	prepare := s.prepare
+	if w.synced != nil {
+		prepare = s.synced.prepare
+	}
+	args, address, err := prepare(dir, keys)
 	if err != nil {
 		return nil, err
 	}

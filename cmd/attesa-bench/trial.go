@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,7 +36,12 @@ type reading struct {
 }
 
 func runTrial(ctx context.Context, s *server, w workload, qos byte, size size) ([]reading, error) {
-	p, err := s.start(ctx, w.secure)
+	dir, err := os.MkdirTemp("", "attesa-bench")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	p, err := s.start(ctx, dir, w)
 	if err != nil {
 		return nil, err
 	}

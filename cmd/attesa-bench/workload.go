@@ -18,6 +18,7 @@ type size struct {
 	connections, releases  int
 	pending, crowd         int // waits
 	waitsPerConnection     int // of those; both are multiples of it
+	contenders, jobs       int
 }
 
 // fullSize is what the figures' titles describe.
@@ -27,6 +28,7 @@ var fullSize = size{
 	devicePairs: 64,
 	connections: 5_000, releases: 3,
 	pending: 100_000, crowd: 1_000_000, waitsPerConnection: 2_000,
+	contenders: 8, jobs: 3_000,
 }
 
 // A workload records figures about a server.
@@ -39,6 +41,8 @@ type workload struct {
 	// and their memory hardly varies.
 	peersOnce bool
 	secure    bool // over TLS
+	// synced is set if all is to be on disk before it is confirmed. It reports whether a server can take part.
+	synced func(*syncedClients) bool
 }
 
 var workloads = []workload{
@@ -69,6 +73,18 @@ var workloads = []workload{
 		run:       secureFootprint,
 		peersOnce: true,
 		secure:    true,
+	},
+	{
+		name:   "lock",
+		about:  "8 contenders hand one lock on, all synced, on Attesa and etcd",
+		run:    handovers,
+		synced: func(c *syncedClients) bool { return c.contender != nil },
+	},
+	{
+		name:   "queue",
+		about:  "8 workers share the jobs of a queue, all synced, on Attesa and NATS JetStream",
+		run:    workQueue,
+		synced: func(c *syncedClients) bool { return c.worker != nil },
 	},
 }
 

@@ -144,7 +144,7 @@ func (p Parser) fenced(payload []byte, known []string) (Release, *Error) {
 func (r *reader) fence(f field) Fence {
 	fence, ok := ParseFence(f.Text())
 	if !ok {
-		r.fail(BadRequest, "%s must be the fence of an outcome: a whole number with all its digits, as in 1798690958000000", f.name)
+		r.fail(BadRequest, "%s must be an outcome's fence with all its digits, as in 1798690958000000", f.name)
 	}
 	return fence
 }
@@ -204,7 +204,8 @@ func (r *reader) checkClaim(w *Wait, conditions int) {
 	case c.Slots > r.Limits.MaxHolds:
 		r.fail(Limit, "%d slots could never be held at once; limits.max_holds is %d", c.Slots, r.Limits.MaxHolds)
 	case c.Lease > r.Limits.MaxLease:
-		r.fail(Limit, "a lease of %s is over limits.max_lease (%s); take a shorter one, and renew it", c.Lease, r.Limits.MaxLease)
+		r.fail(Limit, "a lease of %s is over limits.max_lease (%s); take a shorter one, and renew it",
+			c.Lease, r.Limits.MaxLease)
 	case c.Lease != 0 && c.Lease < ShortestLease:
 		r.fail(BadRequest, "lease must be at least %s", ShortestLease)
 	}

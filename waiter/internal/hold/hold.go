@@ -108,7 +108,8 @@ func (r *Registry) Repeat(now time.Duration, req *Request) (*wire.Reply, *wire.E
 		return nil, nil
 	}
 	if req.User != h.record.User || !h.answers(&req.Claim) {
-		return nil, wire.Errorf(wire.IDInUse, "id %q names a different hold on this reply topic; use a new id", req.Key.ID)
+		return nil, wire.Errorf(wire.IDInUse,
+			"id %q names a different hold on this reply topic; use a new id", req.Key.ID)
 	}
 	r.alarms.start(&h.lease, now+h.record.Lease)
 	return new(r.outcome(h)), nil
@@ -127,7 +128,8 @@ func (r *Registry) find(now time.Duration, by User, fence wire.Fence) (*Hold, *w
 	r.Expire(now)
 	h := r.holds[fence]
 	if h == nil || !h.lease.set() || h.record.Revoked || h.record.User != by.Name && !by.Admin {
-		return nil, wire.Errorf(wire.NotHeld, "fence %d is not held: it was released, its lease ran out, or it is not this user's", fence)
+		return nil, wire.Errorf(wire.NotHeld,
+			"fence %d is not held: it was released, its lease ran out, or it is not this user's", fence)
 	}
 	return h, nil
 }

@@ -33,7 +33,8 @@ const (
 // value's JSON. Numbers are unsigned varints.
 func (j *Job) Encode() (head, value []byte) {
 	m := j.Match
-	flags := bit(j.Gap, gapFlag) | bit(m.Plain, plainFlag) | bit(m.Retained, retainedFlag) | bit(m.Value.Base64, base64Flag)
+	flags := bit(j.Gap, gapFlag) | bit(m.Plain, plainFlag)
+	flags |= bit(m.Retained, retainedFlag) | bit(m.Value.Base64, base64Flag)
 	head = append(make([]byte, 0, 64), flags)
 	head = binary.AppendUvarint(head, uint64(len(m.Classes)))
 	for _, text := range []string{j.Condition, m.SourceGUID, m.SourceDes} {

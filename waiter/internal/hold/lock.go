@@ -32,7 +32,12 @@ func (r *Registry) serveLock(l *lock) {
 		if req == nil {
 			break
 		}
-		h := &Hold{record: holdRecord{Lock: l.name.Topic(), Slots: l.slots, Slot: l.lowestFree(), ClientID: req.ClientID}}
+		h := &Hold{record: holdRecord{
+			Lock:     l.name.Topic(),
+			Slots:    l.slots,
+			Slot:     l.lowestFree(),
+			ClientID: req.ClientID,
+		}}
 		l.seat(h)
 		r.grant(req, h)
 	}

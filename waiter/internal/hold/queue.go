@@ -74,7 +74,8 @@ func (r *Registry) CheckTerms(req *Request, terms *wire.Terms) *wire.Error {
 		return nil
 	}
 	return wire.Errorf(wire.IDInUse,
-		"queue %q exists with other conditions, select or raw; repeat those, leave them out, or cancel the queue", q.Name)
+		"queue %q exists with other conditions, select or raw; repeat those, leave them out, or cancel the queue",
+		q.Name)
 }
 
 func unclaimed(terms wire.Terms) wire.Terms {

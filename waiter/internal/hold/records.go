@@ -71,7 +71,7 @@ type queueRecord struct {
 // A queueState is the part of a queue that changes.
 type queueState struct {
 	ID        QueueID       `json:"id"`
-	LastSeq   uint64        `json:"last_seq,omitempty"` // no job that is gone had a greater one than this, or than one that is left
+	LastSeq   uint64        `json:"last_seq,omitempty"` // of the newest job, if that is gone
 	Missed    bool          `json:"missed,omitempty"`   // no stored job says so yet
 	Skipped   bool          `json:"skipped,omitempty"`  // a stored job was lost, and none has gone out since
 	IdleSince time.Duration `json:"idle_since_ns,omitempty"`

@@ -95,7 +95,8 @@ type line struct {
 func (r *Registry) Admit(now time.Duration, req *Request) *wire.Error {
 	r.Expire(now)
 	if len(r.holds)+r.waiting >= r.Limits.MaxHolds {
-		return wire.Errorf(wire.Limit, "holds and the requests for them have reached limits.max_holds (%d)", r.Limits.MaxHolds)
+		return wire.Errorf(wire.Limit,
+			"holds and the requests for them have reached limits.max_holds (%d)", r.Limits.MaxHolds)
 	}
 	if l := r.locks[req.Lock]; l != nil && l.inUse() && l.slots != req.Slots {
 		return wire.Errorf(wire.BadRequest, "lock %q is in use with %d slots, not %d", req.Lock, l.slots, req.Slots)

@@ -205,7 +205,10 @@ func (g *rig) collect(q *Queue, topic string) (seq uint64) {
 	if err != nil {
 		g.t.Fatal(err)
 	}
-	job := q.Collect("", &wire.Match{Classes: []class.Class{c}, Value: wire.Value{JSON: fmt.Appendf(nil, "[%q]", topic)}})
+	job := q.Collect("", &wire.Match{
+		Classes: []class.Class{c},
+		Value:   wire.Value{JSON: fmt.Appendf(nil, "[%q]", topic)},
+	})
 	head, value := job.Encode()
 	g.lastSeq[q.ID]++
 	g.written.jobs[q.ID] = append(g.written.jobs[q.ID], StoredJob{g.lastSeq[q.ID], slices.Concat(head, value)})
@@ -233,7 +236,8 @@ func describe(reply wire.Reply) string {
 	case h.Seq == 0:
 		return fmt.Sprintf("fence %d slot %d", h.Fence, h.Slot)
 	default:
-		text := fmt.Sprintf("job %d %s attempt %d", h.Seq, strings.Trim(string(reply.Match.Value.JSON), `["]`), h.Attempt)
+		value := strings.Trim(string(reply.Match.Value.JSON), `["]`)
+		text := fmt.Sprintf("job %d %s attempt %d", h.Seq, value, h.Attempt)
 		if reply.Gap {
 			text += " gap"
 		}

@@ -63,7 +63,8 @@ func (s *script) note(e Effects) {
 		}
 	}
 	for _, loss := range e.Lost {
-		s.heard = append(s.heard, fmt.Sprintf("job %d %s", loss.Seq, []string{"given up", "withdrawn", "unreadable"}[loss.Cause]))
+		cause := []string{"given up", "withdrawn", "unreadable"}[loss.Cause]
+		s.heard = append(s.heard, fmt.Sprintf("job %d %s", loss.Seq, cause))
 	}
 	for _, q := range e.Closed {
 		s.heard = append(s.heard, q.Name+" closed")

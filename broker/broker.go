@@ -39,6 +39,7 @@ type server struct {
 	listeners []net.Listener
 	hub       *transport.Hub
 	pool      outbox.Pool
+	spares    spares
 	sessions  *session.Registry
 	retained  route.Retained
 	bridges   bridges
@@ -60,6 +61,7 @@ var loops = runtime.GOMAXPROCS(0)
 // [config.Load] or [config.Parse], and log must not be nil.
 func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	s := &server{Service: service.New(cfg, log), instance: rand.Text(), started: time.Now()}
+	s.spares = newSpares()
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	var err error
 	s.hub, err = transport.NewHub(loops, func() time.Duration { return s.limits().StallTimeout })

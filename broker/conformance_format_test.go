@@ -127,8 +127,8 @@ func TestConformanceOfAFaultyConnect(t *testing.T) {
 		{"", "4.12.0-1", "an unknown Authentication Method is refused",
 			faultyConnect(0x8C, 0x02, withConnectProperties("\x15"+mqttField("SCRAM-SHA-1")))},
 		{"4.7.1-1,4.7.3-1", "4.7.0-1,4.7.3-1", "a will's topic is a topic", func(t trial) {
-			for _, topic := range []string{"a/+", ""} {
-				t.expectRefused(t.code(5, 0x90), t.connectPacket(0x06, withWill("", topic, "x")(t)))
+			for _, topic := range []string{"a/+", "#", ""} {
+				t.expectRefused(0, t.connectPacket(0x06, withWill("", topic, "x")(t)))
 			}
 		}},
 		{"", "3.14.0-1", "no DISCONNECT before CONNACK", func(t trial) {
@@ -318,27 +318,33 @@ func TestConformanceOfAFaultyPacket(t *testing.T) {
 	checkStatements(t, inMemory, statements)
 }
 
-// These are the values that docs/guarantees.md promises to accept, though MQTT 5 forbids them.
-func TestConformanceIsLenientWhereItSaysSo(t *testing.T) {
-	checkStatements(t, inMemory, []statement{
-		{"", "§3.1.2.11.3", "Receive Maximum 0 is none", func(t trial) {
-			c := t.join(mqtt.Options{Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(0)}}).subscribed("t",
-				1)
-			t.publishOn(1, "1", "2")
-			c.receive("1")
-			c.receive("2")
-		}},
-		{"", "§3.8.2.1.2", "Subscription Identifier 0 is none", func(t trial) {
-			c := t.client()
-			t.equal("SUBACK", c.SubscribeWith("t", 0, mqtt.Properties{mqtt.SubscriptionID: {0}}), byte(0))
-			t.publishOn(0, "x")
-			t.equal("properties", len(c.receive("x").Properties), 0)
-		}},
-		{"", "§3.8.3.1", "Retain Handling 3 is 2", func(t trial) {
-			t.retain("t", "x")
-			t.client().subscribed("t", 0x30).expectQuiet()
-		}},
-	})
+func TestConformanceToForbiddenValues(t *testing.T) {
+	topic, id := mqttField("t"), mqttID(1)
+	statements := []statement{
+		{"", "§3.1.2.11.3", "no Receive Maximum of 0",
+			faultyConnect(protocolError, 0x02, withConnectProperties("\x21\x00\x00"))},
+		{"", "§3.8.2.1.2", "no Subscription Identifier of 0",
+			faultyPacket(protocolError, 0x82, id, "\x02\x0b\x00", topic, "\x00")},
+		{"", "§3.8.3.1", "no Retain Handling of 3", faultyPacket(protocolError, 0x82, id, noProperties, topic, "\x30")},
+	}
+	for rule, filter := range map[string]string{"4.7.1-2": "a/#/b", "4.7.1-3": "a+", "4.7.3-1": ""} {
+		statements = append(statements,
+			statement{rule, "", "SUBSCRIBE has no malformed filter",
+				faultyPacket(0, 0x82, id, topic, "\x00", mqttField(filter), "\x00")},
+			statement{rule, "§4.7", "UNSUBSCRIBE has no malformed filter",
+				faultyPacket(malformedPacket, 0xA2, id, noProperties, mqttField(filter))})
+	}
+	checkStatements(t, inMemory, statements)
+}
+
+func TestConformanceOfADisconnectWithAServerReference(t *testing.T) {
+	checkStatements(t, inMemory, []statement{{"", "3.14.4-3", "it publishes no will", func(t trial) {
+		onlooker := t.client().subscribed("#", 0)
+		c := t.join(mqtt.Options{Will: &mqtt.Message{Topic: "gone", Payload: "will"}})
+		c.Send(rawPacket(0xE0, "\x00", t.properties("\x1c"+mqttField("elsewhere"))))
+		t.equal("DISCONNECT", c.ExpectClosed(), byte(0))
+		onlooker.expectQuiet()
+	}}})
 }
 
 func TestConformanceToMQTT31(test *testing.T) {

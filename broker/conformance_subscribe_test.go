@@ -30,9 +30,14 @@ func matchesOnly(filter string, wanted []string, others ...string) func(trial) {
 
 func refusesFilters(filters ...string) func(trial) {
 	return func(t trial) {
-		c := t.client()
 		for _, filter := range filters {
-			t.equal(filter, c.SubscribeWith(filter, 0, nil), t.code(0x80, 0x8F))
+			c := t.client()
+			if t.version == 5 {
+				t.equal(filter, c.SubscribeWith(filter, 0, nil), byte(0x8F))
+				continue
+			}
+			c.Send(rawPacket(0x82, mqttID(1), mqttField(filter), "\x00"))
+			c.expectEnd(0)
 		}
 	}
 }
@@ -43,7 +48,7 @@ func TestConformanceOfSubscriptions(t *testing.T) {
 			"one SUBACK has a code for each filter, in order", func(t trial) {
 				c := t.client()
 				c.Send(rawPacket(0x82, mqttID(0xABCD), t.properties(), mqttField("t"),
-					"\x02", mqttField("a#"), "\x01", mqttField("b"), "\x00", mqttField("t"), "\x01"))
+					"\x02", mqttField("$share//t"), "\x01", mqttField("b"), "\x00", mqttField("t"), "\x01"))
 				c.expect(0x90, mqttID(0xABCD), t.properties(), string([]byte{2, t.code(0x80, 0x8F), 0, 1}))
 				t.publishOn(2, "x")
 				t.equal("QoS", c.receive("x").QoS, byte(1))

@@ -8,8 +8,7 @@ package broker_test
 //
 // Statements about what this broker does not do are left out: enhanced
 // authentication, aliases towards clients, and refusing QoS 2, retained
-// messages, wildcards or shared subscriptions. A filter with a misplaced wildcard
-// is refused in the SUBACK, as in MQTT 5, though 3.1.1 would end the connection.
+// messages, wildcards or shared subscriptions.
 
 import (
 	"encoding/binary"

@@ -1,8 +1,10 @@
 package broker_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -90,13 +92,24 @@ func TestMaxConnections(t *testing.T) {
 	})
 }
 
-func TestSocketsFarPastMaxConnectionsAreClosedAtOnce(t *testing.T) {
+func TestEveryClientPastMaxConnectionsIsToldSo(t *testing.T) {
+	t.Parallel()
 	s := startScene(t, "limits: {max_connections: 1, connect_timeout: 1h}")
 	in := s.inbox("a")
-	for range 100 {
+	for range 100 { // which never speak
 		dialSocket(t, s.Address)
 	}
-	expectHangUp(t, s.Address, nil)
+	var clients sync.WaitGroup
+	for range 300 {
+		socket := dialSocket(t, s.Address)
+		clients.Go(func() {
+			defer socket.Close()
+			if _, err := mqtt.Over(t, socket, mqtt.Options{Version: 5}); !errors.Is(err, mqtt.Refusal(codeBusy)) {
+				t.Errorf("got %v, want a CONNACK that says busy", err)
+			}
+		})
+	}
+	clients.Wait()
 	s.Log.Await(t, "limits.max_connections")
 	in.roundTrip()
 }

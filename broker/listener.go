@@ -12,9 +12,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/stats"
 )
 
-// spareConnections may be open past limits.max_connections, to be told so.
-const spareConnections = 64
-
 func (s *server) listen(listeners []config.Listener) error {
 	for _, l := range listeners {
 		listener, err := transport.Listen(l.Address)
@@ -49,22 +46,22 @@ func (s *server) accept(listener int) {
 			continue
 		}
 		pause = 0
-		over := int(s.Stats.Connections.Add(1)) - s.limits().MaxConnections
-		if over > spareConnections {
-			s.hangUp(tcp, errTooManyConnections)
-			continue
+		p, ok := s.awaitPlace()
+		if !ok {
+			tcp.Close()
+			return
 		}
-		s.accepting.Go(func() { s.open(tcp, &authenticator{server: s, listener: listener, excess: over > 0}) })
+		s.accepting.Go(func() { s.open(tcp, listener, p) })
 	}
 }
 
 // open does the handshakes below MQTT, and hands the connection to the hub.
-func (s *server) open(tcp net.Conn, a *authenticator) {
-	ctx, loggedIn := context.WithTimeout(s.stopping, s.limits().ConnectTimeout)
-	l := s.Config().Listeners[a.listener]
-	layers := transport.Layers{TLS: l.TLS}
+func (s *server) open(tcp net.Conn, listener int, p place) {
+	ctx, loggedIn := context.WithTimeout(p.ctx, s.limits().ConnectTimeout)
+	l := s.Config().Listeners[listener]
+	layers := transport.Layers{TLS: l.TLS, SocketShare: int(s.limits().SocketShare())}
 	if l.WebSocket != nil {
-		layers.WebSocket = func(p *transport.Page) bool { return s.admitsPage(p, l) }
+		layers.WebSocket = func(page *transport.Page) bool { return s.admitsPage(page, l) }
 	}
 	conn, err := s.hub.Open(ctx, tcp, layers)
 	if err != nil {
@@ -72,17 +69,11 @@ func (s *server) open(tcp net.Conn, a *authenticator) {
 			err = session.ErrNoConnect
 		}
 		loggedIn()
-		s.hangUp(tcp, err)
+		s.sessions.Refused(stats.Connection, err, []any{"from", transport.RemoteOf(tcp).String()})
+		tcp.Close()
+		p.leave()
 		return
 	}
-	a.conn = conn
-	conn.Serve(s.sessions.Accept(ctx, loggedIn, conn, a), s.countGone)
+	a := &authenticator{server: s, conn: conn, listener: listener, excess: p.excess}
+	conn.Serve(s.sessions.Accept(ctx, loggedIn, conn, a), p.leave)
 }
-
-func (s *server) hangUp(tcp net.Conn, why error) {
-	s.sessions.Refused(stats.Connection, why, []any{"from", transport.RemoteOf(tcp).String()})
-	tcp.Close()
-	s.countGone()
-}
-
-func (s *server) countGone() { s.Stats.Connections.Add(-1) }

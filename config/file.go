@@ -15,7 +15,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-// maxValues bounds what aliases can multiply a file into.
+// maxValues bounds a file, and what aliases can multiply it into.
 const maxValues = 1_000_000
 
 // A file is one configuration being read, and what was found wrong with it so far.
@@ -41,6 +41,10 @@ func (f *file) err() error {
 // root parses the file's one document. It is absent if there is none.
 func (f *file) root(text []byte) value {
 	root := value{file: f}
+	if mostValues(text) > maxValues {
+		f.fail(1, "the file has more than %d values, far more than a configuration needs; is it the right file?", maxValues)
+		return root
+	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		if err := decoder.Decode(&document); err != nil {

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"unicode/utf8"
 
@@ -43,16 +44,19 @@ func protocolOf(body []byte) (name []byte, level byte, ok bool) {
 
 func decodeConnect(pk *packets.Packet, first byte, header int, body []byte) error {
 	name, level, ok := protocolOf(body)
-	if first != packets.Connect<<4 || !ok || string(name) != "MQTT" && string(name) != "MQIsdp" {
+	if first>>4 != packets.Connect || !ok || string(name) != "MQTT" && string(name) != "MQIsdp" {
 		return errNotMQTT
 	}
 	version := level
 	if isBridgeLevel(level) {
 		version &^= bridgeBit
 	}
-	if version < 3 || version > 5 || (version == 3) != (string(name) == "MQIsdp") {
+	if first != packets.Connect<<4 && string(name) != "MQIsdp" { // 3.1 ignores them
+		return Fault{Code: unspecified, Reason: flagsFault(first).Error()}
+	}
+	if err := checkLevel(string(name), level, version); err != nil {
 		pk.ProtocolVersion = 4 // the form of CONNACK that a client of any level understands
-		return fault(packets.ErrUnsupportedProtocolVersion, "%s level %d is none of MQTT 3.1, 3.1.1 and 5", name, level)
+		return err
 	}
 
 	err := checkLength(version, header, body)
@@ -63,10 +67,54 @@ func decodeConnect(pk *packets.Packet, first byte, header int, body []byte) erro
 		err = readConnect(pk, body)
 	}
 	pk.ProtocolVersion = version
-	if err != nil && version < 5 {
+	switch {
+	case err == nil:
+		return checkWillTopic(&pk.Connect)
+	case version < 5:
 		return Fault{Code: unspecified, Reason: err.Error()}
 	}
+	pk.Properties.MaximumPacketSize = salvageMaximumSize(body[min(len(body), 2+len(name)+afterName):])
 	return err
+}
+
+func checkLevel(name string, level, version byte) error {
+	code := packets.ErrUnsupportedProtocolVersion
+	switch {
+	case version < 3 || version > 5:
+		return fault(code, "%s level %d is none of MQTT 3.1, 3.1.1 and 5", name, level)
+	case version == 3 && name != "MQIsdp":
+		return fault(code, "%s level %d: level 3 is MQTT 3.1, which a CONNECT must name MQIsdp", name, level)
+	case version > 3 && name != "MQTT":
+		return fault(code, "%s level %d: that is the name of level 3, and later ones are named MQTT", name, level)
+	}
+	return nil
+}
+
+func checkWillTopic(c *packets.ConnectParams) error {
+	if c.WillFlag && (c.WillTopic == "" || hasWildcard(c.WillTopic)) {
+		return fault(Fault{Code: unspecified}, "a will needs a topic without wildcards, not %.80q", c.WillTopic)
+	}
+	return nil
+}
+
+// salvageMaximumSize finds the Maximum Packet Size among the properties of a faulty
+// CONNECT. If one may be hidden there, it allows for the barest CONNACK alone.
+func salvageMaximumSize(properties []byte) uint32 {
+	list, _, ok := cutProperties(properties)
+	for ok && len(list) > 0 {
+		id, size := list[0], 0
+		if int(id) < len(clientProperties) {
+			size = clientProperties[id].form.size(list[1:])
+		}
+		if id == packets.PropMaximumPacketSize && size > 0 {
+			return binary.BigEndian.Uint32(list[1:])
+		}
+		list, ok = list[1+size:], size > 0
+	}
+	if !ok {
+		return bareConnack
+	}
+	return 0
 }
 
 // checkConnect checks the layout of all that follows the protocol's name.

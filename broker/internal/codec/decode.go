@@ -101,7 +101,7 @@ func withoutUnusedFlags(first byte) byte {
 func flagsFault(first byte) error {
 	switch kind := first >> 4; {
 	case kind != packets.Publish:
-		return malformed("a %s cannot have the flags %04b", packetNames[kind], first&0x0F)
+		return malformed("%s cannot have the flags %04b", onePacket(kind), first&0x0F)
 	case first&flagsQoS == flagsQoS:
 		return malformed("a PUBLISH cannot have QoS 3")
 	}
@@ -147,7 +147,7 @@ func hasWildcard(topic string) bool {
 }
 
 func noPacketID(kind byte) error {
-	return violation("a %s needs a packet id other than 0", packetNames[kind])
+	return violation("%s needs a packet id other than 0", onePacket(kind))
 }
 
 // decodeAck reads a PUBACK, PUBREC, PUBREL or PUBCOMP, which all have one form.
@@ -158,7 +158,7 @@ func decodeAck(pk *packets.Packet, body []byte) error {
 	pk.FixedHeader.Remaining = len(body)
 	switch {
 	case err != nil:
-		return malformed("a %s is cut short", packetNames[pk.FixedHeader.Type])
+		return malformed("%s is cut short", onePacket(pk.FixedHeader.Type))
 	case pk.PacketID == 0:
 		return noPacketID(pk.FixedHeader.Type)
 	}
@@ -172,7 +172,7 @@ func decodeReason(pk *packets.Packet, rest []byte) (err error) {
 	if pk.ProtocolVersion == 5 && len(rest) > 0 {
 		pk.ReasonCode, rest = rest[0], rest[1:]
 		if !validReason(kind, pk.ReasonCode) {
-			return violation("a %s cannot have the reason code %#02x", packetNames[kind], pk.ReasonCode)
+			return violation("%s cannot have the reason code %#02x", onePacket(kind), pk.ReasonCode)
 		}
 		if len(rest) > 0 {
 			rest, err = decodeProperties(pk, rest)
@@ -185,5 +185,5 @@ func decodeReason(pk *packets.Packet, rest []byte) (err error) {
 }
 
 func surplus(kind byte, size int) error {
-	return malformed("a %s goes on for %d bytes after its last field", packetNames[kind], size)
+	return malformed("%s goes on for %d bytes after its last field", onePacket(kind), size)
 }

@@ -83,7 +83,7 @@ var faults = []struct {
 	{0, connect(6, 2, "anything"), 0x84, "level 6"},
 	{0, connect(0x85, 2, sized(), field("")), 0x84, "level 133"},
 	{0, packet(0x10, field("MQIsdp"), "\x05"), 0x84, "MQIsdp level 5"},
-	{0, packet(0x10, field("MQTT"), "\x03"), 0x84, "MQTT level 3"},
+	{0, packet(0x10, field("MQTT"), "\x03"), 0x84, "MQTT 3.1, which a CONNECT must name MQIsdp"},
 	{0, packet(0x10, field("MQTT"), "\x05\x02"), 0x81, "cut short"},
 	{0, connect(4, 3, field("id")), 0x80, "reserved"},
 	{0, connect(5, 3, sized(), field("id")), 0x81, "reserved"},
@@ -166,7 +166,10 @@ var faults = []struct {
 	{4, packet(0xE0, "\x00"), 0x81, "after its last"},
 	{5, packet(0xE0, "\x01"), 0x82, "reason code"},
 	{5, packet(0xE0, "\x00\x01"), 0x81, "wrong length"},
-	{5, packet(0xE0, "\x00", sized("\x1c", field("elsewhere"))), 0x81, "0x1c"},
+	{5, packet(0xF1), 0x81, "an AUTH cannot"},
+	{4, packet(0xA2, id1), 0x82, "an UNSUBSCRIBE has no filter"},
+	{5, packet(0xA2, id1, sized(), field("a+")), 0x81, `malformed filter "a+"`},
+	{5, packet(0x82, id1, sized("\x0b\x00"), field("t"), "\x00"), 0x82, "Subscription Identifier cannot be 0"},
 }
 
 func TestAFaultHasItsCodeAndNamesItsCause(t *testing.T) {
@@ -225,7 +228,7 @@ var accepted = []struct {
 	{"an old bridge", 0, connect(0x83, 2, field("id")), func(pk *packets.Packet) bool {
 		return pk.ProtocolVersion == 3
 	}},
-	{"Receive Maximum 0", 0, connect5("\x21\x00\x00", user, user), func(pk *packets.Packet) bool {
+	{"two User Properties", 0, connect5(user, user), func(pk *packets.Packet) bool {
 		return len(pk.Properties.User) == 2
 	}},
 	{"a will's properties", 0, will5("\x18\x00\x00\x00\x07", user), func(pk *packets.Packet) bool {
@@ -256,8 +259,8 @@ var accepted = []struct {
 	}},
 	{"3.1's repeated PUBREL", 3, packet(0x6A, id1), func(pk *packets.Packet) bool { return pk.PacketID == 1 }},
 	{"3.1's PUBACK with a QoS", 3, packet(0x42, id1), func(pk *packets.Packet) bool { return pk.PacketID == 1 }},
-	{"Retain Handling 3, identifier 0",
-		5, packet(0x82, id1, sized("\x0b\x00"), field("a+"), "\x3d"), func(pk *packets.Packet) bool {
+	{"every option, and a filter for the SUBACK to refuse",
+		5, packet(0x82, id1, sized(), field("a+"), "\x2d"), func(pk *packets.Packet) bool {
 			return reflect.DeepEqual(pk.Filters,
 				packets.Subscriptions{
 					{Filter: "a+", Qos: 1, NoLocal: true, RetainAsPublished: true, RetainHandling: 2},

@@ -6,8 +6,5 @@
 // the form and size that its client takes.
 //
 // What can be refused without ending the connection is left to the session: the
-// length of a topic, the syntax of a filter, and a will's topic.
-//
-// Three values that MQTT 5 forbids are accepted. A Receive Maximum or a
-// Subscription Identifier of 0 counts as absent, and a Retain Handling of 3 as 2.
+// length of a topic, and the syntax of a filter in an MQTT 5 SUBSCRIBE.
 package codec

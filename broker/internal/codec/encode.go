@@ -74,6 +74,9 @@ func (p Peer) AppendSubAck(out []byte, kind byte, id uint16, codes []byte) []byt
 	return out
 }
 
+// TakesSubAck reports whether the client takes the answer to so many filters.
+func (p Peer) TakesSubAck(filters int) bool { return p.fits(2+filters, 0) }
+
 // AppendDisconnect appends a DISCONNECT, or nothing before MQTT 5.
 func (p Peer) AppendDisconnect(out []byte, reason packets.Code) []byte {
 	if p.Version < 5 {
@@ -83,12 +86,19 @@ func (p Peer) AppendDisconnect(out []byte, reason packets.Code) []byte {
 	return appendPacket(out, packets.Disconnect<<4, fields, p.explanation(fields, reason))
 }
 
-// AppendRefusal appends a CONNACK that refuses, for a reason of MQTT 5.
+// bareConnack is the size of an MQTT 5 CONNACK without properties.
+const bareConnack = 5
+
+// AppendRefusal appends a CONNACK that refuses, for a reason of MQTT 5, or nothing
+// if the client takes no packet that large.
 func (p Peer) AppendRefusal(out []byte, reason packets.Code) []byte {
 	if p.Version < 5 {
 		return append(out, packets.Connack<<4, 2, 0, returnCode(reason.Code))
 	}
 	fields := []byte{0, nearestReason(packets.Connack, reason.Code)}
+	if !p.fits(len(fields), 0) {
+		return out
+	}
 	return appendPacket(out, packets.Connack<<4, fields, p.explanation(fields, reason))
 }
 
@@ -100,10 +110,26 @@ type Connack struct {
 	MaxPacket      uint32
 	SessionExpiry  uint32 // in seconds; sent if ExpiryLowered
 	ExpiryLowered  bool   // below what the client asked for
+	NoAliases      bool   // it is not offered [TopicAliasMaximum]
 }
 
-// AppendConnack appends a CONNACK that accepts. It also announces
-// [TopicAliasMaximum]. A client with no room for the broker's limits is not told them.
+// essentials returns the properties without which the client would be misled.
+func (c *Connack) essentials() (properties []byte) {
+	if c.AssignedID != "" {
+		properties = appendField(append(properties, packets.PropAssignedClientID), c.AssignedID)
+	}
+	if c.ExpiryLowered {
+		properties = binary.BigEndian.AppendUint32(append(properties, packets.PropSessionExpiryInterval),
+			c.SessionExpiry)
+	}
+	return properties
+}
+
+// TakesConnack reports whether the client takes a CONNACK with all that it must be told.
+func (p Peer) TakesConnack(c Connack) bool { return p.Version < 5 || p.fits(2, len(c.essentials())) }
+
+// AppendConnack appends a CONNACK that accepts, and that the client takes.
+// A client with no room for the broker's limits is not told them.
 func (p Peer) AppendConnack(out []byte, c Connack) []byte {
 	fields := []byte{0, packets.CodeSuccess.Code}
 	if c.SessionPresent && p.Version != 3 { // 3.1 has no such flag
@@ -112,21 +138,14 @@ func (p Peer) AppendConnack(out []byte, c Connack) []byte {
 	if p.Version < 5 {
 		return append(append(out, packets.Connack<<4, 2), fields...)
 	}
-	var properties []byte
-	if c.AssignedID != "" {
-		properties = appendField(append(properties, packets.PropAssignedClientID), c.AssignedID)
-	}
-	if c.ExpiryLowered {
-		properties = binary.BigEndian.AppendUint32(append(properties, packets.PropSessionExpiryInterval),
-			c.SessionExpiry)
-	}
+	properties := c.essentials()
 	if c.ReceiveMaximum > 0 && p.fits(len(fields), len(properties)+3) {
 		properties = binary.BigEndian.AppendUint16(append(properties, packets.PropReceiveMaximum), c.ReceiveMaximum)
 	}
 	if c.MaxPacket > 0 && p.fits(len(fields), len(properties)+5) {
 		properties = binary.BigEndian.AppendUint32(append(properties, packets.PropMaximumPacketSize), c.MaxPacket)
 	}
-	if p.fits(len(fields), len(properties)+3) {
+	if !c.NoAliases && p.fits(len(fields), len(properties)+3) {
 		properties = binary.BigEndian.AppendUint16(append(properties, packets.PropTopicAliasMaximum), TopicAliasMaximum)
 	}
 	return appendPacket(out, packets.Connack<<4, fields, properties)

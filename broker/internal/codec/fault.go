@@ -48,3 +48,12 @@ var packetNames = [...]string{
 	"packet of type 0", "CONNECT", "CONNACK", "PUBLISH", "PUBACK", "PUBREC", "PUBREL", "PUBCOMP",
 	"SUBSCRIBE", "SUBACK", "UNSUBSCRIBE", "UNSUBACK", "PINGREQ", "PINGRESP", "DISCONNECT", "AUTH", will: "will",
 }
+
+// onePacket returns a packet's name after its article.
+func onePacket(kind byte) string {
+	switch kind {
+	case packets.Unsubscribe, packets.Unsuback, packets.Auth:
+		return "an " + packetNames[kind]
+	}
+	return "a " + packetNames[kind]
+}

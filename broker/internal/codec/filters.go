@@ -4,17 +4,17 @@ import (
 	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
+
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // The bits of a subscription's options.
 const (
 	optionsQoS      = 0b0000_0011
 	optionNoLocal   = 0b0000_0100
+	optionsReplay   = 0b0011_0000 // Retain Handling
 	optionsReserved = 0b1100_0000 // in MQTT 5; before it, all but the QoS
 )
-
-// neverReplay is the Retain Handling that asks for no retained messages.
-const neverReplay = 2
 
 // decodeFilters reads a SUBSCRIBE or an UNSUBSCRIBE.
 func decodeFilters(pk *packets.Packet, body []byte) error {
@@ -28,12 +28,17 @@ func decodeFilters(pk *packets.Packet, body []byte) error {
 	}
 	switch {
 	case decode(body) != nil:
-		return malformed("a %s has a filter or a property that is not UTF-8 without NULs", packetNames[kind])
+		return malformed("%s has a filter or a property that is not UTF-8 without NULs", onePacket(kind))
 	case pk.PacketID == 0:
 		return noPacketID(kind)
 	}
+	if kind == packets.Subscribe && pk.ProtocolVersion == 5 { // its SUBACK has a code for a malformed filter
+		return nil
+	}
 	for i := range pk.Filters {
-		pk.Filters[i].RetainHandling = min(pk.Filters[i].RetainHandling, neverReplay)
+		if _, err := class.FromTopicFilter(pk.Filters[i].Filter); err != nil {
+			return malformed("%s has a malformed %.200v", onePacket(kind), err)
+		}
 	}
 	return nil
 }
@@ -48,12 +53,12 @@ func checkFilters(kind, version byte, body []byte) (err error) {
 		}
 	}
 	if len(rest) == 0 {
-		return violation("a %s has no filter", packetNames[kind])
+		return violation("%s has no filter", onePacket(kind))
 	}
 	for len(rest) > 0 {
 		size := fieldSize(rest)
 		if size == 0 || kind == packets.Subscribe && size == len(rest) {
-			return malformed("a %s is cut short", packetNames[kind])
+			return malformed("%s is cut short", onePacket(kind))
 		}
 		if kind == packets.Subscribe {
 			if err := checkOptions(version, rest[2:size], rest[size]); err != nil {
@@ -72,6 +77,8 @@ func checkOptions(version byte, filter []byte, options byte) error {
 		return malformed("the subscription to %.80q has reserved bits in its options, %08b", filter, options)
 	case options&optionsQoS == 3:
 		return violation("the subscription to %.80q asks for QoS 3", filter)
+	case options&optionsReplay == optionsReplay:
+		return violation("the subscription to %.80q has a Retain Handling of 3", filter)
 	case options&optionNoLocal != 0 && strings.HasPrefix(string(filter), "$share/"):
 		return violation("the shared subscription to %.80q cannot have No Local", filter)
 	}

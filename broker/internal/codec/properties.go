@@ -55,6 +55,7 @@ var clientProperties = [...]struct {
 	packets.PropRequestProblemInfo:     {"Request Problem Information", zeroOrOne, inConnect},
 	packets.PropWillDelayInterval:      {"Will Delay Interval", fourBytes, inWill},
 	packets.PropRequestResponseInfo:    {"Request Response Information", zeroOrOne, inConnect},
+	packets.PropServerReference:        {"Server Reference", oneField, inDisconnect},
 	packets.PropReasonString:           {"Reason String", oneField, inAcks | inDisconnect},
 	packets.PropReceiveMaximum:         {"Receive Maximum", twoBytes, inConnect},
 	packets.PropTopicAliasMaximum:      {"Topic Alias Maximum", twoBytes, inConnect},
@@ -107,7 +108,7 @@ func decodeProperties(pk *packets.Packet, data []byte) (rest []byte, err error) 
 	*buffer = bytes.Buffer{}
 	buffers.Put(buffer)
 	if err != nil {
-		return nil, malformed("a %s has a property that is not UTF-8 without NULs", packetNames[kind])
+		return nil, malformed("%s has a property that is not UTF-8 without NULs", onePacket(kind))
 	}
 	return rest, nil
 }
@@ -126,7 +127,7 @@ func cutProperties(data []byte) (list, rest []byte, ok bool) {
 func checkProperties(place byte, data []byte) (list, rest []byte, err error) {
 	list, rest, ok := cutProperties(data)
 	if !ok {
-		return nil, nil, malformed("the properties of a %s have a wrong length, or none", packetNames[place])
+		return nil, nil, malformed("the properties of %s have a wrong length, or none", onePacket(place))
 	}
 	var seen uint64
 	for left := list; len(left) > 0; {
@@ -139,9 +140,9 @@ func checkProperties(place byte, data []byte) (list, rest []byte, err error) {
 		size := property.form.size(left[1:])
 		switch {
 		case size == 0:
-			return nil, nil, malformed("the %s of a %s cannot be read", property.name, packetNames[place])
+			return nil, nil, malformed("the %s of %s cannot be read", property.name, onePacket(place))
 		case seen&(1<<id) != 0 && id != packets.PropUser:
-			return nil, nil, violation("a %s has its %s twice", packetNames[place], property.name)
+			return nil, nil, violation("%s has its %s twice", onePacket(place), property.name)
 		}
 		if err := checkValue(id, left[1:1+size]); err != nil {
 			return nil, nil, err
@@ -172,9 +173,9 @@ func checkValue(id byte, value []byte) error {
 			return fault(packets.ErrTopicAliasInvalid, "a Topic Alias must be from 1 to %d, not %d",
 				TopicAliasMaximum, alias)
 		}
-	case packets.PropMaximumPacketSize:
-		if binary.BigEndian.Uint32(value) == 0 {
-			return violation("a Maximum Packet Size cannot be 0")
+	case packets.PropMaximumPacketSize, packets.PropReceiveMaximum, packets.PropSubscriptionIdentifier:
+		if len(bytes.TrimLeft(value, "\x00")) == 0 {
+			return violation("a %s cannot be 0", clientProperties[id].name)
 		}
 	case packets.PropResponseTopic:
 		if topic := value[2:]; len(topic) == 0 || bytes.ContainsAny(topic, "+#") {

@@ -44,6 +44,13 @@ func (p Peer) PublishSize(m *Publish) int { return 1 + withLength(p.remainingLen
 
 // AppendPublishHead appends all of a PUBLISH but its payload.
 func (p Peer) AppendPublishHead(out []byte, m *Publish) []byte {
+	out, properties := p.AppendPublishStart(out, m)
+	return append(out, properties...)
+}
+
+// AppendPublishStart is AppendPublishHead, but leaves it to the caller to write
+// the properties that it returns, which may be as large as a payload.
+func (p Peer) AppendPublishStart(out []byte, m *Publish) (_, properties []byte) {
 	first := packets.Publish<<4 | m.QoS<<1
 	if m.Retain {
 		first |= flagRetain
@@ -57,13 +64,13 @@ func (p Peer) AppendPublishHead(out []byte, m *Publish) []byte {
 		out = binary.BigEndian.AppendUint16(out, m.ID)
 	}
 	if p.Version < 5 {
-		return out
+		return out, nil
 	}
 	out = append(appendVarint(out, m.propertiesSize()), m.SubscriptionIDs...)
 	if m.Expiry > 0 {
 		out = binary.BigEndian.AppendUint32(append(out, packets.PropMessageExpiryInterval), m.Expiry)
 	}
-	return append(out, m.Properties...)
+	return out, m.Properties
 }
 
 // AppendSubscriptionID appends a Subscription Identifier, or nothing for 0.

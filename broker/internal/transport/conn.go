@@ -42,6 +42,7 @@ type Conn struct {
 
 	hub       *Hub
 	medium    medium
+	segments  segments
 	handler   Handler
 	gone      func()
 	idleSince atomic.Int64 // on the hub's clock; 0 while its input is being handled

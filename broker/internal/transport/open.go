@@ -3,6 +3,7 @@ package transport
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/netip"
 	"time"
@@ -24,6 +25,8 @@ type Layers struct {
 	TLS *tls.Config
 	// WebSocket, if set, says whether a browser's page may connect.
 	WebSocket func(*Page) bool
+	// SocketShare, if set, is about half of what the kernel may hold unsent for the client.
+	SocketShare int
 }
 
 // RemoteOf returns the other end of a TCP connection.
@@ -36,10 +39,10 @@ func RemoteOf(tcp net.Conn) netip.AddrPort {
 // ctx. After an error the caller closes tcp.
 func (h *Hub) Open(ctx context.Context, tcp net.Conn, layers Layers) (*Conn, error) {
 	defer context.AfterFunc(ctx, func() { tcp.Close() })()
-	if err := tcp.(*net.TCPConn).SetWriteBuffer(socketBuffer); err != nil {
+	if err := limitBuffers(tcp.(*net.TCPConn), layers.SocketShare); err != nil {
 		return nil, err
 	}
-	c := &Conn{Remote: RemoteOf(tcp), hub: h}
+	c := &Conn{Remote: RemoteOf(tcp), hub: h, segments: segments{size: layers.SocketShare}}
 	bottom := &source{TCPConn: tcp.(*net.TCPConn), conn: c}
 	stream := net.Conn(bottom)
 	var secure *tls.Conn
@@ -65,6 +68,21 @@ func (h *Hub) Open(ctx context.Context, tcp net.Conn, layers Layers) (*Conn, err
 	}
 	h.running.Add(1)
 	return c, nil
+}
+
+// limitBuffers with a share also keeps the receive buffer at about its first size.
+func limitBuffers(tcp *net.TCPConn, share int) error {
+	err := tcp.SetWriteBuffer(socketBuffer)
+	if err != nil || share == 0 {
+		return err
+	}
+	return errors.Join(tcp.SetReadBuffer(socketBuffer/2), limitUnsent(tcp, share))
+}
+
+// segments are the pieces in which the kernel is given a connection's bytes. They are the writer's.
+type segments struct {
+	size   int // 0 leaves it to the kernel
+	filled int // of the last one
 }
 
 // A carrier lies under TLS, so that a loop can take the socket after the handshake.

@@ -44,6 +44,7 @@ func (p *poller) adopt(c *Conn, tcp *net.TCPConn, secure *tls.Conn) medium {
 		return nil
 	}
 	s := &polled{conn: c, secure: secure, loop: p.loops[p.turn.Add(1)%uint32(len(p.loops))]}
+	s.segments = &c.segments
 	s.state.Store(owned)
 	var err error
 	s.fd, err = duplicate(tcp)

@@ -29,8 +29,9 @@ func (drainedError) Temporary() bool { return true }
 // A socket is a descriptor that never blocks. Its system calls still go through
 // Go's scheduler: with raw ones a lone client's round trip took four times as long.
 type socket struct {
-	fd     int
-	waiter atomic.Pointer[chan struct{}] // is told of each event
+	fd       int
+	segments *segments
+	waiter   atomic.Pointer[chan struct{}] // is told of each event
 
 	// These are the reader's.
 	drained  bool
@@ -86,7 +87,7 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // send returns how much the kernel took, which may be nothing.
 func (s *socket) send(data []byte) (int, error) {
-	n, err := s.transfer(unix.Write, data)
+	n, err := s.transfer(s.segments.write, data)
 	if errors.Is(err, errDrained) {
 		return 0, nil
 	}

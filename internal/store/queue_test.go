@@ -3,7 +3,6 @@ package store_test
 import (
 	"bytes"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"strings"
@@ -65,7 +64,7 @@ func holdWrites(d *disk.Disk) (release func()) {
 func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 	d := disk.New(t)
 	s, _ := open(t, d.Dir, byDefault)
-	q, other := s.NewQueue(7), s.NewQueue(math.MaxUint64)
+	q, other := s.NewQueue(7), s.NewJobQueue(1 << 62)
 	release := holdWrites(d)
 	for _, text := range []string{"one", "two", "three", "four", "five"} {
 		apply(s, func(b *store.Batch) {
@@ -106,7 +105,7 @@ func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 	check(t, s.Close())
 	s, contents := open(t, d.Dir, always)
 	defer s.Close()
-	q, other = contents.Queues[7], contents.Queues[math.MaxUint64]
+	q, other = contents.Queues[7], contents.JobQueues[1<<62]
 	expect("after a restart")
 }
 

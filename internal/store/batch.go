@@ -32,6 +32,16 @@ func (b *Batch) SaveWait(w *wire.DurableWait) { b.changes.Save(waitKey(w.Key), (
 // ForgetWait removes a durable wait.
 func (b *Batch) ForgetWait(k wire.Key) { b.changes.Forget(waitKey(k)) }
 
+// SetRead records whether a wait's outcome has reached a reader. That needs no sync,
+// and is taken back before the wait is forgotten.
+func (b *Batch) SetRead(k wire.Key, read bool) {
+	if key := readKey(k); read {
+		b.changes.Put(key, Message{})
+	} else {
+		b.changes.Delete(key)
+	}
+}
+
 // Put sets one of the broker's records.
 func (b *Batch) Put(name string, value []byte) {
 	b.changes.Put(log.Key{Space: recordSpace, Name: name}, Message{Shared: value})

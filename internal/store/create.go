@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/attesa-mqtt/attesa/internal/store/format2"
 	"github.com/attesa-mqtt/attesa/internal/store/log"
 )
 
@@ -28,10 +29,23 @@ func (o opening) create() error {
 		return err
 	}
 	if version != 0 {
-		o.Log.Info("data_dir was migrated to format 2, which older releases cannot open",
-			"waits", len(contents.Waits), "retained", len(contents.Retained))
+		o.Log.Info(migrated, "waits", len(contents.Waits), "retained", len(contents.Retained))
 	}
 	return dir.Sync()
+}
+
+const migrated = "data_dir was migrated to format 3, which older releases cannot open"
+
+// migrate brings a store that has a log up to this format.
+func (o opening) migrate(version int) error {
+	if version != firstLogFormat {
+		return nil
+	}
+	if err := format2.Migrate(o.dir, markerName, markerOf(formatVersion)); err != nil {
+		return err
+	}
+	o.Log.Info(migrated)
+	return nil
 }
 
 // clearLog removes an unfinished log. A finished one, whose marker was moved away

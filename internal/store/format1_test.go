@@ -101,12 +101,12 @@ func TestFormat1MigratesWholeWhereverItIsCutOff(t *testing.T) {
 				t.Fatalf("after cut %d: %d waits and %d retained messages", i, len(got.Waits), len(got.Retained))
 			}
 		}
-		if entries, _ := os.ReadDir(cut); len(entries) != 3 {
+		if entries, _ := os.ReadDir(cut); len(entries) != 4 {
 			t.Errorf("after cut %d, data_dir holds %v", i, entries)
 		}
 	}
 	editBolt(t, dir, func(tx *bolt.Tx) error {
-		if version := tx.Bucket([]byte("meta")).Get([]byte("version")); string(version) != "2" {
+		if version := tx.Bucket([]byte("meta")).Get([]byte("version")); string(version) != "3" {
 			t.Errorf("an older release would find the format %q", version)
 		}
 		return nil
@@ -199,7 +199,7 @@ func TestAnOlderReleaseFindsTheFormatOfANewStore(t *testing.T) {
 	check(t, err)
 	defer db.Close()
 	check(t, db.View(func(tx *bolt.Tx) error {
-		if version := tx.Bucket([]byte("meta")).Get([]byte("version")); string(version) != "2" {
+		if version := tx.Bucket([]byte("meta")).Get([]byte("version")); string(version) != "3" {
 			t.Errorf("it finds the format %q", version)
 		}
 		return <-tx.Check()

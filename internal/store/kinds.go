@@ -22,6 +22,7 @@ const (
 	FenceSpace
 	WorkQueueSpace
 	JobSpace
+	readSpace
 
 	firstKindSpace = 6
 )

@@ -22,7 +22,7 @@ const (
 	draftName  = "attesa.db.new" // the marker, until the log that it stands for is whole
 
 	firstLogFormat = 2
-	formatVersion  = 2
+	formatVersion  = 3
 )
 
 // readMarker never writes. It returns the format, or 0 if there is no marker,

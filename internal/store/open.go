@@ -25,10 +25,12 @@ type Options struct {
 	// Sync is how long a batch may stay unsynced after its commit has ended. With
 	// 0, a commit ends only after the sync.
 	Sync time.Duration
-	// SetAside starts empty beside a damaged store, instead of failing.
+	// SetAside opens a damaged store with all that can be read, instead of failing.
 	SetAside bool
-	Wall     func() time.Time // the wall clock; time.Now if nil
-	Log      *slog.Logger     // may be nil
+	// ResultTTL is how long to keep the outcome of a wait that damage interrupts.
+	ResultTTL time.Duration
+	Wall      func() time.Time // the wall clock; time.Now if nil
+	Log       *slog.Logger     // may be nil
 }
 
 // Contents are what a store held when it was opened. They are the caller's.
@@ -39,8 +41,14 @@ type Contents struct {
 	Queues    map[QueueID]*Queue // the broker's that have entries
 	JobQueues map[QueueID]*Queue // the waiter's that have entries
 
-	kinds map[log.Space]map[string][]byte
-	clock *clockRecord // nil in a new store
+	// Gap says that damage took changes of which nothing is known. Any queue may
+	// lack entries, or have some that were removed, and any record be out of date.
+	Gap bool
+
+	lost, doubtful map[log.Key]bool
+	rewound        time.Duration
+	kinds          map[log.Space]map[string][]byte
+	clock          *clockRecord // nil in a new store
 }
 
 func noContents() Contents {
@@ -66,9 +74,12 @@ func Open(dir string, options Options) (*Store, Contents, error) {
 	}
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	s := &Store{dir: log.DirAt(dir)}
-	contents, err := opening{s, options}.lockAndRead()
+	s.witness = &witness{dir: s.dir, wall: options.Wall, logger: options.Log, left: maxKeptRunning}
+	o := opening{s, options}
+	contents, err := o.lockAndRead()
 	if err == nil {
 		s.clock = resumeClock(&contents, options.Wall)
+		o.settle(&contents)
 		err = s.log.Start()
 	}
 	if err != nil {
@@ -79,7 +90,14 @@ func Open(dir string, options Options) (*Store, Contents, error) {
 }
 
 func (o opening) logOptions(prepare func() error) log.Options {
-	return log.Options{Sync: o.Sync, Pieced: waitSpace, Prepare: prepare, EachRound: o.recordIfDue, Logger: o.Log}
+	return log.Options{
+		Sync:      o.Sync,
+		Pieced:    waitSpace,
+		Prepare:   prepare,
+		EachRound: o.recordIfDue,
+		Witness:   o.witness,
+		Logger:    o.Log,
+	}
 }
 
 func (o opening) lockAndRead() (Contents, error) {
@@ -94,22 +112,9 @@ func (o opening) lockAndRead() (Contents, error) {
 	}
 	contents, err := o.read()
 	if damage, isDamage := errors.AsType[*log.DamageError](err); isDamage && o.Options.SetAside {
-		return o.startEmpty(damage)
+		return o.salvage(damage)
 	}
 	return contents, err
-}
-
-func (o opening) startEmpty(damage *log.DamageError) (Contents, error) {
-	names, err := o.dir.Files()
-	if err == nil {
-		o.setAside, err = o.dir.MoveAside("damaged", o.Wall(), append([]string{markerName}, names...))
-	}
-	if err != nil {
-		return Contents{}, errors.Join(damage, err)
-	}
-	o.Log.Error("data_dir was damaged, so its files were set aside and the service starts empty",
-		"moved_to", o.setAside, "file", damage.Path, "damage", damage.Detail)
-	return o.read()
 }
 
 func (o opening) read() (Contents, error) {
@@ -124,6 +129,10 @@ func (o opening) read() (Contents, error) {
 	}
 	var found log.Contents
 	o.log, found, err = log.Read(o.dir, o.logOptions(func() error {
+		if err := o.migrate(version); err != nil {
+			return err
+		}
+		version = formatVersion
 		return os.Chmod(marker, 0o600) // it may have come back from a backup open to all
 	}))
 	if errors.Is(err, log.ErrNoSegments) {

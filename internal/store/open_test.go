@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/disk"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 func segment(n int) string { return fmt.Sprintf("attesa.segment.%08d", n) }
@@ -31,7 +33,7 @@ func requireRefused(t *testing.T, dir string, o store.Options, want error, file 
 	}
 }
 
-// requireDamaged requires a start to fail, and one that may set the files aside to keep all of them.
+// requireDamaged requires a start to fail, and one that may set the files aside to move all of them.
 func requireDamaged(t *testing.T, dir, file string) {
 	t.Helper()
 	requireRefused(t, dir, store.Options{}, store.ErrDamaged, file)
@@ -49,7 +51,7 @@ func requireDamaged(t *testing.T, dir, file string) {
 	}
 }
 
-func TestDamageInWhatWasSyncedStopsTheStartOrIsSetAside(t *testing.T) {
+func TestDamageInWhatWasSyncedStopsTheStartOrIsSalvaged(t *testing.T) {
 	d := disk.New(t)
 	s, _ := open(t, d.Dir, always)
 	q := s.NewQueue(1)
@@ -59,23 +61,24 @@ func TestDamageInWhatWasSyncedStopsTheStartOrIsSetAside(t *testing.T) {
 	check(t, s.Close())
 	good, last := filesIn(t, d.Dir), segment(3)
 	zeros := func(text string) string { return strings.Repeat("\x00", len(text)) }
+	empty := func(string) string { return "" }
+	changeLetter := func(s string) string { return strings.Replace(s, "xxxx", "xyxx", 1) }
 	for name, c := range map[string]struct {
 		file   string
 		spoil  func(string) string // nil removes the file
 		blamed string
+		lost   []uint64
 	}{
-		"an empty marker":        {marker, func(string) string { return "" }, marker},
-		"a zeroed marker":        {marker, zeros, marker},
-		"a zeroed first segment": {segment(1), zeros, segment(1)},
-		"an empty last segment":  {last, func(string) string { return "" }, segment(2)},
-		"a zeroed last segment":  {last, zeros, segment(2)},
-		"a last segment cut off": {last, func(s string) string { return s[:len(s)-1] }, last},
-		"a changed letter": {segment(2), func(s string) string {
-			return strings.Replace(s, "xxxx", "xyxx", 1)
-		}, segment(2)},
-		"a missing first segment": {segment(1), nil, segment(2)},
-		"a missing middle one":    {segment(2), nil, segment(1)},
-		"a missing last one":      {last, nil, segment(2)},
+		"an empty marker":         {marker, empty, marker, nil},
+		"a zeroed marker":         {marker, zeros, marker, nil},
+		"a zeroed first segment":  {segment(1), zeros, segment(1), []uint64{1}},
+		"an empty last segment":   {last, empty, segment(2), []uint64{3}},
+		"a zeroed last segment":   {last, zeros, segment(2), []uint64{3}},
+		"a last segment cut off":  {last, func(s string) string { return s[:len(s)-1] }, last, nil},
+		"a changed letter":        {segment(2), changeLetter, segment(2), []uint64{2}},
+		"a missing first segment": {segment(1), nil, segment(2), []uint64{1}},
+		"a missing middle one":    {segment(2), nil, segment(1), []uint64{2}},
+		"a missing last one":      {last, nil, segment(2), []uint64{3}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			files := maps.Clone(good)
@@ -83,7 +86,19 @@ func TestDamageInWhatWasSyncedStopsTheStartOrIsSetAside(t *testing.T) {
 			if c.spoil != nil {
 				files[c.file] = c.spoil(good[c.file])
 			}
-			requireDamaged(t, dirWith(t, files), c.blamed)
+			dir := dirWith(t, files)
+			requireRefused(t, dir, store.Options{}, store.ErrDamaged, c.blamed)
+			s, contents := salvage(t, dir)
+			defer s.Close()
+			if lost := lostIn(t, contents.Queues[1]); !slices.Equal(lost, c.lost) || contents.Queues[1].Len() != 3 {
+				t.Errorf("of %d entries, %v are lost; want %v of 3", contents.Queues[1].Len(), lost, c.lost)
+			}
+			if got, want := *s.Damage(), (wire.Damage{Files: 1, Messages: len(c.lost)}); got != want {
+				t.Errorf("it reports %#v", got)
+			}
+			if c.spoil != nil && !maps.Equal(filesIn(t, s.SetAside()), map[string]string{c.file: files[c.file]}) {
+				t.Error("the damaged file was not kept")
+			}
 		})
 	}
 	t.Run("a backup of the marker alone", func(t *testing.T) {
@@ -123,7 +138,7 @@ func TestWhatIsNoDamageIsNeverSetAside(t *testing.T) {
 	t.Run("a newer format", func(t *testing.T) {
 		dir, _ := format1Dir(t, 1)
 		editBolt(t, dir, func(tx *bolt.Tx) error {
-			return errors.Join(tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("3")),
+			return errors.Join(tx.Bucket([]byte("meta")).Put([]byte("version"), []byte("4")),
 				tx.DeleteBucket([]byte("waits")))
 		})
 		requireRefused(t, dir, lenient, store.ErrNewer, marker)
@@ -155,7 +170,7 @@ func TestWhatIsNoDamageIsNeverSetAside(t *testing.T) {
 func TestHalfACreatedStoreIsNoDamage(t *testing.T) {
 	dir := dirWith(t, map[string]string{marker + ".new": "half", segment(1): "half"})
 	contentsOf(t, dir)
-	if entries, _ := os.ReadDir(dir); len(entries) != 3 {
+	if entries, _ := os.ReadDir(dir); len(entries) != 4 {
 		t.Errorf("data_dir holds %v", entries)
 	}
 }

@@ -28,7 +28,7 @@ func expectMemory(t *testing.T, dir string, want []byte) {
 }
 
 func TestASaveCostsTheSameHoweverMuchAWaitRemembers(t *testing.T) {
-	const classesALife, eachAtMost = 1000, 1500
+	const classesALife, eachAtMost = 1000, 2000 // a piece, and a small record with its copy in the outline
 	d := disk.New(t)
 	var memory []byte
 	for life := range 3 {

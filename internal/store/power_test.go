@@ -29,6 +29,10 @@ type model map[string]uint32
 
 func entryName(id store.QueueID, index uint64) string { return fmt.Sprint("queue ", id, " ", index) }
 
+func checksumOf(item store.Item) uint32 {
+	return crc32.ChecksumIEEE(slices.Concat(item.Note, item.Message))
+}
+
 func modelOf(t testing.TB, c store.Contents) model {
 	m := model{}
 	for name, value := range c.Records {
@@ -43,7 +47,7 @@ func modelOf(t testing.TB, c store.Contents) model {
 	for id, q := range c.Queues {
 		items, size := itemsIn(t, q), int64(0)
 		for _, item := range items {
-			m[entryName(id, item.Index)] = crc32.ChecksumIEEE(slices.Concat(item.Note, item.Message))
+			m[entryName(id, item.Index)] = checksumOf(item)
 			size += int64(len(item.Message))
 		}
 		if len(items) != q.Len() || size != q.Bytes() {

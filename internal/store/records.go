@@ -40,6 +40,7 @@ type outcomeRecord struct {
 	Causes    []wire.Cause     `json:"causes,omitempty"`
 	Quoted    []topic          `json:"quoted,omitzero"` // absent if it is not known
 	Gap       bool             `json:"gap,omitempty"`
+	Body      json.RawMessage  `json:"body,omitempty"`
 }
 
 type progressRecord struct {
@@ -96,7 +97,7 @@ func recordWait(w *wire.DurableWait) *waitRecord {
 	if o := w.Outcome; o != nil {
 		r.Outcome = &outcomeRecord{
 			o.Status, o.Condition, recordMatch(o.Match), recordProgress(o.AllOf), o.Error, o.Reason, o.Causes,
-			convert[topic](o.Quoted), o.Gap,
+			convert[topic](o.Quoted), o.Gap, o.Body,
 		}
 	}
 	return r
@@ -116,6 +117,7 @@ func (r *waitRecord) wait() *wire.DurableWait {
 			AllOf:     progress(o.AllOf),
 			Error:     o.Error,
 			Reason:    o.Reason, Causes: o.Causes, Quoted: convert[class.Class](o.Quoted), Gap: o.Gap,
+			Body: o.Body,
 		}
 	}
 	return w

@@ -1,7 +1,7 @@
 // Package store is what the service keeps in data_dir: durable waits, retained
 // messages, the broker's records and its queues, and the service's clock. It gives
-// each its keys and its bytes. Package log stores those, and package format1 reads
-// what the first releases wrote. docs/storage.md has the format.
+// each its keys and its bytes. Package log stores those, and packages format1 and format2
+// migrate what earlier releases wrote. docs/storage.md has the format.
 //
 // Every change is part of a [Batch], and [Store.Apply] never waits for the disk.
 // Whatever a crash leaves is the batches up to some moment, each whole. Only on a
@@ -37,9 +37,10 @@ var ErrClosed = log.ErrClosed
 // A Store is safe for concurrent use.
 type Store struct {
 	clock
-	dir      *log.Dir
-	log      *log.Log
-	setAside string
+	dir     *log.Dir
+	log     *log.Log
+	witness *witness
+	rewound time.Duration
 }
 
 // NewQueue returns an empty queue, and writes nothing. No other queue may have
@@ -48,9 +49,6 @@ func (s *Store) NewQueue(id QueueID) *Queue { return s.log.NewQueue(id) }
 
 // SetSync changes [Options.Sync].
 func (s *Store) SetSync(delay time.Duration) { s.log.SetSync(delay) }
-
-// SetAside returns where a damaged store was moved at this start, or "".
-func (s *Store) SetAside() string { return s.setAside }
 
 // Behind reports whether so much is unwritten that publishers should wait for their commits.
 func (s *Store) Behind() bool { return s.log.Behind() }

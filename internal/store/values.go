@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -33,14 +34,22 @@ type Retained struct {
 	Properties []byte // as in an MQTT 5 PUBLISH, less the expiry
 	Expires    time.Time
 	StopWill   bool // it is a will that the service's own stop set off
+	Doubtful   bool // damage may have taken a later one, so it must meet no wait
 }
 
-const stopWillFlag = 4 // beside the QoS
+// The flags beside the QoS.
+const (
+	stopWillFlag = 4
+	doubtfulFlag = 8
+)
 
 func (m *Retained) encode() Message {
 	flags, expires := uint64(m.QoS), uint64(0)
 	if m.StopWill {
 		flags |= stopWillFlag
+	}
+	if m.Doubtful {
+		flags |= doubtfulFlag
 	}
 	if !m.Expires.IsZero() {
 		expires = uint64(m.Expires.UnixNano())
@@ -60,7 +69,8 @@ func decodeRetained(topic string, value []byte) (*Retained, error) {
 		return nil, fmt.Errorf("the retained message of %q is cut short", topic)
 	}
 	properties := slices.Clip(in.Next(int(length)))
-	m := &Retained{Topic: topic, Payload: in.Bytes(), QoS: byte(flags & 3), StopWill: flags&stopWillFlag != 0}
+	m := &Retained{Topic: topic, Payload: in.Bytes(), QoS: byte(flags & 3)}
+	m.StopWill, m.Doubtful = flags&stopWillFlag != 0, flags&doubtfulFlag != 0
 	if len(properties) > 0 {
 		m.Properties = properties
 	}
@@ -71,6 +81,8 @@ func decodeRetained(topic string, value []byte) (*Retained, error) {
 }
 
 func waitKey(k wire.Key) log.Key { return log.Key{Space: waitSpace, Name: k.ReplyTo + "\x00" + k.ID} }
+
+func readKey(k wire.Key) log.Key { return log.Key{Space: readSpace, Name: waitKey(k).Name} }
 
 // A savedWait is a [log.Encoder]. Its memory grows by a class at a time, and is saved at each.
 type savedWait wire.DurableWait
@@ -100,8 +112,14 @@ func encodeJSON[R any](r *R) ([]byte, error) {
 func decodeContents(found log.Contents) (c Contents, err error) {
 	c = noContents()
 	c.takeQueues(found.Queues)
+	c.Gap, c.lost, c.doubtful = found.Gap, found.Lost, found.Doubtful
+	rewound, _ := strconv.ParseInt(string(found.Values[rewoundKey]), 10, 64) // there may be none
+	c.rewound = time.Duration(rewound)
 	var waits [][]byte
 	for k, value := range found.Values {
+		if c.lost[k] && k.Space != waitSpace { // it was replaced, and only a wait can say so
+			continue
+		}
 		if k.Space >= firstKindSpace {
 			c.addOfKind(k, value)
 		}
@@ -121,6 +139,7 @@ func decodeContents(found log.Contents) (c Contents, err error) {
 		return Contents{}, err
 	}
 	for _, w := range c.Waits {
+		_, w.Read = c.kinds[readSpace][readKey(w.Key).Name]
 		if pieces := found.Pieces[waitKey(w.Key)]; pieces != nil {
 			w.Memory = slices.Concat(pieces, w.Memory)
 		}

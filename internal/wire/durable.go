@@ -16,4 +16,5 @@ type DurableWait struct {
 	Progress    []Progress    // of a pending all_of
 	Memory      []byte        // what conditions over time keep through a gap
 	Outcome     *Reply        // nil while it is pending
+	Read        bool          // its outcome has reached a reader; only a store that opens sets this
 }

@@ -20,7 +20,8 @@ type appender struct {
 	index *index
 	salt  salt
 
-	pieces pieces
+	pieces  pieces
+	outline *outliner
 
 	file    File // of the last segment
 	opened  []segmentFile
@@ -73,7 +74,7 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 	if err := a.trim(); err != nil {
 		return 0, err
 	}
-	if a.fullFor(a.index.head().size, ops) {
+	if head := a.index.head(); head.mended.Load() || a.fullFor(head.size, ops) {
 		if err := a.startSegment(); err != nil {
 			return 0, err
 		}
@@ -84,7 +85,7 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 	}
 	a.out.Reset(io.NewOffsetWriter(a.file, start.offset))
 	defer clear(a.pieces.writing)
-	at := start
+	at, outlined := start, a.outline.length()
 	for more := true; more && err == nil; {
 		o := &ops[written]
 		if o.save != nil {
@@ -101,11 +102,15 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 	}
 	if err != nil {
 		a.ragged, a.recent = true, nil
+		a.outline.cut(outlined)
 		_ = a.trim() // gives the space back; the next write tries it again
 		return 0, err
 	}
 	a.total += at.offset - start.offset
 	a.pieces.settle()
+	if a.outline.length() >= blockSize {
+		a.outline.flush(at.offset)
+	}
 	a.index.mu.Lock()
 	defer a.index.mu.Unlock()
 	for i := range written {
@@ -189,7 +194,7 @@ func (a *appender) appendSave(o *op, at *position) (err error) {
 
 // appendOp writes o with data for its value, and moves at past it.
 func (a *appender) appendOp(o *op, data Message, at *position) error {
-	if o.kind == opAppend && len(data.Shared) >= minShared {
+	if o.kind == opAppend && len(data.Shared) >= minShared && !o.lost {
 		o.sharedAt = a.findShared(data.Shared)
 		if o.sharedAt != 0 {
 			data.Shared = nil
@@ -200,6 +205,7 @@ func (a *appender) appendOp(o *op, data Message, at *position) error {
 	a.scratch = o.encode(a.scratch, at.segment, data)
 	o.at, o.length = at.offset, int64(len(a.scratch))+data.size()
 	at.offset += o.length
+	a.outline.add(o, a.scratch, data)
 	for _, part := range [...][]byte{a.scratch, data.Head, data.Shared, data.Tail} {
 		if _, err := a.out.Write(part); err != nil {
 			return err
@@ -225,6 +231,7 @@ func (a *appender) startSegment() error {
 		return err
 	}
 	a.file, a.opened, a.recent = file, append(a.opened, segmentFile{number, file}), nil
+	a.outline.begin(number, previous.offset)
 	a.index.mu.Lock()
 	defer a.index.mu.Unlock()
 	a.index.segments = append(a.index.segments, &segment{number: number, size: stampOpSize})

@@ -83,6 +83,9 @@ func (b *Batch) Drop(q *Queue) {
 	b.ops = append(b.ops, op{kind: opDrop, queue: q, id: q.id})
 }
 
+// Settle says that b has the consequences of [Contents.Gap], so the next start need not hear of it.
+func (b *Batch) Settle() { b.ops = append(b.ops, op{kind: opSettled}) }
+
 // Empty reports whether b has no changes.
 func (b *Batch) Empty() bool { return len(b.ops) == 0 }
 

@@ -25,6 +25,12 @@ func (w *writer) compact(budget int64) (more bool) {
 		return false
 	}
 	err := w.compactOldest(budget)
+	if isDamage(err) {
+		w.stopCompacting()
+		if err = w.salvageSegment(w.index.segments[0].number); err == nil {
+			err = w.compactOldest(budget)
+		}
+	}
 	w.submit()
 	w.publishQueued()
 	if err != nil {
@@ -63,6 +69,12 @@ func (w *writer) compactOldest(budget int64) (err error) {
 			}
 			w.shared = map[int64][]byte{}
 		}
+		if w.source.offset == oldest.size {
+			if err := w.moveUnknown(oldest); err != nil {
+				return err
+			}
+			break
+		}
 		moves, err := w.collectMoves(oldest)
 		if err != nil {
 			return w.source.blame(err)
@@ -86,7 +98,7 @@ func (w *writer) stopCompacting() {
 func (w *writer) collectMoves(from *segment) (moves []op, err error) {
 	queues := map[QueueID]bool{}
 	for start, size := w.source.offset, int64(0); size < chunkSize && w.source.offset-start < 4*chunkSize; {
-		if w.source.offset == from.size && w.source.offset > start {
+		if w.source.offset == from.size {
 			break
 		}
 		o, err := w.source.next()
@@ -107,6 +119,7 @@ func (w *writer) collectMoves(from *segment) (moves []op, err error) {
 		if err != nil {
 			return nil, err
 		}
+		move.lost = o.lost
 		moves, size = append(moves, move), size+o.length+opMemory
 	}
 	// A queue's later entries may have been removed, and their segments be the next to go.
@@ -119,12 +132,38 @@ func (w *writer) collectMoves(from *segment) (moves []op, err error) {
 	return moves, nil
 }
 
+// moveUnknown deals with what the index still has in a segment that was read to
+// its end, and so stood where an opUnknown is. Its entries move as lost ones.
+func (w *writer) moveUnknown(from *segment) error {
+	var moves []op
+	for id, q := range w.index.queues {
+		var entries []entry
+		for _, r := range q.runs {
+			for index := r.first; r.segment == from && index < r.end; index++ {
+				entries = append(entries, entry{id: id, index: index})
+			}
+		}
+		if entries != nil {
+			moves = append(moves, op{kind: opAppend, lost: true, more: true, entries: entries})
+			moves = append(moves, op{kind: opNext, id: id, index: q.next})
+		}
+	}
+	if _, err := w.tail.appendAll(moves); err != nil {
+		return err
+	}
+	w.index.mu.Lock()
+	defer w.index.mu.Unlock()
+	maps.DeleteFunc(w.index.keys, func(_ keyHash, place keyPlace) bool { return place.segment == from })
+	from.keyBytes = 0
+	return nil
+}
+
 // copyValue gives ops that shared a part the very same slice, so that they share it again.
 func (w *writer) copyValue(o *op) (Message, error) {
 	m := Message{Head: bytes.Clone(o.value.Head), Tail: bytes.Clone(o.value.Tail)}
 	if o.sharedAt == 0 {
 		m.Shared = bytes.Clone(o.value.Shared)
-		if o.kind == opAppend && len(m.Shared) >= minShared {
+		if o.kind == opAppend && len(m.Shared) >= minShared && !o.lost {
 			w.shared[o.at] = m.Shared
 		}
 		return m, nil
@@ -132,6 +171,10 @@ func (w *writer) copyValue(o *op) (Message, error) {
 	if w.shared[o.sharedAt] == nil {
 		if err := w.source.fillShared(o); err != nil {
 			return m, err
+		}
+		if o.lost {
+			m.Shared = o.value.Shared
+			return m, nil
 		}
 		w.shared[o.sharedAt] = o.value.Shared
 	}
@@ -145,9 +188,11 @@ func (w *writer) retireOldest() error {
 	if _, err := w.tail.appendChunk([]op{{kind: opOldest, index: number + 1}}); err != nil {
 		return err
 	}
+	w.salvaging.Lock()
 	w.index.mu.Lock()
 	w.index.segments = slices.Delete(w.index.segments, 0, 1)
 	w.index.mu.Unlock()
+	w.salvaging.Unlock()
 	w.job.changed, w.job.retired = true, []uint64{number}
 	if w.through != 0 { // the next step needs the room
 		removed := newCommit()

@@ -18,6 +18,7 @@ const (
 	checkpointName = "attesa.checkpoint" // a position up to which the log is known to be synced
 	reserveName    = "attesa.reserve"
 	segmentPrefix  = "attesa.segment."
+	outlinePrefix  = "attesa.outline."
 )
 
 // LockTimeout lets a predecessor that is just stopping let go.
@@ -38,6 +39,8 @@ func (d *Dir) Path(name string) string { return filepath.Join(d.name, name) }
 
 func segmentName(number uint64) string { return fmt.Sprintf("%s%08d", segmentPrefix, number) }
 
+func outlineName(number uint64) string { return fmt.Sprintf("%s%08d", outlinePrefix, number) }
+
 func (d *Dir) segmentPath(number uint64) string { return d.Path(segmentName(number)) }
 
 // Sync makes the creations, renamings and removals so far safe.
@@ -45,6 +48,18 @@ func (d *Dir) Sync() error { return d.disk.SyncDir(d.name) }
 
 // Remove removes a file.
 func (d *Dir) Remove(name string) error { return d.disk.Remove(d.Path(name)) }
+
+func (d *Dir) removeIfThere(name string) error {
+	if !d.Has(name) {
+		return nil
+	}
+	return d.Remove(name)
+}
+
+// DropReserve gives back the space that the log keeps for a full disk. A running log takes it again.
+func (d *Dir) DropReserve() {
+	_ = d.disk.Remove(d.Path(reserveName)) // there may be none
+}
 
 // WriteFile writes and syncs a file.
 func (d *Dir) WriteFile(name string, content []byte) error {
@@ -107,12 +122,12 @@ func (d *Dir) Unlock() error {
 	return d.lock.Close()
 }
 
-// segments returns their numbers, in order.
-func (d *Dir) segments() (numbers []uint64, err error) {
+// numbered returns the numbers of the files that have a prefix, in order.
+func (d *Dir) numbered(prefix string) (numbers []uint64, err error) {
 	files, err := os.ReadDir(d.name)
 	for _, file := range files {
-		number, _ := strconv.ParseUint(strings.TrimPrefix(file.Name(), segmentPrefix), 10, 64)
-		if file.Name() == segmentName(number) {
+		number, _ := strconv.ParseUint(strings.TrimPrefix(file.Name(), prefix), 10, 64)
+		if file.Name() == fmt.Sprintf("%s%08d", prefix, number) {
 			numbers = append(numbers, number)
 		}
 	}
@@ -120,22 +135,37 @@ func (d *Dir) segments() (numbers []uint64, err error) {
 	return numbers, err
 }
 
-// Files returns the names of the checkpoint and the segments, as far as they exist.
-func (d *Dir) Files() (names []string, err error) {
-	numbers, err := d.segments()
-	if d.Has(checkpointName) {
-		names = append(names, checkpointName)
+func (d *Dir) segments() ([]uint64, error) { return d.numbered(segmentPrefix) }
+
+// segmentsAndOutlines returns the numbers that have either, in order.
+func (d *Dir) segmentsAndOutlines() ([]uint64, error) {
+	segments, err := d.segments()
+	if err != nil {
+		return nil, err
 	}
+	outlines, err := d.numbered(outlinePrefix)
+	return slices.Compact(slices.Sorted(slices.Values(append(segments, outlines...)))), err
+}
+
+// Files returns the names of the checkpoint, the segments and their outlines, as far as they exist.
+func (d *Dir) Files() ([]string, error) {
+	numbers, err := d.segmentsAndOutlines()
+	names := []string{checkpointName}
 	for _, number := range numbers {
-		names = append(names, segmentName(number))
+		names = append(names, outlineName(number), segmentName(number))
 	}
-	return names, err
+	return slices.DeleteFunc(names, func(name string) bool { return !d.Has(name) }), err
+}
+
+// MakeAside makes a new directory for files that are no longer used, and returns its path.
+func (d *Dir) MakeAside(reason string, now time.Time) (string, error) {
+	return os.MkdirTemp(d.name, reason+now.UTC().Format("-20060102-150405-"))
 }
 
 // MoveAside moves files into a new directory, in their order, and returns its path.
 func (d *Dir) MoveAside(reason string, now time.Time, names []string) (string, error) {
-	_ = d.disk.Remove(d.Path(reserveName)) // there may be none
-	aside, err := os.MkdirTemp(d.name, reason+now.UTC().Format("-20060102-150405-"))
+	d.DropReserve()
+	aside, err := d.MakeAside(reason, now)
 	if err != nil {
 		return "", err
 	}

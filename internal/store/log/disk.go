@@ -71,6 +71,9 @@ func diskOf(dir string) Disk {
 	return OS{}
 }
 
+// isUnreadable reports whether the disk could not give a page.
+func isUnreadable(err error) bool { return errors.Is(err, syscall.EIO) }
+
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // IsUnwritable tells a disk that may mend from a data_dir that is set up wrongly.

@@ -14,6 +14,9 @@
 // oldest is removed. Because it is always the oldest, a deletion never has to be
 // copied: whatever it deleted has gone before it.
 //
+// Damage costs only the ops that it hit. Each segment has an outline in another
+// file, which says what its ops were, and from which the segment is mended in place.
+//
 // Values stay on disk. Memory holds a place for each key, and for each queue one
 // range of indexes for each segment that it has entries in.
 package log

@@ -3,6 +3,7 @@ package log
 import (
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 )
 
 // A segment is full at segmentSize, though a batch is never split. Its blocks
@@ -29,6 +30,8 @@ type segment struct {
 	entrySum, surveyed int64
 	hasShared          bool
 	needsSurvey        bool
+
+	mended atomic.Bool // it was damaged while the log ran, so nothing more is added to it
 }
 
 func (g *segment) queuedBytes() int64 { return min(g.entrySum, g.surveyed) }

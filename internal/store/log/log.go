@@ -22,6 +22,10 @@ type Log struct {
 	running   sync.WaitGroup
 	lost      error // why changes were still undone at Close
 
+	salvaging sync.Mutex // held while a segment is mended, or taken out of the index
+	salt      salt       // guarded by salvaging
+	witness   Witness
+
 	unwritten atomic.Int64 // roughly, the memory that next and writing hold
 	failure   atomic.Pointer[error]
 

@@ -11,17 +11,21 @@ import (
 type opKind byte
 
 const (
-	opHeader opKind = 1 + iota // starts a segment
-	opSynced                   // says up to where the log was synced
-	opOldest                   // says that the segments before index are not needed
-	opPut                      // sets key to value
-	opDelete                   // removes key
-	opAppend                   // adds value to the queues of entries, or moves it from an older segment
-	opRemove                   // takes count entries, of size bytes together, out of queue id from index on
-	opDrop                     // empties queue id
-	opNext                     // says that queue id has used the indexes before index
+	opHeader  opKind = 1 + iota // starts a segment
+	opSynced                    // says up to where the log was synced
+	opOldest                    // says that the segments before index are not needed
+	opPut                       // sets key to value
+	opDelete                    // removes key
+	opAppend                    // adds value to the queues of entries, or moves it from an older segment
+	opRemove                    // takes count entries, of size bytes together, out of queue id from index on
+	opDrop                      // empties queue id
+	opNext                      // says that queue id has used the indexes before index
+	opUnknown                   // stands where damage took ops of which nothing is known
+	opSettled                   // says that the consequences of each opUnknown before it are written
+	opOutline                   // is a record of an outline, and never stands in a segment
 
 	moreFlag = 0x80 // on the kind: the batch goes on
+	lostFlag = 0x40 // on the kind: damage took the value, and zeros stand for it
 )
 
 // A Space is a kind of key. The caller chooses them, from 1 up.
@@ -39,6 +43,7 @@ type Key struct {
 type op struct {
 	kind    opKind
 	more    bool
+	lost    bool
 	key     Key
 	value   Message
 	entries []entry
@@ -95,11 +100,34 @@ func checksum(segment uint64, parts ...[]byte) uint32 {
 	return sum
 }
 
+// recordLength returns the whole length of the record that data starts with.
+func recordLength(data []byte) int64 {
+	return frameSize + int64(binary.LittleEndian.Uint32(data[checksumSize:]))
+}
+
+func kindOf(record []byte) opKind { return opKind(record[frameSize] &^ (moreFlag | lostFlag)) }
+
+// recordAt returns the record at an offset of data, if it is whole and passes its checksum.
+func recordAt(data []byte, segment uint64, at int64) (raw []byte, ok bool) {
+	if at+frameSize >= int64(len(data)) {
+		return nil, false
+	}
+	length := recordLength(data[at:])
+	if length == frameSize || at+length > int64(len(data)) {
+		return nil, false
+	}
+	raw = data[at : at+length]
+	return raw, binary.LittleEndian.Uint32(raw) == checksum(segment, raw[checksumSize:])
+}
+
 // encode returns o as it stands in a segment: fields, which is built in scratch, and then data.
 func (o *op) encode(scratch []byte, segment uint64, data Message) (fields []byte) {
 	out := append(append(scratch[:0], make([]byte, frameSize)...), byte(o.kind))
 	if o.more {
 		out[frameSize] |= moreFlag
+	}
+	if o.lost {
+		out[frameSize] |= lostFlag
 	}
 	switch o.kind {
 	case opPut, opDelete:
@@ -139,10 +167,15 @@ var errBroken = errors.New("a record is cut short or fails its checksum")
 // decode reads an op's body. Its slices are then parts of body, and a shared
 // part that stands in another op is nil, with its length in size.
 func (o *op) decode(body []byte) error {
-	*o = op{kind: opKind(body[0] &^ moreFlag), more: body[0]&moreFlag != 0, entries: o.entries[:0]}
+	*o = op{
+		kind:    opKind(body[0] &^ (moreFlag | lostFlag)),
+		more:    body[0]&moreFlag != 0,
+		lost:    body[0]&lostFlag != 0,
+		entries: o.entries[:0],
+	}
 	in := fieldReader{rest: body[1:]}
 	switch o.kind {
-	case opHeader, opSynced:
+	case opHeader, opSynced, opUnknown, opSettled:
 		o.value.Shared = in.rest
 	case opPut, opDelete:
 		o.key = Key{Space(in.number()), string(in.bytes(in.number()))}

@@ -20,7 +20,9 @@ type Options struct {
 	// EachRound may set a key at the end of each round of writing. It is called
 	// under the log's lock, and by one goroutine.
 	EachRound func(Round) (k Key, value []byte, due bool)
-	Logger    *slog.Logger // may be nil
+	// Witness hears of the damage that is found, and mended, while the log runs.
+	Witness Witness
+	Logger  *slog.Logger // may be nil
 }
 
 // A Round is what the writer is about to write at one time.
@@ -42,6 +44,13 @@ type Contents struct {
 	Values map[Key][]byte
 	Pieces map[Key][]byte     // as much of each [Encoder.Bulk] as its value lacks; the log's own
 	Queues map[QueueID]*Queue // those with entries
+
+	// Lost has the keys whose last value damage took. Values may have an earlier one.
+	Lost map[Key]bool
+	// Gap says that damage took changes of which nothing is known. The keys in
+	// Doubtful are older, so those may have changed them. Both last until [Batch.Settle].
+	Gap      bool
+	Doubtful map[Key]bool
 }
 
 func newLog(dir *Dir, o Options) *Log {
@@ -49,6 +58,7 @@ func newLog(dir *Dir, o Options) *Log {
 		dir:         dir,
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		index:       newIndex(),
+		witness:     o.Witness,
 		wake:        make(chan struct{}, 1),
 		lastApplied: finishedCommit(nil),
 	}
@@ -70,9 +80,11 @@ func Read(dir *Dir, o Options) (*Log, Contents, error) {
 		return nil, Contents{}, err
 	}
 	w := l.writer
-	w.tail.pieces = takePieces(r.values, o.Pieced)
-	contents := Contents{Values: r.values, Pieces: w.tail.pieces.written, Queues: l.resumeQueues()}
-	r.values = nil
+	l.salt = r.salt
+	contents := r.found
+	r.found = Contents{}
+	w.tail.pieces = takePieces(&contents, o.Pieced)
+	contents.Pieces, contents.Queues = w.tail.pieces.written, l.resumeQueues()
 	w.prepare = func() error {
 		if err := o.Prepare(); err != nil {
 			return err
@@ -95,6 +107,9 @@ func New(dir *Dir, o Options) *Log {
 		if err != nil {
 			return err
 		}
+		l.salvaging.Lock()
+		l.salt = r.salt
+		l.salvaging.Unlock()
 		return l.writer.resume(r)
 	}
 	return l
@@ -143,6 +158,13 @@ func (w *writer) resume(r *recovery) error {
 	}
 	w.tail.salt, w.tail.file = r.salt, file
 	w.tail.opened = []segmentFile{{r.end.segment, file}}
+	w.tail.outline = &outliner{
+		dir:     w.dir,
+		segment: r.end.segment,
+		size:    r.outlineSize,
+		from:    r.end.offset,
+		synced:  stamp{r.salt, r.end},
+	}
 	w.marked = r.end
 	w.syncer.resume(stamp{r.salt, r.end})
 	return nil

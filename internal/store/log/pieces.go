@@ -3,6 +3,7 @@ package log
 import (
 	"bytes"
 	"strconv"
+	"strings"
 )
 
 // An [Encoder.Bulk] is stored in pieces of this size under keys of their own, and
@@ -66,14 +67,31 @@ func (p *pieces) settle() {
 
 func newPieces() pieces { return pieces{written: map[Key][]byte{}, writing: map[Key][]byte{}} }
 
-// takePieces joins each key's pieces, and removes them from the last values of the log's keys.
-func takePieces(values map[Key][]byte, pieced Space) pieces {
+// takePieces joins each key's pieces, and takes them out of c's values. What
+// damage did to a piece, it did to its key. One that belongs to none is lost.
+func takePieces(c *Contents, pieced Space) pieces {
 	p := newPieces()
-	for k := range values {
-		for n := 0; k.Space == pieced && len(values[pieceKey(k, n)]) == pieceSize; n++ {
-			p.written[k] = append(p.written[k], values[pieceKey(k, n)]...)
-			delete(values, pieceKey(k, n))
+	for k := range c.Values {
+		for n := 0; k.Space == pieced && len(c.Values[pieceKey(k, n)]) == pieceSize; n++ {
+			piece := pieceKey(k, n)
+			p.written[k] = append(p.written[k], c.Values[piece]...)
+			delete(c.Values, piece)
+			passOn(c.Lost, piece, k)
+			passOn(c.Doubtful, piece, k)
+		}
+	}
+	for k := range c.Values {
+		if k.Space == pieceSpace {
+			_, name, _ := strings.Cut(k.Name, "\x00")
+			c.Lost[k], c.Lost[Key{pieced, name}] = true, true
 		}
 	}
 	return p
+}
+
+func passOn(set map[Key]bool, from, to Key) {
+	if set[from] {
+		delete(set, from)
+		set[to] = true
+	}
 }

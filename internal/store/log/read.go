@@ -31,6 +31,7 @@ type reading struct {
 	countLeft  int
 	bytesLeft  int64
 	overflowed bool
+	salvages   int
 }
 
 func (r *reading) full() bool { return r.overflowed || len(r.items) > 0 && r.countLeft <= 0 }
@@ -46,6 +47,12 @@ func (r *reading) add(item Item, m *Message) {
 	r.countLeft--
 	r.bytesLeft -= m.size()
 }
+
+// addLost adds an entry whose message damage took.
+func (r *reading) addLost() { r.add(Item{Index: r.next, Lost: true}, &Message{}) }
+
+// maxSalvages is how often one Read mends a segment before it takes the disk for failing.
+const maxSalvages = 16
 
 func newItem(e *entry, m *Message) Item {
 	whole := slices.Concat(e.note, m.Head, m.Shared, m.Tail)
@@ -77,7 +84,9 @@ func (q *Queue) keepLive(items []Item) []Item {
 	defer q.log.mu.Unlock()
 	items = slices.DeleteFunc(items, func(item Item) bool { return q.live.holding(item.Index) == nil })
 	for _, item := range items {
-		q.sizes.set(item.Index, int64(len(item.Message)))
+		if !item.Lost {
+			q.sizes.set(item.Index, int64(len(item.Message)))
+		}
 	}
 	return items
 }
@@ -113,6 +122,10 @@ func (q *Queue) readSome(r *reading) (more bool, err error) {
 		if now, _, _ := l.index.locate(q.id, index); now.segment != found.segment {
 			return true, nil // compaction has moved it
 		}
+	}
+	if isDamage(err) && r.salvages < maxSalvages {
+		r.salvages++
+		return true, l.salvageSegment(found.segment.number)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -166,23 +179,43 @@ func (q *Queue) readRun(r *reading, from run, size int64, at *cursor) error {
 		if skip := bits.TrailingZeros64(from.blocks >> block); skip > 0 && block+skip < blocksPerSegment {
 			in.offset = q.log.index.blockStart(from.segment, block+skip)
 		}
-		o, err := in.next()
+		if in.offset == size { // it stood where an opUnknown is
+			r.addLost()
+			continue
+		}
+		o, err := in.resume()
+		if err == nil {
+			err = q.readEntries(r, in, o, from.end, at)
+		}
 		if err != nil {
 			return in.blame(err)
 		}
-		for i := range o.entries {
-			e := &o.entries[i]
-			if e.id != q.id || e.index != r.next || r.next == from.end || r.full() {
-				continue
-			}
-			if err := in.fillShared(o); err != nil {
-				return in.blame(err)
-			}
-			if r.takes(&o.value) {
-				r.add(newItem(e, &o.value), &o.value)
-			}
-			at.index, at.offset = e.index, o.at
+	}
+	return nil
+}
+
+// readEntries takes those of an op that are the queue's next, up to the index end.
+func (q *Queue) readEntries(r *reading, in *scanner, o *op, end uint64, at *cursor) error {
+	for i := range o.entries {
+		e := &o.entries[i]
+		if e.id != q.id || e.index >= end {
+			continue
 		}
+		for r.next < e.index && !r.full() { // they stood where an opUnknown is
+			r.addLost()
+		}
+		if e.index != r.next || r.full() {
+			continue
+		}
+		if err := in.fillShared(o); err != nil {
+			return err
+		}
+		if o.lost {
+			r.addLost()
+		} else if r.takes(&o.value) {
+			r.add(newItem(e, &o.value), &o.value)
+		}
+		at.index, at.offset = e.index, o.at
 	}
 	return nil
 }

@@ -5,19 +5,22 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 )
 
 // A recovery reads the log at a start. It changes nothing until repair.
 type recovery struct {
-	dir    *Dir
-	index  *index
-	salt   salt
-	values map[Key][]byte
+	dir   *Dir
+	index *index
+	salt  salt
+	found Contents
 
 	numbers []uint64 // of the segments that exist
 	oldest  uint64   // the first that is needed
 	synced  position // the log must reach at least this far
 	end     position // of its last whole batch
+
+	outlineSize int64 // of the last segment's, after repair
 }
 
 // recoverLog fills an empty index. The log ends where it first breaks off. That
@@ -31,7 +34,8 @@ func recoverLog(dir *Dir, x *index) (*recovery, error) {
 		return nil, ErrNoSegments
 	}
 	checkpoint := dir.checkpoint()
-	r := &recovery{dir: dir, index: x, values: map[Key][]byte{}, numbers: numbers, oldest: 1}
+	r := &recovery{dir: dir, index: x, numbers: numbers, oldest: 1}
+	r.found = Contents{Values: map[Key][]byte{}, Lost: map[Key]bool{}, Doubtful: map[Key]bool{}}
 	r.synced = checkpoint.position
 	for _, number := range numbers {
 		err := r.replaySegment(number)
@@ -48,17 +52,19 @@ func recoverLog(dir *Dir, x *index) (*recovery, error) {
 	case checkpoint != (stamp{}) && checkpoint.salt != r.salt:
 		return nil, Damaged(dir.Path(checkpointName), "it belongs to another store")
 	}
-	if err := r.findLaterMarks(); err != nil {
+	noted, err := syncedPast(dir, r.salt, r.end)
+	if err != nil {
 		return nil, err
 	}
+	r.synced = later(r.synced, noted)
 	switch {
 	case r.end.before(r.synced):
 		return nil, Damaged(dir.segmentPath(r.end.segment),
 			"the log breaks off after byte %d, but was synced up to byte %d of %s",
 			r.end.offset, r.synced.offset, segmentName(r.synced.segment))
 	case numbers[0] > r.oldest:
-		return nil, Damaged(dir.segmentPath(numbers[0]),
-			"%s, which comes before it, is missing", segmentName(numbers[0]-1))
+		detail := segmentName(numbers[0]-1) + ", which comes before it, is missing"
+		return nil, &DamageError{Path: dir.segmentPath(numbers[0]), Detail: detail, cause: errOldestMissing}
 	}
 	return r, nil
 }
@@ -123,41 +129,60 @@ func (r *recovery) replay(o *op) {
 	r.index.apply(o)
 	r.end.offset = o.at + o.length
 	switch o.kind {
-	case opPut:
-		r.values[o.key] = bytes.Clone(o.value.Shared)
-	case opDelete:
-		delete(r.values, o.key)
+	case opPut, opDelete:
+		r.found.change(o)
 	case opOldest:
-		r.oldest = o.index
+		r.oldest = max(r.oldest, o.index)
+	case opUnknown:
+		r.oldest = max(r.oldest, r.numbers[0]) // it may stand where that was said
+		r.found.Gap = true
+		for k := range r.found.Values {
+			r.found.Doubtful[k] = true
+		}
+	case opSettled:
+		r.found.Gap = false
+		clear(r.found.Doubtful)
 	}
 }
 
-// findLaterMarks searches what lies past the end for notes of a sync.
-func (r *recovery) findLaterMarks() error {
-	const saltAt = frameSize + 1
-	for _, number := range r.numbers {
-		if number < r.end.segment {
+func (c *Contents) change(o *op) {
+	delete(c.Doubtful, o.key)
+	delete(c.Lost, o.key)
+	if o.lost {
+		c.Lost[o.key] = true
+	}
+	switch {
+	case o.kind == opDelete:
+		delete(c.Values, o.key)
+	case !o.lost || o.key.Space == pieceSpace: // a lost piece keeps its place among the others
+		c.Values[o.key] = bytes.Clone(o.value.Shared)
+	}
+}
+
+// syncedPast searches what lies past a position, and the outlines from there on, for notes of a sync.
+func syncedPast(dir *Dir, s salt, from position) (synced position, err error) {
+	numbers, err := dir.segmentsAndOutlines()
+	if err != nil {
+		return synced, err
+	}
+	for _, number := range numbers {
+		if number < from.segment {
 			continue
 		}
-		rest, err := os.ReadFile(r.dir.segmentPath(number))
-		if err != nil {
-			return err
+		rest, err := readPastBadPages(dir.segmentPath(number))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return synced, err
 		}
-		if number == r.end.segment {
-			rest = rest[r.end.offset:]
+		if number == from.segment {
+			rest = rest[min(from.offset, int64(len(rest))):]
 		}
-		for len(rest) >= stampOpSize {
-			i := bytes.Index(rest[saltAt:], r.salt[:])
-			if i < 0 {
-				break
-			}
-			if mark, ok := decodeStampOp(opSynced, number, rest[i:]); ok && r.synced.before(mark.position) {
-				r.synced = mark.position
-			}
-			rest = rest[i+1:]
+		for _, raw := range stampedRecords(rest, number, s, opSynced) {
+			mark, _ := decodeStampOp(opSynced, number, raw)
+			synced = later(synced, mark.position)
 		}
+		synced = later(synced, readOutline(dir, number, s).synced)
 	}
-	return nil
+	return synced, nil
 }
 
 // repair cuts off what was torn, syncs what a killed process left unsynced, and
@@ -182,13 +207,37 @@ func (r *recovery) repair() (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(file.Truncate(r.end.offset), file.Sync(), r.dir.Sync()); err != nil {
+	err = errors.Join(file.Truncate(r.end.offset), file.Sync(), r.dir.Sync())
+	if err == nil {
+		err = r.renewOutlines()
+	}
+	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	if r.synced != r.end {
 		r.dir.saveCheckpoint(stamp{r.salt, r.end})
 	}
 	return file, nil
+}
+
+// renewOutlines leaves one for each segment, as far as there is room, and no other.
+func (r *recovery) renewOutlines() error {
+	numbers, err := r.dir.numbered(outlinePrefix)
+	if err != nil {
+		return err
+	}
+	isUsed := func(number uint64) bool { return r.numbers[0] <= number && number <= r.end.segment }
+	for _, number := range slices.DeleteFunc(numbers, isUsed) {
+		if err := r.dir.Remove(outlineName(number)); err != nil {
+			return err
+		}
+	}
+	for _, g := range r.index.segments {
+		if r.outlineSize, err = renewOutline(r.dir, g, stamp{r.salt, r.end}); err != nil {
+			return err
+		}
+	}
+	return r.dir.Sync()
 }
 
 func syncFile(disk Disk, path string) error {

@@ -42,7 +42,7 @@ func (w *writer) growReserve() {
 }
 
 func (w *writer) releaseReserve() {
-	_ = w.dir.disk.Remove(w.dir.Path(reserveName)) // there may be none
+	w.dir.DropReserve()
 	w.owed, w.reserved = max(w.owed, w.reserved), 0
 }
 

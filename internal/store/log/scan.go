@@ -2,7 +2,6 @@ package log
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +21,7 @@ type scanner struct {
 	windowAt int64
 	op       op
 
-	shared   []byte // the last shared part that was fetched
+	shared   []byte // the last shared part that was fetched, or nil if that is lost
 	sharedAt int64
 }
 
@@ -62,7 +61,7 @@ func (s *scanner) peek(n int64) ([]byte, error) {
 		}
 		read, err := s.file.ReadAt(s.window, s.offset)
 		s.window, s.windowAt = s.window[:read], s.offset
-		if errors.Is(err, io.EOF) {
+		if errors.Is(err, io.EOF) || isUnreadable(err) {
 			err = errBroken
 		}
 		if int64(read) < n {
@@ -78,11 +77,11 @@ func (s *scanner) nextRaw() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := s.peek(frameSize + int64(binary.LittleEndian.Uint32(frame[checksumSize:])))
+	raw, err := s.peek(recordLength(frame))
 	if err != nil {
 		return nil, err
 	}
-	if len(raw) == frameSize || binary.LittleEndian.Uint32(raw) != checksum(s.segment, raw[checksumSize:]) {
+	if _, ok := recordAt(raw, s.segment, 0); !ok {
 		return nil, errBroken
 	}
 	s.offset += int64(len(raw))
@@ -104,21 +103,47 @@ func (s *scanner) next() (*op, error) {
 	return &s.op, nil
 }
 
-// fillShared fetches an append's shared part, if that stands in an earlier op.
+// fillShared fetches an append's shared part, if that stands in an earlier op. If
+// that is lost, so is o.
 func (s *scanner) fillShared(o *op) error {
-	switch {
-	case o.sharedAt == 0:
+	if o.sharedAt == 0 {
 		return nil
-	case o.sharedAt != s.sharedAt:
-		other := scanner{file: s.file, segment: s.segment, size: s.size, offset: o.sharedAt}
-		other.buffer = scanBuffers.Get().(*[blockSize]byte)
-		defer scanBuffers.Put(other.buffer)
-		source, err := other.next()
+	}
+	if o.sharedAt != s.sharedAt {
+		shared, err := s.fetchShared(o.sharedAt)
 		if err != nil {
 			return err
 		}
-		s.shared, s.sharedAt = bytes.Clone(source.value.Shared), o.sharedAt
+		s.shared, s.sharedAt = shared, o.sharedAt
 	}
 	o.value.Shared = s.shared
+	if s.shared == nil {
+		o.value.Shared, o.lost = make([]byte, o.size), true
+	}
 	return nil
+}
+
+func (s *scanner) fetchShared(at int64) ([]byte, error) {
+	other := scanner{file: s.file, segment: s.segment, size: s.size, offset: at}
+	other.buffer = scanBuffers.Get().(*[blockSize]byte)
+	defer scanBuffers.Put(other.buffer)
+	source, err := other.resume()
+	if err != nil || source.lost || source.kind != opAppend {
+		return nil, err
+	}
+	return bytes.Clone(source.value.Shared), nil
+}
+
+// resume is next at an offset that was noted earlier, and may by now lie within an opUnknown.
+func (s *scanner) resume() (*op, error) {
+	o, err := s.next()
+	if !errors.Is(err, errBroken) {
+		return o, err
+	}
+	wanted := s.offset
+	for s.offset = 0; ; {
+		if o, err = s.next(); err != nil || s.offset > wanted {
+			return o, err
+		}
+	}
 }

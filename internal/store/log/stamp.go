@@ -1,6 +1,10 @@
 package log
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+)
 
 // A position is a place in the log.
 type position struct {
@@ -10,6 +14,13 @@ type position struct {
 
 func (p position) before(q position) bool {
 	return p.segment < q.segment || p.segment == q.segment && p.offset < q.offset
+}
+
+func later(p, q position) position {
+	if p.before(q) {
+		return q
+	}
+	return p
 }
 
 // A stamp is the value of a header, of opSynced and of the checkpoint. Its salt
@@ -51,4 +62,28 @@ func decodeStampOp(kind opKind, segment uint64, data []byte) (s stamp, ok bool) 
 	}
 	s, _ = decodeStamp(data[frameSize+1 : stampOpSize])
 	return s, string(stampOp(kind, segment, s)) == string(data[:stampOpSize])
+}
+
+// stampedRecords finds the records of a kind that start with a stamp, and their
+// offsets, however much of data is broken.
+func stampedRecords(data []byte, segment uint64, s salt, kind opKind) iter.Seq2[int64, []byte] {
+	const saltAt = frameSize + 1
+	return func(yield func(int64, []byte) bool) {
+		for at := 0; at+stampOpSize <= len(data); {
+			i := bytes.Index(data[at+saltAt:], s[:])
+			if i < 0 {
+				return
+			}
+			at += i
+			raw, ok := recordAt(data, segment, int64(at))
+			if !ok || kindOf(raw) != kind || len(raw) < stampOpSize {
+				at++
+				continue
+			}
+			if !yield(int64(at), raw) {
+				return
+			}
+			at += len(raw)
+		}
+	}
 }

@@ -18,9 +18,12 @@ func (w *writer) survey() {
 	}
 	g := w.index.segments[i]
 	w.lastSurveyed, g.needsSurvey = g.number, false
-	if queued, err := w.countQueued(g); err == nil { // or else the old bound stands
+	switch queued, err := w.countQueued(g); {
+	case err == nil: // or else the old bound stands
 		g.surveyed = queued
 		w.publishQueued()
+	case isDamage(err):
+		g.needsSurvey = w.salvageSegment(g.number) == nil
 	}
 }
 

@@ -3,7 +3,6 @@ package log
 import (
 	"cmp"
 	"errors"
-	"io/fs"
 	"os"
 	"slices"
 	"sync"
@@ -221,8 +220,11 @@ func (y *syncer) closeFiles(n int) {
 func (y *syncer) removeRetired() {
 	dir := y.log.dir
 	for len(y.retired) > 0 {
-		err := dir.disk.Remove(dir.segmentPath(y.retired[0]))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) || dir.Sync() != nil {
+		number := y.retired[0]
+		if dir.removeIfThere(outlineName(number)) != nil || dir.removeIfThere(segmentName(number)) != nil {
+			return
+		}
+		if dir.Sync() != nil {
 			return
 		}
 		y.retired = y.retired[1:]

@@ -84,6 +84,9 @@ func (w *writer) writeRound(tick bool) (last bool) {
 	}
 	r.applied.finish(cmp.Or(w.heldBecause(), w.unsyncedBecause()))
 	w.markSynced()
+	if last && w.prepare == nil {
+		w.tail.outline.close(w.tail.end().offset)
+	}
 	w.submit()
 	return last
 }
@@ -190,6 +193,8 @@ func (w *writer) markSynced() {
 		return
 	}
 	w.marked = synced
+	w.tail.outline.synced.position = synced
+	w.tail.outline.flush(w.tail.end().offset)
 	mark := op{kind: opSynced, value: Message{Shared: stamp{w.tail.salt, synced}.encode()}}
 	_, _ = w.tail.appendChunk([]op{mark}) // the next one says more
 }

@@ -249,3 +249,71 @@ func TestAWaitNeverPassesTheRestOfItsOwnBatch(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatAFailedSyncMadeTheSystemDropIsWrittenAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, always)
+		defer s.Close()
+		failCalls(d, syscall.EIO, disk.Sync)
+		if retain(s, "valve", large("shut")).Wait() == nil {
+			t.Error("it was acknowledged")
+		}
+		synctest.Wait()
+		d.Forget(t)
+		d.SetHook(nil)
+		pass(time.Second)
+		check(t, s.Err())
+		if got := summaryOf(contentsOf(t, d.CutPower(t, seeded(1)))); got != "valve=shut" || s.Damage() != nil {
+			t.Errorf("the disk has %q, and the store reports %v", got, s.Damage())
+		}
+	})
+}
+
+func TestAStartAfterAFailedSyncWritesItsPagesAgain(t *testing.T) {
+	d := disk.New(t)
+	s, _ := open(t, d.Dir, always)
+	failCalls(d, syscall.EIO, disk.Sync)
+	retain(s, "valve", "shut")
+	if s.Close() == nil {
+		t.Error("the stop succeeded")
+	}
+	d.SetHook(nil)
+	contentsOf(t, d.Dir)
+	d.Forget(t)
+	if got := summaryOf(contentsOf(t, d.Dir)); got != "valve=shut" {
+		t.Errorf("the disk has %q", got)
+	}
+}
+
+func TestALongQueueStopsWhileTheDiskStillTakesSteadyUse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const capacity = 48 << 20
+		d := disk.New(t)
+		d.SetCapacity(capacity)
+		s, _ := open(t, d.Dir, always)
+		defer s.Close()
+		uplink, alarms, message := s.NewQueue(1), s.NewQueue(2), strings.Repeat("x", 40<<10)
+		for !uplink.OutOfSpace() {
+			check(t, enqueue(s, message, uplink).Wait())
+			synctest.Wait()
+		}
+		if uplink.Bytes() < capacity/3 {
+			t.Errorf("it stopped at %d bytes", uplink.Bytes())
+		}
+		for n := range uint64(500) { // more than the disk has left
+			if alarms.OutOfSpace() {
+				t.Fatalf("a short queue was stopped at message %d", n)
+			}
+			check(t, errors.Join(enqueue(s, message, alarms).Wait(), remove(s, alarms, n+1).Wait(), s.Err()))
+			synctest.Wait()
+		}
+		for index := range uint64(uplink.Len() / 2) {
+			remove(s, uplink, index+1)
+		}
+		pass(time.Second)
+		if uplink.OutOfSpace() {
+			t.Error("it takes nothing after half of it has gone")
+		}
+	})
+}

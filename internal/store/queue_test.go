@@ -64,7 +64,7 @@ func holdWrites(d *disk.Disk) (release func()) {
 func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 	d := disk.New(t)
 	s, _ := open(t, d.Dir, byDefault)
-	q, other := s.NewQueue(7), s.NewJobQueue(1 << 62)
+	q, other := s.NewQueue(7), s.NewJobQueue(1<<62)
 	release := holdWrites(d)
 	for _, text := range []string{"one", "two", "three", "four", "five"} {
 		apply(s, func(b *store.Batch) {

@@ -2,7 +2,6 @@ package log
 
 import (
 	"bufio"
-	"io"
 	"os"
 	"slices"
 )
@@ -20,13 +19,15 @@ type appender struct {
 	index *index
 	salt  salt
 
-	pieces  pieces
-	outline *outliner
+	pieces   pieces
+	outline  *outliner
+	unsynced unsynced
 
 	file    File // of the last segment
 	opened  []segmentFile
 	ragged  bool // a failed write may have left bytes past the end
 	out     *bufio.Writer
+	sink    copyingWriter // of out
 	scratch []byte
 	recent  []sharedPart
 	total   int64 // of the bytes appended
@@ -83,7 +84,8 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 	if a.out == nil {
 		a.out = bufio.NewWriterSize(nil, blockSize)
 	}
-	a.out.Reset(io.NewOffsetWriter(a.file, start.offset))
+	a.sink = copyingWriter{a.file, start, &a.unsynced}
+	a.out.Reset(&a.sink)
 	defer clear(a.pieces.writing)
 	at, outlined := start, a.outline.length()
 	for more := true; more && err == nil; {
@@ -103,6 +105,7 @@ func (a *appender) appendChunk(ops []op) (written int, err error) {
 	if err != nil {
 		a.ragged, a.recent = true, nil
 		a.outline.cut(outlined)
+		a.unsynced.forgetFrom(start)
 		_ = a.trim() // gives the space back; the next write tries it again
 		return 0, err
 	}
@@ -226,11 +229,13 @@ func (a *appender) startSegment() error {
 	if err != nil {
 		return err
 	}
-	if _, err := file.WriteAt(stampOp(opHeader, number, stamp{a.salt, previous}), 0); err != nil {
+	header := stampOp(opHeader, number, stamp{a.salt, previous})
+	if _, err := file.WriteAt(header, 0); err != nil {
 		_, _ = file.Close(), a.dir.disk.Remove(path) // if it stays, it is taken for a torn write
 		return err
 	}
 	a.file, a.opened, a.recent = file, append(a.opened, segmentFile{number, file}), nil
+	a.unsynced.add(position{number, 0}, header)
 	a.outline.begin(number, previous.offset)
 	a.index.mu.Lock()
 	defer a.index.mu.Unlock()

@@ -53,7 +53,8 @@ func (w *writer) compactionIsDue() bool {
 		return oldest.number < w.through && (oldest.liveBytes() == 0 || w.worthReclaiming(0, 2))
 	}
 	size, live, _ := w.index.totals()
-	return w.source != nil || oldest.liveBytes() < blockSize || size > 2*live+2*segmentSize
+	return w.source != nil || oldest.liveBytes() < blockSize || size > 2*live+2*segmentSize ||
+		w.tight && w.worthReclaiming(0, 1)
 }
 
 func (w *writer) compactOldest(budget int64) (err error) {
@@ -194,11 +195,12 @@ func (w *writer) retireOldest() error {
 	w.index.mu.Unlock()
 	w.salvaging.Unlock()
 	w.job.changed, w.job.retired = true, []uint64{number}
-	if w.through != 0 { // the next step needs the room
+	if w.through != 0 || w.tight { // the next step needs the room
 		removed := newCommit()
 		w.job.applied = removed
 		w.submit()
 		_ = removed.Wait() // if that failed, so will the next step
+		w.measureSpace(true)
 	}
 	return nil
 }

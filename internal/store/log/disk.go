@@ -1,10 +1,12 @@
 package log
 
 import (
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,8 +20,10 @@ type Disk interface {
 	Remove(path string) error
 	// SyncDir makes the creations and removals in a directory safe.
 	SyncDir(path string) error
-	// Reserve makes a file take up size bytes of the disk, without writing them.
+	// Reserve makes a file take up size bytes of the disk.
 	Reserve(path string, size int64) error
+	// Free returns how many more bytes the files in a directory can take up.
+	Free(dir string) (int64, error)
 }
 
 // A File is an open file of a [Disk].
@@ -54,6 +58,27 @@ func (OS) SyncDir(path string) error {
 	return nil // not every system can sync a directory
 }
 
+// Reserve implements [Disk]. Where space cannot be allocated, it is written, once.
+func (OS) Reserve(path string, size int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = allocate(file, size); errors.Is(err, errors.ErrUnsupported) {
+		err = fill(file, size)
+	}
+	return errors.Join(err, file.Close())
+}
+
+// fill grows a file with random bytes, since file systems for flash compress zeros.
+func fill(file *os.File, size int64) error {
+	end, err := file.Seek(0, io.SeekEnd)
+	if err == nil && end < size {
+		_, err = io.CopyN(file, rand.Reader, size-end)
+	}
+	return err
+}
+
 var mounts sync.Map // from a directory to its Disk
 
 // Mount has logs that are opened in dir use disk, until unmount is called.
@@ -71,15 +96,16 @@ func diskOf(dir string) Disk {
 	return OS{}
 }
 
-// isUnreadable reports whether the disk could not give a page.
-func isUnreadable(err error) bool { return errors.Is(err, syscall.EIO) }
+func isOneOf(err error, kinds []error) bool {
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+}
 
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+func isUnreadable(err error) bool { return isOneOf(err, unreadableErrors) }
+
+func isFull(err error) bool { return isOneOf(err, fullErrors) }
 
 // IsUnwritable tells a disk that may mend from a data_dir that is set up wrongly.
-func IsUnwritable(err error) bool {
-	return isFull(err) || errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EFBIG)
-}
+func IsUnwritable(err error) bool { return isFull(err) || isOneOf(err, readOnlyErrors) }
 
 // withoutPath keeps an error's last part, as in "no space left on device".
 func withoutPath(err error) error {

@@ -29,6 +29,8 @@ type Log struct {
 	unwritten atomic.Int64 // roughly, the memory that next and writing hold
 	failure   atomic.Pointer[error]
 
+	spaceForQueues atomic.Int64 // how much more they may take, as last measured
+
 	mu           sync.Mutex // never held across I/O
 	next         round
 	writing      []op    // what the writer has taken and not yet written; it comes before next

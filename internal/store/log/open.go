@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
+	"math"
 	"time"
 )
 
@@ -63,10 +64,12 @@ func newLog(dir *Dir, o Options) *Log {
 		lastApplied: finishedCommit(nil),
 	}
 	l.syncDelay.Store(int64(o.Sync))
+	l.spaceForQueues.Store(math.MaxInt64)
+	tail := newAppender(dir, l.index)
 	l.writer = &writer{
 		Log:       l,
-		tail:      newAppender(dir, l.index),
-		syncer:    &syncer{log: l, delay: o.Sync, wake: make(chan struct{}, 1)},
+		tail:      tail,
+		syncer:    &syncer{log: l, unsynced: &tail.unsynced, delay: o.Sync, wake: make(chan struct{}, 1)},
 		eachRound: o.EachRound,
 	}
 	return l
@@ -145,6 +148,9 @@ func (l *Log) Start() error {
 		return err
 	}
 	w.submit()
+	if w.prepare == nil {
+		w.measureSpace(true)
+	}
 	l.running.Go(w.run)
 	l.running.Go(w.syncer.run)
 	return nil

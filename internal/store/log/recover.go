@@ -18,6 +18,7 @@ type recovery struct {
 	numbers []uint64 // of the segments that exist
 	oldest  uint64   // the first that is needed
 	synced  position // the log must reach at least this far
+	marked  position // the last sync that it notes before its end
 	end     position // of its last whole batch
 
 	outlineSize int64 // of the last segment's, after repair
@@ -131,6 +132,9 @@ func (r *recovery) replay(o *op) {
 	switch o.kind {
 	case opPut, opDelete:
 		r.found.change(o)
+	case opSynced:
+		mark, _ := decodeStamp(o.value.Shared)
+		r.marked = later(r.marked, mark.position)
 	case opOldest:
 		r.oldest = max(r.oldest, o.index)
 	case opUnknown:
@@ -191,15 +195,13 @@ func (r *recovery) repair() (File, error) {
 	if err := r.dir.makePrivate(); err != nil {
 		return nil, err
 	}
-	for _, number := range r.numbers {
-		var err error
-		switch path := r.dir.segmentPath(number); {
-		case number > r.end.segment:
-			err = r.dir.disk.Remove(path)
-		case number >= r.synced.segment && number < r.end.segment:
-			err = syncFile(r.dir.disk, path)
+	for _, number := range r.numbers[len(r.index.segments):] {
+		if err := r.dir.removeIfThere(segmentName(number)); err != nil {
+			return nil, err
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	}
+	for _, g := range r.index.segments {
+		if err := r.syncRest(g); err != nil {
 			return nil, err
 		}
 	}
@@ -240,10 +242,20 @@ func (r *recovery) renewOutlines() error {
 	return r.dir.Sync()
 }
 
-func syncFile(disk Disk, path string) error {
-	file, err := disk.OpenFile(path, 0)
+// syncRest writes and syncs what is not known to be synced. A sync alone would
+// not do, since the last run may have ended after one had failed.
+func (r *recovery) syncRest(g *segment) error {
+	synced := later(r.synced, r.marked)
+	if !synced.before(position{g.number, g.size}) {
+		return nil
+	}
+	rest := span{0, g.size}
+	if g.number == synced.segment {
+		rest.from = synced.offset
+	}
+	file, err := r.dir.disk.OpenFile(r.dir.segmentPath(g.number), 0)
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Sync(), file.Close())
+	return errors.Join(rewrite(r.dir, segmentFile{g.number, file}, rest), file.Sync(), file.Close())
 }

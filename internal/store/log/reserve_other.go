@@ -2,7 +2,9 @@
 
 package log
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
 
-// Reserve implements [Disk]. Only Linux has a reserve.
-func (OS) Reserve(string, int64) error { return errors.ErrUnsupported }
+func allocate(*os.File, int64) error { return errors.ErrUnsupported }

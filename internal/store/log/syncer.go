@@ -34,8 +34,9 @@ func (j *job) needsSync() bool {
 
 // A syncer syncs the log, and ends the commits that wait for that.
 type syncer struct {
-	log  *Log
-	wake chan struct{}
+	log      *Log
+	unsynced *unsynced
+	wake     chan struct{}
 
 	mu         sync.Mutex
 	jobs       []job
@@ -76,6 +77,9 @@ func (y *syncer) submit(j *job) {
 	}
 	if delay := time.Duration(y.log.syncDelay.Load()); delay != y.delay {
 		y.delay = delay
+		signal(y.wake)
+	}
+	if j.changed && y.unsynced.isLarge() {
 		signal(y.wake)
 	}
 	if j.queued != nil || j.needsSync() {
@@ -132,7 +136,9 @@ func (y *syncer) take(timer *time.Timer) (jobs []job, end position, due bool) {
 	}
 	// A tenth of the delay is left for the sync itself.
 	left := y.delay - y.delay/10 - time.Since(y.dirtySince)
-	if left > 0 && y.failed == nil && !slices.ContainsFunc(jobs, func(j job) bool { return j.needsSync() }) {
+	isUrgent := y.failed != nil || y.unsynced.isLarge() ||
+		slices.ContainsFunc(jobs, func(j job) bool { return j.needsSync() })
+	if left > 0 && !isUrgent {
 		timer.Reset(left)
 		return jobs, y.end, false
 	}
@@ -153,6 +159,7 @@ func (y *syncer) sync(end position) {
 	y.mu.Lock()
 	y.synced = end
 	y.mu.Unlock()
+	y.unsynced.forgetBefore(end)
 	if end.segment != from.segment {
 		y.log.dir.saveCheckpoint(stamp{y.salt, end})
 		y.closeFiles(len(y.files) - 1)
@@ -176,36 +183,29 @@ func (y *syncer) syncFiles(from, end position) error {
 	return y.log.dir.Sync()
 }
 
-// rewrite writes a file's part of this range again. After a sync has failed the
-// system may count those pages as clean, and the next would succeed without them.
+// rewrite writes a file's part of this range again, after a sync has failed. What
+// the copy had no room for is read back, and is damage if the system has dropped it.
 func (y *syncer) rewrite(file segmentFile, from, end position) error {
-	size := end.offset
-	if file.number != end.segment {
-		info, err := os.Stat(y.log.dir.segmentPath(file.number))
-		if err != nil {
-			return err
-		}
-		size = info.Size()
-	}
-	in, err := openScanner(y.log.dir, file.number, size)
+	info, err := os.Stat(y.log.dir.segmentPath(file.number))
 	if err != nil {
 		return err
 	}
-	defer in.close()
+	_, _, size := y.log.index.extent(file.number) // the file itself may have fallen back
+	part := span{0, max(size, info.Size())}
 	if file.number == from.segment {
-		in.offset = from.offset
+		part.from = from.offset
 	}
-	for in.offset < size {
-		at := in.offset
-		raw, err := in.nextRaw()
-		if err != nil {
-			return in.blame(err)
-		}
-		if _, err := file.WriteAt(raw, at); err != nil {
-			return err
-		}
+	if file.number == end.segment {
+		part.to = end.offset
 	}
-	return nil
+	if err := y.unsynced.writeTo(file, part.to); err != nil {
+		return err
+	}
+	err = rewrite(y.log.dir, file, part)
+	if isDamage(err) {
+		err = cmp.Or(y.log.salvageSegment(file.number), rewrite(y.log.dir, file, part))
+	}
+	return err
 }
 
 func (y *syncer) closeFiles(n int) {

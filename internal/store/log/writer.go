@@ -31,6 +31,7 @@ type writer struct {
 
 	compaction
 	reserve
+	space
 }
 
 func (w *writer) run() {
@@ -57,6 +58,7 @@ func (w *writer) run() {
 		if tick {
 			w.housekeep()
 		}
+		w.measureSpace(tick)
 		compacting = w.compact(max(chunkSize, 2*(w.tail.total-before)))
 		w.growReserve()
 	}

@@ -4,6 +4,7 @@ package disk
 
 import (
 	"bytes"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"os"
@@ -192,6 +193,32 @@ func (d *Disk) Reserve(path string, size int64) error {
 	}
 	f.reserved = max(f.reserved, size)
 	return nil
+}
+
+// Free implements [log.Disk].
+func (d *Disk) Free(string) (int64, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.room(&file{}), nil
+}
+
+// Forget zeroes what failed syncs have left out, as when the system drops those pages from memory.
+func (d *Disk) Forget(t testing.TB) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for path, f := range d.files {
+		if f.lostFrom >= f.lostTo {
+			continue
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err == nil {
+			_, err = file.WriteAt(make([]byte, f.lostTo-f.lostFrom), f.lostFrom)
+			err = errors.Join(err, file.Close())
+		}
+		if err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 type handle struct {

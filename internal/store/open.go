@@ -23,7 +23,8 @@ var (
 // Options say how a store is kept.
 type Options struct {
 	// Sync is how long a batch may stay unsynced after its commit has ended. With
-	// 0, a commit ends only after the sync.
+	// 0, a commit ends only after the sync, which comes at once if somebody waits for
+	// it, and otherwise within a second.
 	Sync time.Duration
 	// SetAside opens a damaged store with all that can be read, instead of failing.
 	SetAside bool
@@ -65,6 +66,9 @@ type opening struct {
 	*Store
 	Options
 }
+
+// MakeDir creates the directory of a store, as Open would, and fails if it cannot.
+func MakeDir(dir string) error { return log.DirAt(dir).Make() }
 
 // Open checks and reads the store in dir, or creates one. One of an older format
 // is migrated. On a disk that is full or read-only it succeeds, and Err says so.

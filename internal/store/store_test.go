@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	always    = time.Duration(0)
-	byDefault = time.Second
+	always     = time.Duration(0)
+	eachSecond = time.Second
 )
 
 func check(t testing.TB, err error) {
@@ -122,7 +122,7 @@ func pass(d time.Duration) {
 
 func TestEverythingComesBackAsItWasGiven(t *testing.T) {
 	dir := t.TempDir()
-	s, _ := open(t, dir, byDefault)
+	s, _ := open(t, dir, eachSecond)
 	ended := pendingWait(1)
 	ended.Memory = []byte{0, 0xff}
 	ended.Outcome = &wire.Reply{ID: ended.ID, Status: "timeout", Reason: "nothing came", AllOf: []wire.Progress{
@@ -185,7 +185,8 @@ func TestWritesQueuedDuringASyncShareTheNextInOrder(t *testing.T) {
 		s, _ := open(t, d.Dir, always)
 		d.SetSyncTime(2 * time.Millisecond)
 		_, before := d.Counts()
-		put(s, "first", "")
+		first := put(s, "first", "")
+		go func() { _ = first.Wait() }() // which asks for the sync
 		synctest.Wait()
 		var order []int
 		for n := range 64 {
@@ -211,7 +212,7 @@ func TestWritesQueuedDuringASyncShareTheNextInOrder(t *testing.T) {
 func TestASyncHoldsUpOnlyThoseWhoNeedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, byDefault)
+		s, _ := open(t, d.Dir, eachSecond)
 		defer s.Close()
 		d.SetSyncTime(time.Minute)
 		wait := save(s, pendingWait(1))
@@ -246,7 +247,7 @@ func TestABatchIsWrittenAtItsCommitAndSyncedWithinTheDelay(t *testing.T) {
 		if got := contentsOf(t, d.Copy(t)).Retained; len(got) != 1 {
 			t.Errorf("a kill left %+v", got)
 		}
-		s.SetSync(byDefault)
+		s.SetSync(eachSecond)
 		pass(time.Second)
 		for seed := range 10 {
 			if got := contentsOf(t, d.CutPower(t, seeded(seed))).Retained; len(got) != 1 {
@@ -259,7 +260,7 @@ func TestABatchIsWrittenAtItsCommitAndSyncedWithinTheDelay(t *testing.T) {
 func TestAnIdleStoreWritesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, byDefault)
+		s, _ := open(t, d.Dir, eachSecond)
 		defer s.Close()
 		retain(s, "door", "open")
 		enqueue(s, "for later", s.NewQueue(1), s.NewQueue(2))
@@ -276,7 +277,7 @@ func TestAnIdleStoreWritesNothing(t *testing.T) {
 func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, byDefault)
+		s, _ := open(t, d.Dir, eachSecond)
 		stale := s.NewQueue(1)
 		var want []string
 		for round := range 600 {
@@ -300,6 +301,35 @@ func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
 			len(contents.Waits) != 10 || len(contents.Retained) != 10 {
 			t.Errorf("%d waits, %d retained messages and the queue %q",
 				len(contents.Waits), len(contents.Retained), got)
+		}
+	})
+}
+
+func TestWithAlwaysWhatNobodyWaitsForIsSyncedOnceASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := disk.New(t)
+		s, _ := open(t, d.Dir, always)
+		defer s.Close()
+		_, before := d.Counts()
+		var last *store.Commit
+		for n := range 50 {
+			last = retain(s, "meter", fmt.Sprint(n))
+			pass(100 * time.Millisecond)
+		}
+		pass(time.Second)
+		if _, after := d.Counts(); after-before > 6 || !last.Done() {
+			t.Errorf("five seconds took %d syncs, and the last commit is done: %t", after-before, last.Done())
+		}
+		if got := summaryOf(contentsOf(t, d.CutPower(t, seeded(1)))); got != "meter=49" {
+			t.Errorf("a power cut left %q", got)
+		}
+		start := time.Now()
+		awaited := retain(s, "meter", "50")
+		synctest.Wait()
+		check(t, awaited.Wait())
+		got := summaryOf(contentsOf(t, d.CutPower(t, seeded(1))))
+		if waited := time.Since(start); got != "meter=50" || waited > 0 {
+			t.Errorf("after a wait of %v, a power cut left %q", waited, got)
 		}
 	})
 }

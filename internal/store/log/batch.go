@@ -137,6 +137,7 @@ func (l *Log) commitOfChanges(isNew bool) *Commit {
 	}
 	if l.next.applied == nil {
 		l.next.applied = newCommit()
+		l.next.applied.hurry = l.writer.syncer.wake
 		l.lastApplied = l.next.applied
 		signal(l.wake)
 	}

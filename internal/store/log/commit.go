@@ -1,9 +1,14 @@
 package log
 
+import "sync/atomic"
+
 // A Commit is a group of changes that go to disk together.
 type Commit struct {
 	done chan struct{}
 	err  error
+
+	awaited atomic.Bool
+	hurry   chan<- struct{} // is told when it becomes awaited; may be nil
 }
 
 func newCommit() *Commit { return &Commit{done: make(chan struct{})} }
@@ -23,7 +28,12 @@ func (c *Commit) finish(err error) {
 
 // Wait blocks until the changes have been tried and their functions called. It
 // fails if any that must succeed has not yet done so; those are tried again.
+//
+// Waiting is what asks for a sync, where the commit needs one.
 func (c *Commit) Wait() error {
+	if !c.Done() && !c.awaited.Swap(true) {
+		signal(c.hurry)
+	}
 	<-c.done
 	return c.err
 }

@@ -197,7 +197,7 @@ func (w *writer) retireOldest() error {
 	w.job.changed, w.job.retired = true, []uint64{number}
 	if w.through != 0 || w.tight { // the next step needs the room
 		removed := newCommit()
-		w.job.applied = removed
+		w.job.queued = removed
 		w.submit()
 		_ = removed.Wait() // if that failed, so will the next step
 		w.measureSpace(true)

@@ -101,9 +101,12 @@ func makeSynced(path string) error {
 	return nil
 }
 
+// Make creates the directory, if it is not there.
+func (d *Dir) Make() error { return makeSynced(filepath.Clean(d.name)) }
+
 // Lock creates the directory if need be, and keeps other processes out until Unlock.
 func (d *Dir) Lock() (err error) {
-	if err := makeSynced(filepath.Clean(d.name)); err != nil {
+	if err := d.Make(); err != nil {
 		return err
 	}
 	for deadline := time.Now().Add(LockTimeout); ; time.Sleep(LockTimeout / 25) {

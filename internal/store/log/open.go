@@ -12,7 +12,8 @@ import (
 // Options say how a log is kept.
 type Options struct {
 	// Sync is how long a batch may stay unsynced after its commit has ended. With
-	// 0, a commit ends only after the sync.
+	// 0, a commit ends only after the sync, which comes at once if somebody waits for
+	// it, and otherwise within a second.
 	Sync time.Duration
 	// Pieced is the one space whose values may have an [Encoder.Bulk].
 	Pieced Space
@@ -69,7 +70,7 @@ func newLog(dir *Dir, o Options) *Log {
 	l.writer = &writer{
 		Log:       l,
 		tail:      tail,
-		syncer:    &syncer{log: l, unsynced: &tail.unsynced, delay: o.Sync, wake: make(chan struct{}, 1)},
+		syncer:    &syncer{log: l, unsynced: &tail.unsynced, wake: make(chan struct{}, 1)},
 		eachRound: o.EachRound,
 	}
 	return l

@@ -12,6 +12,10 @@ import (
 // errUnwritten stands for the writer's error where only its presence matters.
 var errUnwritten = errors.New("it is not written yet")
 
+// unawaitedDelay is how long a log that syncs before every commit leaves a change
+// unsynced whose commit nobody waits for.
+const unawaitedDelay = time.Second
+
 // A job is what the writer tells the syncer.
 type job struct {
 	end     position // of the log
@@ -28,7 +32,7 @@ type job struct {
 }
 
 func (j *job) needsSync() bool {
-	return j.applied != nil || j.last || j.mended || len(j.retired) > 0 || len(j.written) > 0 ||
+	return j.last || j.mended || len(j.retired) > 0 || len(j.written) > 0 ||
 		slices.ContainsFunc(j.turns, func(t *turn) bool { return t.changes })
 }
 
@@ -40,6 +44,7 @@ type syncer struct {
 
 	mu         sync.Mutex
 	jobs       []job
+	applied    []*Commit // that end with the next sync
 	end        position
 	opened     []segmentFile
 	dirtySince time.Time // zero while all is synced, or being synced
@@ -75,7 +80,13 @@ func (y *syncer) submit(j *job) {
 		y.dirtySince = time.Now()
 		signal(y.wake)
 	}
-	if delay := time.Duration(y.log.syncDelay.Load()); delay != y.delay {
+	if j.applied != nil {
+		y.applied = append(y.applied, j.applied)
+		if j.applied.awaited.Load() || y.dirtySince.IsZero() {
+			signal(y.wake)
+		}
+	}
+	if delay := cmp.Or(time.Duration(y.log.syncDelay.Load()), unawaitedDelay); delay != y.delay {
 		y.delay = delay
 		signal(y.wake)
 	}
@@ -96,7 +107,7 @@ func (y *syncer) run() {
 		case <-y.wake:
 		case <-timer.C:
 		}
-		jobs, end, due := y.take(timer)
+		jobs, applied, end, due := y.take(timer)
 		if due {
 			y.sync(end)
 		}
@@ -107,6 +118,9 @@ func (y *syncer) run() {
 			timer.Reset(retryEvery)
 		} else {
 			y.removeRetired()
+		}
+		for _, c := range applied {
+			c.finish(withoutPath(y.failed))
 		}
 		if len(jobs) == 0 && len(y.held) > 0 {
 			y.endTurns(&job{err: errUnwritten})
@@ -125,25 +139,29 @@ func (y *syncer) run() {
 	y.closeFiles(len(y.files))
 }
 
-// take returns the jobs, and whether to sync up to end now. If that is for later, it sets the timer.
-func (y *syncer) take(timer *time.Timer) (jobs []job, end position, due bool) {
+// take returns the jobs, the commits to end, and whether to sync up to end first.
+// If that is for later, it sets the timer.
+func (y *syncer) take(timer *time.Timer) (jobs []job, applied []*Commit, end position, due bool) {
 	y.mu.Lock()
 	defer y.mu.Unlock()
 	jobs, y.jobs = y.jobs, nil
 	y.files, y.opened = append(y.files, y.opened...), nil
-	if y.dirtySince.IsZero() {
-		return jobs, y.end, y.failed != nil
-	}
+	isDirty := !y.dirtySince.IsZero()
 	// A tenth of the delay is left for the sync itself.
 	left := y.delay - y.delay/10 - time.Since(y.dirtySince)
-	isUrgent := y.failed != nil || y.unsynced.isLarge() ||
-		slices.ContainsFunc(jobs, func(j job) bool { return j.needsSync() })
-	if left > 0 && !isUrgent {
+	if isDirty && left > 0 && !y.isUrgent(jobs) {
 		timer.Reset(left)
-		return jobs, y.end, false
+		return jobs, nil, y.end, false
 	}
-	y.dirtySince = time.Time{}
-	return jobs, y.end, true
+	applied, y.applied, y.dirtySince = y.applied, nil, time.Time{}
+	return jobs, applied, y.end, isDirty || y.failed != nil
+}
+
+func (y *syncer) isUrgent(jobs []job) bool {
+	return y.failed != nil || y.unsynced.isLarge() ||
+		len(jobs) > 0 && len(y.applied) > 0 || // a turn ends after the commits before it
+		slices.ContainsFunc(jobs, func(j job) bool { return j.needsSync() }) ||
+		slices.ContainsFunc(y.applied, func(c *Commit) bool { return c.awaited.Load() })
 }
 
 func (y *syncer) sync(end position) {
@@ -233,7 +251,6 @@ func (y *syncer) removeRetired() {
 
 func (y *syncer) finish(j *job) {
 	err := cmp.Or(j.err, withoutPath(y.failed))
-	j.applied.finish(err)
 	y.endTurns(j)
 	if j.last {
 		y.log.lost = err

@@ -81,7 +81,7 @@ func (w *writer) writeRound(tick bool) (last bool) {
 			w.writeSavesAlone()
 		}
 	}
-	if w.syncDelay.Load() == 0 {
+	if w.syncDelay.Load() == 0 && len(w.writing) == 0 {
 		w.job.applied, r.applied = r.applied, nil
 	}
 	r.applied.finish(cmp.Or(w.heldBecause(), w.unsyncedBecause()))

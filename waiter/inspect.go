@@ -53,7 +53,8 @@ func (w *Waiter) Service(user string) wire.Service {
 		s.Mode = wire.Upstream
 	}
 	if w.store != nil {
-		s.Store, s.SetAside = wire.StoreOK, w.store.SetAside() != ""
+		s.Store, s.Damage = wire.StoreOK, w.store.Damage()
+		s.SetAside = s.Damage != nil
 		if w.store.Err() != nil {
 			s.Store = wire.StoreFailing
 		}

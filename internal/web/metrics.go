@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -58,7 +59,8 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		counters.QueuedBytes.Load())
 	if service.Store != wire.NoStore {
 		out.flag("store_healthy", "Whether the last write to data_dir succeeded.", service.Store == wire.StoreOK)
-		out.flag("store_set_aside", "Whether a damaged store was set aside at this start.", service.SetAside)
+		out.flag("store_set_aside", "Whether data_dir was found damaged since the start.", service.SetAside)
+		out.losses(service.Damage)
 		out.holds(size, counters)
 		out.gauge("stored_bytes", "Bytes that count towards limits.max_stored_bytes.", c.waiter.Store().QueuedBytes())
 	}
@@ -118,6 +120,16 @@ func (s scrape) flag(name, help string, set bool) {
 
 func (s scrape) counter(name, help string, n int64) {
 	s.metrics <- prometheus.MustNewConstMetric(s.describe(name, help), prometheus.CounterValue, float64(n))
+}
+
+func (s scrape) losses(damage *wire.Damage) {
+	d := cmp.Or(damage, &wire.Damage{})
+	for kind, n := range map[string]int{
+		"message": d.Messages, "retained": d.Retained, "wait": d.Waits, "record": d.Records,
+	} {
+		s.with("kind", kind).counter("store_lost_total", "What damage to data_dir has cost.", int64(n))
+	}
+	s.flag("store_lost_unknown", "Whether damage took changes of which nothing is known.", d.Unknown)
 }
 
 func (s scrape) traffic(name, help string, in, out int64) {

@@ -80,11 +80,12 @@ type Listing struct {
 
 // Service is the state of the waiter as a whole.
 type Service struct {
-	Mode     string `json:"mode"` // Embedded or Upstream
-	Ready    bool   `json:"ready"`
-	Store    string `json:"store"`
-	Pending  *int   `json:"pending,omitempty"`   // for admins
-	SetAside bool   `json:"set_aside,omitempty"` // this start found the store damaged, and began empty
+	Mode     string  `json:"mode"` // Embedded or Upstream
+	Ready    bool    `json:"ready"`
+	Store    string  `json:"store"`
+	Pending  *int    `json:"pending,omitempty"`   // for admins
+	SetAside bool    `json:"set_aside,omitempty"` // damage was found since the start
+	Damage   *Damage `json:"damage,omitempty"`    // what that cost
 }
 
 // The states of a [Service]'s store.

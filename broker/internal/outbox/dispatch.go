@@ -73,6 +73,8 @@ func (o *Outbox) admitStored(m *route.Message, pending limits.Bytes) link.SendRe
 		limit = "limits.max_stored_bytes_per_client"
 	case limits.Bytes(disk.QueuedBytes())+m.Size() > l.MaxStoredBytes && (held > keepingUp || !online):
 		limit = "limits.max_stored_bytes"
+	case o.disk.queue.OutOfSpace():
+		limit = "the free space of data_dir"
 	}
 	switch {
 	case limit == "":

@@ -154,6 +154,11 @@ func (o *Outbox) readStored(from, end uint64) (batch []delivery, through uint64,
 		if item.Index >= end {
 			return batch, end, nil
 		}
+		if item.Lost {
+			o.dropLost(item.Index)
+			through = item.Index + 1
+			continue
+		}
 		m, e, err := saved.Item(item)
 		if err != nil {
 			return nil, from, err
@@ -161,6 +166,13 @@ func (o *Outbox) readStored(from, end uint64) (batch []delivery, through uint64,
 		batch, through = append(batch, storedDelivery(m, e, item.Index, commit)), item.Index+1
 	}
 	return batch, through, nil
+}
+
+// dropLost takes out an entry whose message damage has taken, which the store has logged.
+func (o *Outbox) dropLost(index uint64) {
+	o.dropped.Add(1)
+	o.pool.Stats.Drops[stats.DiskFailure].Add(1)
+	o.pool.Change(func(b *store.Batch) { b.Remove(o.disk.queue, index) })
 }
 
 // storedDelivery holds back what a crash must not undo once the client has seen

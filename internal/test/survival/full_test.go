@@ -22,7 +22,6 @@ func leave(t testing.TB, address, id, filter string, qos byte) mqtt.Options {
 func TestAFullDiskRefusesClearlyAndRecoversWhenAQueueIsDrained(t *testing.T) {
 	t.Parallel()
 	d := disk.New(t)
-	d.SetCapacity(4 << 20)
 	b := startOn(t, d.Dir, "")
 	historian, stale := leave(t, b.Address, "historian", "plant/#", 1), leave(t, b.Address, "stale", "alarms", 1)
 	p := b.Dial(mqtt.Options{Version: 5})
@@ -34,11 +33,13 @@ func TestAFullDiskRefusesClearlyAndRecoversWhenAQueueIsDrained(t *testing.T) {
 			QoS:     1,
 		})
 	}
-	accepted := 0
-	for publish(accepted+1).Code < 0x80 {
-		accepted++
+	const accepted = 100
+	for n := range accepted {
+		publish(n + 1)
 	}
-	if ack := publish(accepted + 2); ack.Code < 0x80 ||
+	d.FillUp()
+	p.PublishMessage(mqtt.Message{Topic: "lamp", Payload: strings.Repeat(" ", 1000), QoS: 1, Retain: true}) // it meets that
+	if ack := publish(accepted + 1); ack.Code < 0x80 ||
 		!strings.Contains(ack.Properties.Text(mqtt.ReasonString), "no space left on device") {
 		t.Errorf("after %d messages, got code %#x and %q", accepted, ack.Code, ack.Properties.Text(mqtt.ReasonString))
 	}
@@ -63,6 +64,27 @@ func TestAFullDiskRefusesClearlyAndRecoversWhenAQueueIsDrained(t *testing.T) {
 	c = startOn(t, d.Dir, "").Dial(stale)
 	if first, second := c.Next().Payload, c.Next().Payload; first != "kept" || second != "later" {
 		t.Errorf("got %q and %q", first, second)
+	}
+}
+
+func TestAQueueThatWouldFillTheDiskDoesNotStopAlarms(t *testing.T) {
+	t.Parallel()
+	d := disk.New(t)
+	d.SetCapacity(4 << 20)
+	b := startOn(t, d.Dir, "")
+	leave(t, b.Address, "uplink", "#", 1)
+	p := b.Dial(mqtt.Options{Version: 5})
+	for range 100 {
+		p.Publish("camera", strings.Repeat(" ", 50_000))
+	}
+	b.Log.Await(t, `queue is full.*client=uplink.*limit="the free space of data_dir"`)
+	siren := leave(t, b.Address, "siren", "alarms", 1)
+	if ack := p.PublishMessage(mqtt.Message{Topic: "alarms", Payload: "fire", QoS: 1, Retain: true}); ack.Code >= 0x80 {
+		t.Errorf("the alarm got code %#x", ack.Code)
+	}
+	b.Stop()
+	if got := startOn(t, d.Dir, "").Dial(siren).Next().Payload; got != "fire" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -96,7 +118,7 @@ func TestAQoS2PublishThatAFullDiskRefusedIsNotDeliveredTwice(t *testing.T) {
 func TestAPublishThatChangesNothingStoredTouchesNoDisk(t *testing.T) {
 	t.Parallel()
 	d := disk.New(t)
-	b := startOn(t, d.Dir, "data_sync: always")
+	b := startOn(t, d.Dir, "")
 	before, _ := d.Counts()
 	c := b.Dial(mqtt.Options{})
 	c.Subscribe("door", 2)

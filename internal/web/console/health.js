@@ -17,7 +17,7 @@ export function heard(service) {
   } else if (service.store === "failing") {
     show("warn", "Store failing", "data_dir cannot be written, so what must be stored is refused. The log says why.");
   } else if (service.set_aside) {
-    show("warn", "Store set aside", "The store was damaged, so the service started empty. The log says where the old one is.");
+    show("warn", "Store damaged", "data_dir was damaged, and the service went on with what it could read. The log says what was lost.");
   } else {
     show("good", "Live", "");
   }

@@ -90,8 +90,8 @@ func spellState(s serviceState, now time.Time) string {
 	}
 	line("status", status)
 	line("mode", s.Mode)
-	if s.SetAside {
-		s.Store += "; a damaged one was set aside at this start, and the log says where"
+	if s.Damage != nil {
+		s.Store += fmt.Sprintf("; %v; the log says what, and where the files were set aside", s.Damage)
 	}
 	line("store", s.Store)
 	if s.Pending != nil {

@@ -83,6 +83,16 @@ func Under(t testing.TB, dir string) *Disk {
 // SetCapacity makes the disk full at this many bytes, or with 0 never.
 func (d *Disk) SetCapacity(bytes int64) { d.locked(func() { d.capacity = bytes }) }
 
+// FillUp leaves no room beyond what the files take now, as another program might.
+func (d *Disk) FillUp() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.capacity = 0
+	for _, f := range d.files {
+		d.capacity += max(f.size, f.reserved)
+	}
+}
+
 // SetSyncTime makes each sync take this long.
 func (d *Disk) SetSyncTime(each time.Duration) { d.locked(func() { d.syncTime = each }) }
 

@@ -22,13 +22,14 @@ type Config struct {
 	Users          []access.User
 	Waiter         Waiter
 	Bridges        []Bridge
-	DataDir        string
-	HTTP           *HTTP // nil when HTTP is off
+	DataDir        string // "" keeps everything in memory
+	HTTP           *HTTP  // nil when HTTP is off
 	Log            Log
 	Limits         limits.Limits
 
+	InMemory            bool          // data_dir is "none", and not merely unset
 	DataSync            time.Duration // the longest that what was acknowledged stays unsynced; 0 is always
-	SetAsideDamagedData bool          // start empty beside a damaged store, instead of not at all
+	SetAsideDamagedData bool          // start on what can be read of a damaged store, instead of not at all
 	DropDeniedPublish   bool          // acknowledge a denied MQTT 3.1.1 publish, instead of disconnecting
 
 	// Warnings name what is legal but probably not meant, each with its file, line and key.

@@ -70,12 +70,12 @@ func (f *file) config(root value, o Overrides) *Config {
 	top := root.section("listeners", "upstream", "bridges", "allow_anonymous", "users", "everyone", "on_denied_publish",
 		"waiter", "data_dir", "data_sync", "on_damaged_data", "http", "log", "limits")
 	c := &Config{
-		DataDir:             top.get("data_dir").or("--data-dir", o.DataDir).path(),
 		DataSync:            readDataSync(top.get("data_sync")),
 		SetAsideDamagedData: top.get("on_damaged_data").oneOf("stop", "set_aside") == "set_aside",
 		DropDeniedPublish:   top.get("on_denied_publish").oneOf("disconnect", "drop") == "drop",
 		Log:                 readLog(top.get("log")),
 	}
+	c.DataDir, c.InMemory = readDataDir(top.get("data_dir").or("--data-dir", o.DataDir))
 
 	var endpoints endpoints
 	listeners, upstream := top.get("listeners").list(), top.get("upstream")
@@ -113,16 +113,22 @@ func isEmbedded(hasListeners bool, upstream value, o Overrides) bool {
 	return len(o.Listen) > 0 || o.Upstream == "" && !upstream.given()
 }
 
+func readDataDir(v value) (dir string, inMemory bool) {
+	if v.is("none") {
+		return "", true
+	}
+	return v.path(), false
+}
+
 func readDataSync(v value) time.Duration {
 	if v.is("always") {
 		return 0
 	}
-	return cmp.Or(v.durationOr("always"), defaultDataSync)
+	return v.durationOr("always")
 }
 
 const (
-	defaultDataSync  = time.Second
-	defaultResultTTL = 24 * time.Hour
+	defaultResultTTL = 30 * 24 * time.Hour
 	// Upstream the waiter cannot see a requester leave, so waits must end by themselves.
 	defaultUpstreamTimeout = 24 * time.Hour
 )

@@ -56,9 +56,8 @@ func equal[T any](t *testing.T, what string, got, want T) {
 func TestNothingSetMeansAnOpenBrokerOnLoopback(t *testing.T) {
 	want := &config.Config{
 		Listeners: []config.Listener{{Address: "127.0.0.1:1883"}},
-		Waiter:    config.Waiter{Prefix: "attesa", ResultTTL: 24 * time.Hour},
+		Waiter:    config.Waiter{Prefix: "attesa", ResultTTL: 30 * 24 * time.Hour},
 		Limits:    limits.Default(),
-		DataSync:  time.Second,
 	}
 	c, err := config.Load("", config.Overrides{})
 	equal(t, "error", err, nil)

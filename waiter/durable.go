@@ -134,13 +134,16 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 	var write store.Batch
 	switch {
 	case e.Forget:
-		write.ForgetWait(wire.Key{ReplyTo: e.To.Topic, ID: reply.ID})
+		w.noteForgotten(e)
+		write.ForgetWait(keyOf(e))
 	case e.Save != nil:
 		write.SaveWait(e.Save)
 	case reply.Status == "":
 		return w.store.Apply(&store.Batch{Once: true})
 	default:
-		w.send(e.To, &e.Reply, true)
+		if w.send(e.To, &e.Reply, true) != link.Unheard || len(w.listeners[e.To.Topic]) > 0 {
+			w.noteRead(e)
+		}
 		return nil
 	}
 	write.Then = func(error) {
@@ -158,6 +161,7 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 // Start resumes the durable waits, holds and queues that data_dir had. Each is checked against
 // the grants of today, but not against today's limits or prefix.
 func (w *Waiter) Start(contents *store.Contents) error {
+	w.read = readAmong(contents.Waits)
 	lenient := wire.Parser{Prefix: "$", Stored: true, Limits: &limits.Limits{
 		MaxRequestSize: math.MaxInt64, MaxTopicLength: math.MaxInt, MaxTopicDepth: math.MaxInt,
 		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,

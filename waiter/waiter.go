@@ -73,6 +73,7 @@ type Waiter struct {
 	// the next caller already works on the table.
 	sending   sync.Mutex
 	sent      []table.Event
+	read      readOutcomes
 	stored    link.Receipt           // of the event that is being sent
 	listeners map[string][]*listener // changed under both locks
 

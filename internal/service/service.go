@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/base/throttle"
@@ -80,9 +79,25 @@ func (s *Service) Start(mode Mode, broker link.Broker) error {
 }
 
 func (s *Service) openStore() (contents store.Contents, err error) {
-	if cfg := s.Config(); cfg.DataDir != "" {
-		s.Store, contents, err = store.Open(cfg.DataDir,
-			store.Options{Sync: cfg.DataSync, SetAside: cfg.SetAsideDamagedData, Wall: time.Now, Log: s.Log})
+	cfg := s.Config()
+	switch {
+	case cfg.DataDir != "":
+	case cfg.InMemory:
+		s.Log.Info("there is no data_dir, so everything is kept in memory and ends with the process")
+		return contents, nil
+	default:
+		s.Log.Warn("data_dir is not set, so everything is kept in memory and ends with the process; " +
+			"set it, or write data_dir: none")
+		return contents, nil
+	}
+	s.Store, contents, err = store.Open(cfg.DataDir, store.Options{
+		Sync:      cfg.DataSync,
+		SetAside:  cfg.SetAsideDamagedData,
+		ResultTTL: cfg.Waiter.ResultTTL,
+		Log:       s.Log,
+	})
+	if err == nil {
+		s.Log.Info("opened the store", "data_dir", cfg.DataDir)
 	}
 	return contents, err
 }

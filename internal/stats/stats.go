@@ -22,6 +22,7 @@ const (
 	WorkQueueFull              // a match did not fit its work queue
 	WorkQueueEnded             // a work queue ended with a job in it
 	JobGivenUp                 // a job had the attempts that its worker allowed
+	OutcomeExpired             // a durable wait's outcome passed waiter.result_ttl, and had reached nobody
 	drops
 )
 
@@ -29,7 +30,7 @@ func (d Drop) String() string {
 	return [drops]string{
 		"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired",
 		"unreachable", "offline_full", "disk_failure", "grant_withdrawn",
-		"work_queue_full", "work_queue_ended", "job_given_up",
+		"work_queue_full", "work_queue_ended", "job_given_up", "outcome_expired",
 	}[d]
 }
 

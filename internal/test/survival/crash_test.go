@@ -17,7 +17,7 @@ import (
 
 var (
 	crashes = flag.Int("crashes", defaultCrashes(),
-		"how often to kill the service, and a quarter as often to cut its power")
+		"how often to kill the service; its store is damaged half as often, and loses power a quarter")
 	seed = flag.Uint64("seed", 12, "chooses the moments of the crashes")
 )
 
@@ -179,10 +179,10 @@ func startOn(t testing.TB, dir, yaml string) *testbed.Broker {
 	return testbed.Start(t, fmt.Sprintf("data_dir: %q\n%s", dir, yaml))
 }
 
-func TestWithAlwaysEveryAcknowledgedMessageSurvivesPowerCuts(t *testing.T) {
+func TestEveryAcknowledgedMessageSurvivesPowerCuts(t *testing.T) {
 	t.Parallel()
 	p, d := newPlant(t), disk.New(t)
-	b := startOn(t, d.Dir, "data_sync: always")
+	b := startOn(t, d.Dir, "")
 	p.subscribe(b.Address)
 	for cut := range *crashes / 4 {
 		// The disk stands still from the cut on, so nothing that follows is safe.
@@ -199,7 +199,7 @@ func TestWithAlwaysEveryAcknowledgedMessageSurvivesPowerCuts(t *testing.T) {
 			t.Fatalf("at cut %d: %v", cut, err)
 		}
 		d = disk.Under(t, after)
-		b = startOn(t, d.Dir, "data_sync: always")
+		b = startOn(t, d.Dir, "")
 		if (cut+1)%catchUpEvery == 0 {
 			p.catchUp(b.Address)
 		}

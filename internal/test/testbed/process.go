@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -17,11 +19,12 @@ type Process struct {
 	status int
 }
 
-// Run starts a command.
+// Run starts a command. Unless the test has chosen a state directory, it gets a new one.
 func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	p := &Process{Log: &Log{}, ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = p.Log, p.Log
+	cmd.Env = withOwnState(t, cmd.Environ())
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
@@ -35,6 +38,16 @@ func Run(t testing.TB, cmd *exec.Cmd) *Process {
 	p.Log.showOnFailure(t)
 	t.Cleanup(p.Kill)
 	return p
+}
+
+// withOwnState keeps a program away from the state directory of whoever runs the tests.
+func withOwnState(t testing.TB, env []string) []string {
+	const home, systemds = "XDG_STATE_HOME=", "STATE_DIRECTORY="
+	env = slices.DeleteFunc(env, func(setting string) bool {
+		isState := strings.HasPrefix(setting, home) || strings.HasPrefix(setting, systemds)
+		return isState && slices.Contains(startEnv, setting)
+	})
+	return append([]string{home + t.TempDir()}, env...) // a later one beats it
 }
 
 // Wait returns the exit status, or -1 if a signal ended the process.

@@ -33,7 +33,7 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 	if durable && outcome.Status != wire.Cancelled {
 		e.Reply.Match = e.Reply.Match.Kept(t.room())
 		t.charge(w, limits.Bytes(e.Reply.Match.Size()+outcome.ReasonSize()))
-		t.keep(w, e.Reply, now+t.ResultTTL)
+		t.keep(w, e.Reply, max(now+t.ResultTTL, w.deadline))
 		e.Save = w.record()
 		return
 	}

@@ -20,6 +20,7 @@ type Event struct {
 	Entry   *LedgerEntry // if set, the event is only that
 	Durable bool
 	Forget  bool
+	Kept    bool          // the wait has an outcome that is kept
 	Expired bool          // time caused it, and not the call that noticed
 	Ended   bool          // the wait is pending no more
 	Waited  time.Duration // when Ended
@@ -33,6 +34,7 @@ func (t *Table) emit(w *Wait, reply *wire.Reply) *Event {
 	e.To = link.Address{Topic: w.ReplyTo(), MaxReply: int(w.maxReply), User: w.User(), ClientID: w.ClientID()}
 	if w.detail != nil { // any other wait's match was judged in this very call
 		e.To.Correlation, e.Durable = w.detail.correlation, w.detail.Durable
+		e.Kept = w.state == kept
 		e.Reply = t.shown(w, e.Reply)
 	}
 	e.Reply.ID, e.Reply.Explain = w.id, w.explain

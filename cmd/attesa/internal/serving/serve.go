@@ -2,11 +2,14 @@ package serving
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
+	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
@@ -33,10 +36,11 @@ func NewServeCommand() *cobra.Command {
 		Short: "Run the waiter, with its own broker or on yours",
 		Long: `Run the waiter, with its own broker or on yours.
 With no configuration the broker listens on 127.0.0.1:1883, and is open to this machine.
+What it has acknowledged is kept in your state directory, which the log names.
 SIGHUP reloads the configuration. SIGTERM or Ctrl-C stops, and tells pending waits so.`,
 		Example: `  attesa serve
   attesa serve --config /etc/attesa/attesa.yaml
-  attesa serve --data-dir ./data --http 127.0.0.1:8080   # durable waits, and the console
+  attesa serve --data-dir ./data --http 127.0.0.1:8080   # its data here, and the console
   attesa serve --upstream tcp://127.0.0.1:1883           # beside Mosquitto`,
 		Args:   cobra.NoArgs,
 		PreRun: func(*cobra.Command, []string) { abortOnPanic() },
@@ -62,7 +66,8 @@ SIGHUP reloads the configuration. SIGTERM or Ctrl-C stops, and tells pending wai
 	flags.BoolVar(&f.allowAnonymous, "allow-anonymous", false, "let anyone in, even from other machines")
 	flags.StringVar(&o.Upstream, "upstream", "", "embed no broker, and use the one at this `URL`")
 	flags.StringVar(&o.HTTP, "http", "", "serve HTTP, metrics and the console on `HOST:PORT`")
-	flags.StringVar(&o.DataDir, "data-dir", "", "keep durable waits, sessions and retained messages in `DIR`")
+	flags.StringVar(&o.DataDir, "data-dir", "",
+		"store waits, sessions and retained messages in `DIR`, or none (default in your state directory)")
 	flags.StringVar(&o.Prefix, "prefix", "", "the `LEVEL` that the waiter's topics stand under (default attesa)")
 	input.FromEnvironment(flags, "config", "listen", "allow-anonymous", "upstream", "http", "data-dir", "prefix")
 	f.Register(flags)
@@ -79,7 +84,9 @@ func serve(ctx context.Context, load func() (*config.Config, error), stderr io.W
 	if err != nil {
 		return configurationError(err)
 	}
+	started := extendStartTimeout()
 	s, err := startServer(cfg, stderr)
+	started()
 	if err != nil {
 		return err
 	}
@@ -94,6 +101,29 @@ func serve(ctx context.Context, load func() (*config.Config, error), stderr io.W
 			tellSystemd(s.log, daemon.SdNotifyStopping)
 			return s.stop()
 		}
+	}
+}
+
+// extendStartTimeout keeps systemd waiting until started is called, since reading
+// a large data_dir from a slow card may take longer than it allows.
+func extendStartTimeout() (started func()) {
+	const every, by = 10 * time.Second, time.Minute
+	done := make(chan struct{})
+	var extending sync.WaitGroup
+	extending.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-time.After(every):
+				// A failure is logged when it meets READY too.
+				_, _ = daemon.SdNotify(false, fmt.Sprint("EXTEND_TIMEOUT_USEC=", by.Microseconds()))
+			}
+		}
+	})
+	return func() {
+		close(done)
+		extending.Wait()
 	}
 }
 

@@ -42,6 +42,13 @@ func startServer(cfg *config.Config, stderr io.Writer) (*server, error) {
 
 	s.log, s.drainLog = throttle.Detach(s.log)
 	defer s.drainLog()
+	dataDir, err := withDefaultDataDir(cfg)
+	if err == nil {
+		err = dataDir.create(s.log)
+	}
+	if err != nil {
+		return nil, err
+	}
 	s.apply(cfg)
 	suggestMemoryLimit(s.log, cfg.Limits.Memory)
 
@@ -133,6 +140,9 @@ func exampleWait(cfg *config.Config, urls []string) string {
 // reload applies a configuration whole, or not at all.
 func (s *server) reload(next *config.Config, err error) {
 	const refused = "refused to reload, and kept the configuration in force"
+	if err == nil {
+		_, err = withDefaultDataDir(next)
+	}
 	if err != nil {
 		for fault := range strings.Lines(err.Error()) {
 			s.log.Error(refused, "fault", strings.TrimSpace(fault))

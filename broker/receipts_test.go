@@ -2,8 +2,6 @@ package broker_test
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -42,10 +40,7 @@ func TestAQoS2RequestToPublishIsAnsweredOnceWhereverACrashCutsIt(t *testing.T) {
 
 			request.Dup = true
 			for end := logSize(t, s.disk.Dir); end >= before; end -= 2 * shortestRecord {
-				dir := s.disk.Copy(t)
-				if err := os.Truncate(filepath.Join(dir, firstSegment), end); err != nil {
-					t.Fatal(err)
-				}
+				dir := cutLog(t, s.disk, end)
 				next := testbed.Start(t, fmt.Sprintf("data_dir: %q", dir))
 				pub = next.Dial(s.persistent("writer"))
 				pub.Send(pub.Packet(request))

@@ -22,6 +22,18 @@ import (
 
 const firstSegment = "attesa.segment.00000001"
 
+// cutLog returns the store as a crash would have left it when its log had this size.
+func cutLog(t *testing.T, d *disk.Disk, size int64) (dir string) {
+	t.Helper()
+	dir = d.Copy(t)
+	for name, size := range map[string]int64{firstSegment: size, "attesa.outline.00000001": 0} {
+		if err := os.Truncate(filepath.Join(dir, name), size); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return dir
+}
+
 func logSize(t *testing.T, dir string) int64 {
 	t.Helper()
 	info, err := os.Stat(filepath.Join(dir, firstSegment))
@@ -48,10 +60,7 @@ func TestAQoS2RequestToPublishIsQueuedOnceWhereverACrashCutsIt(t *testing.T) {
 
 	request.Dup = true
 	for end := logSize(t, s.disk.Dir); end >= before; end -= shortestRecord {
-		dir := s.disk.Copy(t)
-		if err := os.Truncate(filepath.Join(dir, firstSegment), end); err != nil {
-			t.Fatal(err)
-		}
+		dir := cutLog(t, s.disk, end)
 		next := testbed.Start(t, fmt.Sprintf("data_dir: %q", dir))
 		pub = next.Dial(s.persistent("writer"))
 		pub.Send(pub.Packet(request))

@@ -55,7 +55,7 @@ func setScene(env *testscript.Env) error {
 //	exits N PROGRAM...     like exec, with this exit status
 //	start JOB PROGRAM...   run in the background, with stderr joined to stdout
 //	await JOB REGEXP       wait for its output to match; $MATCH is the last group
-//	signal JOB INT|TERM|KILL|STOP|CONT
+//	signal JOB HUP|INT|TERM|KILL|STOP|CONT
 //	finish JOB N           wait for this exit status (-1: a signal); its output becomes stdout
 //	certificates NAME...   write ca.pem, and NAME.pem with its key for each
 //	needs PROGRAM...       skip the script without these
@@ -167,6 +167,7 @@ func (s *scene) await(ts *testscript.TestScript, args []string) {
 
 func (s *scene) signal(ts *testscript.TestScript, args []string) {
 	signals := map[string]syscall.Signal{
+		"HUP":  syscall.SIGHUP,
 		"INT":  syscall.SIGINT,
 		"TERM": syscall.SIGTERM,
 		"KILL": syscall.SIGKILL,

@@ -119,6 +119,7 @@ func (b *runningBridge) Publish(m bridge.Message, replayed bool) (stored func() 
 	r := host{s}.Publish(b.session, &p)
 	s.Flush()
 	if r.Refusal == nil {
+		r.Pace(b.session, m.QoS > 0)
 		return r.Wait
 	}
 	s.sessions.Refused(stats.Publish, session.CodeOf(r.Refusal), b.session.Describe())

@@ -188,6 +188,7 @@ func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (
 	default:
 		return 0, wire.Errorf(wire.Limit, "%s", r.Refusal.Reason)
 	}
+	r.Pace(session.Key{User: user}, true)
 	if err := r.Wait(); err != nil {
 		return r.Matched, wire.Errorf(link.Unconfirmed,
 			"it took effect, but data_dir cannot be written (%v), so a crash could undo that", err)

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"bytes"
-	"strings"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
@@ -28,6 +27,7 @@ func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *
 		case change.Refusal != nil:
 			r.Refusal = overQuota(change.Refusal)
 		case p.Replay == session.Replayed && unchanged: // everyone has had it
+			m.StandsFor(change.Old)
 		default:
 			forWaits.Replayed = p.Replay == session.Replayed || p.Replay == session.ReplayIfUnchanged && unchanged
 			r = s.offer(d, from, m, forWaits)
@@ -60,44 +60,6 @@ func (s *server) restoreRetained(stored []*store.Retained) {
 	}
 	s.retained.Restore(messages)
 	s.Stats.Retained.Store(int64(len(messages)))
-}
-
-// Replay sends a new subscription its retained messages. The waiter's status is
-// one only for those who ask under the prefix, so that "#" shows users' own.
-func (h host) Replay(sub *session.Subscription) (slow func()) {
-	settings, to := h.Waiter.Settings(), sub.Subscriber
-	send := func(m *route.Message) bool {
-		if mayReceive(settings, to, m.Class) {
-			d, e := h.pool.Dispatch(), sub.Envelope(m)
-			e.Retain = true
-			d.To(&to.Outbox, m, e)
-			d.Commit(new(link.Receipt))
-		}
-		return to.Presence() != link.Gone
-	}
-	topics := sub.Filter.TopicFilter()
-	if status, _ := class.FromTopic(settings.Prefix.StatusTopic()); settings.Prefix.Reserves(topics) &&
-		sub.Filter.Matches(status) {
-		payload := wire.JSON(wire.Presence{
-			Status:   wire.Online,
-			Instance: h.instance,
-			Mode:     wire.Embedded,
-			Revision: wire.Revision,
-		})
-		send(&route.Message{Class: status, Payload: wire.Payload{Shared: payload}, QoS: 1})
-	}
-	if strings.HasPrefix(topics, "$SYS/") {
-		for _, m := range h.readFigures() {
-			if sub.Filter.Matches(m.Class) {
-				send(m)
-			}
-		}
-	}
-	if !h.retained.Few(sub.Filter) {
-		return func() { h.retained.Replay(sub.Filter, send) }
-	}
-	h.retained.Replay(sub.Filter, send)
-	return nil
 }
 
 // Retained calls use with the stored messages that the conditions ask for. The

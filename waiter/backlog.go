@@ -64,7 +64,7 @@ func (w *Waiter) workOff(wait *table.Wait, terms *wire.Terms) {
 
 		now := w.lock()
 		if l.hopeless(&w.Settings().Limits) {
-			w.table.InterruptWait(now, wait)
+			w.interruptForSlowReader(now, wait)
 		}
 		var done limits.Bytes
 		done, more = w.table.WorkOff(now, wait, budget, large)

@@ -94,11 +94,24 @@ func (w *Waiter) holdBack(behind, unheard []*table.Wait) {
 		w.table.InterruptWait(now, wait)
 	}
 	for _, wait := range behind {
-		if w.table.ReaderIsBehind(now, wait) {
+		switch paused, restart := w.table.ReaderIsBehind(now, wait); {
+		case !paused:
+			w.interruptForSlowReader(now, wait)
+		case restart:
 			w.startWorker(wait)
 		}
 	}
 	w.unlockAndDeliver()
+}
+
+// interruptForSlowReader is called with the table held. No follow is durable.
+func (w *Waiter) interruptForSlowReader(now time.Duration, follow *table.Wait) {
+	const why = "its reader was too slow, or away for too long, and too many matches were unread"
+	if !follow.Pending() {
+		return
+	}
+	w.log.Warn("interrupted a follow because its reader was too slow", "reply_to", follow.ReplyTo(), "id", follow.ID())
+	w.table.End(now, follow, wire.Interruption("", why))
 }
 
 // send hands a wait's reply to this process's listeners, or else to the broker. A

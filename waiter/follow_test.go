@@ -96,13 +96,14 @@ func TestAMonitorDoesNotHideThatAFollowsReaderIsBehind(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	r := s.Reply()
-	for r.Status == "matched" {
-		r = s.Reply()
+	reply := s.Next().Payload
+	for strings.Contains(reply, `"status":"matched"`) {
+		reply = s.Next().Payload
 	}
-	if r.Status != "interrupted" {
-		t.Errorf("the follow ended in %s", r.Status)
+	if !strings.Contains(reply, `"status":"interrupted","reason":"its reader was too slow`) {
+		t.Errorf("the follow ended in %s", reply)
 	}
+	b.Log.Await(t, "interrupted a follow because its reader was too slow")
 }
 
 func TestAFollowWaitsForAReaderThatIsOffline(t *testing.T) {

@@ -185,8 +185,16 @@ func (r *Receipt) SendAnswer() {
 		return
 	}
 	r.Answer = nil
-	err := r.Wait()
+	var err error
+	events := r.after
 	r.after = nil
+	for _, e := range events {
+		if _, ok := e.(Backpressure); ok { // which holds back only the acknowledgement
+			r.After(e)
+		} else {
+			err = cmp.Or(err, e.Wait())
+		}
+	}
 	if err != nil {
 		r.After(failure{err})
 	}

@@ -33,7 +33,14 @@ func (o *Outbox) Acknowledged(kind byte, id uint16) bool {
 		o.resent--
 	}
 	o.pump()
+	o.progress()
 	return true
+}
+
+// progress follows whatever may have made room in the queue.
+func (o *Outbox) progress() {
+	o.relieve()
+	o.wakeGroups()
 }
 
 // An Answer is what follows a PUBREC.
@@ -61,6 +68,7 @@ func (o *Outbox) Received(id uint16) (answer Answer, commit *store.Commit) {
 	case o.flying[i].envelope.QoS != 2:
 		return Violation, nil
 	}
+	defer o.progress()
 	return Release, o.release(&o.flying[i])
 }
 

@@ -21,6 +21,7 @@ const keepingUp = 1 * limits.MiB
 type Dispatch struct {
 	pool    *Pool
 	targets []target
+	loads   []*load
 	pending map[*Outbox]limits.Bytes // what targets holds for each; nil if it is one message
 }
 
@@ -42,13 +43,23 @@ func (o *Outbox) Stores(m *route.Message, e route.Envelope) bool {
 	return o.disk != nil && (e.QoS > 0 || m.Reply || o.bridge)
 }
 
-// To queues a message for one session.
+// To queues a message for one session or, if the envelope names a group, for any of its members.
 func (d *Dispatch) To(o *Outbox, m *route.Message, e route.Envelope) link.SendResult {
+	if e.Group != 0 {
+		return d.toGroup(m, e)
+	}
+	return d.toOutbox(o, m, e)
+}
+
+func (d *Dispatch) toOutbox(o *Outbox, m *route.Message, e route.Envelope) link.SendResult {
 	if !o.Stores(m, e) {
-		return o.send(m, e)
+		return o.send(d, m, e)
 	}
 	result := o.admitStored(m, d.pending[o])
 	if result == link.Unheard {
+		o.mu.Lock()
+		o.noteOverrun(true)
+		o.mu.Unlock()
 		return result
 	}
 	d.targets = append(d.targets, target{box: o, message: m.Keep(), envelope: e})
@@ -102,14 +113,21 @@ func (o *Outbox) Excess(m *route.Message, e *route.Envelope) int {
 func (d *Dispatch) Commit(r *link.Receipt) {
 	if d.targets == nil {
 		r.Commit()
-		return
+	} else {
+		d.commitTargets(r)
 	}
+	for _, l := range d.loads {
+		r.After(l)
+	}
+}
+
+func (d *Dispatch) commitTargets(r *link.Receipt) {
 	d.pool.appending.Lock()
 	defer d.pool.appending.Unlock()
 	d.appendTargets(r.Batch(d.pool.Store))
 	commit := r.Commit()
 	for _, t := range d.targets {
-		t.box.addStored(storedDelivery(t.message, t.envelope, t.index, commit))
+		t.box.addStored(d, storedDelivery(t.message, t.envelope, t.index, commit))
 	}
 }
 
@@ -126,6 +144,7 @@ func (d *Dispatch) appendTargets(b *store.Batch) {
 		entries = entries[:0]
 		for i := range rest[:run] {
 			t := &rest[i]
+			d.redirect(t)
 			t.index = t.box.disk.next
 			t.box.disk.next++
 			entries = append(entries, store.Entry{Queue: t.box.disk.queue, Note: saved.Note(t.envelope)})

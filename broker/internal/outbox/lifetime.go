@@ -32,15 +32,30 @@ func (o *Outbox) Open(w *Output, greet func([]byte) []byte) {
 }
 
 func (o *Outbox) setOutput(w *Output) {
+	for _, g := range o.groups {
+		if w != nil {
+			g.connected.Add(1)
+		} else {
+			g.connected.Add(-1)
+		}
+	}
 	o.chargeAll(-1)
 	o.output = w
 	o.chargeAll(1)
 	o.online.Store(w != nil)
 }
 
-// Close stops sending. It returns how many of a stored queue's first messages
-// the client may have had.
+// Close stops sending, and gives groups back what is theirs, for which it may read the
+// disk. It returns how many of a stored queue's first messages the client may have had.
 func (o *Outbox) Close() (sent int) {
+	o.pool.giveBackAll(o.goOffline())
+	if o.disk == nil {
+		return 0
+	}
+	return o.returnStored()
+}
+
+func (o *Outbox) goOffline() (shared []delivery) {
 	o.pool.setConnected(o, false)
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -55,11 +70,12 @@ func (o *Outbox) Close() (sent int) {
 	}
 	w.box, w.whole, o.stall = nil, nil, nil
 	o.setOutput(nil)
-	if o.disk == nil {
-		return 0
+	o.relieve()
+	shared = o.takeShared()
+	if o.disk != nil {
+		o.rewind()
 	}
-	o.rewind()
-	return o.disk.sent
+	return shared
 }
 
 // CheckOffline abandons a session that would take the offline queues far past
@@ -80,6 +96,8 @@ func (o *Outbox) CheckOffline() {
 // so that the client learns of the loss when it finds none. Abandon returns how
 // many messages were lost, and false if the session was ending already.
 func (o *Outbox) Abandon(reason packets.Code) (lost int, ok bool) {
+	var shared []delivery
+	defer func() { o.pool.giveBackAll(shared) }()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.abandoned.Swap(true) {
@@ -88,6 +106,10 @@ func (o *Outbox) Abandon(reason packets.Code) (lost int, ok bool) {
 	if o.output != nil {
 		o.output.link.Kick(reason)
 	}
+	if o.output != nil && o.disk != nil && (len(o.groups) > 0 || o.disk.hasShared.Load()) {
+		return o.len(), true // Close must read the queue first
+	}
+	shared = o.takeShared()
 	return o.empty(), true
 }
 
@@ -127,5 +149,7 @@ func (o *Outbox) empty() (lost int) {
 		o.charge(&held[i], -1)
 	}
 	o.waiting, o.flying, o.resent = nil, nil, 0
+	o.replays = nil
+	o.relieve()
 	return lost
 }

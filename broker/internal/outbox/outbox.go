@@ -54,6 +54,7 @@ type Outbox struct {
 	pool   *Pool
 	owner  Owner
 	disk   *backlog // nil unless the session is stored
+	group  *Group   // if the queue is a shared subscription's, and so never has a connection
 	bridge bool     // queues QoS 0 too, and is never ended for its size
 
 	online    atomic.Bool
@@ -71,6 +72,9 @@ type Outbox struct {
 	catchingUp bool        // it still holds much of what came while it was offline
 	stall      *time.Timer // set while the window is full
 	acked      bool        // since stall was set
+	pressure   *pressure   // nil unless the queue in memory is long
+	groups     []*Group    // that it is a member of
+	replays    *replays    // nil if there are none
 }
 
 // Presence says whether the session is connected, offline or ending.
@@ -118,9 +122,14 @@ func (o *Outbox) Unsent() int {
 }
 
 // send queues a message in memory. The result is Unheard if the session does not take it.
-func (o *Outbox) send(m *route.Message, e route.Envelope) link.SendResult {
+func (o *Outbox) send(d *Dispatch, m *route.Message, e route.Envelope) link.SendResult {
 	o.mu.Lock()
 	w := o.output
+	if e.Group != 0 && (w == nil || o.abandoned.Load()) { // it has left since it was chosen
+		o.mu.Unlock()
+		d.giveBack(m, e)
+		return link.Queued
+	}
 	if o.abandoned.Load() || w == nil && e.QoS == 0 && !m.Reply && !o.bridge {
 		o.mu.Unlock()
 		return link.Unheard
@@ -130,21 +139,26 @@ func (o *Outbox) send(m *route.Message, e route.Envelope) link.SendResult {
 		return link.Queued
 	}
 	if limit := o.fullAt(m); limit != "" {
+		o.noteOverrun(false)
 		o.mu.Unlock()
 		o.noteDrop(stats.OfflineFull, "dropped a message for a session whose queue is full", m, "limit", limit)
 		return link.Unheard
 	}
-	d := delivery{message: m.Keep(), envelope: e}
+	o.addUnstored(delivery{message: m.Keep(), envelope: e})
+	o.pump()
+	d.weigh(o, perDelivery+m.Size(), false)
+	size, endable := o.size.bytes, o.endable()
+	o.mu.Unlock()
+	return o.checkSize(size, endable)
+}
+
+func (o *Outbox) addUnstored(d delivery) {
 	o.charge(&d, 1)
 	if o.disk != nil {
 		o.addAmongStored(d)
 	} else {
 		o.waiting = append(o.waiting, d)
 	}
-	o.pump()
-	size, endable := o.size.bytes, o.endable()
-	o.mu.Unlock()
-	return o.checkSize(size, endable)
 }
 
 func (o *Outbox) caughtUp() bool {
@@ -154,6 +168,9 @@ func (o *Outbox) caughtUp() bool {
 // pump moves messages to the connection while its buffer and window have room.
 func (o *Outbox) pump() {
 	w := o.output
+	if o.group != nil {
+		o.group.wake()
+	}
 	if w == nil {
 		return
 	}
@@ -171,6 +188,9 @@ func (o *Outbox) pump() {
 			return
 		case o.resent < len(o.flying):
 			o.resend()
+		case o.waiting[0].message == replayPlace:
+			o.fetchReplay()
+			return
 		case o.waiting[0].commit != nil && !o.waiting[0].commit.Done():
 			o.awaitCommit(o.waiting[0].commit)
 			return

@@ -94,6 +94,9 @@ func (w *Output) Take() []byte {
 		w.box.pump()
 	}
 	w.taken, w.pending = w.pending, nil
+	if w.box != nil {
+		w.box.progress()
+	}
 	w.signalEmptied()
 	if w.taken == nil {
 		return nil

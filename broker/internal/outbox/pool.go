@@ -36,6 +36,7 @@ type Pool struct {
 
 	appending sync.Mutex // gives stored messages one order, in the store and in memory
 	fetching  sync.Mutex // from the store, for a session that is catching up; no reader takes it
+	groups    groups
 	working   sync.WaitGroup
 
 	mu        sync.Mutex

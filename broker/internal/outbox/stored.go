@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -29,12 +30,15 @@ type backlog struct {
 	queue *store.Queue
 	next  uint64 // the index of the next message; guarded by the pool's appending
 
+	hasShared atomic.Bool // it has been given a group's message since it last gave them back
+
 	// Guarded by the outbox.
 	read, end uint64     // the messages between these are in the store alone
 	later     []delivery // unstored messages that stand among those
 	sent      int        // how many of the first messages an earlier connection may have had
 	reading   bool
-	awaiting  bool // a commit
+	awaiting  bool      // a commit
+	pressure  *pressure // nil unless the queue is long
 }
 
 // Store keeps the outbox's queue in the store from now on. It comes before any other call.
@@ -71,7 +75,7 @@ func (b *backlog) mayHaveSent() bool {
 
 // addStored is told of each message that the store has just been given. Only a
 // connected session that keeps up holds it in memory too.
-func (o *Outbox) addStored(d delivery) {
+func (o *Outbox) addStored(by *Dispatch, d delivery) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	b := o.disk
@@ -87,6 +91,7 @@ func (o *Outbox) addStored(d delivery) {
 		b.sent = 0
 	}
 	b.end = d.index + 1
+	by.weigh(o, d.message.Size(), true)
 	o.pump()
 }
 
@@ -106,6 +111,9 @@ func (o *Outbox) readAhead() {
 	const few = 64
 	b, w := o.disk, o.output
 	if b.reading || b.read == b.end || len(o.waiting) > few || len(o.waiting) > 0 && o.size.bytes > o.pool.readAhead() {
+		return
+	}
+	if o.abandoned.Load() {
 		return
 	}
 	b.reading = true
@@ -204,6 +212,7 @@ func (o *Outbox) takeRead(w *Output, batch []delivery, through uint64, ok bool) 
 		b.read = through
 	}
 	o.pump()
+	o.progress()
 }
 
 // takeLater lets the unstored messages in that came before the stored one at index.

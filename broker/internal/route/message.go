@@ -26,6 +26,7 @@ type Message struct {
 	Borrowed   bool // its topic and payload stand in a buffer that is read into again
 
 	lasting *Message // made by Keep
+	serial  uint64   // of a retained one, in the order of storing; guarded by the lock of Retained
 }
 
 // Keep returns a copy that queues may hold, and share. Most messages go straight
@@ -69,6 +70,7 @@ func (m *Message) Expired() bool { return !m.Expires.IsZero() && time.Until(m.Ex
 // An Envelope is what differs between the subscribers of one message.
 type Envelope struct {
 	SubscriptionIDs []byte // encoded as properties
+	Group           uint32 // the shared subscription that it belongs to, or 0
 	QoS             byte
 	Retain          bool
 }
@@ -76,14 +78,20 @@ type Envelope struct {
 // Terms say how a subscriber wants its messages.
 type Terms struct {
 	SubscriptionIDs   []byte // encoded as properties
+	GroupNumber       uint32 // the number of a shared subscription, or 0
 	QoS               byte
 	RetainAsPublished bool
 	Exact             bool // the filter names one topic
 }
 
-// Envelope returns how m is sent on these terms.
+// Envelope returns how m is sent on these terms. A reply is for the member that it
+// was addressed to, and so never belongs to a group.
 func (t *Terms) Envelope(m *Message) Envelope {
-	return Envelope{SubscriptionIDs: t.SubscriptionIDs, QoS: min(t.QoS, m.QoS), Retain: t.RetainAsPublished && m.Retain}
+	e := Envelope{SubscriptionIDs: t.SubscriptionIDs, QoS: min(t.QoS, m.QoS), Retain: t.RetainAsPublished && m.Retain}
+	if !m.Reply {
+		e.Group = t.GroupNumber
+	}
+	return e
 }
 
 // merge returns the terms of one copy for two subscriptions.

@@ -18,11 +18,12 @@ const replayStride = 256
 // message and delivering it, so nobody falls between the two. The zero value
 // is empty and ready.
 type Retained struct {
-	mu       sync.RWMutex
-	messages []*Message // by topic, so that a tree's stand together
-	bytes    limits.Bytes
-	swept    time.Time // when expired messages were last looked for
-	journal  journal
+	mu         sync.RWMutex
+	messages   []*Message // by topic, so that a tree's stand together
+	bytes      limits.Bytes
+	swept      time.Time // when expired messages were last looked for
+	journal    journal
+	lastSerial uint64
 }
 
 // Restore takes messages that were stored, whatever today's limits are.
@@ -53,6 +54,8 @@ func (r *Retained) Set(m *Message, l *limits.Limits, deliver func(Change)) {
 		change.Refusal = r.admit(m, l)
 	}
 	if change.Refusal == nil {
+		r.lastSerial++
+		m.serial = r.lastSerial
 		change.Old = r.replace(m)
 		r.journal.note(m.Class, change.Old, l.MaxRetainedBytes)
 	}

@@ -20,11 +20,13 @@ const (
 	flagSources = 2
 )
 
-// Its note in each queue is a byte of QoS and retain flag, and then the
-// subscription identifiers, encoded as MQTT 5 properties.
+// Its note in each queue is a byte of QoS and retain flag, then with noteGroup the
+// number of its shared subscription in four bytes, and then the subscription
+// identifiers, encoded as MQTT 5 properties.
 const (
 	noteQoS    = 3
 	noteRetain = 4
+	noteGroup  = 8
 )
 
 var errMessage = errors.New("a queued message is malformed")
@@ -64,6 +66,9 @@ func Note(e route.Envelope) []byte {
 	if e.Retain {
 		flags |= noteRetain
 	}
+	if e.Group != 0 {
+		return append(binary.BigEndian.AppendUint32([]byte{flags | noteGroup}, e.Group), e.SubscriptionIDs...)
+	}
 	return append(notes[flags:flags+1:flags+1], e.SubscriptionIDs...)
 }
 
@@ -76,6 +81,12 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 		QoS:             item.Note[0] & noteQoS,
 		Retain:          item.Note[0]&noteRetain != 0,
 		SubscriptionIDs: item.Note[1:],
+	}
+	if item.Note[0]&noteGroup != 0 {
+		if len(item.Note) < 5 {
+			return nil, e, errMessage
+		}
+		e.Group, e.SubscriptionIDs = binary.BigEndian.Uint32(item.Note[1:]), item.Note[5:]
 	}
 	rest := item.Message[1:]
 	var numbers [4]uint64

@@ -45,10 +45,11 @@ type Head struct {
 
 // A Subscription is the options that came with a filter.
 type Subscription struct {
-	QoS               byte `json:"qos,omitempty"`
-	NoLocal           bool `json:"no_local,omitempty"`
-	RetainAsPublished bool `json:"retain_as_published,omitempty"`
-	Identifier        int  `json:"identifier,omitempty"`
+	QoS               byte   `json:"qos,omitempty"`
+	NoLocal           bool   `json:"no_local,omitempty"`
+	RetainAsPublished bool   `json:"retain_as_published,omitempty"`
+	Identifier        int    `json:"identifier,omitempty"`
+	Group             uint32 `json:"group,omitempty"` // the number of a shared one; see [GroupQueues]
 }
 
 // A Will is stored whether or not its session is.

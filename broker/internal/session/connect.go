@@ -47,16 +47,18 @@ func (c *Connection) connect(now time.Time, f frame) {
 	if refusal == packets.CodeSuccess {
 		connack.SessionPresent, refusal = c.registry.claim(c, *c.key.Load(), pk.Connect.Clean)
 	}
+	if refusal == packets.CodeSuccess {
+		c.endLogin()
+		c.session.bridge.Store(bridge)
+		refusal = c.save(connack.SessionPresent)
+	}
 	if refusal != packets.CodeSuccess {
 		c.registry.Refused(what, refusal, c.describeAttempt(pk))
 		c.Kick(refusal)
 		c.refuse(refusal)
 		return
 	}
-	c.endLogin()
-	c.session.bridge.Store(bridge)
 	c.replay = replayOf(now, bridge, c.will)
-	c.save()
 	c.registry.pool.Log.Info("a client connected",
 		append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
 	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
@@ -162,14 +164,15 @@ func (c *Connection) describeAttempt(pk *packets.Packet) []any {
 	return append(attempt.Describe(), c.Describe()...)
 }
 
-// save stores the session and the will before CONNACK promises them. A failing
-// disk keeps nobody out: the store has logged it, and writes them when it can.
-func (c *Connection) save() {
+// save stores the session and the will before CONNACK promises them, and the end of a
+// session that they replace. A failing disk keeps out only a new stored session, which
+// a crash would lose. The store writes the rest when it can.
+func (c *Connection) save(resumed bool) (refusal packets.Code) {
 	s, pool := c.session, c.registry.pool
-	if pool.Store == nil || !s.Outbox.Stored() && c.will == nil {
-		return
+	if pool.Store == nil || !s.Outbox.Stored() && c.will == nil && !c.endedStored {
+		return packets.CodeSuccess
 	}
-	_ = pool.Change(func(b *store.Batch) {
+	failure := pool.Change(func(b *store.Batch) {
 		if s.Outbox.Stored() {
 			s.id.SetHead(b, s.head(c.expiry))
 		}
@@ -179,4 +182,12 @@ func (c *Connection) save() {
 			s.id.SetWill(b, nil)
 		}
 	}).Wait()
+	if failure == nil || resumed || !s.Outbox.Stored() {
+		return packets.CodeSuccess
+	}
+	c.registry.forgetWill(s.id)
+	c.registry.end(s, nil, false)
+	c.session = nil
+	return Because(packets.ErrServerUnavailable,
+		"data_dir cannot be written (%v); a session that ends with its connection is still possible", failure)
 }

@@ -63,10 +63,11 @@ type Connection struct {
 	open      atomic.Int32 // QoS 2 publishes of this connection that await their PUBREL
 	replay    bridgeReplay
 
-	will       *will // set before the session is claimed, and never changed
-	storedWill bool  // the store has a will of the session's last connection
-	willVoid   bool
-	persistent bool // as its CONNECT asked; never changed
+	will        *will // set before the session is claimed, and never changed
+	storedWill  bool  // the store has a will of the session's last connection
+	endedStored bool  // its clean start has ended a stored session
+	willVoid    bool
+	persistent  bool // as its CONNECT asked; never changed
 
 	reason   atomic.Pointer[packets.Code] // why it ends; set by anyone
 	kicked   chan struct{}                // closed with that

@@ -116,6 +116,7 @@ func (r *Registry) end(s *Session, w *will, wasOffline bool) {
 	})
 	for _, sub := range subscriptions {
 		r.Subscriptions.Remove(sub)
+		r.pool.Leave(sub.GroupNumber, &s.Outbox)
 	}
 	r.pool.Stats.Subscriptions.Add(-int64(len(subscriptions)))
 	s.Outbox.Discard(wasOffline)

@@ -235,6 +235,7 @@ func (c *Connection) settle(kind byte, id uint16, p *Publish, r link.Receipt) (s
 			return nil
 		}
 	}
+	r.Pace(c.session, kind != noPacket)
 	a := ack{Receipt: r, kind: kind, id: id}
 	switch {
 	case r.Rest != nil:

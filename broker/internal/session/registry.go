@@ -124,6 +124,7 @@ func (r *Registry) claim(c *Connection, k Key, clean bool) (resumed bool, refusa
 			}
 		case clean || old.ending():
 			absent := old.absent
+			c.endedStored = c.endedStored || old.Outbox.Stored()
 			r.mu.Unlock()
 			r.expire(old, absent)
 		default:

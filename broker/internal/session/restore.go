@@ -37,6 +37,7 @@ func (r *Registry) Restore(contents *store.Contents) (resume func(), err error) 
 	if err != nil {
 		return nil, err
 	}
+	defer r.pool.RestoreGroups(contents.Queues)()
 	for id := range contents.Queues {
 		r.lastID = max(r.lastID, saved.ID(id))
 	}
@@ -66,6 +67,9 @@ func (r *Registry) restoreSession(record *saved.Session, queue *store.Queue) *Se
 	for filter, options := range record.Subscriptions {
 		if sub, refusal := s.parseSubscription(filter, options); refusal.Code == 0 {
 			s.addSubscription(filter, sub)
+			if sub.GroupNumber != options.Group {
+				s.saveSubscription(filter, options, sub)
+			}
 		}
 	}
 	for _, id := range record.Unreleased {
@@ -124,6 +128,7 @@ func (r *Registry) sendOwed(record *saved.Session) {
 func (r *Registry) resumeSession(s *Session, head *saved.Head, w *will) {
 	now := r.pool.Store.Now()
 	if head.Left == 0 && s.User != BridgeUser { // a crash ended its connection, at a time that nobody knows
+		s.Outbox.ReturnAfterCrash()
 		head.Left, head.Sent = now, min(s.Outbox.Len(), receiveMaximum)
 		s.change(func(b *store.Batch) { s.id.SetHead(b, head) })
 	}

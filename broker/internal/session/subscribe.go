@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -23,10 +24,8 @@ const (
 func (c *Connection) subscribe(pk *packets.Packet) (slow func()) {
 	s := c.session
 	codes := make([]byte, 0, len(pk.Filters))
-	var (
-		owed   []*Subscription // their retained messages
-		commit *store.Commit
-	)
+	var changes []subscribing
+	var commit *store.Commit
 	for i := range pk.Filters {
 		asked := &pk.Filters[i]
 		options := saved.Subscription{
@@ -40,14 +39,67 @@ func (c *Connection) subscribe(pk *packets.Packet) (slow func()) {
 			codes = append(codes, refusal.Code)
 			continue
 		}
-		s.addSubscription(asked.Filter, sub)
-		commit = s.change(func(b *store.Batch) { s.id.SetSubscription(b, asked.Filter, &options) })
+		old := s.addSubscription(asked.Filter, sub)
+		change := subscribing{sub: sub, place: len(codes), isNew: isNew}
+		change.replay = sub.Group == "" &&
+			(asked.RetainHandling == replayAlways || asked.RetainHandling == replayIfNew && isNew)
+		if s.Outbox.Stored() && (isNew || !sameOptions(old, sub)) {
+			change.stored = strings.Clone(asked.Filter)
+			commit = s.saveSubscription(asked.Filter, options, sub)
+		}
+		changes = append(changes, change)
 		codes = append(codes, sub.QoS)
-		if sub.Group == "" && (asked.RetainHandling == replayAlways || asked.RetainHandling == replayIfNew && isNew) {
-			owed = append(owed, sub)
+	}
+	if commit == nil {
+		return c.confirmSubscriptions(pk.PacketID, codes, changes, nil)
+	}
+	id := pk.PacketID
+	return func() {
+		if slow := c.confirmSubscriptions(id, codes, changes, commit.Wait()); slow != nil {
+			slow()
 		}
 	}
-	return c.answerFilters(packets.Suback, pk.PacketID, codes, commit, owed)
+}
+
+// subscribing is one filter of a SUBSCRIBE, from when it takes effect until it is confirmed.
+type subscribing struct {
+	sub           *Subscription
+	stored        string // its filter, if it has been given to the store
+	place         int    // among the SUBACK's codes
+	isNew, replay bool
+}
+
+func sameOptions(a, b *Subscription) bool {
+	return a.QoS == b.QoS && a.NoLocal == b.NoLocal && a.RetainAsPublished == b.RetainAsPublished &&
+		bytes.Equal(a.SubscriptionIDs, b.SubscriptionIDs)
+}
+
+func (s *Session) saveSubscription(filter string, options saved.Subscription, sub *Subscription) *store.Commit {
+	options.Group = sub.GroupNumber
+	return s.change(func(b *store.Batch) { s.id.SetSubscription(b, filter, &options) })
+}
+
+// confirmSubscriptions sends the SUBACK, and then the retained messages. If the disk
+// has failed it refuses what a crash would undo, and takes the new ones out again.
+func (c *Connection) confirmSubscriptions(id uint16, codes []byte, changes []subscribing, failure error) (slow func()) {
+	s := c.session
+	var owed []*Subscription
+	for _, change := range changes {
+		if failure == nil || change.stored == "" {
+			if change.replay {
+				owed = append(owed, change.sub)
+			}
+			continue
+		}
+		refusal := Because(packets.ErrUnspecifiedError, "data_dir cannot be written (%v)", failure)
+		c.registry.Refused(stats.Subscription, refusal, c.Describe())
+		codes[change.place] = refusal.Code
+		if change.isNew && s.removeSubscription(change.stored) {
+			s.change(func(b *store.Batch) { s.id.SetSubscription(b, change.stored, nil) })
+		}
+	}
+	c.answerFilters(packets.Suback, id, codes)
+	return c.replayRetained(owed)
 }
 
 func (c *Connection) unsubscribe(pk *packets.Packet) (slow func()) {
@@ -62,24 +114,19 @@ func (c *Connection) unsubscribe(pk *packets.Packet) (slow func()) {
 		}
 		commit = s.change(func(b *store.Batch) { s.id.SetSubscription(b, filter, nil) })
 	}
-	return c.answerFilters(packets.Unsuback, pk.PacketID, codes, commit, nil)
-}
-
-// answerFilters sends a SUBACK or UNSUBACK once the commit has been tried, and
-// then the retained messages that are owed.
-func (c *Connection) answerFilters(
-	kind byte, id uint16, codes []byte, commit *store.Commit, owed []*Subscription,
-) (slow func()) {
+	id := pk.PacketID
 	if commit == nil {
-		c.output.Write(func(out []byte) []byte { return c.output.Peer.AppendSubAck(out, kind, id, codes) })
-		return c.replayRetained(owed)
+		c.answerFilters(packets.Unsuback, id, codes)
+		return nil
 	}
 	return func() {
 		_ = commit.Wait() // the change holds, and the store writes it when it can
-		if slow := c.answerFilters(kind, id, codes, nil, owed); slow != nil {
-			slow()
-		}
+		c.answerFilters(packets.Unsuback, id, codes)
 	}
+}
+
+func (c *Connection) answerFilters(kind byte, id uint16, codes []byte) {
+	c.output.Write(func(out []byte) []byte { return c.output.Peer.AppendSubAck(out, kind, id, codes) })
 }
 
 func (c *Connection) replayRetained(owed []*Subscription) (slow func()) {
@@ -129,6 +176,7 @@ func (s *Session) parseSubscription(filter string, options saved.Subscription) (
 	sub := &Subscription{Subscriber: s, NoLocal: options.NoLocal, Terms: route.Terms{
 		QoS: options.QoS, RetainAsPublished: options.RetainAsPublished, Exact: !strings.ContainsAny(filter, "+#"),
 	}}
+	sub.GroupNumber = options.Group
 	if options.Identifier > 0 {
 		sub.SubscriptionIDs = codec.AppendSubscriptionID(nil, options.Identifier)
 	}
@@ -148,14 +196,22 @@ func (s *Session) parseSubscription(filter string, options saved.Subscription) (
 	return sub, packets.CodeSuccess
 }
 
-func (s *Session) addSubscription(filter string, sub *Subscription) {
+// addSubscription returns the one that sub replaces, or nil. A shared one with No Local,
+// which only another broker has, takes its turns but none of its group's queue.
+func (s *Session) addSubscription(filter string, sub *Subscription) *Subscription {
 	r, old := s.registry, s.subscribed.put(filter, sub)
+	if sub.Group != "" && !sub.NoLocal {
+		r.pool.Join(filter, &s.Outbox, &sub.Terms)
+	} else if old != nil {
+		r.pool.Leave(old.GroupNumber, &s.Outbox)
+	}
 	r.Subscriptions.Add(sub, old)
 	if old == nil {
 		s.subscriptions.Add(1)
 		r.pool.Stats.Subscriptions.Add(1)
 		r.host.Subscribed(sub, true)
 	}
+	return old
 }
 
 func (s *Session) removeSubscription(filter string) bool {
@@ -164,6 +220,7 @@ func (s *Session) removeSubscription(filter string) bool {
 		return false
 	}
 	r.Subscriptions.Remove(sub)
+	r.pool.Leave(sub.GroupNumber, &s.Outbox)
 	s.subscriptions.Add(-1)
 	r.pool.Stats.Subscriptions.Add(-1)
 	r.host.Subscribed(sub, false)

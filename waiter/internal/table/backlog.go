@@ -226,20 +226,19 @@ func (t *Table) hearLate(now time.Duration, w *Wait, m *wire.Message, at, horizo
 	t.act(now, w, d.Hear(at, &o.Offered, t.room()), before)
 }
 
-// ReaderIsBehind interrupts a follow, unless it is the retained messages that
-// have filled its reader's queue. Then it pauses the follow, and reports whether
-// the caller must start calling [Table.WorkOff] again.
-func (t *Table) ReaderIsBehind(now time.Duration, w *Wait) (restart bool) {
+// ReaderIsBehind pauses a follow if it is the retained messages that have filled its
+// reader's queue, and reports whether the caller must start calling [Table.WorkOff]
+// again. Any other follow is not paused, and the caller must interrupt it.
+func (t *Table) ReaderIsBehind(now time.Duration, w *Wait) (paused, restart bool) {
 	b := w.detail.backlog
 	if w.state != pending || b == nil || !b.active && now >= b.pacedTo {
-		t.InterruptWait(now, w)
-		return false
+		return false, false
 	}
 	restart, b.behind = !b.active, true
 	if restart {
 		t.openBacklog(w, b)
 	}
-	return restart
+	return true, restart
 }
 
 // TakeBehind reports whether w's reader has been behind since the last call.

@@ -144,7 +144,9 @@ func (s *script) run(words []string) *wire.Error {
 	case "work":
 		s.WorkOff(s.now, s.Find(key), Stride, nil)
 	case "behind":
-		s.ReaderIsBehind(s.now, s.Find(key))
+		if paused, _ := s.ReaderIsBehind(s.now, s.Find(key)); !paused {
+			s.InterruptWait(s.now, s.Find(key))
+		}
 	case "ledger":
 		s.client(s.sender).KeepLedger(struct{ link.Ledger }{})
 	case "sync":

@@ -109,9 +109,9 @@ func (o *Outbox) returnStored() (sent int) {
 	}
 
 	sentAndReturned := 0
-	for from, place := uint64(1), 0; place < mostShared; {
+	for from, place := uint64(1), 0; place < mostShared && from != math.MaxUint64; {
 		batch, through, err := o.readStored(from, math.MaxUint64)
-		if err != nil || len(batch) == 0 { // the session keeps the rest, and reports an error when it reads it
+		if err != nil { // the session keeps the rest, and reports an error when it reads it
 			break
 		}
 		var r link.Receipt

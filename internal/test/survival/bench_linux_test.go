@@ -51,7 +51,7 @@ func BenchmarkAMillionQueued(b *testing.B) {
 	}
 }
 
-// BenchmarkFlash counts the bytes that ten retained readings a second, of 200
+// BenchmarkFlash counts the bytes that ten retained QoS 0 readings a second, of 200
 // bytes, send to the disk, and then those of idle seconds. That is too short for
 // a compaction. So it first sends a day's readings at once, beside retained
 // messages that never change, and adds whatever more was written than they take.
@@ -85,7 +85,7 @@ func BenchmarkFlash(b *testing.B) {
 		tick := time.NewTicker(time.Second / perSecond)
 		for n := range seconds * perSecond {
 			<-tick.C
-			publish(fmt.Sprint("plant/meter/", n%10), n, 1)
+			publish(fmt.Sprint("plant/meter/", n%10), n, 0)
 		}
 		tick.Stop()
 		time.Sleep(2 * time.Second)

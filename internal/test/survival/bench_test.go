@@ -68,19 +68,20 @@ func serveWith(b *testing.B, dir, yaml string) *testbed.Server {
 }
 
 // BenchmarkQoS1 runs from a publisher to a connected subscriber. Mosquitto saves
-// its sessions only at a stop and every half hour.
+// its sessions only at a stop and every half hour. NATS syncs before it acknowledges, as Attesa does.
 func BenchmarkQoS1(b *testing.B) {
 	attesa := func(b *testing.B) string { return testbed.Serve(b, testbed.Listen, "--data-dir", b.TempDir()).Address }
 	mosquitto := func(b *testing.B) string {
 		return peers.StartOpenMosquitto(b, "persistence true\npersistence_location "+b.TempDir()+
 			"/\nset_tcp_nodelay true\nmax_queued_messages 0\nmax_inflight_messages 1024").Address
 	}
+	nats := func(b *testing.B) string { return peers.StartNATS(b, "sync_interval: always").Address }
 	for _, window := range []int{1, 64} {
 		for _, c := range []struct {
 			name   string
 			start  func(*testing.B) string
 			stored bool
-		}{{"unstored", attesa, false}, {"stored", attesa, true}, {"mosquitto", mosquitto, true}} {
+		}{{"unstored", attesa, false}, {"stored", attesa, true}, {"mosquitto", mosquitto, true}, {"nats", nats, true}} {
 			b.Run(fmt.Sprint("in_flight=", window, "/", c.name), func(b *testing.B) {
 				address := c.start(b)
 				subscriber := mqtt.Dial(b, address, mqtt.Options{ClientID: "historian", Persistent: c.stored})

@@ -10,10 +10,15 @@ listeners:
 #upstream: {url: "tcp://127.0.0.1:1883"}
 
 # Keeps sessions, retained messages and durable waits. The systemd unit and the
-# container set /var/lib/attesa, which beats this key.
+# container set /var/lib/attesa, which beats this key. The default is in the
+# user's state directory, and "none" keeps everything in memory.
 #data_dir: data
 
-# If the stored data is ever damaged, rename it and start empty, so that a
+# Whatever is acknowledged is synced first. A duration spares flash, and a power
+# cut may then lose that much.
+#data_sync: 1s
+
+# If the stored data is ever damaged, go on with all that can be read, so that a
 # machine that nobody attends comes back. "stop" refuses to start instead.
 on_damaged_data: set_aside
 

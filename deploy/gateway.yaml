@@ -34,7 +34,7 @@ users:
 
 waiter: {default_timeout: 1h}
 
-# Nobody attends a gateway: damaged data is renamed, and the service starts empty.
+# Nobody attends a gateway: after damage to its data, it goes on with all that can be read.
 on_damaged_data: set_aside
 
 # The other limits shrink to fit this; "attesa validate" prints them.

@@ -14,5 +14,5 @@ users:
   - {name: line2, publish: [plant.line2], receive: [plant.line2]}
   - {name: operator, publish: [plant], receive: [plant], admin: true}
 
-# With a data directory: rename damaged data and start empty, rather than stay down.
+# If the stored data is ever damaged, go on with all that can be read, rather than stay down.
 on_damaged_data: set_aside

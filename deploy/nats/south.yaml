@@ -8,5 +8,5 @@ upstream:
   # A SUBACK does not prove that the other nodes know, so hold the tree for good.
   subscribe: [south]
 
-# With a data directory: rename damaged data and start empty, rather than stay down.
+# If the stored data is ever damaged, go on with all that can be read, rather than stay down.
 on_damaged_data: set_aside

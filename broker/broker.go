@@ -21,6 +21,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/web"
 )
 
 // A Broker is a running broker. Its methods are safe for concurrent use.
@@ -76,8 +77,14 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 		s.hub.Close()
 		return nil, err
 	}
+	if err := web.Serve(s.Service); err != nil {
+		return nil, err
+	}
 	return &Broker{s.Handle(), s}, nil
 }
+
+// HTTPAddr returns where HTTP and the console are served, or nil if the configuration has no http.
+func (b *Broker) HTTPAddr() net.Addr { return b.server.HTTPAddr() }
 
 // Addrs returns where the broker listens, in the order of the configuration.
 func (b *Broker) Addrs() []net.Addr {

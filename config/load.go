@@ -80,7 +80,7 @@ func (f *file) config(root value, o Overrides) *Config {
 	var endpoints endpoints
 	listeners, upstream := top.get("listeners").list(), top.get("upstream")
 	embedded := isEmbedded(len(listeners) > 0, upstream, o)
-	if embedded {
+	if none := top.get("listeners").given() && len(listeners)+len(o.Listen) == 0; embedded && !none {
 		c.Listeners = endpoints.readListeners(listeners, f, o.Listen)
 	}
 	c.HTTP = endpoints.readHTTP(top.get("http"), o.HTTP)

@@ -17,6 +17,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"sync"
 	"time"
 
@@ -25,6 +26,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/web"
 )
 
 // The bounds of the pause between two attempts to connect.
@@ -60,8 +62,14 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	if err := s.Start(&mode{remote: r}, r); err != nil {
 		return nil, err
 	}
+	if err := web.Serve(s); err != nil {
+		return nil, err
+	}
 	return &Broker{s.Handle(), s}, nil
 }
+
+// HTTPAddr returns where HTTP and the console are served, or nil if the configuration has no http.
+func (b *Broker) HTTPAddr() net.Addr { return b.service.HTTPAddr() }
 
 func (m *mode) Restore(*store.Contents) error {
 	m.waiter = m.service.Waiter

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 
@@ -32,6 +33,13 @@ type Mode interface {
 	Stop()
 }
 
+// An HTTP server is the service's other interface, whichever its broker.
+type HTTP interface {
+	Addr() net.Addr
+	Reload(*config.Config)
+	Close() error
+}
+
 // A Service is safe for concurrent use once it has started.
 type Service struct {
 	Log    *slog.Logger // throttled, and never waits for its reader
@@ -39,6 +47,7 @@ type Service struct {
 	Store  *store.Store // nil without data_dir
 	Waiter *waiter.Waiter
 	Broker link.Broker // that the waiter sends through
+	HTTP   HTTP        // nil unless the configuration has http
 
 	config   atomic.Pointer[config.Config]
 	mode     Mode
@@ -110,15 +119,30 @@ func (s *Service) Reload(cfg *config.Config) {
 	}
 	s.Waiter.Reload(cfg.WaiterSettings())
 	s.mode.Reloaded()
+	if s.HTTP != nil {
+		s.HTTP.Reload(cfg)
+	}
 }
 
-// Close stops the mode, the waiter and the store. It may be called again.
+// Close stops HTTP, the mode, the waiter and the store. It may be called again.
 func (s *Service) Close() error { return s.close() }
 
-func (s *Service) stop() error {
+// HTTPAddr returns where HTTP is served, or nil if it is not.
+func (s *Service) HTTPAddr() net.Addr {
+	if s.HTTP == nil {
+		return nil
+	}
+	return s.HTTP.Addr()
+}
+
+func (s *Service) stop() (err error) {
 	defer s.drainLog()
+	if s.HTTP != nil {
+		s.Waiter.Suspend() // so that waits over HTTP have their outcome
+		err = s.HTTP.Close()
+	}
 	s.mode.Stop()
-	return s.closeWaiterAndStore()
+	return errors.Join(err, s.closeWaiterAndStore())
 }
 
 func (s *Service) closeWaiterAndStore() error {

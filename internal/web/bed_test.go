@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"flag"
 	"io"
-	"log/slog"
 	"net/http"
 	"strings"
 	"sync"
@@ -60,16 +59,15 @@ func withHTTP(yaml string) string {
 func start(t testing.TB, yaml string) site {
 	t.Helper()
 	b := testbed.Start(t, withHTTP(yaml))
-	s := serve(t, b, b.Log)
+	s := serve(t, b)
 	s.broker = b
 	return s
 }
 
-func serve(t testing.TB, b service.Runner, log io.Writer) site {
+func serve(t testing.TB, b service.Runner) site {
 	t.Helper()
 	w := service.Of(b).Waiter
-	server, err := web.Start(service.Of(b), slog.New(slog.NewTextHandler(log, nil)))
-	must(t, err)
+	server := service.Of(b).HTTP.(*web.Server)
 	client := &http.Client{Transport: &http.Transport{}, Timeout: mqtt.Patience}
 	stop := sync.OnceFunc(func() {
 		w.Suspend()
@@ -106,7 +104,6 @@ func (s site) as(user string) site {
 func (s site) reload(yaml string) {
 	cfg := testbed.Config(s.t, withHTTP(yaml))
 	s.broker.Reload(cfg)
-	s.Reload(cfg)
 }
 
 func (s site) awaitPending(n int) {

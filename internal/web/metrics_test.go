@@ -62,7 +62,7 @@ func TestUpstreamHTTPIsReadyWhileTheBrokerIs(t *testing.T) {
 	b, err := upstream.Start(cfg, slog.New(slog.NewTextHandler(log, nil)))
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
-	s := serve(t, b, log).as("gw1")
+	s := serve(t, b).as("gw1")
 	testbed.Eventually(t, "the service is ready", func() bool { return s.get("/readyz").line().Get("ready").Bool() })
 	s.measures("upstream_connected 1", "upstream_losses_total 0")
 	s.as("sensor").get("/v1/waits").code(401)

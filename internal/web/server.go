@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
-	"github.com/attesa-mqtt/attesa/internal/base/throttle"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/stats"
@@ -62,19 +61,35 @@ type settings struct {
 	replaced chan struct{}
 }
 
-// Start serves a running service, whose configuration must have HTTP.
-func Start(running *service.Service, log *slog.Logger) (*Server, error) {
-	cfg := running.Config()
+// ErrAddress is in the error of a server that cannot listen.
+var ErrAddress = errors.New("http.address")
+
+// Serve gives a running service its HTTP server, if the configuration has one. From then
+// on the service reloads and closes it. After an error the service is closed.
+func Serve(running *service.Service) error {
+	if running.Config().HTTP == nil {
+		return nil
+	}
+	s, err := start(running)
+	if err != nil {
+		return errors.Join(err, running.Close())
+	}
+	running.HTTP = s
+	return nil
+}
+
+func start(running *service.Service) (*Server, error) {
+	cfg, log := running.Config(), running.Log
 	plain, ok := running.Broker.(link.Plain)
 	if !ok {
 		return nil, errors.New("http: this broker takes no publishes from the service")
 	}
 	listener, err := net.Listen("tcp", cfg.HTTP.Address)
 	if err != nil {
-		return nil, fmt.Errorf("http.address: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrAddress, err)
 	}
 	s := &Server{
-		waiter: running.Waiter, plain: plain, log: throttle.Logger(log), listener: smallBuffers{listener},
+		waiter: running.Waiter, plain: plain, log: log, listener: smallBuffers{listener},
 		openWaits: openWaits{byTopic: map[string]*openWait{}}, signIns: signIns{byToken: map[tokenDigest]*signIn{}},
 	}
 	s.roster, _ = running.Broker.(link.Roster)

@@ -242,5 +242,5 @@ func startUpstream(t *testing.T, yaml string) (site, *upstream.Broker) {
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
 	log.Await(t, "msg=online")
-	return serve(t, b, log), b
+	return serve(t, b), b
 }

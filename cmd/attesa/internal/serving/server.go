@@ -27,9 +27,9 @@ type server struct {
 	broker   interface {
 		service.Runner
 		Reload(*config.Config)
+		HTTPAddr() net.Addr
 		Close() error
 	}
-	http *web.Server // nil when HTTP is off
 }
 
 func startServer(cfg *config.Config, stderr io.Writer) (*server, error) {
@@ -53,18 +53,16 @@ func startServer(cfg *config.Config, stderr io.Writer) (*server, error) {
 	suggestMemoryLimit(s.log, cfg.Limits.Memory)
 
 	urls, err := s.startBroker()
+	if errors.Is(err, web.ErrAddress) {
+		return nil, withRemedy(err, "Choose another port, as in --http 127.0.0.1:8081.")
+	}
 	if err != nil {
 		return nil, withRemedy(err, "If that is a broker such as Mosquitto, run beside it with "+
 			"--upstream tcp://127.0.0.1:1883.\nOtherwise choose another port, as in --listen 127.0.0.1:1884.")
 	}
 	try := exampleWait(cfg, urls)
 	if cfg.HTTP != nil {
-		s.http, err = web.Start(service.Of(s.broker), s.log)
-		if err != nil {
-			err = withRemedy(err, "Choose another port, as in --http 127.0.0.1:8081.")
-			return nil, errors.Join(err, s.broker.Close())
-		}
-		urls = append(urls, url("http", "https", cfg.HTTP.TLS != nil, s.http.Addr()))
+		urls = append(urls, url("http", "https", cfg.HTTP.TLS != nil, s.broker.HTTPAddr()))
 	}
 	for _, u := range urls {
 		s.log.Info("listening", "url", u)
@@ -123,6 +121,9 @@ func exampleWait(cfg *config.Config, urls []string) string {
 	if cfg.Upstream != nil {
 		urls = cfg.Upstream.URLs
 	}
+	if len(urls) == 0 {
+		return "nothing on the command line, since listeners is empty"
+	}
 	command := "attesa wait wkf"
 	toLoopback := strings.NewReplacer("//0.0.0.0:", "//127.0.0.1:", "//[::]:", "//127.0.0.1:")
 	if u := toLoopback.Replace(urls[0]); u != "tcp://127.0.0.1:1883" {
@@ -155,19 +156,11 @@ func (s *server) reload(next *config.Config, err error) {
 	}
 	s.apply(next)
 	s.broker.Reload(next)
-	if s.http != nil {
-		s.http.Reload(next)
-	}
 	s.log.Info("reloaded the configuration")
 }
 
-func (s *server) stop() (err error) {
+func (s *server) stop() error {
 	defer s.drainLog()
-	w := service.Of(s.broker).Waiter
-	s.log.Info("stopping", "pending", w.Size().Pending)
-	if s.http != nil {
-		w.Suspend() // so that waits over HTTP have their outcome
-		err = s.http.Close()
-	}
-	return errors.Join(err, s.broker.Close())
+	s.log.Info("stopping", "pending", service.Of(s.broker).Waiter.Size().Pending)
+	return s.broker.Close()
 }

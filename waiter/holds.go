@@ -118,7 +118,7 @@ func (w *Waiter) reviewHolds(now time.Duration) {
 		if !settings.Access.Admits(q.User) {
 			w.holds.Close(now, q)
 		} else if err := w.collect(now, w.holds.collectors[q], false); err != nil {
-			w.warnOfDeafQueue(q, err)
+			w.noteDeafQueue(q, err)
 		}
 	}
 }

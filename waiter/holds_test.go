@@ -2,9 +2,12 @@ package waiter_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
@@ -169,6 +172,13 @@ func TestGrantsAreJudgedWhenAJobGoesOutAndARemovedUserLeavesNothing(t *testing.T
 	ann = newStation(t, b.Address, "ann")
 	same(t, "gap", ann.take(`"queue":"q"`, "order/public").Gap, true)
 
+	reload(stationUser("ann", "press", "press"))
+	ann = newStation(t, b.Address, "ann")
+	ann.ask(`"queue":"q"`)
+	ann.ExpectRejected("not_authorized")
+	why := ann.answer("list", `"queue":"q"`).Get("waits.0.reason").Str
+	same(t, why, strings.HasPrefix(why, "it collects nothing"), true)
+
 	reload("")
 	reload(stationUser("ann", "press", "press, order"))
 	ann, bob = newStation(t, b.Address, "ann"), newStation(t, b.Address, "bob")
@@ -195,6 +205,8 @@ func TestListAndExplainShowHoldsQueuesAndRequests(t *testing.T) {
 	} {
 		same(t, path, page.Get(path).Raw, want)
 	}
+	same(t, "by name", s.answer("list", `"queue":"q"`).Get("holds.#").Int(), 1)
+	same(t, "by another name", s.answer("list", `"queue":"r"`).Get("waits").Raw, "[]")
 	page = s.answer("list", `"message_class":"press","limit":1`)
 	same(t, "reason", page.Get("waits.0.reason").Str, "the lock is held")
 	page = s.answer("list", `"message_class":"press","cursor":`+page.Get("next").Raw)
@@ -220,4 +232,56 @@ func BenchmarkQueuedJobs(b *testing.B) {
 	}
 	s.take(`"queue":"q"`, "0")
 	b.ReportMetric(float64(liveBytes()-before), "heap-bytes")
+}
+
+func TestARestoredStoreTrustsNoHoldAndGivesNoneForAWhile(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	b := startOn(t, dir, "")
+	s := newStation(t, b.Address, "gw")
+	before := s.take(`"lock":"press","lease":"1h"`)
+	b.Stop()
+	if err := os.WriteFile(filepath.Join(dir, "attesa.restored"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for range 2 { // a restart does not end the pause
+		b = startOn(t, dir, "")
+		s = newStation(t, b.Address, "gw")
+		same(t, "renew", s.use("renew", before), "not_held")
+		why := s.answer("wait", `"lock":"saw","timeout":"1ms","explain":true`).Get("reason").Str
+		same(t, why, strings.Contains(why, "no hold is given for another"), true)
+		b.Stop()
+	}
+}
+
+func TestConcurrentWorkersGetEachJobOnce(t *testing.T) {
+	t.Parallel()
+	const workers, each = 4, 50
+	b := startOn(t, t.TempDir(), "")
+	newStation(t, b.Address, "gw").create(`"queue":"q","message_class":"order"`)
+	var (
+		all  sync.WaitGroup
+		seen sync.Map
+	)
+	for i := range workers {
+		device, worker := newStation(t, b.Address, fmt.Sprint("d", i)), newStation(t, b.Address, fmt.Sprint("w", i))
+		all.Go(func() {
+			for n := range each {
+				device.PublishMessage(mqtt.Message{Topic: "order", Payload: fmt.Sprint(i, ":", n), QoS: 2})
+			}
+		})
+		all.Go(func() {
+			job := mqtt.Reply{Fence: 1}
+			for range each {
+				job = worker.take(fmt.Sprintf(`"queue":"q","lease":"1h","release":%d`, job.Fence))
+				if _, twice := seen.LoadOrStore(job.Value[0], true); twice {
+					t.Errorf("%s came twice", job.Value)
+				}
+			}
+			worker.use("release", job)
+		})
+	}
+	all.Wait()
+	size := b.Waiter().Size()
+	same(t, "what is left", size.Jobs+size.Holds, 0)
 }

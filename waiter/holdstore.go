@@ -62,6 +62,7 @@ func (d *inDataDir) Load(contents *store.Contents) (hold.Stored, error) {
 	for id, q := range contents.JobQueues {
 		d.queues[hold.QueueID(id)] = q
 	}
+	stored.Rewound, _ = d.Rewound()
 	stored.Queues = slices.Sorted(maps.Keys(d.queues))
 	return stored, err
 }
@@ -142,6 +143,8 @@ func (d *inDataDir) Full(id hold.QueueID, size limits.Bytes, l *limits.Limits) *
 	switch {
 	case d.Behind() && d.Err() != nil:
 		return &noRoom{stats.DiskFailure, fmt.Sprintf("data_dir cannot be written (%v)", d.Err())}
+	case q.OutOfSpace():
+		return &noRoom{stats.WorkQueueFull, "the disk of data_dir is nearly full"}
 	case held > l.MaxStoredBytesPerClient:
 		return &noRoom{stats.WorkQueueFull, "limits.max_stored_bytes_per_client"}
 	case held > keepingUp && limits.Bytes(d.QueuedBytes())+size > l.MaxStoredBytes:

@@ -60,6 +60,7 @@ func (w *Waiter) collect(now time.Duration, c *collector, isNew bool) *wire.Erro
 	wait := w.table.AddQueue(now, c.User, c.Name, c.Terms, w.remote != nil)
 	c.wait, c.confirmed = wait, w.remote == nil
 	c.untried = isNew && !c.confirmed
+	c.Deaf = nil
 	w.holds.standing[wait] = c
 	if w.remote == nil {
 		return nil
@@ -119,7 +120,7 @@ func (w *Waiter) collectorEnded(now time.Duration, c *collector, how *wire.Reply
 	if err == nil {
 		return
 	}
-	w.warnOfDeafQueue(c.Queue, err)
+	w.noteDeafQueue(c.Queue, err)
 	for req := range c.Requests() {
 		w.table.End(now, w.holds.waits[req], rejection(err))
 	}
@@ -128,7 +129,8 @@ func (w *Waiter) collectorEnded(now time.Duration, c *collector, how *wire.Reply
 	}
 }
 
-func (w *Waiter) warnOfDeafQueue(q *hold.Queue, why *wire.Error) {
+func (w *Waiter) noteDeafQueue(q *hold.Queue, why *wire.Error) {
+	q.Deaf = why
 	w.log.Warn("a queue collects nothing, until a request or a reload finds that it can",
 		"user", q.User, "queue", q.Name, "reason", why.Message)
 }

@@ -24,12 +24,13 @@ func PageBytes(l *limits.Limits) int { return int(min(MaxPageBytes, l.MaxPacketS
 type List struct {
 	Envelope
 	Filters []class.Filter // a wait must concern each
+	Queue   string         // if set, only the asker's queue of this name, its requests and its holds
 	Cursor  int
 	Limit   int
 	Causes  bool // each reason is to come with its parts
 }
 
-var listFields = []string{"message_class", "cursor", "limit", "causes", "reply_to", "id"}
+var listFields = []string{"message_class", "queue", "cursor", "limit", "causes", "reply_to", "id"}
 
 // List reads a request on the list topic.
 func (p Parser) List(payload []byte) (List, *Error) {
@@ -39,6 +40,8 @@ func (p Parser) List(payload []byte) (List, *Error) {
 		switch f.name {
 		case "message_class":
 			r.oneOrMore(f, func(text string) { l.Filters = append(l.Filters, r.filter(text)) })
+		case "queue":
+			l.Queue = r.label(f)
 		case "cursor":
 			l.Cursor = r.cursor(f)
 		case "causes":

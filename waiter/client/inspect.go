@@ -15,6 +15,8 @@ import (
 type ListRequest struct {
 	// Filters keeps only the waits that concern each of them.
 	Filters []string
+	// Queue keeps only the user's own queue of this name, with its requests and its holds.
+	Queue string
 	// Limit is the most waits on the page. Zero leaves it to the waiter.
 	Limit int
 	// Cursor is the "next" of the page before, or empty for the first.
@@ -31,6 +33,9 @@ func (c *Client) List(ctx context.Context, r ListRequest) (json.RawMessage, erro
 	request := fields{"cursor": quote(r.Cursor)}
 	if len(r.Filters) > 0 {
 		request["message_class"] = quoteList(r.Filters)
+	}
+	if r.Queue != "" {
+		request["queue"] = quote(r.Queue)
 	}
 	if r.Limit != 0 {
 		request["limit"] = []byte(strconv.Itoa(r.Limit))

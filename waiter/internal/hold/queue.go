@@ -21,7 +21,8 @@ type QueueName struct{ User, Name string }
 type Queue struct {
 	QueueName
 	ID    QueueID
-	Terms wire.Terms // without a claim; they never change
+	Terms wire.Terms  // without a claim; they never change
+	Deaf  *wire.Error // why it has no standing wait, if it has none; the caller's to set
 
 	line
 	asking  map[string]*Request // by worker

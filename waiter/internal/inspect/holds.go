@@ -4,11 +4,9 @@ package inspect
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
-	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/internal/hold"
 )
 
@@ -26,6 +24,26 @@ func (d *description) spellClaim(p *wire.Pending) {
 	}
 }
 
+// deafQueues describes the queues that collect nothing, and so have no wait in the table.
+func (v *Viewer) deafQueues(l *wire.List) (queues []wire.Pending) {
+	v.source.LookAtHolds(func(_ time.Duration, r *hold.Registry) {
+		for q := range r.Queues() {
+			sees := v.rights.Admin() || q.User == v.user
+			asked := v.asksFor(l, listed{user: q.User, queue: q.Name, conditions: q.Terms.Conditions})
+			if q.Deaf == nil || !sees || !asked {
+				continue
+			}
+			why := "it collects nothing: " + q.Deaf.Message
+			p := wire.Pending{User: q.User, Mode: wire.QueueMode, Queue: q.Name, Reason: why}
+			for i := range q.Terms.Conditions {
+				p.Conditions = append(p.Conditions, q.Terms.Conditions[i].Describe())
+			}
+			queues = append(queues, p)
+		}
+	})
+	return queues
+}
+
 // listHolds fills what is left of a page, which has room bytes to spare. It returns
 // the cursor to go on from, or 0 after the last hold.
 func (v *Viewer) listHolds(ctx context.Context, l *wire.List, page *wire.Listing, room int) (next int) {
@@ -33,7 +51,7 @@ func (v *Viewer) listHolds(ctx context.Context, l *wire.List, page *wire.Listing
 		var stride []placedHold
 		stride, last = v.copyHolds(from)
 		for _, h := range stride {
-			if slices.ContainsFunc(l.Filters, func(f class.Filter) bool { return !concerns(f, h.Name, h.Conditions) }) {
+			if !v.asksFor(l, listed{h.User, h.Queue, h.Name, h.Conditions}) {
 				continue
 			}
 			room -= len(wire.JSON(h.Held)) + len(",")

@@ -14,7 +14,7 @@ func (v *Viewer) List(ctx context.Context, l wire.List) wire.Listing {
 	v.causes = l.Causes
 	room := wire.PageBytes(v.source.Limits())
 	add := func(d *description) bool {
-		if slices.ContainsFunc(l.Filters, func(f class.Filter) bool { return !d.concerns(f) }) {
+		if !v.asksFor(&l, d.listed()) {
 			return true
 		}
 		p := v.spell(d, 0, len(d.Conditions))
@@ -33,9 +33,34 @@ func (v *Viewer) List(ctx context.Context, l wire.List) wire.Listing {
 	if l.Cursor < firstHold {
 		next = v.scan(ctx, scan{cursor: l.Cursor, visit: add})
 	}
+	if next == 0 && l.Cursor < firstHold {
+		page.Waits = append(page.Waits, v.deafQueues(&l)...)
+	}
 	if next == 0 {
 		next = v.listHolds(ctx, &l, &page, room)
 	}
 	page.Next = wire.Cursor(next)
 	return page
+}
+
+// A listed is what a list's request can select a wait or a hold by.
+type listed struct {
+	user, queue string
+	name        class.Class
+	conditions  []wire.Condition
+}
+
+func (d *description) listed() listed {
+	s := listed{user: d.user, name: nameOf(&d.Terms), conditions: d.Conditions}
+	if d.Claim != nil {
+		s.queue = d.Claim.Queue
+	}
+	return s
+}
+
+func (v *Viewer) asksFor(l *wire.List, s listed) bool {
+	if l.Queue != "" && (s.queue != l.Queue || s.user != v.user) {
+		return false
+	}
+	return !slices.ContainsFunc(l.Filters, func(f class.Filter) bool { return !concerns(f, s.name, s.conditions) })
 }

@@ -355,7 +355,8 @@ func TestConformanceToMQTT31(test *testing.T) {
 		t.equal("error", err, nil)
 		test.Cleanup(func() { conn.Close() })
 		c := strictClient{mqtt.Bare(test, conn, 3), t}
-		c.Send(rawPacket(0x10, mqttField("MQIsdp"), string([]byte{3, flags, 0, 0}), fields))
+		// 3.1 ignores the flags of this header.
+		c.Send(rawPacket(0x1A, mqttField("MQIsdp"), string([]byte{3, flags, 0, 0}), fields))
 		c.expect(0x20, "\x00\x00") // with no flag for a present session
 		return c
 	}

@@ -60,20 +60,19 @@ func TestMaxQueuedBytes(t *testing.T) {
 	})
 }
 
-// beginLargePacket returns once the broker has seen the length of a packet that never ends.
+// beginLargePacket returns once it has sent most of a packet that never ends.
 func (s scene) beginLargePacket(size int) *mqtt.Client {
 	c := s.dial()
-	start := c.Packet(mqtt.Message{Topic: "z", Payload: strings.Repeat("x", size)}).Bytes()[:10]
-	_, _ = c.Write(append(mqtt.Packet{Type: mqtt.Pingreq}.Bytes(), start...))
-	c.Await(mqtt.Pingresp)
+	_, _ = c.Write(c.Packet(mqtt.Message{Topic: "z", Payload: strings.Repeat("x", size)}).Bytes()[:size])
 	return c
 }
 
 func TestLargePacketsThatAreArrivingShareMaxQueuedBytes(t *testing.T) {
 	withLimit(t, "max_queued_bytes", "1MiB", func(t *testing.T, s scene) {
-		first := s.beginLargePacket(600 << 10)
-		expectEqual(t, "DISCONNECT", s.beginLargePacket(600<<10).ExpectClosed(), s.code(0, codeBusy))
+		first, second := s.beginLargePacket(600<<10), s.beginLargePacket(600<<10)
+		s.awaitConnections(2) // the bystander, and either of these
 		first.Close()
+		second.Close()
 		testbed.Eventually(t, "both are gone", func() bool { return s.Waiter().Stats().Connections.Load() == 1 })
 		for range 2 {
 			s.dial().Publish("a", strings.Repeat("x", 600<<10))

@@ -34,6 +34,7 @@ func limitsOf(l *limits.Limits) []limit {
 		{key: "connect_timeout", time: &l.ConnectTimeout},
 		{key: "max_connections", count: &l.MaxConnections, most: math.MaxInt32},
 		{key: "max_sessions", count: &l.MaxSessions, most: math.MaxInt32},
+		{key: "max_session_bytes", size: &l.MaxSessionBytes, most: int64(largestStore)},
 		{key: "session_expiry", time: &l.SessionExpiry},
 		{key: "stall_timeout", time: &l.StallTimeout},
 

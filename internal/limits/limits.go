@@ -35,13 +35,14 @@ func (b Bytes) String() string {
 type Limits struct {
 	Memory Bytes // of the whole process; 0 if it is not set. See Within
 
-	MaxPacketSize  Bytes         // one incoming MQTT packet, or HTTP body
-	MaxConnectSize Bytes         // the first packet, before anyone has logged in
-	ConnectTimeout time.Duration // from accepting a connection to its login
-	MaxConnections int
-	MaxSessions    int           // connected and offline together; past it, none may outlast its connection
-	SessionExpiry  time.Duration // how long an offline session is kept
-	StallTimeout   time.Duration // how long a reader may take nothing of what is queued for it
+	MaxPacketSize   Bytes         // one incoming MQTT packet, or HTTP body
+	MaxConnectSize  Bytes         // the first packet, before anyone has logged in
+	ConnectTimeout  time.Duration // from accepting a connection to its login
+	MaxConnections  int
+	MaxSessions     int           // connected and offline together; past it, none may outlast its connection
+	MaxSessionBytes Bytes         // wills, topic aliases, QoS 2 packet ids and long filters together
+	SessionExpiry   time.Duration // how long an offline session is kept
+	StallTimeout    time.Duration // how long a reader may take nothing of what is queued for it
 
 	MaxTopicLength            int // in bytes; for filters too
 	MaxTopicDepth             int // in levels; for filters too
@@ -70,13 +71,14 @@ type Limits struct {
 // Default returns the limits that apply when the configuration names none.
 func Default() Limits {
 	return Limits{
-		MaxPacketSize:  8 * MiB,
-		MaxConnectSize: 64 * KiB,
-		ConnectTimeout: 10 * time.Second,
-		MaxConnections: 20_000,
-		MaxSessions:    100_000,
-		SessionExpiry:  14 * 24 * time.Hour,
-		StallTimeout:   30 * time.Second,
+		MaxPacketSize:   8 * MiB,
+		MaxConnectSize:  64 * KiB,
+		ConnectTimeout:  10 * time.Second,
+		MaxConnections:  20_000,
+		MaxSessions:     100_000,
+		MaxSessionBytes: 256 * MiB,
+		SessionExpiry:   14 * 24 * time.Hour,
+		StallTimeout:    30 * time.Second,
 
 		MaxTopicLength:            1024,
 		MaxTopicDepth:             64,

@@ -17,6 +17,7 @@ const (
 	connectionParts   = 8
 	waitParts         = 5
 	sessionParts      = 3
+	sessionBytesParts = 4
 	subscriptionParts = 3
 	retainedKeyParts  = 2
 	holdParts         = 1
@@ -58,6 +59,7 @@ func Within(memory Bytes, tls bool) Limits {
 	size(&l.MaxQueuedBytesPerClient, clientQueueParts)
 	size(&l.MaxRetainedBytes, retainedParts)
 	size(&l.MaxWaitBytes, waitBytesParts)
+	size(&l.MaxSessionBytes, sessionBytesParts)
 	if tls {
 		count(&l.MaxConnections, connectionParts, tlsConnectionSize)
 	} else {

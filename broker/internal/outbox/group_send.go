@@ -89,7 +89,9 @@ func (o *Outbox) offerRoom() (unfinished int, ok bool) {
 func (o *Outbox) hasRoom() bool {
 	w, l := o.output, o.pool.Limits()
 	switch {
-	case w == nil, o.abandoned.Load(), w.split, w.room() <= 0:
+	case w == nil, o.abandoned.Load(), w.split, w.roomFor(1) <= 0:
+		return false
+	case !o.windowHasRoom():
 		return false
 	case o.resent < len(o.flying), o.replays != nil, o.disk != nil && o.disk.read != o.disk.end:
 		return false

@@ -74,6 +74,7 @@ func (o *Outbox) goOffline() (shared []delivery) {
 	shared = o.takeShared()
 	if o.disk != nil {
 		o.rewind()
+		o.shrinkWindow()
 	}
 	return shared
 }
@@ -149,6 +150,7 @@ func (o *Outbox) empty() (lost int) {
 		o.charge(&held[i], -1)
 	}
 	o.waiting, o.flying, o.resent = nil, nil, 0
+	o.shrinkWindow()
 	o.replays = nil
 	o.relieve()
 	return lost

@@ -62,19 +62,20 @@ type Outbox struct {
 	maxPacket atomic.Int32 // of its last connection
 	dropped   atomic.Int64
 
-	mu         sync.Mutex
-	output     *Output    // nil while offline
-	waiting    []delivery // never sent
-	flying     []delivery // sent, and not yet acknowledged
-	resent     int        // how many of flying this connection has been sent
-	lastIndex  uint64
-	size       tally
-	catchingUp bool        // it still holds much of what came while it was offline
-	stall      *time.Timer // set while the window is full
-	acked      bool        // since stall was set
-	pressure   *pressure   // nil unless the queue in memory is long
-	groups     []*Group    // that it is a member of
-	replays    *replays    // nil if there are none
+	mu          sync.Mutex
+	output      *Output    // nil while offline
+	waiting     []delivery // never sent
+	flying      []delivery // sent, and not yet acknowledged
+	resent      int        // how many of flying this connection has been sent
+	largeWindow bool       // flying has its lease
+	lastIndex   uint64
+	size        tally
+	catchingUp  bool        // it still holds much of what came while it was offline
+	stall       *time.Timer // set while the window is full
+	acked       bool        // since stall was set
+	pressure    *pressure   // nil unless the queue in memory is long
+	groups      []*Group    // that it is a member of
+	replays     *replays    // nil if there are none
 }
 
 // Presence says whether the session is connected, offline or ending.
@@ -175,11 +176,12 @@ func (o *Outbox) pump() {
 		return
 	}
 	if o.disk != nil {
+		o.shrinkWindow()
 		defer o.readAhead()
 	}
 	for w.split || o.resent < len(o.flying) || len(o.waiting) > 0 {
 		switch {
-		case w.room() <= 0:
+		case w.roomFor(1) <= 0:
 			return
 		case w.split:
 			o.continueMessage()
@@ -216,7 +218,7 @@ func (o *Outbox) windowFull() bool {
 	} else if next.envelope.QoS == 0 {
 		return false
 	}
-	if next.envelope.QoS > 0 && len(o.flying) >= o.output.Window {
+	if next.envelope.QoS > 0 && !o.windowHasRoom() {
 		return true
 	}
 	for i := 0; i < len(o.flying) && o.flying[i].index == 0; i++ { // from before a restart
@@ -327,7 +329,8 @@ func (o *Outbox) startMessage(d *delivery, duplicate bool) {
 		return
 	}
 	b := w.buffer()
-	b.bytes, w.rest = w.Peer.AppendPublishHead(b.bytes, &head), d.message.Payload
+	b.bytes, w.properties = w.Peer.AppendPublishStart(b.bytes, &head)
+	w.rest = d.message.Payload
 	b.publishes++
 	o.continueMessage()
 }

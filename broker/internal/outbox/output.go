@@ -12,14 +12,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-const (
-	// fullBuffer is the size at which messages stay in the outbox.
-	fullBuffer = 64 << 10
-	// overfullBuffer is the size at which a client is not read from. Only answers
-	// that it does not take can bring a buffer there.
-	overfullBuffer = 2 * fullBuffer
-)
-
 // A Link is the connection of an [Output]. Its methods are called under the
 // outbox's lock, but for Stalled.
 type Link interface {
@@ -30,13 +22,6 @@ type Link interface {
 	// Stalled says that the client has acknowledged nothing for limits.stall_timeout.
 	Stalled()
 }
-
-type buffer struct {
-	bytes     []byte
-	publishes int
-}
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
 
 // An Output is the bytes that one connection has yet to write. It is safe for
 // concurrent use, and holds no buffer while it is empty.
@@ -50,16 +35,17 @@ type Output struct {
 	mu   *sync.Mutex // the outbox's, from when it has had one
 	own  sync.Mutex
 
-	box     *Outbox        // while it feeds this
-	local   *localMessages // set for a reader in this process
-	pending *buffer
-	taken   *buffer
-	split   bool         // pending ends inside a large message
-	rest    wire.Payload // of that message
-	whole   *delivery    // that message, if nothing else holds it
-	later   []byte       // packets that must follow it
-	broken  bool
-	emptied chan struct{} // closed at the next Take
+	box        *Outbox        // while it feeds this
+	local      *localMessages // set for a reader in this process
+	pending    *buffer
+	taken      *buffer
+	split      bool         // pending ends inside a large message
+	properties []byte       // what is left of that message's
+	rest       wire.Payload // and of its payload
+	whole      *delivery    // that message, if nothing else holds it
+	later      []byte       // packets that must follow it
+	broken     bool
+	emptied    chan struct{} // closed at the next Take
 }
 
 // Init makes the zero Output ready.
@@ -86,10 +72,7 @@ func (w *Output) Write(encode func([]byte) []byte) {
 func (w *Output) Take() []byte {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if b := w.taken; b != nil {
-		b.bytes, b.publishes = b.bytes[:0], 0
-		buffers.Put(b)
-	}
+	w.pool.recycle(w.taken)
 	if w.box != nil {
 		w.box.pump()
 	}
@@ -98,7 +81,9 @@ func (w *Output) Take() []byte {
 		w.box.progress()
 	}
 	w.signalEmptied()
-	if w.taken == nil {
+	if w.taken == nil || len(w.taken.bytes) == 0 { // no further Take may come
+		w.pool.recycle(w.taken)
+		w.taken = nil
 		return nil
 	}
 	w.pool.Stats.BytesOut.Add(int64(len(w.taken.bytes)))
@@ -110,7 +95,10 @@ func (w *Output) Take() []byte {
 func (w *Output) Break() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.broken, w.pending, w.later = true, nil, nil
+	w.broken = true
+	w.pool.recycle(w.pending)
+	w.pool.recycle(w.taken)
+	w.pending, w.taken, w.later = nil, nil, nil
 	w.signalEmptied()
 }
 
@@ -119,7 +107,7 @@ func (w *Output) Break() {
 func (w *Output) Overfull() <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.broken || fullBuffer-w.room()+len(w.later) <= overfullBuffer {
+	if !w.overfull() {
 		return nil
 	}
 	if w.emptied == nil {
@@ -133,28 +121,6 @@ func (w *Output) signalEmptied() {
 		close(w.emptied)
 		w.emptied = nil
 	}
-}
-
-// buffer returns where to append, and sees that it is taken.
-func (w *Output) buffer() *buffer {
-	if w.pending == nil {
-		w.pending = buffers.Get().(*buffer)
-		w.link.Wake()
-	}
-	return w.pending
-}
-
-// room returns how many more bytes of messages may be buffered.
-func (w *Output) room() int {
-	switch {
-	case w.broken:
-		return 0
-	case w.local != nil:
-		return fullBuffer - w.local.size
-	case w.pending == nil:
-		return fullBuffer
-	}
-	return fullBuffer - len(w.pending.bytes)
 }
 
 func headOf(m *route.Message, e *route.Envelope) codec.Publish {
@@ -175,7 +141,8 @@ func headOf(m *route.Message, e *route.Envelope) codec.Publish {
 // writeWhole buffers a QoS 0 message if that can be done in one piece.
 func (w *Output) writeWhole(m *route.Message, e *route.Envelope) bool {
 	head := headOf(m, e)
-	if w.split || w.Peer.PublishSize(&head) > min(w.room(), w.Peer.MaxPacket) {
+	size := w.Peer.PublishSize(&head)
+	if w.split || size > min(largeBuffer, w.Peer.MaxPacket) || size > w.roomFor(size) {
 		return false
 	}
 	if w.local != nil {
@@ -192,15 +159,17 @@ func (w *Output) writeWhole(m *route.Message, e *route.Envelope) bool {
 // continuePayload buffers as much of rest as there is room for, and reports
 // whether that was all.
 func (w *Output) continuePayload() bool {
+	w.roomFor(len(w.properties) + w.rest.Len())
 	b := w.buffer()
-	for _, piece := range [...]*[]byte{&w.rest.Before, &w.rest.Shared, &w.rest.After} {
+	for _, piece := range [...]*[]byte{&w.properties, &w.rest.Before, &w.rest.Shared, &w.rest.After} {
 		n := min(len(*piece), max(0, w.room()))
 		b.bytes, *piece = append(b.bytes, (*piece)[:n]...), (*piece)[n:]
 	}
-	w.split = w.rest.Len() > 0
+	w.split = len(w.properties)+w.rest.Len() > 0
 	if !w.split {
 		b.bytes = append(b.bytes, w.later...)
 		w.later = nil
+		w.properties = nil
 		w.rest = wire.Payload{}
 	}
 	return !w.split

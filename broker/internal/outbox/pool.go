@@ -33,6 +33,8 @@ type Pool struct {
 	// Connected and offline sessions are counted apart, so that stale ones
 	// never cost a healthy one its session.
 	online, offline sharedTally
+	// These count the large ones that are leased.
+	buffers, windows limits.Budget
 
 	appending sync.Mutex // gives stored messages one order, in the store and in memory
 	fetching  sync.Mutex // from the store, for a session that is catching up; no reader takes it

@@ -43,7 +43,13 @@ func (c *Connection) connect(now time.Time, f frame) {
 	// Over MQTT 5, or with try_private off, only its will gives Mosquitto's bridge away.
 	bridge = bridge || c.will != nil && c.will.Topic == StateTopic(id)
 
+	c.hasAliases = c.registry.offersAliases()
+	connack.NoAliases = !c.hasAliases
+
 	what, refusal := c.admit(pk, id, bridge)
+	if refusal == packets.CodeSuccess && !c.output.Peer.TakesConnack(connack) {
+		refusal = Because(packets.ErrPacketTooLarge, "its Maximum Packet Size is too small for its CONNACK")
+	}
 	if refusal == packets.CodeSuccess {
 		connack.SessionPresent, refusal = c.registry.claim(c, *c.key.Load(), pk.Connect.Clean)
 	}
@@ -139,7 +145,7 @@ func (c *Connection) admitWill(k Key, bridge bool) packets.Code {
 	c.will.Bridge = bridge
 	refused := c.registry.host.CheckWill(k, bridge, c.will.Topic)
 	if refused == nil {
-		return packets.CodeSuccess
+		return c.chargeWill(k)
 	}
 	refusal := Because(CodeOf(refused), "will: %s", refused.Reason)
 	if !refused.Drop {

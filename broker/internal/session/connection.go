@@ -52,21 +52,24 @@ type Connection struct {
 	frames   frames
 	acks     acks
 
-	loggingIn *deadline // nil after CONNECT
-	key       atomic.Pointer[Key]
-	session   *Session
-	version   byte // 0 until CONNECT
-	keepalive time.Duration
-	patience  time.Duration // as the link was last told
-	expiry    time.Duration // how long the session outlasts the connection
-	aliases   map[uint16]string
-	open      atomic.Int32 // QoS 2 publishes of this connection that await their PUBREL
-	replay    bridgeReplay
+	loggingIn   *deadline // nil after CONNECT
+	key         atomic.Pointer[Key]
+	session     *Session
+	version     byte // 0 until CONNECT
+	keepalive   time.Duration
+	patience    time.Duration // as the link was last told
+	expiry      time.Duration // how long the session outlasts the connection
+	aliases     map[uint16]string
+	aliasCharge charge
+	hasAliases  bool         // its CONNACK offered them
+	open        atomic.Int32 // QoS 2 publishes of this connection that await their PUBREL
+	replay      bridgeReplay
 
 	will        *will // set before the session is claimed, and never changed
 	storedWill  bool  // the store has a will of the session's last connection
 	endedStored bool  // its clean start has ended a stored session
 	willVoid    bool
+	willCharge  charge
 	persistent  bool // as its CONNECT asked; never changed
 
 	reason   atomic.Pointer[packets.Code] // why it ends; set by anyone
@@ -224,6 +227,11 @@ func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
 		c.fail(err)
 		return nil
 	}
+	if len(pk.Filters) > 0 && c.version == 5 && !c.output.Peer.TakesSubAck(len(pk.Filters)) {
+		c.fail(Because(packets.ErrPacketTooLarge, "the answer to %d filters would pass the client's Maximum Packet Size",
+			len(pk.Filters)))
+		return nil
+	}
 	c.replay.notePacket(now)
 	switch pk.FixedHeader.Type {
 	case packets.Publish:
@@ -272,24 +280,13 @@ func (c *Connection) disconnect(pk *packets.Packet) {
 // packet no more than limits.stall_timeout.
 func (c *Connection) setPatience() {
 	patience := c.keepalive * 3 / 2
-	if c.frames.reserved > largePacket && c.session != nil {
+	if limits.Bytes(c.frames.size) > largePacket && c.session != nil {
 		stall := c.limits().StallTimeout
 		patience = min(cmp.Or(patience, stall), stall)
 	}
 	if patience != c.patience {
 		c.patience = patience
 		c.link.SetPatience(patience)
-	}
-}
-
-// awaitRoom holds back a client that sends without reading the answers.
-func (c *Connection) awaitRoom() {
-	for emptied := c.output.Overfull(); emptied != nil; emptied = c.output.Overfull() {
-		select {
-		case <-emptied:
-		case <-c.kicked:
-			return
-		}
 	}
 }
 
@@ -344,6 +341,8 @@ func (c *Connection) Closed(err error) {
 	case c.version == 0 && reason != nil && *reason == ErrNoConnect:
 		r.Refused(stats.Connection, ErrNoConnect, c.Describe())
 	}
+	r.setCharge(&c.willCharge, 0)
+	r.setCharge(&c.aliasCharge, 0)
 	r.mu.Lock()
 	delete(r.conns, c)
 	r.mu.Unlock()

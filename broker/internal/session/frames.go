@@ -1,7 +1,7 @@
 package session
 
 import (
-	"sync/atomic"
+	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -19,9 +19,8 @@ const (
 // frames holds the packet that has begun to arrive.
 type frames struct {
 	partial      []byte
-	header, size int // 0 until its fixed header is whole
-	reserved     limits.Bytes
-	in           *atomic.Int64 // the registry's count that has reserved
+	header, size int       // 0 until its fixed header is whole
+	in           *arrivals // where partial is counted, unless it is small
 }
 
 // A frame is one whole packet.
@@ -35,7 +34,7 @@ type frame struct {
 func (c *Connection) nextFrame(data []byte) (f frame, used int, err error) {
 	fs := &c.frames
 	if fs.partial == nil {
-		if c.version == 0 && data[0] != packets.Connect<<4 {
+		if c.version == 0 && data[0]>>4 != packets.Connect {
 			return f, 0, codec.Decode(new(packets.Packet), 0, data[:1], 1) // which says what it may be instead
 		}
 		header, size, err := c.measure(data)
@@ -52,17 +51,20 @@ func (c *Connection) nextFrame(data []byte) (f frame, used int, err error) {
 		}
 		fs.partial = append(fs.partial, data[used])
 		fs.header, fs.size, err = c.measure(fs.partial)
-		if err == nil && fs.size > 0 {
-			err = c.reserveFrame()
-		}
 		if err != nil {
 			return f, used, err
 		}
 	}
 	n := min(len(data)-used, fs.size-len(fs.partial))
+	if err := c.growFrame(len(fs.partial) + n); err != nil {
+		return f, used, err
+	}
 	fs.partial = append(fs.partial, data[used:used+n]...)
 	if len(fs.partial) == fs.size {
 		f = frame{fs.partial, fs.header, true}
+		if fs.in != nil {
+			fs.in.complete(c)
+		}
 	}
 	return f, used + n, nil
 }
@@ -81,31 +83,48 @@ func (c *Connection) measure(data []byte) (header, size int, err error) {
 	return header, size, err
 }
 
-// reserveFrame makes room for the packet whose header has just ended. A tiny one
-// always has room, and those of strangers are counted apart.
-func (c *Connection) reserveFrame() error {
-	fs, most := &c.frames, c.limits().MaxQueuedBytes
-	if fs.size > quickPacket {
-		room := most
-		fs.reserved, fs.in = limits.Bytes(fs.size), &c.registry.arriving
-		switch {
-		case c.version == 0:
-			room, fs.in = max(most/8, limits.MiB), &c.registry.connecting
-		case fs.reserved <= largePacket: // these have some left when large ones have none
-			room += max(most/8, limits.MiB)
-		}
-		if limits.Bytes(fs.in.Add(int64(fs.size))) > max(room, fs.reserved) {
-			return Because(packets.ErrServerBusy,
-				"the packets that are arriving just now would pass limits.max_queued_bytes (%s)", most)
+// growFrame makes room for so much of the packet, and for at most as much again.
+func (c *Connection) growFrame(needed int) error {
+	fs := &c.frames
+	if needed <= cap(fs.partial) {
+		return nil
+	}
+	size := min(fs.size, max(2*needed, quickPacket))
+	if size > quickPacket {
+		if err := c.chargeFrame(limits.Bytes(size)); err != nil {
+			return err
 		}
 	}
-	fs.partial = append(make([]byte, 0, fs.size), fs.partial...)
+	fs.partial = append(make([]byte, 0, size), fs.partial...)
+	return nil
+}
+
+// chargeFrame counts the packets of strangers apart.
+func (c *Connection) chargeFrame(size limits.Bytes) error {
+	fs, most := &c.frames, c.limits().MaxQueuedBytes
+	room, spare := most, max(most/8, limits.MiB)
+	fs.in = &c.registry.arriving
+	switch {
+	case c.version == 0:
+		room, fs.in = spare, &c.registry.connecting
+	case limits.Bytes(fs.size) <= largePacket: // these have some left when large ones have none
+		room += spare
+	}
+	ended, ok := fs.in.grow(time.Now(), c, size, room)
+	if !ok {
+		return Because(packets.ErrServerBusy,
+			"the packets that are arriving just now would pass limits.max_queued_bytes (%s)", most)
+	}
+	for _, slow := range ended {
+		slow.fail(Because(packets.ErrServerBusy,
+			"its packet was the slowest when those that are arriving filled limits.max_queued_bytes (%s)", most))
+	}
 	return nil
 }
 
 func (c *Connection) releaseFrame() {
-	if fs := &c.frames; fs.in != nil {
-		fs.in.Add(-int64(fs.reserved))
+	if in := c.frames.in; in != nil {
+		in.release(c)
 	}
 	c.frames = frames{}
 }

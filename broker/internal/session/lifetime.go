@@ -14,9 +14,11 @@ import (
 type absence struct {
 	expiry, willDelay *time.Timer // nil if there is none
 	will              *will       // until it is published
+	willCharge        charge
 }
 
-func (a *absence) stop() {
+func (r *Registry) stopAbsence(a *absence) {
+	r.setCharge(&a.willCharge, 0)
 	for _, timer := range []*time.Timer{a.expiry, a.willDelay} {
 		if timer != nil {
 			timer.Stop()
@@ -73,6 +75,7 @@ func (r *Registry) leave(s *Session, expiry time.Duration, w *will, delay time.D
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	a := &absence{will: w}
+	r.setCharge(&a.willCharge, w.size())
 	if s.holder != nil {
 		s.since = time.Now()
 	}
@@ -119,6 +122,7 @@ func (r *Registry) end(s *Session, w *will, wasOffline bool) {
 		r.pool.Leave(sub.GroupNumber, &s.Outbox)
 	}
 	r.pool.Stats.Subscriptions.Add(-int64(len(subscriptions)))
+	s.releaseCharges()
 	s.Outbox.Discard(wasOffline)
 	r.publishWill(s, w)
 	r.host.Moved(s, link.Gone, subscriptions)
@@ -134,7 +138,7 @@ func (r *Registry) unregister(s *Session) {
 		r.pool.Stats.Sessions.Add(-1)
 	}
 	if s.absent != nil {
-		s.absent.stop()
+		r.stopAbsence(s.absent)
 		s.absent = nil
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
@@ -62,22 +63,35 @@ func (c *Connection) withinQuota() bool {
 
 // resolveAlias comes before any check of the topic.
 func (c *Connection) resolveAlias(p *Publish, alias uint16) bool {
-	if p.Topic == "" {
+	var refusal packets.Code
+	switch {
+	case !c.hasAliases:
+		refusal = Because(packets.ErrTopicAliasInvalid, "its CONNACK offered no topic aliases")
+	case p.Topic != "":
+		refusal = c.setAlias(alias, p.Topic)
+	case c.aliases[alias] == "":
+		refusal = Because(packets.ErrProtocolViolation, "topic alias %d has not been given a topic", alias)
+	default:
 		p.Topic = c.aliases[alias]
-	} else {
-		if c.aliases == nil {
-			c.aliases = map[uint16]string{}
-		}
-		if longest := c.limits().MaxTopicLength; len(p.Topic) > longest {
-			c.aliases[alias] = p.Topic[:longest] + "+" // no topic, whatever the limit becomes
-		} else {
-			c.aliases[alias] = strings.Clone(p.Topic)
-		}
 	}
-	if p.Topic == "" {
-		c.fail(Because(packets.ErrProtocolViolation, "topic alias %d has not been given a topic", alias))
+	if refusal.Code != 0 {
+		c.fail(refusal)
 	}
-	return p.Topic != ""
+	return refusal.Code == 0
+}
+
+func (c *Connection) setAlias(alias uint16, topic string) (refusal packets.Code) {
+	if longest := c.limits().MaxTopicLength; len(topic) > longest {
+		topic = topic[:longest] + "+" // no topic, whatever the limit becomes
+	}
+	if !c.chargeAlias(alias, topic) {
+		return c.registry.noRoomFor("its topic aliases")
+	}
+	if c.aliases == nil {
+		c.aliases = map[uint16]string{}
+	}
+	c.aliases[alias] = strings.Clone(topic)
+	return packets.CodeSuccess
 }
 
 // unreleased is a QoS 2 publish that has been acted on.
@@ -110,6 +124,8 @@ func (c *Connection) publishOnce(p *Publish) (slow func()) {
 		receipt = repeated(pool)
 	case !c.withinQuota():
 		return nil
+	case !again && !s.chargePacketID():
+		receipt.Refusal = Refuse(c.registry.noRoomFor("one more unfinished QoS 2 publish"))
 	default:
 		receipt = c.registry.host.Publish(s, p)
 	}
@@ -159,6 +175,7 @@ func (s *Session) noteUnreleased(id uint16, u unreleased) {
 		s.unreleased = map[uint16]unreleased{}
 	}
 	s.unreleased[id] = u
+	s.registry.setCharge(&s.idCharge, max(s.idCharge.size, perPacketID*limits.Bytes(len(s.unreleased))))
 }
 
 // noteRefused follows a PUBREC that refuses, after which no PUBREL comes.
@@ -186,6 +203,7 @@ func (c *Connection) release(id uint16) (slow func()) {
 	s.mu.Lock()
 	_, known := s.unreleased[id]
 	delete(s.unreleased, id)
+	s.dropPacketIDs()
 	s.mu.Unlock()
 	a := ack{kind: packets.Pubcomp, id: id}
 	if !known {

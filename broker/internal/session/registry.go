@@ -12,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
@@ -24,10 +25,12 @@ type Registry struct {
 
 	host       Host
 	pool       *outbox.Pool
-	arriving   atomic.Int64 // bytes of packets that have begun to arrive
-	connecting atomic.Int64 // those of CONNECTs
-	unanswered atomic.Int64 // those of requests whose answers are queued
-	wills      Connection   // has only a queue, for the answers to wills
+	arriving   arrivals
+	connecting arrivals      // CONNECTs
+	charged    limits.Budget // to limits.max_session_bytes
+	unread     limits.Budget // by connections that are not read from
+	unanswered atomic.Int64  // bytes of requests whose answers are queued
+	wills      Connection    // has only a queue, for the answers to wills
 	timers     sync.WaitGroup
 
 	mu       sync.Mutex
@@ -128,7 +131,7 @@ func (r *Registry) claim(c *Connection, k Key, clean bool) (resumed bool, refusa
 			r.mu.Unlock()
 			r.expire(old, absent)
 		default:
-			old.absent.stop()
+			r.stopAbsence(old.absent)
 			c.storedWill = old.absent.will != nil
 			old.holder, old.absent, old.since, c.session = c, nil, time.Now(), old
 			r.mu.Unlock()
@@ -184,7 +187,7 @@ func (r *Registry) Close() {
 		if !s.Outbox.Stored() {
 			r.expire(s, s.absent)
 		} else {
-			s.absent.stop()
+			r.stopAbsence(s.absent)
 		}
 	}
 	r.wills.acks.awaitAll() // for those that were still delayed

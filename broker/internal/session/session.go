@@ -58,10 +58,12 @@ type Session struct {
 	since  time.Time   // when it connected or left
 
 	// The holder's, or of whoever ends the session.
-	subscribed subscribed
+	subscribed   subscribed
+	filterCharge charge
 
 	mu         sync.Mutex
 	unreleased map[uint16]unreleased // QoS 2 publishes that have been acted on
+	idCharge   charge
 }
 
 // Presence says whether the session is connected, offline or ending.

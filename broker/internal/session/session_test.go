@@ -220,20 +220,20 @@ func TestOnlyWhatABridgeSendsAsItConnectsIsAReplay(t *testing.T) {
 	})
 }
 
-func TestPacketsThatAreOnlyClaimedCrowdOutNothingSmall(t *testing.T) {
+func TestLargePacketsThatHaveNearlyArrivedCrowdOutNothingSmall(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.limits.MaxQueuedBytes = limits.MiB
-		claim := func(kind byte, size int) []byte {
-			return mqtt.Packet{Type: kind, Body: make([]byte, size)}.Bytes()[:5]
+		mostOf := func(kind byte, size int) []byte {
+			return mqtt.Packet{Type: kind, Body: make([]byte, size)}.Bytes()[:size]
 		}
 		c := b.connect(lasting, "new")
 		first := b.connect(mqtt.Options{Version: 5}, "new")
 		second := b.connect(mqtt.Options{Version: 5}, "new")
 		for range 60 {
-			b.accept(5).write(claim(mqtt.Connect, 60<<10))
+			b.accept(5).write(mostOf(mqtt.Connect, 60<<10))
 		}
-		first.write(claim(mqtt.Publish, 900<<10))
-		second.write(claim(mqtt.Publish, 900<<10))
+		first.write(mostOf(mqtt.Publish, 900<<10))
+		second.write(mostOf(mqtt.Publish, 900<<10))
 		first.expect("")
 		second.expect("disconnect 0x89, end")
 

@@ -165,6 +165,8 @@ func (s *Session) admitSubscription(
 	case r.pool.Stats.Subscriptions.Load() >= int64(l.MaxSubscriptions):
 		refusal = Because(packets.ErrQuotaExceeded, "the broker already has limits.max_subscriptions (%d)",
 			l.MaxSubscriptions)
+	case !s.hasRoomForFilter(filter):
+		refusal = r.noRoomFor("a filter this long")
 	case index.HasLevels(sub.Filter) && r.Subscriptions.Levels() >= l.MaxSubscriptions:
 		refusal = Because(packets.ErrQuotaExceeded,
 			`filters with a "+" already have limits.max_subscriptions (%d) levels`, l.MaxSubscriptions)
@@ -207,6 +209,7 @@ func (s *Session) addSubscription(filter string, sub *Subscription) *Subscriptio
 	}
 	r.Subscriptions.Add(sub, old)
 	if old == nil {
+		r.setCharge(&s.filterCharge, s.filterCharge.size+filterSize(filter))
 		s.subscriptions.Add(1)
 		r.pool.Stats.Subscriptions.Add(1)
 		r.host.Subscribed(sub, true)
@@ -221,6 +224,7 @@ func (s *Session) removeSubscription(filter string) bool {
 	}
 	r.Subscriptions.Remove(sub)
 	r.pool.Leave(sub.GroupNumber, &s.Outbox)
+	r.setCharge(&s.filterCharge, s.filterCharge.size-filterSize(filter))
 	s.subscriptions.Add(-1)
 	r.pool.Stats.Subscriptions.Add(-1)
 	r.host.Subscribed(sub, false)

@@ -76,6 +76,7 @@ func (r *Registry) publishDelayedWill(from *Session, a *absence) {
 	var w *will
 	if from.absent == a {
 		w, a.will = a.will, nil
+		r.setCharge(&a.willCharge, 0)
 	}
 	r.mu.Unlock()
 	if w == nil {

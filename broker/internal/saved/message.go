@@ -148,6 +148,7 @@ func FromRetained(r *store.Retained) *route.Message {
 		QoS:        r.QoS,
 		Retain:     true,
 		StopWill:   r.StopWill,
+		Doubtful:   r.Doubtful,
 	}
 	return m.Keep()
 }

@@ -22,7 +22,7 @@ import (
 const (
 	kindHead         = 's'
 	kindSubscription = 'f' // by filter
-	kindWill         = 'w'
+	kindWill         = store.WillRecord
 	kindWait         = 'l' // by its number
 	kindAnswer       = 'a' // by packet id
 	kindUnreleased   = 'i' // by packet id

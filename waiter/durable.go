@@ -158,6 +158,22 @@ func (w *Waiter) deliverDurable(e *table.Event) *store.Commit {
 	return nil // a publish that only happened to notice a deadline need not wait
 }
 
+// saveAgain stores a wait whose record damage has taken, and reports whether there is one.
+func (w *Waiter) saveAgain(key wire.Key) bool {
+	w.mu.Lock()
+	record := w.table.Record(key)
+	w.sending.Lock() // its earlier changes have been queued by now, and later ones follow
+	defer w.sending.Unlock()
+	w.mu.Unlock()
+	if record == nil {
+		return false
+	}
+	var write store.Batch
+	write.SaveWait(record)
+	w.store.Apply(&write)
+	return true
+}
+
 // Start resumes the durable waits, holds and queues that data_dir had. Each is checked against
 // the grants of today, but not against today's limits or prefix.
 func (w *Waiter) Start(contents *store.Contents) error {
@@ -211,6 +227,9 @@ func (w *Waiter) Start(contents *store.Contents) error {
 	w.table.Expire(now)
 	w.unlockAndDeliver()
 	w.forgetRemovedUsers()
+	if w.store != nil {
+		w.store.OnLostWait(w.saveAgain)
+	}
 
 	for _, wait := range wantRetained {
 		w.embedded.Retained(wait.Terms().Conditions, func(retained link.Retained) {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -31,9 +32,25 @@ type witness struct {
 	keeping sync.Mutex
 	left    int // how many more files it keeps
 
-	mu     sync.Mutex
-	aside  string
-	damage *wire.Damage
+	mu        sync.Mutex
+	aside     string
+	damage    *wire.Damage
+	saveAgain func(wire.Key) bool // may be nil
+}
+
+// OnLostWait has the store call saveAgain when damage takes a wait's record while
+// it runs. That reports whether the wait will be saved again, and must not wait for the store.
+func (s *Store) OnLostWait(saveAgain func(wire.Key) bool) {
+	s.witness.mu.Lock()
+	defer s.witness.mu.Unlock()
+	s.witness.saveAgain = saveAgain
+}
+
+func (w *witness) isSavedAgain(k log.Key) bool {
+	w.mu.Lock()
+	saveAgain := w.saveAgain
+	w.mu.Unlock()
+	return k.Space == waitSpace && saveAgain != nil && saveAgain(waitNamed(k))
 }
 
 // Damage returns what damage has cost since the store was opened, or nil if none was found.
@@ -103,6 +120,7 @@ func (w *witness) keep(name string, content []byte) error {
 
 // Lost implements [log.Witness].
 func (w *witness) Lost(loss log.Loss) {
+	loss.Keys = slices.DeleteFunc(loss.Keys, w.isSavedAgain)
 	var names []string
 	w.count(func(d *wire.Damage) {
 		d.Files++
@@ -126,8 +144,8 @@ func countKey(d *wire.Damage, k log.Key) string {
 		return fmt.Sprintf("the retained message of %q", k.Name)
 	case waitSpace:
 		d.Waits++
-		replyTo, id, _ := strings.Cut(k.Name, "\x00")
-		return fmt.Sprintf("the wait %q of %q", id, replyTo)
+		wait := waitNamed(k)
+		return fmt.Sprintf("the wait %q of %q", wait.ID, wait.ReplyTo)
 	default:
 		d.Records++
 		return fmt.Sprintf("the record %.80q of space %d", k.Name, k.Space)

@@ -86,8 +86,8 @@ func (o opening) interruptWaits(c *Contents, b *Batch) (n int) {
 	}
 	for k := range c.lost {
 		if k.Space == waitSpace {
-			b.changes.Delete(log.Key{Space: readSpace, Name: k.Name})
-			b.changes.Forget(k)
+			b.SetRead(waitNamed(k), false)
+			b.ForgetWait(waitNamed(k))
 			n++
 		}
 	}

@@ -82,6 +82,12 @@ func decodeRetained(topic string, value []byte) (*Retained, error) {
 
 func waitKey(k wire.Key) log.Key { return log.Key{Space: waitSpace, Name: k.ReplyTo + "\x00" + k.ID} }
 
+// waitNamed is the inverse of waitKey.
+func waitNamed(k log.Key) wire.Key {
+	replyTo, id, _ := strings.Cut(k.Name, "\x00")
+	return wire.Key{ReplyTo: replyTo, ID: id}
+}
+
 func readKey(k wire.Key) log.Key { return log.Key{Space: readSpace, Name: waitKey(k).Name} }
 
 // A savedWait is a [log.Encoder]. Its memory grows by a class at a time, and is saved at each.

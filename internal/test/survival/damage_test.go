@@ -114,7 +114,7 @@ func missingWaits(t *testing.T, b *testbed.Broker) (missing int) {
 		}[n%3]
 		switch {
 		case got == want:
-		case n%3 == replaced && (r.Status == "interrupted" || r.Status == "armed" && !r.Resumed):
+		case n%3 == replaced && r.Status == "interrupted":
 			missing++
 		default:
 			t.Errorf("wait %d is %.40s, want %.40s", n, got, want)

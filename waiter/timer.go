@@ -55,7 +55,7 @@ func (w *Waiter) noteStall(now time.Duration) {
 	}
 	w.graceEnd = now + stallGrace
 	if w.catching == nil {
-		w.table.Doubt(w.timerAt - 1)
+		w.table.HoldClocks(w.timerAt - 1)
 	}
 }
 
@@ -63,7 +63,7 @@ func (w *Waiter) noteStall(now time.Duration) {
 func (w *Waiter) endGrace(now time.Duration) {
 	w.graceEnd = 0
 	if w.catching == nil {
-		w.table.Vouch(now, math.MaxInt64)
+		w.table.HeardUpTo(now, math.MaxInt64)
 	}
 }
 
@@ -76,7 +76,7 @@ func (w *Waiter) askToCatchUp() {
 		now := w.lock()
 		if w.catchUp == asked {
 			w.catchUp = nil
-			w.table.Vouch(now, *asked)
+			w.table.HeardUpTo(now, *asked)
 		}
 		w.unlockAndDeliver()
 		w.broker.Flush()

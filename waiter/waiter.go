@@ -96,7 +96,7 @@ func New(settings *Settings, broker link.Broker, disk *store.Store, counters *st
 	w.catching, _ = broker.(link.CatchingUp)
 	w.table = table.New(world{w}, settings.forTable())
 	if w.catching != nil {
-		w.table.Doubt(0)
+		w.table.HoldClocks(0)
 	}
 	if disk != nil {
 		w.store, w.now = disk, disk.Now

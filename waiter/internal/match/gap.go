@@ -29,7 +29,7 @@ func (w *Matcher) Miss() {
 		w.overTime.listening = false
 	}
 	for _, t := range w.trackers {
-		t.doubt()
+		t.dropUncertain()
 	}
 	for i := 0; w.Together && i < len(w.Progress); i++ {
 		w.Progress[i].Match = nil

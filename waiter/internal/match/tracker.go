@@ -220,8 +220,8 @@ func (t *tracker) restart(now time.Duration) {
 	}
 }
 
-// doubt gives up whatever a missed message could have changed.
-func (t *tracker) doubt() {
+// dropUncertain gives up whatever a missed message could have changed.
+func (t *tracker) dropUncertain() {
 	t.doubtFields()
 	if t.Silent > 0 {
 		for n := range t.in(holding) {

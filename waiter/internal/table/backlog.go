@@ -155,7 +155,7 @@ func (t *Table) WorkOff(
 		done += t.workOffOne(now, w, reading)
 	}
 	if w.hasBacklog() && t.horizon < now && slices.ContainsFunc(w.detail.Conditions, hasClock) {
-		t.unvouched[w] = true // so that the horizon keeps up with the messages that queue
+		t.heldClocks[w] = true // so that the horizon keeps up with the messages that queue
 	}
 	return done, w.hasBacklog()
 }

@@ -35,7 +35,7 @@ func (t *Table) elapse(now time.Duration, w *Wait, until, horizon time.Duration)
 			break
 		}
 		if due > horizon {
-			t.unvouched[w] = true
+			t.heldClocks[w] = true
 			break
 		}
 		before := sizeOf(d)
@@ -54,7 +54,7 @@ const vouchPatience = 500 * time.Millisecond
 
 // timeoutAt returns when w times out, or 0 for never.
 func (t *Table) timeoutAt(w *Wait) time.Duration {
-	if w.deadline != 0 && w.detail != nil && t.unvouched[w] {
+	if w.deadline != 0 && w.detail != nil && t.heldClocks[w] {
 		return w.deadline + vouchPatience
 	}
 	return w.deadline
@@ -68,7 +68,7 @@ func (t *Table) timeOut(now time.Duration, w *Wait) {
 	t.End(now, w, outcome)
 }
 
-// tooLate ends a wait that has outlived its deadline only for an unvouched clock,
+// tooLate ends a wait that has outlived its deadline only for an heldClocks clock,
 // if a message matters to it. That message could stop the clock, but must meet nothing.
 func (t *Table) tooLate(now time.Duration, w *Wait, o *offer, at time.Duration) bool {
 	if w.deadline == 0 || at < w.deadline {
@@ -87,29 +87,29 @@ func (t *Table) schedule(w *Wait) {
 	}
 	at := t.timeoutAt(w)
 	if w.detail != nil {
-		if due := w.detail.Due(); due != 0 && (at == 0 || due < at) && !t.unvouched[w] {
+		if due := w.detail.Due(); due != 0 && (at == 0 || due < at) && !t.heldClocks[w] {
 			at = due
 		}
 	}
 	t.wakeBy(w, at)
 }
 
-// Doubt keeps any clock from running out beyond horizon, since the message that
+// HoldClocks keeps any clock from running out beyond horizon, since the message that
 // would stop it may still be on its way.
-func (t *Table) Doubt(horizon time.Duration) { t.horizon = horizon }
+func (t *Table) HoldClocks(horizon time.Duration) { t.horizon = horizon }
 
-// Vouch moves the horizon: every message up to it has been offered.
-func (t *Table) Vouch(now, horizon time.Duration) {
+// HeardUpTo moves the horizon: every message up to it has been offered.
+func (t *Table) HeardUpTo(now, horizon time.Duration) {
 	t.horizon = horizon
-	for w := range t.unvouched {
-		delete(t.unvouched, w)
+	for w := range t.heldClocks {
+		delete(t.heldClocks, w)
 		t.schedule(w)
 	}
 	t.Expire(now)
 }
 
-// NeedsVouching reports whether a clock is waiting for [Table.Vouch].
-func (t *Table) NeedsVouching() bool { return len(t.unvouched) > 0 }
+// HasHeldClocks reports whether a clock is waiting for [Table.HeardUpTo].
+func (t *Table) HasHeldClocks() bool { return len(t.heldClocks) > 0 }
 
 // listen starts w's clocks, if no message can be missed.
 func (t *Table) listen(now time.Duration, w *Wait) {
@@ -144,7 +144,7 @@ func (t *Table) InterruptWait(now time.Duration, w *Wait) {
 		d.Miss()
 		t.skipJournals(w)
 		t.recharge(w, before)
-		delete(t.unvouched, w)
+		delete(t.heldClocks, w)
 	}
 }
 

@@ -133,7 +133,7 @@ func (s *script) run(words []string) *wire.Error {
 	case "resume":
 		s.Resume(s.now)
 	case "vouch":
-		s.Vouch(s.now, s.now)
+		s.HeardUpTo(s.now, s.now)
 	case "hide":
 		s.hidden[words[1]] = hiddenTree(words[2])
 		s.Regrant(s.now)

@@ -59,26 +59,26 @@ type Table struct {
 
 // contents is everything that grows with the number of waits.
 type contents struct {
-	slots     []*Wait // a wait keeps its slot, which makes a cursor for paging
-	free      []int32
-	plain     plainIndex
-	buckets   index.Index[*bucket]
-	alarms    alarms
-	barriers  map[class.Class]*barrier
-	members   map[*replyGroup]map[*Wait]bool // of barriers
-	unvouched map[*Wait]bool                 // their clocks have run out beyond the horizon
-	kept      int
-	deferring int // durable waits that have a backlog
-	bytes     limits.Bytes
+	slots      []*Wait // a wait keeps its slot, which makes a cursor for paging
+	free       []int32
+	plain      plainIndex
+	buckets    index.Index[*bucket]
+	alarms     alarms
+	barriers   map[class.Class]*barrier
+	members    map[*replyGroup]map[*Wait]bool // of barriers
+	heldClocks map[*Wait]bool                 // their clocks have run out beyond the horizon
+	kept       int
+	deferring  int // durable waits that have a backlog
+	bytes      limits.Bytes
 	overTime
 }
 
 func emptyContents() contents {
 	return contents{
-		barriers:  map[class.Class]*barrier{},
-		members:   map[*replyGroup]map[*Wait]bool{},
-		unvouched: map[*Wait]bool{},
-		overTime:  newOverTime(),
+		barriers:   map[class.Class]*barrier{},
+		members:    map[*replyGroup]map[*Wait]bool{},
+		heldClocks: map[*Wait]bool{},
+		overTime:   newOverTime(),
 	}
 }
 

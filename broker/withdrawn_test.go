@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -116,7 +117,7 @@ func TestQueuedRepliesAreJudgedAsTheyLeave(t *testing.T) {
 }
 
 func TestAClientsSessionGoesOnWithoutItsWithdrawnMatches(t *testing.T) {
-	eachChange(t, "memory, reload, restart", func(t *testing.T, c *changing) {
+	eachChange(t, "reload, restart", func(t *testing.T, c *changing) {
 		open := func() *client.Session {
 			gw, err := client.Connect(t.Context(),
 				client.Options{Broker: c.Address, Username: "gw", Password: "open sesame"})
@@ -132,6 +133,8 @@ func TestAClientsSessionGoesOnWithoutItsWithdrawnMatches(t *testing.T) {
 		c.publish("plant/public", "public")
 
 		c.change(noSecrets)
+		_, err := open().Next(t.Context())
+		expectEqual(t, "the gap is said", errors.Is(err, client.ErrInterrupted), true)
 		reply, err := open().Next(t.Context())
 		expectEqual(t, "the first match", fmt.Sprint(reply.Value, err), "[public] <nil>")
 	})

@@ -87,6 +87,8 @@ func newRootCommand() *cobra.Command {
 
 		waiting.NewWaitCommand(),
 		waiting.NewBarrierCommand(),
+		waiting.NewLockCommand(),
+		waiting.NewWorkCommand(),
 		waiting.NewPublishCommand(),
 		waiting.NewCancelCommand(),
 

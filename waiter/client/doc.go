@@ -12,6 +12,7 @@
 // on: the client reconnects and collects them. Any later call reconnects too.
 // Only a client with an [Options.Name] never does.
 //
-// A [Session] is a follow whose matches queue up at the broker while its reader
-// is away, for a worker that must not lose any when it restarts.
+// [Client.Lock] lets one process act at a time, and [Client.OpenQueue] shares
+// messages out among workers. Both give a [Hold], which renews itself, and both
+// carry on through reconnections. A [Session] is a queue with one reader.
 package client

@@ -20,7 +20,7 @@ const (
 // as many as it takes.
 func (w *Wait) run(l *link) {
 	if !w.durable {
-		w.runOnce(l)
+		w.runOnce(l, l.replyTo)
 		return
 	}
 	err := w.runDurable(l)
@@ -39,15 +39,15 @@ func (w *Wait) run(l *link) {
 	w.leave(err)
 }
 
-func (w *Wait) runOnce(l *link) {
+func (w *Wait) runOnce(l *link, replyTo string) {
 	w.link.Store(l)
-	stopListening := l.listen(route{l.replyTo, w.id}, w.receive)
+	stopListening := l.listen(route{replyTo, w.id}, w.receive)
 	l.unsettled.Add(1)
-	err := w.sendAndHold(l, l.replyTo)
+	err := w.sendAndHold(l, replyTo)
 	w.stop(err)
 	// The route stays open meanwhile, so a match that beats the cancel counts.
 	// At Close, the link cancels all of its waits in one request.
-	if w.hasOutcome() || w.client.ctx.Err() == nil && w.withdraw(l, l.replyTo) == nil {
+	if w.hasOutcome() || w.client.ctx.Err() == nil && w.withdraw(l, replyTo) == nil {
 		l.unsettled.Add(-1)
 	}
 	stopListening()

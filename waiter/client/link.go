@@ -38,7 +38,7 @@ type link struct {
 	routes map[route]func(payload []byte)
 }
 
-// A route is where replies come. Only those on the shared topic need the id.
+// A route is where replies come. Only those on a shared topic need the id.
 type route struct{ topic, id string }
 
 func newLink(ctx context.Context, s *settings, name string) *link {
@@ -83,17 +83,6 @@ func (l *link) listen(r route, handle func(payload []byte)) (stop func()) {
 	return func() { l.unlisten(r) }
 }
 
-// listenIfFree is listen for a route that may have a listener already.
-func (l *link) listenIfFree(r route, handle func(payload []byte)) (stop func(), free bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.routes[r] != nil {
-		return nil, false
-	}
-	l.routes[r] = handle
-	return func() { l.unlisten(r) }, true
-}
-
 func (l *link) unlisten(r route) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -101,16 +90,15 @@ func (l *link) unlisten(r route) {
 }
 
 func (l *link) receive(topic string, payload []byte) {
-	r := route{topic: topic}
-	switch topic {
-	case l.prefix.StatusTopic():
+	if topic == l.prefix.StatusTopic() {
 		l.notePresence(payload)
 		return
-	case l.replyTo:
-		r.id = member(payload, "id").Content()
 	}
 	l.mu.Lock()
-	handle := l.routes[r]
+	handle := l.routes[route{topic: topic}]
+	if handle == nil {
+		handle = l.routes[route{topic, member(payload, "id").Content()}]
+	}
 	l.mu.Unlock()
 	if handle != nil {
 		handle(payload)

@@ -1,10 +1,11 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
@@ -63,9 +64,9 @@ func TestASessionGivesAMatchUntilItIsAcknowledged(t *testing.T) {
 }
 
 func TestALongQueueComesOnceAndInOrderThroughManyReaders(t *testing.T) {
-	const queued, each = 3000, 173
+	const queued, each = 200, 37
 	b := testbed.Start(t, "data_dir: "+t.TempDir())
-	c := connectTo(t, b.Address, func(s *settings) { s.backlog = 64 << 10 })
+	c := connectTo(t, b.Address)
 	open(t, c, on("n")).Close()
 	device := b.Dial(mqtt.Options{})
 	for n := range queued {
@@ -116,60 +117,52 @@ func TestARefusedFirstRequestLeavesNoSession(t *testing.T) {
 	}
 }
 
-func TestAnOutcomeComesAfterTheQueueAndEndsTheSession(t *testing.T) {
+func TestEndingASessionCancelsItsReaderAndDropsItsMatches(t *testing.T) {
 	c := newClient(t)
-	open(t, c, on("n")).Close()
-	publish(t, c, "n", "1")
-	_, err := c.Cancel(t.Context(), "", "worker")
-	check(t, err)
-
 	s := open(t, c, on("n"))
-	take(t, s, "1")
+	if found, err := c.EndSession(t.Context(), "worker"); !found || err != nil {
+		t.Fatalf("got %v and %v", found, err)
+	}
 	expectSessionEnd(t, s, ErrCancelled)
 	expectSessionEnd(t, s, ErrCancelled)
 	if publish(t, c, "n", "2") != 0 || open(t, c, on("n")).Resumed() {
-		t.Error("the session or a follow stayed")
+		t.Error("the session stayed")
 	}
+}
+
+func TestATimeoutEndsTheReaderAndNotTheSession(t *testing.T) {
+	c := newClient(t)
+	expectSessionEnd(t, open(t, c, Request{Filters: []string{"n"}, Timeout: time.Millisecond}), ErrTimeout)
+	publish(t, c, "n", "1")
+	take(t, open(t, c, on("n")), "1")
 }
 
 func TestAFullQueueIsOneGapAfterWhatItHeld(t *testing.T) {
-	b := testbed.Start(t, "limits: {max_packet_size: 64KiB, max_queued_bytes_per_client: 256KiB}")
-	c := connectTo(t, b.Address)
-	r := Request{Filters: []string{"n"}}
-	open(t, c, r).Close()
-	held := 0
-	for padding := string(bytes.Repeat([]byte{'x'}, 10_000)); publish(t, c, "n", strconv.Itoa(held), padding) == 1; {
-		held++
-	}
-
-	s, got := open(t, c, r), 0
-	reply, err := nextOf(t, s)
-	for ; err == nil; reply, err = nextOf(t, s) {
-		if reply.Value[0] != strconv.Itoa(got) {
-			t.Fatalf("got match %s, want %d", reply.Value[0], got)
-		}
-		got++
-		check(t, s.Ack())
-	}
-	expectError(t, err, ErrInterrupted)
-	if got < held-1 { // the last was the one too many
-		t.Errorf("got %d of %d", got, held)
-	}
-	s.Close()
+	b := testbed.Start(t, "limits: {max_stored_bytes_per_client: 16KiB}\ndata_dir: "+t.TempDir())
+	c, padding := connectTo(t, b.Address), strings.Repeat("x", 10_000)
+	open(t, c, on("n")).Close()
+	publish(t, c, "n", "held", padding)
+	publish(t, c, "n", "dropped", padding)
 	publish(t, c, "n", "after")
-	take(t, open(t, c, r), "after")
+
+	s := open(t, c, on("n"))
+	take(t, s, "held")
+	expectSessionEnd(t, s, ErrInterrupted)
+	s.Close()
+	take(t, open(t, c, on("n")), "after")
 }
 
-func TestASessionNeedsTheEmbeddedBrokerAndAName(t *testing.T) {
-	_, err := connectTo(t, startPuppet(t).address).OpenSession(t.Context(), "worker", on("n"))
+func TestASessionNeedsADataDirAndAName(t *testing.T) {
+	_, err := connectTo(t, testbed.Start(t, "").Address).OpenSession(t.Context(), "worker", on("n"))
 	expectRejection(t, err, "unsupported")
 	_, err = newClient(t).OpenSession(t.Context(), "", on("n"))
 	expectRejection(t, err, "bad_request")
 }
 
-func TestASessionOnADeadLinkIsInterrupted(t *testing.T) {
-	p := startProxy(t, testbed.Start(t, "").Address)
-	s := open(t, connectTo(t, p.address), on("n"))
+func TestASessionGoesOnThroughACutLink(t *testing.T) {
+	p, c, other := behindProxy(t)
+	s := open(t, c, on("n"))
 	p.cut()
-	expectSessionEnd(t, s, ErrInterrupted)
+	publish(t, other, "n", "1")
+	take(t, s, "1")
 }

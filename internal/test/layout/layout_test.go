@@ -32,7 +32,7 @@ var layers = [][]string{
 	{"broker/internal/session"},
 	{"broker", "broker/upstream", "broker/mochihook"},
 	{"cmd/internal/repeats"},
-	{"cmd/attesa/internal/exit"},
+	{"cmd/attesa/internal/exit", "cmd/attesa/internal/child"},
 	{"cmd/attesa/internal/terminal"},
 	{"cmd/attesa/internal/input"},
 	{"cmd/attesa/internal/notation", "cmd/attesa/internal/connect"},
@@ -45,7 +45,7 @@ var libraries = map[string][]string{
 	"github.com/mochi-mqtt/": {
 		"broker", "broker/internal/codec", "broker/internal/outbox", "broker/internal/session", "broker/mochihook",
 	},
-	"github.com/eclipse/paho.mqtt.golang": {"internal/mqttconn", "waiter/client"},
+	"github.com/eclipse/paho.mqtt.golang": {"internal/mqttconn"},
 	"gopkg.in/yaml":                       {"config"},
 	"go.etcd.io/bbolt":                    {"internal/store/format1"},
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -37,11 +36,6 @@ func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.Var(&f.connectTimeout, "connect-timeout", "keep trying to reach the broker, and then the waiter, this long")
 	input.FromEnvironment(flags, "broker", "prefix", "connect-timeout")
 	f.Credentials.Register(flags)
-}
-
-// Identity is the same text whenever the flags name the same waiter and user.
-func (f *Flags) Identity() string {
-	return fmt.Sprintf("%q %q %q %q", f.broker, f.prefix, f.Username, f.Cert)
 }
 
 // WithClient connects, calls use, and disconnects.

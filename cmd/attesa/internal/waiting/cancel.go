@@ -1,6 +1,7 @@
 package waiting
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,35 +18,39 @@ func NewCancelCommand() *cobra.Command {
 	var (
 		id, replyTo string
 		session     string
+		queue       string
 		connection  connect.Flags
 	)
 	cmd := &cobra.Command{
-		Use:   "cancel (--id ID | --reply-to TOPIC [--id ID]) [flags]",
-		Short: "Cancel a wait, or clear a durable wait's outcome",
+		Use:   "cancel (--id ID | --reply-to TOPIC [--id ID] | --queue NAME) [flags]",
+		Short: "Cancel a wait, clear a durable wait's outcome, or end a queue",
 		Long: `Cancel waits, and print how many. Finding none is no error.
 
 --id alone names your durable or HTTP wait, and also clears its stored outcome.
 Any other wait is named by its reply topic, which 'attesa list' shows; without
 --id, all there that are not durable end. An admin may cancel anyone's.`,
 		Example: `  attesa cancel --id order-42
-  attesa cancel --session labels
+  attesa cancel --queue labels
   attesa cancel --reply-to attesa/reply/gw1 --id job-7
   attesa cancel --reply-to attesa/reply/gw1`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := input.RefuseEmpty(cmd.Flags(), "id", "reply-to", "session"); err != nil {
+			if err := input.RefuseEmpty(cmd.Flags(), "id", "reply-to", "session", "queue"); err != nil {
 				return err
 			}
-			if len(args) > 0 || (id == "" && replyTo == "") == (session == "") {
-				return exit.UsageError("name the wait with --id or --reply-to, or else with --session, " +
+			if len(args) > 0 || (id == "" && replyTo == "") == (session == "" && queue == "") {
+				return exit.UsageError("name the wait with --id or --reply-to, or else with --session or --queue, " +
 					"as in: attesa cancel --id order-42")
 			}
-			if err := input.CheckText(id, replyTo, session); err != nil {
+			if err := input.CheckText(id, replyTo, session, queue); err != nil {
 				return err
 			}
 			return connection.WithClient(cmd.Context(), func(c *client.Client) error {
-				if session != "" {
-					return endSession(cmd, c, session, markOf(&connection, session))
+				switch {
+				case session != "":
+					return endByName(cmd, c.EndSession, session)
+				case queue != "":
+					return endByName(cmd, c.EndQueue, queue)
 				}
 				n, err := c.Cancel(cmd.Context(), replyTo, id)
 				if err != nil {
@@ -64,16 +69,17 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 	cmd.Flags().StringVar(&replyTo, "reply-to", "", "the wait's reply `TOPIC`")
 	cmd.Flags().StringVar(&session, "session", "",
 		"end the follow of `NAME`, and delete the matches that it has queued")
+	cmd.Flags().StringVar(&queue, "queue", "", "end the queue `NAME`, and drop its jobs")
+	cmd.MarkFlagsMutuallyExclusive("session", "queue")
 	connection.Register(cmd.Flags())
 	return cmd
 }
 
-func endSession(cmd *cobra.Command, c *client.Client, name string, mark sessionMark) error {
-	cancelled, err := c.EndSession(cmd.Context(), name)
+func endByName(cmd *cobra.Command, end func(context.Context, string) (bool, error), name string) error {
+	cancelled, err := end(cmd.Context(), name)
 	if err != nil {
 		return err
 	}
-	mark.remove()
 	n := 0
 	if cancelled {
 		n = 1

@@ -59,7 +59,7 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connect.Flags) error {
 		case j.terms.Durable:
 			return j.runDurable(cmd, c)
 		case j.session != "":
-			return j.runSession(cmd, c, markOf(connection, j.session))
+			return j.runSession(cmd, c)
 		}
 		w, err := c.ArmJSON(cmd.Context(), j.request)
 		if err != nil {
@@ -125,7 +125,7 @@ func (j *waitJob) collect(ctx context.Context, cmd *cobra.Command, source replyS
 		// Only a signal cuts a write short.
 		err := terminal.WriteUnlessCancelled(cmd.Context(), func() error { return j.printer.print(reply) })
 		j.outcome, j.printed = outcome, err == nil
-		if j.printed && j.acknowledge != nil {
+		if j.printed && outcome == nil && j.acknowledge != nil {
 			err = j.acknowledge()
 		}
 		switch {

@@ -26,7 +26,9 @@ func (p printer) print(reply client.Reply) error {
 	if p.json {
 		return terminal.Write(p.stdout, string(reply.JSON)+"\n")
 	}
-	if reply.Gap {
+	if reply.Gap && reply.Seq > 0 {
+		terminal.Note(p.stderr, "matches before this one may be missing")
+	} else if reply.Gap {
 		terminal.Note(p.stderr, "the waiter was away for part of this wait, and could not see messages sent meanwhile")
 	}
 	matches := reply.Matches

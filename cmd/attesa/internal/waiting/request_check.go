@@ -45,7 +45,7 @@ func (f *requestFlags) check(cmd *cobra.Command, filters []string) error {
 	flags := cmd.Flags()
 	given := func(name string) bool {
 		flag := flags.Lookup(name)
-		return flag.Changed && (flag.Value.Type() != "bool" || flag.Value.String() == "true")
+		return flag != nil && flag.Changed && (flag.Value.Type() != "bool" || flag.Value.String() == "true")
 	}
 	for _, rule := range exclusions {
 		if i := slices.IndexFunc(rule.others, given); i >= 0 && given(rule.flag) {

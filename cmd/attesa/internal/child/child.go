@@ -1,0 +1,66 @@
+// Package child runs a program that may act only while a hold lasts.
+package child
+
+import (
+	"context"
+	"os/exec"
+	"runtime"
+	"time"
+)
+
+// A Hold is a right to act that can be lost.
+type Hold interface {
+	// Context ends when acting must stop.
+	Context() context.Context
+	// Expires is when someone else may begin.
+	Expires() time.Time
+}
+
+// pipeDelay is how long a program's leftover children may keep its input open.
+const pipeDelay = time.Second
+
+// Run runs program to its end, in a process group of its own. If stop ends, the group
+// is asked to terminate. If the hold is lost, it is asked too, and killed halfway to
+// the hold's expiry; Run then returns the cause.
+func Run(stop context.Context, hold Hold, program *exec.Cmd) error {
+	runtime.LockOSThread() // Linux kills the program when the thread that started it ends
+	defer runtime.UnlockOSThread()
+	if hold.Context().Err() != nil {
+		return context.Cause(hold.Context())
+	}
+	program.WaitDelay = pipeDelay
+	defer setApart(program)()
+	if err := program.Start(); err != nil {
+		return err
+	}
+	ended := make(chan error, 1)
+	go func() { ended <- program.Wait() }()
+	for stopped := stop.Done(); ; {
+		select {
+		case err := <-ended:
+			if program.ProcessState.Success() {
+				return nil
+			}
+			return err
+		case <-stopped:
+			terminate(program.Process)
+			stopped = nil
+		case <-hold.Context().Done():
+			halt(program, time.Until(hold.Expires())/2)
+			<-ended
+			return context.Cause(hold.Context())
+		}
+	}
+}
+
+// halt gives the whole group its grace, since a shell may end before its children do.
+func halt(program *exec.Cmd, grace time.Duration) {
+	const pollEvery = 10 * time.Millisecond
+	terminate(program.Process)
+	for end := time.Now().Add(grace); time.Now().Before(end); time.Sleep(min(pollEvery, time.Until(end))) {
+		if !groupLives(program.Process) {
+			return
+		}
+	}
+	kill(program.Process)
+}

@@ -145,7 +145,7 @@ func stopWithWallClock(t *testing.T, dir string, off time.Duration) {
 
 func TestADeadlineThatPassedWhileStoppedIsATimeout(t *testing.T) {
 	dir := t.TempDir()
-	b := startOn(t, dir, "")
+	b := startOn(t, dir, "waiter: {result_ttl: 24h}")
 	s := newStation(t, b.Address, "gw")
 	s.ask(durably("short") + `,"timeout":"1h"`)
 	s.ask(durably("long") + `,"timeout":"48h"`)
@@ -154,7 +154,7 @@ func TestADeadlineThatPassedWhileStoppedIsATimeout(t *testing.T) {
 	b.Stop()
 	stopWithWallClock(t, dir, -25*time.Hour)
 
-	s = newStation(t, startOn(t, dir, "").Address, "gw")
+	s = newStation(t, startOn(t, dir, "waiter: {result_ttl: 24h}").Address, "gw")
 	s.Publish("short", "too late")
 	collect := func(id string) (r mqtt.Reply) {
 		for s.ask(durably(id)); r.ID != id; { // the timeout may also come unasked, at any point

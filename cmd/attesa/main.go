@@ -82,6 +82,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		serving.NewServeCommand(),
 		serving.NewValidateCommand(),
+		serving.NewBackupCommand(),
 		serving.NewImportCommand(),
 		serving.NewHashPasswordCommand(),
 

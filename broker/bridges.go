@@ -122,7 +122,7 @@ func (b *runningBridge) Publish(m bridge.Message, replayed bool) (stored func() 
 		r.Pace(b.session, m.QoS > 0)
 		return r.Wait
 	}
-	s.sessions.Refused(stats.Publish, session.CodeOf(r.Refusal), b.session.Describe())
+	s.sessions.Refused(stats.Publish, session.CodeOf(r.Refusal), b.session.Party())
 	if s.Store != nil && s.Store.Err() != nil {
 		return func() error { return session.CodeOf(r.Refusal) }
 	}

@@ -146,6 +146,7 @@ func (s *server) Reloaded() {
 		c.CheckLogin()
 	}
 	s.updateBridges()
+	defer s.sessions.ForgetIncidents()
 	for _, kept := range s.sessions.Sessions() {
 		if (host{s}).Admits(kept.Key) {
 			continue

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -16,32 +15,6 @@ func (s *server) visibleSessions(user string) []*session.Session {
 	return slices.DeleteFunc(s.sessions.Sessions(), func(other *session.Session) bool {
 		return other.User == session.BridgeUser || !admin && other.User != user
 	})
-}
-
-// cursorOf orders sessions by age, for the first two thousand million.
-func cursorOf(s *session.Session) int { return int(s.Number() % (1 << 31)) }
-
-// Clients returns a page of sessions. One that lasts from the first page to the last is shown once.
-func (s *server) Clients(user string, ask wire.Clients) wire.Roster {
-	sessions := s.visibleSessions(user)
-	page := wire.Roster{Clients: []wire.Client{}, Total: len(sessions)}
-	if ask.Cursor == 0 && s.policy().Rights(user).Admin() {
-		page.Bridges = s.Bridges()
-	}
-	sessions = slices.DeleteFunc(sessions, func(other *session.Session) bool { return cursorOf(other) < ask.Cursor })
-	slices.SortFunc(sessions, func(a, b *session.Session) int { return cmp.Compare(cursorOf(a), cursorOf(b)) })
-	size, room := 0, wire.PageBytes(s.limits())
-	for i, other := range sessions {
-		client := other.Client()
-		client.Waits = s.Waiter.WaitsOf(other.Requester)
-		size += len(wire.JSON(client)) + len(",")
-		if i > 0 && (i >= ask.Limit || size > room) {
-			page.Next = wire.Cursor(cursorOf(other))
-			break
-		}
-		page.Clients = append(page.Clients, client)
-	}
-	return page
 }
 
 // Disconnect ends a connection as a failure would, so its will is published.

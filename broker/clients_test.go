@@ -41,7 +41,7 @@ func TestClientsDescribesSessionsToThoseWhoMaySeeThem(t *testing.T) {
 	all := ask[wire.Roster](t, s.as("boss"), "clients", `"limit":10`)
 	expectEqual(t, "total", all.Total, 3)
 	offline, online := all.Clients[0], all.Clients[1]
-	expectEqual(t, "offline", offline, wire.Client{
+	expectEqual(t, "offline", string(wire.JSON(offline)), string(wire.JSON(wire.Client{
 		ID:            "away",
 		User:          "guest",
 		Since:         offline.Since,
@@ -49,7 +49,9 @@ func TestClientsDescribesSessionsToThoseWhoMaySeeThem(t *testing.T) {
 		Subscriptions: 2,
 		Queued:        1,
 		Waits:         1,
-	})
+		Published:     1,
+		Left:          offline.Left,
+	})))
 	expectEqual(t, "online", fmt.Sprint(online.Connected, online.Protocol,
 		strings.HasPrefix(online.Address, "127.0.0.1:")), fmt.Sprint(true, "5", true))
 	for _, c := range ask[wire.Roster](t, s.as("guest"), "clients", `"limit":10`).Clients {

@@ -17,7 +17,7 @@ import (
 type host struct{ *server }
 
 func (h host) Publish(from *session.Session, p *session.Publish) link.Receipt {
-	return h.publish(sender{from.Key, from.IsBridge(), from}, p)
+	return h.publish(sender{from.Key, from.IsBridge(), from, p.At}, p)
 }
 
 func (h host) CheckWill(k session.Key, bridge bool, topic string) *link.Refusal {

@@ -69,7 +69,7 @@ func (s *server) open(tcp net.Conn, listener int, p place) {
 			err = session.ErrNoConnect
 		}
 		loggedIn()
-		s.sessions.Refused(stats.Connection, err, []any{"from", transport.RemoteOf(tcp).String()})
+		s.sessions.Refused(stats.Connection, err, stats.Party{Address: transport.RemoteOf(tcp)})
 		tcp.Close()
 		p.leave()
 		return

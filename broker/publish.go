@@ -9,6 +9,7 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -18,6 +19,7 @@ type sender struct {
 	session.Key
 	bridge  bool
 	session *session.Session // nil over HTTP
+	at      time.Time        // when its publish was read, if it was
 }
 
 // A destination is what a publish on some topic is: a message of a class, a
@@ -69,6 +71,7 @@ func (s *server) publish(from sender, p *session.Publish) (r link.Receipt) {
 	to, refusal := s.destination(from, p.Topic)
 	switch {
 	case refusal != packets.CodeSuccess:
+		s.hearRefusal(p.Topic)
 		return link.Receipt{Refusal: s.refuse(refusal)}
 	case to == destination{}:
 		return r
@@ -81,6 +84,7 @@ func (s *server) publish(from sender, p *session.Publish) (r link.Receipt) {
 		m.Expires = time.Now().Add(time.Duration(p.Expiry) * time.Second)
 	}
 	if failure := s.diskFailure(); failure != nil && !p.Will && s.needsDisk(from, to, &m) {
+		s.hearRefusal(p.Topic)
 		r.Refusal = overQuota(needsFailingDisk(failure))
 		return r
 	}
@@ -162,6 +166,7 @@ func (s *server) forWaits(m *route.Message, p *session.Publish) wire.Message {
 // one of those could otherwise read it, wait for the next, and be given the same.
 func (s *server) offer(d *outbox.Dispatch, from sender, m *route.Message, forWaits wire.Message) (r link.Receipt) {
 	if forWaits.Classes != nil {
+		s.hear(from, m)
 		r = s.Waiter.Offer(forWaits)
 	}
 	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) {
@@ -179,6 +184,9 @@ func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (
 	r := s.publish(sender{Key: session.Key{User: user}},
 		&session.Publish{Topic: topic, Payload: payload, QoS: 1, Retain: retain})
 	s.Flush()
+	if r.Refusal != nil {
+		s.Stats.Remember(stats.Publish, session.Key{User: user}.Party(), r.Refusal.Reason)
+	}
 	switch session.CodeOf(r.Refusal).Code {
 	case packets.CodeSuccess.Code:
 	case packets.ErrNotAuthorized.Code:

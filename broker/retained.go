@@ -25,6 +25,7 @@ func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *
 		unchanged := change.Old != nil && bytes.Equal(change.Old.Payload.Shared, m.Payload.Shared)
 		switch {
 		case change.Refusal != nil:
+			s.hearRefusal(p.Topic)
 			r.Refusal = overQuota(change.Refusal)
 		case p.Replay == session.Replayed && unchanged: // everyone has had it
 			m.StandsFor(change.Old)

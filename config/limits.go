@@ -42,6 +42,7 @@ func limitsOf(l *limits.Limits) []limit {
 		{key: "max_topic_depth", count: &l.MaxTopicDepth, most: 1024},
 		{key: "max_subscriptions", count: &l.MaxSubscriptions, most: math.MaxInt32},
 		{key: "max_subscriptions_per_client", count: &l.MaxSubscriptionsPerClient, most: math.MaxInt32},
+		{key: "max_topics", count: &l.MaxTopics, most: math.MaxInt32},
 		{key: "max_retained", count: &l.MaxRetained, most: math.MaxInt32},
 		{key: "max_retained_bytes", size: &l.MaxRetainedBytes, most: int64(largestStore)},
 		{key: "max_queued_bytes", size: &l.MaxQueuedBytes, most: int64(largestStore)},

@@ -3,6 +3,7 @@ package waiter
 import (
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/internal/inspect"
 )
 
 func (w *Waiter) handleClients(r *request) link.Receipt {
@@ -10,8 +11,12 @@ func (w *Waiter) handleClients(r *request) link.Receipt {
 	if err = r.open(c.Envelope, err, true); err != nil {
 		return w.reject(r, err)
 	}
-	return w.askRoster(*r, func(roster link.Roster, user string) ([]byte, *wire.Error) {
-		return wire.JSON(roster.Clients(user, c)), nil
+	return w.askRoster(*r, func(roster link.Roster, user string, v *inspect.Viewer) ([]byte, *wire.Error) {
+		page := roster.Clients(user, c)
+		if c.ClientID != "" {
+			v.AddTopics(&page)
+		}
+		return wire.JSON(page), nil
 	})
 }
 
@@ -20,14 +25,14 @@ func (w *Waiter) handleDisconnect(r *request) link.Receipt {
 	if err = r.open(d.Envelope, err, false); err != nil {
 		return w.reject(r, err)
 	}
-	return w.askRoster(*r, func(roster link.Roster, user string) ([]byte, *wire.Error) {
+	return w.askRoster(*r, func(roster link.Roster, user string, _ *inspect.Viewer) ([]byte, *wire.Error) {
 		done, err := roster.Disconnect(user, d)
 		return wire.JSON(done), err
 	})
 }
 
 // A rosterQuestion returns the body of an answer for user.
-type rosterQuestion func(roster link.Roster, user string) ([]byte, *wire.Error)
+type rosterQuestion func(roster link.Roster, user string, v *inspect.Viewer) ([]byte, *wire.Error)
 
 // askRoster answers from the receipt, since the broker may take a while.
 func (w *Waiter) askRoster(r request, ask rosterQuestion) link.Receipt {
@@ -36,10 +41,11 @@ func (w *Waiter) askRoster(r request, ask rosterQuestion) link.Receipt {
 		return w.reject(&r, link.ErrNoRoster)
 	}
 	return link.Receipt{Rest: func() error {
-		if body, err := ask(roster, r.client.User()); err != nil {
+		v := w.viewerOf(&r)
+		if body, err := ask(roster, r.client.User(), v); err != nil {
 			w.reject(&r, err)
 		} else if r.answerable() {
-			w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: body}, nil)
+			w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: body, Quoted: v.Quoted()}, nil)
 		}
 		w.broker.Flush()
 		return nil

@@ -53,4 +53,5 @@ func (w *Waiter) reauthorize(now time.Duration, wait *table.Wait) {
 // waits have been delivered.
 func (w *Waiter) forgetRemovedUsers() {
 	w.history.KeepOnly(w.Settings().Access.Admits)
+	w.topics.ForgetSenders(w.Settings().Access.Admits)
 }

@@ -24,6 +24,11 @@ func (w *Waiter) Inspect(user string) *inspect.Viewer {
 	return inspect.NewViewer(inspected{w}, user, w.Settings().Access.Rights(user))
 }
 
+func (w *Waiter) viewerOf(r *request) *inspect.Viewer {
+	user := r.client.User()
+	return inspect.NewViewer(inspected{w}, user, w.Settings().Access.Rights(user).For(r.client.ID()))
+}
+
 // inspected is the waiter as an [inspect.Source].
 type inspected struct{ *Waiter }
 
@@ -94,8 +99,7 @@ func (w *Waiter) look(r request, e wire.Envelope, err *wire.Error, find finder) 
 	answer := func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), scanTime)
 		defer cancel()
-		user := r.client.User()
-		v := inspect.NewViewer(inspected{w}, user, w.Settings().Access.Rights(user).For(r.client.ID()))
+		v := w.viewerOf(&r)
 		body := find(ctx, v)
 		w.answer(&r, wire.Reply{ID: r.id, Status: wire.Done, Body: body, Quoted: v.Quoted()}, nil)
 		w.broker.Flush()

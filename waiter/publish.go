@@ -15,6 +15,7 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 	}
 	for _, c := range pub.Classes {
 		if !r.rights.MayPublish(c) {
+			w.HearRefusal(c)
 			return w.reject(r, wire.Errorf(wire.NotAuthorized, "this user may not publish class %q", c))
 		}
 	}
@@ -22,6 +23,7 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 		return w.refuseForNow(r, wire.Errorf(wire.Limit, "%v", err))
 	}
 
+	w.hearRequest(r, &pub.Message)
 	m := w.Prepare(pub.Message)
 	m.Reading, m.StopWill = m.Read(), r.StopWill
 	receipt := w.offer(&m)

@@ -84,6 +84,8 @@ func (w *Waiter) handle(r *request) link.Receipt {
 		return w.handleList(r)
 	case wire.OpExplain:
 		return w.handleExplain(r)
+	case wire.OpTopics:
+		return w.handleTopics(r)
 	case wire.OpClients:
 		return w.handleClients(r)
 	case wire.OpDisconnect:

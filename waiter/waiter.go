@@ -26,6 +26,7 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/internal/inspect"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
+	"github.com/attesa-mqtt/attesa/waiter/internal/topics"
 )
 
 // Settings are what a waiter needs of the configuration.
@@ -78,6 +79,7 @@ type Waiter struct {
 	listeners map[string][]*listener // changed under both locks
 
 	history inspect.History
+	topics  *topics.Log
 }
 
 // New returns a waiter that sends through broker, a [link.Embedded] or a
@@ -102,6 +104,8 @@ func New(settings *Settings, broker link.Broker, disk *store.Store, counters *st
 		w.store, w.now = disk, disk.Now
 	}
 	w.initHolds()
+	w.topics = topics.New(settings.Limits.MaxTopics)
+	w.table.Site = inspected{w}.NewSite()
 	return w
 }
 
@@ -146,6 +150,7 @@ func (w *Waiter) Reload(settings *Settings) {
 	w.reviewHolds(now)
 	w.unlockAndDeliver()
 	w.forgetRemovedUsers()
+	w.topics.SetLimit(settings.Limits.MaxTopics)
 	w.broker.Flush()
 }
 

@@ -22,7 +22,7 @@ func (h *Hook) OnPublish(cl *mqtt.Client, pk packets.Packet) (packets.Packet, er
 		pk.Payload, pk.Properties.CorrelationData = bytes.Clone(pk.Payload), bytes.Clone(pk.Properties.CorrelationData)
 	}
 	if !h.prefix.Reserves(pk.TopicName) {
-		if err := h.offer(&pk); err != nil && pk.FixedHeader.Qos > 0 && !cl.Net.Inline {
+		if err := h.offer(cl, &pk); err != nil && pk.FixedHeader.Qos > 0 && !cl.Net.Inline {
 			cl.Stop(err) // so that it sends the message again
 			return pk, packets.ErrRejectPacket
 		}
@@ -70,7 +70,7 @@ func (h *host) takeWill(cl *mqtt.Client, pk *packets.Packet) {
 	if h.prefix.Reserves(pk.TopicName) {
 		_ = h.request(cl, pk) // a refusal has been logged, and nobody is left to tell
 	} else {
-		_ = h.offer(pk) // the store has logged it, and tries again
+		_ = h.offer(cl, pk) // the store has logged it, and tries again
 	}
 }
 
@@ -102,12 +102,13 @@ func (h *host) request(cl *mqtt.Client, pk *packets.Packet) packets.Code {
 
 // offer gives a publish to the waits, if it is a message. It fails if what that
 // changed, such as a queue, could not be stored.
-func (h *host) offer(pk *packets.Packet) (err error) {
+func (h *host) offer(cl *mqtt.Client, pk *packets.Packet) (err error) {
 	m, ok := h.messageOf(pk)
 	if !ok {
 		return nil
 	}
 	h.whileRunning(func() {
+		h.hear(cl, &m)
 		if pk.FixedHeader.Retain && h.server.Options.Capabilities.RetainAvailable != 0 {
 			h.retaining.Lock()
 			defer h.retaining.Unlock()

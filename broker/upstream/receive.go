@@ -1,6 +1,8 @@
 package upstream
 
 import (
+	"time"
+
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/internal/link"
@@ -52,6 +54,7 @@ func (s *session) dispatch(m mqttconn.Message) link.Receipt {
 	topic, skipped := m.Topic, m.Skipped
 	switch {
 	case m.Retain: // stored before the subscription, since a live one never has the flag
+		s.hearRetained(m)
 	case s.prefix.IsMessage(topic) && skipped:
 		s.rejectForOversize(topic)
 	case s.prefix.IsMessage(topic):
@@ -76,6 +79,7 @@ func (s *session) offer(topic string, payload []byte) link.Receipt {
 	if s.Echoes && s.isEcho(topic, payload) {
 		return link.Receipt{}
 	}
+	s.waiter.Hear(&link.Heard{Class: c, Payload: payload, At: time.Now()})
 	return s.waiter.Offer(m)
 }
 

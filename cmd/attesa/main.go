@@ -96,6 +96,7 @@ func newRootCommand() *cobra.Command {
 		operating.NewListCommand(),
 		operating.NewExplainCommand(),
 		operating.NewStatusCommand(),
+		operating.NewTopicsCommand(),
 		operating.NewClientsCommand(),
 		operating.NewDisconnectCommand(),
 

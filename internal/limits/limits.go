@@ -48,6 +48,7 @@ type Limits struct {
 	MaxTopicDepth             int // in levels; for filters too
 	MaxSubscriptions          int
 	MaxSubscriptionsPerClient int
+	MaxTopics                 int // whose latest message is remembered
 	MaxRetained               int
 	MaxRetainedBytes          Bytes
 	MaxQueuedBytesPerClient   Bytes
@@ -84,6 +85,7 @@ func Default() Limits {
 		MaxTopicDepth:             64,
 		MaxSubscriptions:          1_000_000,
 		MaxSubscriptionsPerClient: 10_000,
+		MaxTopics:                 10_000,
 		MaxRetained:               100_000,
 		MaxRetainedBytes:          32 * MiB, // so that all fit in one subscriber's queue
 		MaxQueuedBytesPerClient:   64 * MiB,

@@ -20,6 +20,7 @@ const (
 	sessionBytesParts = 4
 	subscriptionParts = 3
 	retainedKeyParts  = 2
+	topicParts        = 2
 	holdParts         = 1
 	workQueueParts    = 2
 
@@ -36,6 +37,7 @@ const (
 	sessionSize       = 1 * KiB
 	subscriptionSize  = 384
 	retainedKeySize   = 256
+	topicSize         = 768
 	holdSize          = 1 * KiB
 	workQueueSize     = 64 * KiB // with the jobs that it reads ahead
 )
@@ -66,6 +68,7 @@ func Within(memory Bytes, tls bool) Limits {
 		count(&l.MaxConnections, connectionParts, connectionSize)
 	}
 	count(&l.MaxSessions, sessionParts, sessionSize)
+	count(&l.MaxTopics, topicParts, topicSize)
 	count(&l.MaxRetained, retainedKeyParts, retainedKeySize)
 	count(&l.MaxSubscriptions, subscriptionParts, subscriptionSize)
 	count(&l.MaxWaits, waitParts, waitSize)

@@ -74,4 +74,6 @@ type Stats struct {
 	UpstreamLosses atomic.Int64 // of a connection that had been online
 	UpstreamGaps   atomic.Int64 // times that a connected broker dropped messages, or may have
 	Rivals         atomic.Int64 // signs of a second waiter on the same prefix
+
+	refused refusalLog
 }

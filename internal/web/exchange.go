@@ -24,6 +24,7 @@ type exchange struct {
 	control  *http.ResponseController
 	config   *settings
 	stats    *stats.Stats
+	claimed  string // the listed user that a failed login named
 	login
 }
 

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"net/netip"
@@ -106,7 +107,9 @@ func (s *Server) atOwnHost(handle func(*exchange)) http.Handler {
 }
 
 func (s *Server) refuse(x *exchange, kind stats.Refusal, code int, reason string) {
-	s.waiter.Stats().Refusals[kind].Add(1)
+	who := stats.Party{User: cmp.Or(x.user, x.claimed), LoggedIn: x.user != ""}
+	who.Address, _ = netip.ParseAddrPort(x.RemoteAddr) // the listener is TCP
+	x.stats.Refuse(kind, who, "over HTTP: "+reason)
 	s.log.Warn("refused an HTTP request", "from", x.RemoteAddr, "reason", reason)
 	x.fail(code, wire.Errorf(wire.NotAuthorized, "%s", reason))
 }

@@ -15,7 +15,7 @@ import (
 
 // privateRoutes are all that say or change anything.
 var privateRoutes = []string{
-	"GET /metrics", "GET /v1/waits", "GET /v1/clients", "GET /v1/publish",
+	"GET /metrics", "GET /v1/waits", "GET /v1/topics", "GET /v1/clients", "GET /v1/publish",
 	"POST /v1/wait", "POST /v1/publish", "POST /v1/cancel", "POST /v1/explain", "POST /v1/disconnect",
 	"GET /console/state", "POST /console/view", "POST /console/cancel",
 	"POST /console/explain", "POST /console/publish",

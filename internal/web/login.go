@@ -64,6 +64,9 @@ func (s *Server) checkPassword(x *exchange, name, password string) bool {
 		x.login = login{name, policy.Rights(name).PasswordHash()}
 		return true
 	case errors.Is(err, access.ErrBadLogin):
+		if policy.Admits(name) {
+			x.claimed = strings.Clone(name)
+		}
 		s.refuse(x, stats.Login, http.StatusUnauthorized, err.Error())
 	default:
 		x.stats.Refusals[stats.Login].Add(1)

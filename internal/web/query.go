@@ -67,6 +67,11 @@ func (x *exchange) pageRequest() ([]byte, *wire.Error) {
 	if limit, notNumber := strconv.Atoi(strings.Join(query["limit"], ",")); notNumber == nil {
 		request["limit"] = limit
 	}
+	for _, name := range []string{"causes", "offline", "queued", "refused"} {
+		if set, notFlag := strconv.ParseBool(strings.Join(query[name], ",")); notFlag == nil {
+			request[name] = set
+		}
+	}
 	return wire.JSON(request), err
 }
 

@@ -68,9 +68,14 @@ func (s *Server) waits(x *exchange) {
 func (s *Server) clients(x *exchange) {
 	request, queryErr := x.pageRequest()
 	c, err := x.parser().Clients(request)
-	if x.accepts(c.Envelope, cmp.Or(queryErr, err, s.needsRoster())) {
-		x.done(c.ID, s.roster.Clients(x.user, c))
+	if !x.accepts(c.Envelope, cmp.Or(queryErr, err, s.needsRoster())) {
+		return
 	}
+	page := s.roster.Clients(x.user, c)
+	if c.ClientID != "" {
+		s.waiter.Inspect(x.user).AddTopics(&page)
+	}
+	x.done(c.ID, page)
 }
 
 func (s *Server) needsRoster() *wire.Error {

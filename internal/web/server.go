@@ -151,6 +151,7 @@ func (s *Server) routes() http.Handler {
 		"POST /v1/release":    s.useFence(wire.OpRelease),
 		"POST /v1/explain":    s.explain,
 		"GET /v1/waits":       s.waits,
+		"GET /v1/topics":      s.topics,
 		"GET /v1/clients":     s.clients,
 		"POST /v1/disconnect": s.disconnect,
 		"GET /metrics":        s.metrics(),

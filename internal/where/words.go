@@ -53,7 +53,14 @@ func (ts Tests) failureFrom(p *Payload, find finder, done int) string {
 func (u *unit) failure(p *Payload, find finder) string {
 	found := find(u.path)
 	if !u.starred {
-		return u.Tests[0].failure(p, found)
+		failure := u.Tests[0].failure(p, found)
+		if found.either().found() || p.Large() { // searching that would hold up the table
+			return failure
+		}
+		if spelt, ok := find.inOtherCase(u.path); ok {
+			failure += fmt.Sprintf(", but there is %q: letter case matters", shorten(spelt))
+		}
+		return failure
 	}
 	container := readings{found[0].container(), found[1].container()}.either()
 	if container.notes != nil { // so that the few candidates are those that pass an eq

@@ -9,6 +9,9 @@ const (
 	Unheard    CauseKind = "unheard"     // no message has matched the filters
 	FailedTest CauseKind = "failed_test" // the last one that did failed where
 	UnderWay   CauseKind = "under_way"   // a clock runs, from is awaited, or a count has begun
+	TooEarly   CauseKind = "too_early"   // one came before the wait was armed, or is retained
+	OtherTopic CauseKind = "other_topic" // one came on a topic that differs in letter case or by dots
+	Refused    CauseKind = "refused"     // a publish that they match was refused
 	OtherCause CauseKind = "other"
 )
 

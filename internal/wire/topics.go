@@ -27,13 +27,17 @@ const (
 	OpRelease Op = "release"
 	OpList    Op = "list"
 	OpExplain Op = "explain"
+	OpTopics  Op = "topics"
 
 	OpClients    Op = "clients"
 	OpDisconnect Op = "disconnect"
 )
 
 // Ops lists every kind of request.
-var Ops = []Op{OpWait, OpCancel, OpPublish, OpRenew, OpRelease, OpList, OpExplain, OpClients, OpDisconnect}
+var Ops = []Op{
+	OpWait, OpCancel, OpPublish, OpRenew, OpRelease,
+	OpList, OpExplain, OpTopics, OpClients, OpDisconnect,
+}
 
 // CheckLevel refuses text that cannot serve as one topic level, as a prefix
 // and a user's name must.

@@ -10,6 +10,14 @@ import (
 
 // A ClientsRequest asks for a page of the MQTT sessions that this user may see.
 type ClientsRequest struct {
+	// ClientID asks for one client, with its filters, topics and refusals.
+	ClientID string
+	// User keeps only that user's.
+	User string
+	// Offline keeps only the sessions without a connection, and Queued those with a queue.
+	Offline, Queued bool
+	// Refused asks for the latest refusals in place of sessions.
+	Refused bool
 	// Limit is the most sessions on the page. Zero leaves it to the waiter.
 	Limit int
 	// Cursor is the "next" of the page before, or empty for the first.
@@ -19,7 +27,17 @@ type ClientsRequest struct {
 // Clients returns the embedded broker's answer as JSON, which docs/operations.md
 // describes. Any other broker rejects it as unsupported.
 func (c *Client) Clients(ctx context.Context, r ClientsRequest) (json.RawMessage, error) {
-	request := fields{"cursor": quote(r.Cursor)}
+	if err := checkText([]string{r.ClientID, r.User}); err != nil {
+		return nil, err
+	}
+	request := fields{
+		"client_id": quote(r.ClientID),
+		"user":      quote(r.User),
+		"offline":   strconv.AppendBool(nil, r.Offline),
+		"queued":    strconv.AppendBool(nil, r.Queued),
+		"refused":   strconv.AppendBool(nil, r.Refused),
+		"cursor":    quote(r.Cursor),
+	}
 	if r.Limit != 0 {
 		request["limit"] = []byte(strconv.Itoa(r.Limit))
 	}

@@ -74,6 +74,9 @@ func (l *link) logIn(ctx context.Context) error {
 		l.receive(m.Topic, m.Payload)
 		m.Ack()
 	})
+	if errors.Is(err, mqttconn.ErrLogin) && l.Username == "" && (l.TLS == nil || len(l.TLS.Certificates) == 0) {
+		return reject(wire.NotAuthorized, "%s wants a login, and none was given", l.url)
+	}
 	if errors.Is(err, mqttconn.ErrLogin) {
 		return reject(wire.NotAuthorized, "%s refused the login; check the user name, the password and the prefix",
 			l.url)

@@ -166,7 +166,7 @@ func (c *Connection) sendAck(a *ack) {
 	reason, ofPublish := CodeOf(a.Refusal), a.kind == packets.Puback || a.kind == packets.Pubrec
 	refused := c.version == 5 && ofPublish && a.Refusal != nil // which is true whatever the disk does
 	if !refused && a.Wait() != nil {
-		c.registry.Refused(stats.Publish, errNotStored, c.Describe())
+		c.refused(stats.Publish, errNotStored)
 		if c.version < 5 || !ofPublish {
 			c.acks.silenced = true
 			c.Kick(errNotStored)

@@ -59,7 +59,7 @@ func (c *Connection) connect(now time.Time, f frame) {
 		refusal = c.save(connack.SessionPresent)
 	}
 	if refusal != packets.CodeSuccess {
-		c.registry.Refused(what, refusal, c.describeAttempt(pk))
+		c.registry.Refused(what, refusal, c.attempt(pk))
 		c.Kick(refusal)
 		c.refuse(refusal)
 		return
@@ -152,22 +152,25 @@ func (c *Connection) admitWill(k Key, bridge bool) packets.Code {
 		return refusal
 	}
 	c.will = nil
-	c.registry.Refused(stats.Publish, refusal, append(k.Describe(), c.Describe()...))
+	who := k.Party()
+	who.Address = c.auth.Remote()
+	c.registry.Refused(stats.Publish, refusal, who)
 	return packets.CodeSuccess
 }
 
-// describeAttempt never quotes a name that is not listed, since it may be a password.
-func (c *Connection) describeAttempt(pk *packets.Packet) []any {
-	if c.key.Load() != nil {
-		return c.Describe()
+// attempt never has a name that is not listed, since it may be a password.
+func (c *Connection) attempt(pk *packets.Packet) stats.Party {
+	who := c.party()
+	if who.LoggedIn {
+		return who
 	}
 	const longest = 100
 	id := pk.Connect.ClientIdentifier
-	attempt := Key{ClientID: strings.Clone(id[:min(len(id), longest)])}
+	who.ClientID = strings.Clone(id[:min(len(id), longest)])
 	if name := string(pk.Connect.Username); c.auth.Lists(name) {
-		attempt.User = name
+		who.User = name
 	}
-	return append(attempt.Describe(), c.Describe()...)
+	return who
 }
 
 // save stores the session and the will before CONNACK promises them, and the end of a

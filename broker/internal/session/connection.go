@@ -185,10 +185,8 @@ func (c *Connection) Receive(now time.Time, data []byte) (used int, slow func())
 			slow = c.handle(in, now, f)
 		}
 	}
-	counters := c.registry.pool.Stats
-	counters.BytesIn.Add(int64(used))
-	counters.PublishesIn.Add(in.publishes)
-	in.publishes = 0
+	c.registry.pool.Stats.BytesIn.Add(int64(used))
+	c.countPublishes(in)
 	scratches.Put(in)
 	if slow != nil {
 		return used, slow
@@ -198,6 +196,14 @@ func (c *Connection) Receive(now time.Time, data []byte) (used int, slow func())
 		return len(data), c.awaitRoom
 	}
 	return len(data), nil
+}
+
+func (c *Connection) countPublishes(in *scratch) {
+	if in.publishes > 0 {
+		c.registry.pool.Stats.PublishesIn.Add(in.publishes)
+		c.session.publishes.Add(in.publishes)
+		in.publishes = 0
+	}
 }
 
 // handleAssembled takes a packet that came in pieces. A large one takes too long for the reader.
@@ -212,7 +218,7 @@ func (c *Connection) handleAssembled(in *scratch, now time.Time, f frame) (slow 
 			c.registry.pool.Flush()
 			slow()
 		}
-		c.registry.pool.Stats.PublishesIn.Add(in.publishes)
+		c.countPublishes(&in)
 		c.releaseFrame()
 		c.setPatience()
 	}
@@ -255,7 +261,7 @@ func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
 
 // fail ends the connection of a client that has broken the protocol or a limit.
 func (c *Connection) fail(err error) {
-	c.registry.Refused(stats.Packet, err, c.Describe())
+	c.refused(stats.Packet, err)
 	code, ok := errors.AsType[packets.Code](err)
 	if !ok {
 		code = packets.ErrMalformedPacket
@@ -327,7 +333,7 @@ func (c *Connection) Closed(err error) {
 	reason, w := c.reason.Load(), c.will
 	switch {
 	case c.session != nil:
-		c.logEnd(reason, err)
+		c.noteEnd(reason, err)
 		if w != nil && c.willVoid {
 			r.forgetWill(c.session.id)
 			w = nil
@@ -339,7 +345,7 @@ func (c *Connection) Closed(err error) {
 			c.output.Write(func(out []byte) []byte { return c.output.Peer.AppendDisconnect(out, *reason) })
 		}
 	case c.version == 0 && reason != nil && *reason == ErrNoConnect:
-		r.Refused(stats.Connection, ErrNoConnect, c.Describe())
+		c.refused(stats.Connection, ErrNoConnect)
 	}
 	r.setCharge(&c.willCharge, 0)
 	r.setCharge(&c.aliasCharge, 0)
@@ -349,7 +355,7 @@ func (c *Connection) Closed(err error) {
 	close(c.released)
 }
 
-func (c *Connection) logEnd(reason *packets.Code, err error) {
+func (c *Connection) noteEnd(reason *packets.Code, err error) {
 	switch {
 	case c.session.User == BridgeUser:
 		return
@@ -358,5 +364,6 @@ func (c *Connection) logEnd(reason *packets.Code, err error) {
 	case errors.Is(err, io.EOF):
 		err = errors.New("it closed the connection without DISCONNECT")
 	}
+	c.noteDeparture(err)
 	c.registry.pool.Log.Info("a client left", append(c.Describe(), "reason", err)...)
 }

@@ -2,9 +2,6 @@ package session
 
 import "github.com/attesa-mqtt/attesa/internal/wire"
 
-// Number is higher for a later session.
-func (s *Session) Number() uint64 { return uint64(s.id) }
-
 // Client describes the session, but for its waits.
 func (s *Session) Client() wire.Client {
 	client := wire.Client{
@@ -13,11 +10,13 @@ func (s *Session) Client() wire.Client {
 		Subscriptions: int(s.subscriptions.Load()),
 		Queued:        s.Outbox.Len(),
 		Dropped:       s.Outbox.Dropped(),
+		Published:     s.publishes.Load(),
+		Refused:       s.refusals.Load(),
 		Persistent:    true,
 	}
 	s.registry.mu.Lock()
 	defer s.registry.mu.Unlock()
-	client.Since = s.since.UTC()
+	client.Since, client.Left = s.since.UTC(), s.left
 	if c := s.holder; c != nil && c.auth != nil {
 		client.Connected, client.Address, client.Protocol, client.Persistent = true,
 			c.auth.Remote().String(), c.protocol(), c.persistent

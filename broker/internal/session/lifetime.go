@@ -135,6 +135,10 @@ func (r *Registry) end(s *Session, w *will, wasOffline bool) {
 func (r *Registry) unregister(s *Session) {
 	if r.sessions[s.Key] == s {
 		delete(r.sessions, s.Key)
+		r.roll.remove(s)
+		if s.left != nil {
+			r.departures.Set(s.Key, s.left, mostDepartures)
+		}
 		r.pool.Stats.Sessions.Add(-1)
 	}
 	if s.absent != nil {

@@ -25,6 +25,7 @@ func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) 
 		QoS:           pk.FixedHeader.Qos,
 		Retain:        pk.FixedHeader.Retain,
 		Borrowed:      !f.assembled,
+		At:            now,
 		ResponseTopic: pk.Properties.ResponseTopic, Correlation: pk.Properties.CorrelationData,
 	}
 	if c.version == 5 {
@@ -288,10 +289,10 @@ func (c *Connection) report(refusal *link.Refusal, hangUp bool) {
 	if refusal.Reported {
 		return
 	}
-	who := c.Describe()
+	var hint []any
 	if hangUp && refusal.Code == packets.ErrNotAuthorized.Code {
-		who = append(who, "hint", "MQTT 3.1.1 is told by a disconnection; "+
+		hint = append(hint, "hint", "MQTT 3.1.1 is told by a disconnection; "+
 			"on_denied_publish: drop keeps the client connected")
 	}
-	c.registry.Refused(stats.Publish, CodeOf(refusal), who)
+	c.refused(stats.Publish, CodeOf(refusal), hint...)
 }

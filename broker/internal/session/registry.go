@@ -12,10 +12,11 @@ import (
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
+	"github.com/attesa-mqtt/attesa/internal/base/latest"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
-	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 // A Registry holds the sessions and the connections. A session passes from one
@@ -38,6 +39,9 @@ type Registry struct {
 	conns    map[*Connection]struct{}
 	lastID   saved.ID
 	stopping bool
+
+	roll       roll
+	departures latest.Map[Key, *wire.Departure] // of clients whose sessions have ended
 }
 
 // NewRegistry returns one with no sessions.
@@ -59,12 +63,6 @@ func (r *Registry) Connections() []*Connection {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Collect(maps.Keys(r.conns))
-}
-
-// Refused counts and logs something that a client was not allowed to do.
-func (r *Registry) Refused(what stats.Refusal, why error, who []any) {
-	r.pool.Stats.Refusals[what].Add(1)
-	r.pool.Log.Warn("refused a "+what.String(), append(who, "reason", why)...)
 }
 
 // newSession returns one that is not yet registered. It is stored if it has a queue.
@@ -96,6 +94,8 @@ func (r *Registry) create(k Key, lasts bool) *Session {
 // register adds a session whose key is free. The caller holds the lock.
 func (r *Registry) register(s *Session) {
 	r.sessions[s.Key] = s
+	r.roll.add(s)
+	s.left, _ = r.departures.Get(s.Key)
 	r.pool.Stats.Sessions.Add(1)
 }
 

@@ -51,13 +51,17 @@ type Session struct {
 	id            saved.ID
 	bridge        atomic.Bool // its client is another broker
 	subscriptions atomic.Int32
+	publishes     atomic.Int64
+	refusals      atomic.Int64
+	number        uint64 // in the roll
 
 	// Guarded by the registry's lock.
-	holder *Connection // nil while offline
-	absent *absence    // nil unless offline
-	since  time.Time   // when it connected or left
+	holder *Connection     // nil while offline
+	absent *absence        // nil unless offline
+	since  time.Time       // when it connected or left
+	left   *wire.Departure // nil until a connection has ended
 
-	// The holder's, or of whoever ends the session.
+	// The holder's, or of whoever ends the session. It is changed under mu, so that others can read it.
 	subscribed   subscribed
 	filterCharge charge
 
@@ -95,8 +99,9 @@ type Publish struct {
 	Properties    []byte // of MQTT 5, encoded for subscribers
 	ResponseTopic string
 	Correlation   []byte
-	Expiry        uint32 // in seconds; 0 for never
-	ID            uint16 // of a QoS 2 packet, for [Session.Remember]
+	At            time.Time // when it was read; zero if it was not
+	Expiry        uint32    // in seconds; 0 for never
+	ID            uint16    // of a QoS 2 packet, for [Session.Remember]
 	QoS           byte
 	Retain        bool
 	ReasonCodes   bool // its acknowledgement can refuse it

@@ -35,7 +35,7 @@ func (c *Connection) subscribe(pk *packets.Packet) (slow func()) {
 		isNew := !s.subscribed.has(asked.Filter)
 		sub, refusal := s.admitSubscription(asked.Filter, options, isNew)
 		if refusal != packets.CodeSuccess {
-			c.registry.Refused(stats.Subscription, refusal, c.Describe())
+			c.refused(stats.Subscription, refusal)
 			codes = append(codes, refusal.Code)
 			continue
 		}
@@ -92,7 +92,7 @@ func (c *Connection) confirmSubscriptions(id uint16, codes []byte, changes []sub
 			continue
 		}
 		refusal := Because(packets.ErrUnspecifiedError, "data_dir cannot be written (%v)", failure)
-		c.registry.Refused(stats.Subscription, refusal, c.Describe())
+		c.refused(stats.Subscription, refusal)
 		codes[change.place] = refusal.Code
 		if change.isNew && s.removeSubscription(change.stored) {
 			s.change(func(b *store.Batch) { s.id.SetSubscription(b, change.stored, nil) })
@@ -201,7 +201,10 @@ func (s *Session) parseSubscription(filter string, options saved.Subscription) (
 // addSubscription returns the one that sub replaces, or nil. A shared one with No Local,
 // which only another broker has, takes its turns but none of its group's queue.
 func (s *Session) addSubscription(filter string, sub *Subscription) *Subscription {
-	r, old := s.registry, s.subscribed.put(filter, sub)
+	r := s.registry
+	s.mu.Lock()
+	old := s.subscribed.put(filter, sub)
+	s.mu.Unlock()
 	if sub.Group != "" && !sub.NoLocal {
 		r.pool.Join(filter, &s.Outbox, &sub.Terms)
 	} else if old != nil {
@@ -218,7 +221,10 @@ func (s *Session) addSubscription(filter string, sub *Subscription) *Subscriptio
 }
 
 func (s *Session) removeSubscription(filter string) bool {
-	r, sub := s.registry, s.subscribed.take(filter)
+	r := s.registry
+	s.mu.Lock()
+	sub := s.subscribed.take(filter)
+	s.mu.Unlock()
 	if sub == nil {
 		return false
 	}

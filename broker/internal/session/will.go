@@ -53,7 +53,7 @@ func (r *Registry) publishWill(from *Session, w *will) {
 		Expiry:        w.Expiry, QoS: w.QoS, Retain: w.Retain, Will: true, StopWill: w.byStop,
 	})
 	if refusal := CodeOf(receipt.Refusal); receipt.Refusal != nil {
-		r.Refused(stats.Publish, Because(refusal, "will: %s", refusal.Reason), from.Describe())
+		r.Refused(stats.Publish, Because(refusal, "will: %s", refusal.Reason), from.Party())
 	}
 	if receipt.Rest != nil {
 		r.pool.Flush()

@@ -22,6 +22,7 @@ var layers = [][]string{
 	{"waiter/internal/reason"},
 	{"waiter/internal/match", "waiter/client"},
 	{"waiter/internal/table", "waiter/internal/hold"},
+	{"waiter/internal/topics"},
 	{"waiter/internal/inspect"},
 	{"waiter"},
 	{"config"},

@@ -94,7 +94,10 @@ func (v *Viewer) spell(d *description, first, end int) wire.Pending {
 	for _, path := range d.Select {
 		p.Select = append(p.Select, string(path))
 	}
-	told := match.Viewer{Grants: &v.quotes, Read: v.read}
+	if v.site == nil {
+		v.site = v.source.NewSite()
+	}
+	told := match.Viewer{Grants: &v.quotes, Read: v.read, Site: v.site}
 	for i := first; i < end; i++ {
 		c := d.Conditions[i].Describe()
 		c.Met = d.Of(i).Met

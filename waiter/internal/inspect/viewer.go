@@ -13,12 +13,14 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/access"
 	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/internal/hold"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
+	"github.com/attesa-mqtt/attesa/waiter/internal/topics"
 )
 
 // scanStride is how many slots of the table are read under one lock.
@@ -33,6 +35,9 @@ type Source interface {
 	// Now reads the table's clock.
 	Now() time.Duration
 	History() *History
+	Topics() *topics.Log
+	Retained() link.RetainedTopics // nil on a remote broker
+	NewSite() match.Site
 	Limits() *limits.Limits
 	Service(user string) wire.Service
 }
@@ -44,6 +49,7 @@ type Viewer struct {
 	rights   *access.Rights
 	quotes   match.Quotes // its rights, for all that names or quotes a message
 	causes   bool         // its reasons come with their parts
+	site     match.Site   // nil until a wait is spelt
 	payloads map[*match.Sample]*where.Payload
 	arrivals map[class.Class]int
 }

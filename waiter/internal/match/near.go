@@ -64,7 +64,7 @@ func compare(f class.Filter, c class.Class) miss {
 	case different == 0:
 		m.kind = lengths
 	case lengths != none:
-	case different == 1 && resembles(m.got, m.wanted), different > 1 && foldedMatch(f, c):
+	case different == 1 && resembles(m.got, m.wanted), different > 1 && matchesInAnyCase(f, c):
 		m.kind = misspelt
 	case different == 1 && same > 0:
 		m.kind = sibling
@@ -80,12 +80,6 @@ func respell(f class.Filter, c class.Class) (topic string, ok bool) {
 	}
 	meant, err := class.FromTopic(topic)
 	return topic, err == nil && f.Matches(meant)
-}
-
-func foldedMatch(f class.Filter, c class.Class) bool {
-	lowerFilter, _ := class.FromTopicFilter(strings.ToLower(f.TopicFilter())) // case never makes either invalid
-	lowerClass, _ := class.FromTopic(strings.ToLower(c.Topic()))
-	return lowerFilter.Matches(lowerClass)
 }
 
 // resembles reports whether one segment could be a slip for the other. Those

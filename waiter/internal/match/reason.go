@@ -18,6 +18,7 @@ type Standing struct {
 	wire.Terms
 	Each    []ConditionStanding // nil if nothing has happened to any
 	Grants  Grants              // the wait's own
+	Since   time.Duration       // when it was armed
 	Matches uint64              // of a follow
 	Gap     bool
 }
@@ -67,6 +68,7 @@ func (s *Standing) Of(condition int) ConditionStanding {
 type Viewer struct {
 	Grants                              // a message is named or quoted only if these allow it
 	Read   func(*Sample) *where.Payload // is [Sample.Read], but may remember the result
+	Site   Site                         // may be nil
 }
 
 // Progress says how far a condition over time has got. Of any other it says nothing.
@@ -117,10 +119,17 @@ func (s *Standing) Reason(v Viewer) (r reason.Reason) {
 		switch {
 		case state.Met || state.early:
 		case state.Last == nil && !state.Unsure && !state.running && state.lasting == 0:
-			if s.Matches == 0 {
-				unheard.Conditions = append(unheard.Conditions, i)
-				unheard.Filters = append(unheard.Filters, c.Filters)
+			if s.Matches > 0 {
+				continue
 			}
+			if len(r) < reason.MostNamed {
+				if missed := s.missed(c, v); missed.Kind != reason.None {
+					r = r.With(i, missed)
+					continue
+				}
+			}
+			unheard.Conditions = append(unheard.Conditions, i)
+			unheard.Filters = append(unheard.Filters, c.Filters)
 		case len(r) == reason.MostNamed:
 			others.Conditions = append(others.Conditions, i)
 			others.Count++

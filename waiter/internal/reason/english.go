@@ -56,7 +56,7 @@ func (c *Cause) obstacle() string {
 	case Likewise:
 		return fmt.Sprintf("and likewise %d more", c.Count)
 	}
-	return ""
+	return c.missed()
 }
 
 func (c *Cause) progress() string {

@@ -32,6 +32,16 @@ const (
 	Uncounted     // Message
 	Likewise      // Count of further conditions
 
+	// No message has matched, but the service knows more. Each has Message and
+	// Filters, and in Elapsed how long before the wait was armed it happened.
+
+	CameBefore
+	CameBeforeAndRetained
+	IsRetained
+	CameInOtherCase
+	CameWithDots // Wanted, the topic that was meant
+	PublishRefused
+
 	MatchedSoFar // Count
 	Arrived      // Count, Of
 	ClockStands
@@ -143,6 +153,12 @@ func (k Kind) onTheWire() wire.CauseKind {
 		return wire.Unheard
 	case k == FailedTest:
 		return wire.FailedTest
+	case k == CameBefore, k == CameBeforeAndRetained, k == IsRetained:
+		return wire.TooEarly
+	case k == CameInOtherCase, k == CameWithDots:
+		return wire.OtherTopic
+	case k == PublishRefused:
+		return wire.Refused
 	case k.isProgress():
 		return wire.UnderWay
 	default:

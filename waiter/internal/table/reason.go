@@ -133,9 +133,10 @@ func (all *samples) release(s *sample) {
 func (t *Table) Standing(now time.Duration, w *Wait) match.Standing {
 	d := w.detail
 	if d == nil {
-		return match.Standing{Terms: w.Terms()}
+		return match.Standing{Terms: w.Terms(), Grants: t.grants(w.requester()), Since: w.since}
 	}
 	s := d.Standing(now)
+	s.Since = w.since
 	s.Grants, s.Matches, s.Gap = t.grants(w.requester()), d.seq, d.Durable && d.gap
 	for i := range d.watches {
 		a, last := d.watches[i].audience, d.watches[i].stored
@@ -166,7 +167,7 @@ func (t *Table) giveReason(now time.Duration, w *Wait, timeout *wire.Reply) {
 	default:
 		s := t.Standing(now, w)
 		quotes.Grants = s.Grants
-		why = s.Reason(match.Viewer{Grants: &quotes, Read: (*match.Sample).ReadOnce})
+		why = s.Reason(match.Viewer{Grants: &quotes, Read: (*match.Sample).ReadOnce, Site: t.Site})
 	}
 	timeout.Reason, timeout.Quoted = why.String(), quotes.Classes
 	if w.detail != nil && w.detail.causes {

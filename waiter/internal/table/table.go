@@ -42,6 +42,7 @@ type Table struct {
 	// Claims says how things stand for a wait that has a claim.
 	Claims func(now time.Duration, w *Wait) ClaimStanding
 
+	Site  match.Site // for the reasons of timeouts; may be nil
 	world World
 	contents
 	replyGroups map[string]*replyGroup

@@ -66,10 +66,18 @@ func (f *Flags) WithClient(ctx context.Context, use func(*client.Client) error) 
 		return f.withRemedy(ctx, use(c))
 	case isUnreachable(err) || ctx.Err() != nil:
 		return f.withRemedy(ctx, err)
+	case f.Username == "" && f.Cert == "" && isNotAuthorized(err):
+		return exit.UsageError("%w\nGive --username, with --password-file or $ATTESA_PASSWORD. "+
+			"If the broker should need no login, check --prefix.", err)
 	case password != strings.TrimSpace(password):
 		return exit.UsageError("%w\nThe password starts or ends with a space, which counts as part of it.", err)
 	}
 	return exit.UsageError("%w", err)
+}
+
+func isNotAuthorized(err error) bool {
+	rejected, ok := errors.AsType[*client.RejectedError](err)
+	return ok && rejected.Code == string(wire.NotAuthorized)
 }
 
 func isUnreachable(err error) bool {

@@ -123,6 +123,9 @@ func (s *server) Restore(contents *store.Contents) (err error) {
 	s.pool.Store = s.Store
 	s.sessions = session.NewRegistry(host{s}, &s.pool)
 	s.restoreRetained(contents.Retained)
+	if err := s.restoreLapses(contents); err != nil {
+		return err
+	}
 	s.resume, err = s.sessions.Restore(contents)
 	if err != nil {
 		return err

@@ -96,6 +96,10 @@ func (s *server) Publish(copies []link.Copy, r *link.Receipt) {
 	for _, c := range copies {
 		whole := route.Message{Class: c.Class, Payload: c.Payload, QoS: 1}
 		value := route.Message{Class: c.Class, Payload: wire.Payload{Shared: c.Payload.Shared}, QoS: 1}
+		if len(c.Holding) > 0 {
+			whole.Guard = s.pool.Lapses.Guard(c.Holding)
+			value.Guard = whole.Guard
+		}
 		s.subscribers(nil, c.Class, func(to *session.Session, t route.Terms) {
 			if to.IsBridge() {
 				d.To(&to.Outbox, &value, t.Envelope(&value))

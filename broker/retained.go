@@ -66,26 +66,33 @@ func (s *server) restoreRetained(stored []*store.Retained) {
 // Retained calls use with the stored messages that the conditions ask for. The
 // durable waits that a start resumes are not shown the wills of the stop.
 func (s *server) Retained(conditions []wire.Condition, use func(link.Retained)) {
-	var filters []class.Filter
+	s.retained.Snapshot(retainedFilters(conditions), func(found []*route.Message, later *route.Lookup) {
+		use(s.forWaiter(found, later))
+	})
+}
+
+func retainedFilters(conditions []wire.Condition) (filters []class.Filter) {
 	for _, c := range conditions {
 		if c.Retained {
 			filters = append(filters, c.Filters[0])
 		}
 	}
+	return filters
+}
+
+// forWaiter returns a snapshot in the waiter's form.
+func (s *server) forWaiter(found []*route.Message, later *route.Lookup) link.Retained {
 	prefix, stopWills := s.Waiter.Settings().Prefix, s.serving.Load()
-	s.retained.Snapshot(filters, func(found []*route.Message, later *route.Lookup) {
-		if later == nil {
-			use(link.Retained{Messages: storedForWaits(found, prefix, stopWills)})
-			return
+	if later == nil {
+		return link.Retained{Messages: storedForWaits(found, prefix, stopWills)}
+	}
+	return link.Retained{Decline: later.Decline, Find: func() ([]wire.Message, *wire.Error) {
+		found, err := later.Find()
+		if err != nil {
+			return nil, wire.Errorf(wire.Limit, "%v; send the request again", err)
 		}
-		use(link.Retained{Decline: later.Decline, Find: func() ([]wire.Message, *wire.Error) {
-			found, err := later.Find()
-			if err != nil {
-				return nil, wire.Errorf(wire.Limit, "%v; send the request again", err)
-			}
-			return storedForWaits(found, prefix, stopWills), nil
-		}})
-	})
+		return storedForWaits(found, prefix, stopWills), nil
+	}}
 }
 
 // storedForWaits returns those of the retained messages that waits may see, in their form.

@@ -61,6 +61,7 @@ type Upstream struct {
 	TLS       *tls.Config
 	QoS       byte
 	Subscribe []class.Filter
+	Publish   []class.Filter // on which the waiter may publish for a request
 	// MaxQueuedMessages is how many the broker queues for a client, or 0 for no limit.
 	MaxQueuedMessages int
 }

@@ -13,7 +13,7 @@ const mosquittosQueue = 1000
 
 func readUpstream(v value, o Overrides, c *Config) *Upstream {
 	s := v.section("url", "client_id", "username", "password_file", "tls", "qos", "subscribe",
-		"max_queued_messages")
+		"publish", "max_queued_messages")
 	far := readRemote(s, o)
 	u := &Upstream{
 		URLs:     far.urls,
@@ -22,6 +22,7 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 		Password: far.password,
 		TLS:      far.tls,
 		QoS:      1,
+		Publish:  readFilters(s.get("publish"), c),
 
 		MaxQueuedMessages: mosquittosQueue,
 	}

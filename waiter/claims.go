@@ -152,9 +152,9 @@ func (r *request) holder() hold.User {
 
 // checkHolding returns why a request may not act under these fences, if it may not.
 // The caller holds the table, and the holds last until it lets go of that.
-func (w *Waiter) checkHolding(now time.Duration, r *request, fences []wire.Fence) *wire.Error {
+func (w *Waiter) checkHolding(now time.Duration, by hold.User, fences []wire.Fence) *wire.Error {
 	for _, fence := range fences {
-		if err := w.holds.Check(now, r.holder(), fence); err != nil {
+		if err := w.holds.Check(now, by, fence); err != nil {
 			return err
 		}
 	}

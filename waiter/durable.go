@@ -46,6 +46,9 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 		// After a crash the wait looks at the disk's retained messages, so those
 		// must be no older than it is.
 		write := &store.Batch{AfterRetained: wait.WantsRetained()}
+		if r.outgoing != nil {
+			w.saveUnsent(write, record, r.outgoing)
+		}
 		return w.afterCommit(&r, write, record, func(failure error) link.Receipt {
 			return w.armSaved(&r, &wait, failure)
 		})
@@ -112,6 +115,12 @@ func (w *Waiter) afterCommit(
 }
 
 func (w *Waiter) armSaved(r *request, wait *table.Request, failure error) link.Receipt {
+	if r.outgoing != nil && failure == nil {
+		return w.sendSaved(r, wait)
+	}
+	if r.outgoing != nil {
+		r.outgoing.Settled()
+	}
 	if failure != nil {
 		return w.reject(r, wire.Errorf(wire.Limit, "data_dir cannot be written (%v), so the wait was not armed; "+
 			"ordinary waits still work", failure))
@@ -207,6 +216,11 @@ func (w *Waiter) Start(contents *store.Contents) error {
 		return err
 	}
 
+	unsent, err := w.loadUnsent(contents)
+	if err != nil {
+		return err
+	}
+
 	now := w.lock()
 	owners := map[string]*table.Client{}
 	var wantRetained []*table.Wait
@@ -216,6 +230,9 @@ func (w *Waiter) Start(contents *store.Contents) error {
 			owners[record.User] = w.table.NewCrowd(record.User)
 		}
 		r.Client = owners[record.User]
+		if unsent[record.Key] != nil {
+			continue
+		}
 		wait := w.table.Restore(now, r, record)
 		w.reauthorize(now, wait)
 		if w.remote != nil {
@@ -236,6 +253,11 @@ func (w *Waiter) Start(contents *store.Contents) error {
 			w.offerRetained(w.lock(), wait, retained)
 			w.unlockAndDeliver()
 		})
+	}
+	for i, record := range stored {
+		if out := unsent[record.Key]; out != nil {
+			w.restoreAndSend(&requests[i], record, out)
+		}
 	}
 	return nil
 }

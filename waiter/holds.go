@@ -179,8 +179,8 @@ func (w *Waiter) actOn(now time.Duration, effects *hold.Effects) {
 		req := h.Request()
 		w.holds.waits[req].Extend(now + max(req.Lease, wire.DefaultLease))
 	}
-	for _, fence := range effects.Lapsed {
-		w.stats.HoldsLapsed.Add(1)
+	w.stats.HoldsLapsed.Add(int64(len(effects.Lapsed)))
+	for _, fence := range effects.Recalled {
 		if broker, ok := w.broker.(link.Fencing); ok {
 			broker.Lapsed(fence)
 		}

@@ -1,6 +1,8 @@
 package waiter
 
 import (
+	"time"
+
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/where"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -47,14 +49,19 @@ func (w *Waiter) Prepare(m wire.Message) wire.Message {
 }
 
 func (w *Waiter) offer(m *wire.Message) link.Receipt {
+	receipt := w.offerLocked(w.lock(), m, link.Receipt{})
+	receipt.AfterCommit(w.unlockAndDeliverFor(&receipt))
+	return receipt
+}
+
+// offerLocked adds to a receipt what a message does to the waits. The caller holds the table.
+func (w *Waiter) offerLocked(now time.Duration, m *wire.Message, receipt link.Receipt) link.Receipt {
 	w.stats.Messages.Add(1)
-	now := w.lock()
 	took, deferred := w.table.Offer(now, m)
-	receipt := link.Receipt{Matched: took}
+	receipt.Matched += took
 	if w.table.Noticed() { // its jobs are stored together with all else that it changes
 		receipt = w.takeNotices(now, receipt)
 	}
-	receipt.AfterCommit(w.unlockAndDeliverFor(&receipt))
 	if deferred {
 		receipt.After(link.Blocking(w.awaitBacklogs))
 	}

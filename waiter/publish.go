@@ -13,6 +13,9 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 	if err := r.open(pub.Envelope, err, false); err != nil {
 		return w.reject(r, err)
 	}
+	if pub.Publications != nil {
+		return w.handlePlainPublish(r, pub.Send)
+	}
 	for _, c := range pub.Classes {
 		if !r.rights.MayPublish(c) {
 			w.HearRefusal(c)
@@ -23,18 +26,29 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 		return w.refuseForNow(r, wire.Errorf(wire.Limit, "%v", err))
 	}
 
-	w.hearRequest(r, &pub.Message)
 	m := w.Prepare(pub.Message)
 	m.Reading, m.StopWill = m.Read(), r.StopWill
-	receipt := w.offer(&m)
+	now := w.lock()
+	if err := w.checkHolding(now, r.holder(), pub.Holding); err != nil {
+		w.unlockAndDeliver()
+		return w.reject(r, err)
+	}
+	w.hearRequest(r, &pub.Message)
+	receipt := w.offerLocked(now, &m, link.Receipt{})
+	receipt.AfterCommit(w.unlockAndDeliverFor(&receipt))
+	w.answerPublish(r, &receipt)
+	w.broker.Publish(r.copiesOf(&m, pub.Holding), &receipt)
+	return receipt
+}
+
+// answerPublish adds a publish request's answer, and its broker's record of it, to what is about to be committed.
+func (w *Waiter) answerPublish(r *request, receipt *link.Receipt) {
 	if r.answerable() {
-		w.answerInTurn(r, &receipt, published(r.id, receipt.Matched))
+		w.answerInTurn(r, receipt, published(r.id, receipt.Matched))
 	}
 	if r.Remember != nil {
-		r.Remember(&receipt)
+		r.Remember(receipt)
 	}
-	w.broker.Publish(r.copiesOf(&m), &receipt)
-	return receipt
 }
 
 // refuseForNow refuses a publish that can succeed later. One that its client must
@@ -51,10 +65,10 @@ func (w *Waiter) refuseForNow(r *request, refusal *wire.Error) link.Receipt {
 // heedsRefusal reports whether the sender would learn of a refusal, and could try again.
 func (r *request) heedsRefusal() bool { return !r.Will && (r.QoS > 0 || r.answerable()) }
 
-func (r *request) copiesOf(m *wire.Message) []link.Copy {
+func (r *request) copiesOf(m *wire.Message, holding []wire.Fence) []link.Copy {
 	copies := make([]link.Copy, len(m.Classes))
 	for i, c := range m.Classes {
-		copies[i] = link.Copy{Class: c, Payload: r.settings.Prefix.Copy(m, c, m.Reading.Value(false))}
+		copies[i] = link.Copy{Class: c, Payload: r.settings.Prefix.Copy(m, c, m.Reading.Value(false)), Holding: holding}
 	}
 	return copies
 }

@@ -22,6 +22,7 @@ type request struct {
 	id       string
 	to       link.Address // without a Topic until one has proved usable
 	result   *wire.Reply  // where Call wants the answer
+	outgoing *outgoing    // of a wait that has publish
 }
 
 func (w *Waiter) newRequest(c link.Requester, in link.Request) request {

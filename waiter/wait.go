@@ -34,6 +34,9 @@ func (w *Waiter) handleWait(r *request) link.Receipt {
 	if wait.Claim != nil {
 		return w.handleClaim(*r, wait)
 	}
+	if wait.Send != nil {
+		return w.handleSendAndWait(*r, wait)
+	}
 	if wait.Durable {
 		r.detach()
 		wait.Payload = r.Payload
@@ -118,6 +121,7 @@ func (w *Waiter) subscribe(now time.Duration, wait *table.Wait) {
 			if err != nil {
 				w.table.End(now, wait, rejection(err))
 			} else {
+				w.forward(now, wait)
 				w.table.Confirm(now, wait)
 				w.offerRetained(now, wait, link.Retained{Messages: retained})
 			}
@@ -137,6 +141,9 @@ func (w *Waiter) subscribe(now time.Duration, wait *table.Wait) {
 // unsubscribe lets go of what the waits that have ended needed upstream.
 func (w *Waiter) unsubscribe(events []table.Event) {
 	for i := range events {
+		if events[i].Ended {
+			w.settleUnconfirmed(events[i].Wait, events[i].Reply.Status)
+		}
 		if release := w.releases[events[i].Wait]; release != nil && events[i].Ended {
 			delete(w.releases, events[i].Wait)
 			release()

@@ -53,18 +53,19 @@ type Waiter struct {
 
 	occupied atomic.Bool // false while no message can matter; set before a wait is confirmed
 
-	mu        sync.Mutex
-	table     *table.Table
-	holds     holds
-	timer     *time.Timer
-	timerAt   time.Duration // 0 when the timer is not set
-	graceEnd  time.Duration // after a stall, until when no clock runs out
-	suspended bool
-	releases  map[*table.Wait]func() // of subscriptions upstream
-	saving    map[wire.Key]bool      // durable requests on their way to disk
-	queued    int                    // requests that are waiting for the disk
-	catchUp   *time.Duration         // when the broker was asked to catch up, until it has
-	workedOff *sync.Cond             // a backlog has been
+	mu          sync.Mutex
+	table       *table.Table
+	holds       holds
+	timer       *time.Timer
+	timerAt     time.Duration // 0 when the timer is not set
+	graceEnd    time.Duration // after a stall, until when no clock runs out
+	suspended   bool
+	releases    map[*table.Wait]func()    // of subscriptions upstream
+	unconfirmed map[*table.Wait]*outgoing // messages that wait for those
+	saving      map[wire.Key]bool         // durable requests on their way to disk
+	queued      int                       // requests that are waiting for the disk
+	catchUp     *time.Duration            // when the broker was asked to catch up, until it has
+	workedOff   *sync.Cond                // a backlog has been
 
 	closing   chan struct{}
 	workers   sync.WaitGroup // one for each backlog, lookup and read of jobs
@@ -91,6 +92,7 @@ func New(settings *Settings, broker link.Broker, disk *store.Store, counters *st
 		releases: map[*table.Wait]func(){}, saving: map[wire.Key]bool{},
 		listeners: map[string][]*listener{}, closing: make(chan struct{}),
 	}
+	w.unconfirmed = map[*table.Wait]*outgoing{}
 	w.workedOff = sync.NewCond(&w.mu)
 	w.settings.Store(settings)
 	w.embedded, _ = broker.(link.Embedded)

@@ -55,7 +55,7 @@ func (*Hook) ID() string { return "attesa" }
 func (*Hook) Provides(event byte) bool {
 	switch event {
 	case mqtt.OnPublish, mqtt.OnWill, mqtt.OnWillSent, mqtt.OnPublishDropped, mqtt.OnSubscribed, mqtt.OnUnsubscribed,
-		mqtt.OnSessionEstablished, mqtt.OnDisconnect, mqtt.OnClientExpired:
+		mqtt.OnSessionEstablish, mqtt.OnSessionEstablished, mqtt.OnDisconnect, mqtt.OnClientExpired:
 		return true
 	}
 	return false

@@ -15,7 +15,7 @@ import (
 // OnPublish hands a request or a message to the waiter. It is the only event
 // that comes before the PUBACK. A request is neither retained nor forwarded.
 func (h *Hook) OnPublish(cl *mqtt.Client, pk packets.Packet) (packets.Packet, error) {
-	if cl == h.self || pk.Ignore {
+	if h.isOwn(cl) || pk.Ignore {
 		return pk, nil
 	}
 	if cl.Net.Inline { // the program may use its buffers again

@@ -30,12 +30,15 @@ func (h *host) retain(pk *packets.Packet) {
 func (c connection) Retained(conditions []wire.Condition, use func(link.Retained)) {
 	c.retaining.RLock()
 	defer c.retaining.RUnlock()
+	use(c.snapshot(conditions))
+}
+
+func (c connection) snapshot(conditions []wire.Condition) link.Retained {
 	all := c.server.Topics.Retained.GetAll() // mochi's own search matches wrongly, and races with publishers
 	if len(all) <= link.FewRetained {
-		use(link.Retained{Messages: c.askedFor(conditions, all)})
-		return
+		return link.Retained{Messages: c.askedFor(conditions, all)}
 	}
-	use(link.Retained{Find: func() ([]wire.Message, *wire.Error) { return c.askedFor(conditions, all), nil }})
+	return link.Retained{Find: func() ([]wire.Message, *wire.Error) { return c.askedFor(conditions, all), nil }}
 }
 
 func (c connection) askedFor(conditions []wire.Condition, all map[string]packets.Packet) []wire.Message {

@@ -5,6 +5,7 @@ package mochihook
 // that lasts while its queue has anything.
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -41,6 +42,24 @@ type outgoing struct {
 	topic       string
 	payload     wire.Payload
 	correlation []byte
+	retain      bool
+	guard       *guard // nil unless a request published it
+	do          func() // if set, it is done in place of a publish
+}
+
+func (m *outgoing) packet() packets.Packet {
+	pk := packets.Packet{
+		FixedHeader: packets.FixedHeader{Type: packets.Publish, Qos: 1, Retain: m.retain},
+		PacketID:    1,
+		TopicName:   m.topic,
+		Payload:     m.payload.Bytes(),
+		Properties:  packets.Properties{CorrelationData: m.correlation},
+	}
+	if m.guard != nil && !m.guard.Expires.IsZero() {
+		left := math.Ceil(time.Until(m.guard.Expires).Seconds())
+		pk.Properties.MessageExpiryInterval = uint32(min(max(1, left), math.MaxUint32))
+	}
+	return pk
 }
 
 func (m *outgoing) cost() limits.Bytes {
@@ -59,7 +78,7 @@ func (c connection) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) li
 			}
 		}
 	}
-	behind := c.enqueue(to.Topic, outgoing{to.Topic, reply.Encode(nil, most), to.Correlation})
+	behind := c.enqueue(to.Topic, outgoing{topic: to.Topic, payload: reply.Encode(nil, most), correlation: to.Correlation})
 	switch {
 	case len(readers) == 0:
 		return link.Unheard
@@ -75,7 +94,11 @@ func (connection) CannotStore([]class.Class) error { return nil }
 // Publish queues the copies of a message that came through the publish topic.
 func (c connection) Publish(all []link.Copy, _ *link.Receipt) {
 	for _, each := range all {
-		c.enqueue(copies, outgoing{topic: each.Class.Topic(), payload: each.Payload})
+		m := outgoing{topic: each.Class.Topic(), payload: each.Payload}
+		if len(each.Holding) > 0 {
+			m.guard = &guard{Holding: each.Holding}
+		}
+		c.enqueue(copies, m)
 	}
 }
 
@@ -96,6 +119,20 @@ func (h *host) enqueue(name string, m outgoing) (behind bool) {
 		}
 		return true
 	}
+	return h.add(name, m) > l.MaxQueuedBytesPerClient/2
+}
+
+// force is enqueue for what has been admitted already.
+func (h *host) force(name string, m outgoing) {
+	h.outbox.mu.Lock()
+	defer h.outbox.mu.Unlock()
+	h.add(name, m)
+}
+
+// add returns the size of the queue. The caller holds the outbox.
+func (h *host) add(name string, m outgoing) limits.Bytes {
+	o := &h.outbox
+	q := o.queues[name]
 	if q == nil {
 		q = queue.New[outgoing](queue.NoLimit) // the limits above can be reloaded
 		o.queues[name] = q
@@ -103,7 +140,7 @@ func (h *host) enqueue(name string, m outgoing) (behind bool) {
 	}
 	q.Force(m, int(m.cost()))
 	o.bytes += m.cost()
-	return limits.Bytes(q.Size()) > l.MaxQueuedBytesPerClient/2
+	return limits.Bytes(q.Size())
 }
 
 // take removes a queue's oldest message, or the queue itself if it is empty.
@@ -121,17 +158,16 @@ func (o *outbox) take(name string, q *queue.Queue[outgoing]) (m outgoing, ok boo
 
 func (h *host) publishAll(name string, q *queue.Queue[outgoing]) {
 	for m, ok := h.outbox.take(name, q); ok; m, ok = h.outbox.take(name, q) {
+		if m.do != nil {
+			m.do()
+			continue
+		}
 		if name != copies {
 			for _, cl := range h.readersOf(m.topic) {
 				h.awaitRoom(cl)
 			}
 		}
-		err := h.server.InjectPacket(h.self, packets.Packet{
-			FixedHeader: packets.FixedHeader{Type: packets.Publish, Qos: 1}, PacketID: 1,
-			TopicName: m.topic, Payload: m.payload.Bytes(),
-			Properties: packets.Properties{CorrelationData: m.correlation},
-		})
-		if err != nil {
+		if err := h.server.InjectPacket(h.publisher(m.guard), m.packet()); err != nil {
 			h.service.Log.Warn("mochi refused a reply or copy", "topic", m.topic, "reason", err)
 		}
 	}

@@ -70,19 +70,20 @@ func newOutbox(total *atomic.Int64) *outbox {
 }
 
 type letter struct {
-	topic   string
-	payload wire.Payload
-	user    string       // of a reply
-	sources wire.Sources // likewise
-	cost    int64
-	orphan  bool // its user has been removed
-	suspect bool // a connection has ended on it
+	topic    string
+	payload  wire.Payload
+	user     string       // of a reply
+	sources  wire.Sources // likewise
+	command  *command     // if a request published it
+	cost     int64
+	orphan   bool // its user has been removed
+	suspect  bool // a connection has ended on it
+	recalled bool // the lease under which it was published has run out
 }
 
 // push returns how much is queued, and whether that includes this letter.
 func (o *outbox) push(l letter, limit limits.Bytes) (limits.Bytes, bool) {
-	const overhead = 144 // of a letter
-	l.cost = int64(overhead + len(l.topic) + len(l.sources) + l.payload.Len())
+	l.cost = l.size()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if last, ok := o.letters.At(o.letters.Len() - 1); ok && same(last.payload.Shared, l.payload.Shared) {
@@ -93,6 +94,30 @@ func (o *outbox) push(l letter, limit limits.Bytes) (limits.Bytes, bool) {
 	}
 	o.letters.Force(&l, 1)
 	return limits.Bytes(o.total.Add(l.cost)), true
+}
+
+// pushAll queues all of the letters, or reports that there is no room.
+func (o *outbox) pushAll(letters []letter, limit limits.Bytes) bool {
+	var cost int64
+	for i := range letters {
+		letters[i].cost = letters[i].size()
+		cost += letters[i].cost
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.total.Load()+cost > int64(limit) {
+		return false
+	}
+	for i := range letters {
+		o.letters.Force(&letters[i], 1)
+	}
+	o.total.Add(cost)
+	return true
+}
+
+func (l *letter) size() int64 {
+	const overhead = 160
+	return int64(overhead + len(l.topic) + len(l.sources) + l.payload.Len())
 }
 
 func same(a, b []byte) bool { return len(a) > 0 && len(a) == len(b) && &a[0] == &b[0] }
@@ -122,6 +147,9 @@ func (o *outbox) settle() {
 func (o *outbox) pop() *letter {
 	l, _ := o.letters.TryTake()
 	o.total.Add(-l.cost)
+	if l.command != nil && l.command.settled != nil {
+		l.command.settled()
+	}
 	return l
 }
 

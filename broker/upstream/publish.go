@@ -40,7 +40,11 @@ func (r *remote) Publish(copies []link.Copy, _ *link.Receipt) {
 			r.log.Warn("dropped a message's copy that is over limits.max_packet_size", "topic", topic)
 			continue
 		}
-		r.queue(letter{topic: topic, payload: c.Payload})
+		next := letter{topic: topic, payload: c.Payload}
+		if len(c.Holding) > 0 {
+			next.command = &command{holding: c.Holding}
+		}
+		r.queue(next)
 	}
 }
 

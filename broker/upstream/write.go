@@ -37,11 +37,15 @@ func (s *session) writeLetter(l letter) {
 		return
 	}
 	payload, ok := s.review(&l)
-	if !ok {
+	if !ok || s.isVoid(&l) {
 		s.later(s.pubacks, s.outbox.settle)
 		return
 	}
-	token := s.Conn.Publish(l.topic, min(s.QoS, 1), false, payload.Bytes())
+	qos, retain := min(s.QoS, 1), false
+	if l.command != nil {
+		qos, retain = 1, l.command.retain
+	}
+	token := s.Conn.Publish(l.topic, qos, retain, payload.Bytes())
 	s.later(s.pubacks, func() {
 		if s.Await(token) == nil {
 			s.outbox.settle()

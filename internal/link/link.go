@@ -21,6 +21,7 @@ const (
 type Copy struct {
 	Class   class.Class
 	Payload wire.Payload
+	Holding []wire.Fence // under which it was published
 }
 
 // A Broker carries what the waiter sends. The waiter may hold a lock during any
@@ -43,6 +44,7 @@ type Broker interface {
 // An Embedded broker gives the waiter every message, and knows its subscribers.
 type Embedded interface {
 	Broker
+	EmbeddedSender
 	// Audience returns the best presence among the sessions that subscribe to exactly topic.
 	// Given a user, only those count that would be sent its replies.
 	Audience(topic, user string) Presence
@@ -55,6 +57,7 @@ type Embedded interface {
 // A Remote broker gives the waiter only what it subscribes to.
 type Remote interface {
 	Broker
+	RemoteSender
 	CatchingUp
 	// Subscribe makes messages that can meet a user's conditions arrive until release
 	// is called, once. It refuses at once what it can never do. Otherwise it calls

@@ -23,6 +23,7 @@ const (
 	WorkQueueEnded             // a work queue ended with a job in it
 	JobGivenUp                 // a job had the attempts that its worker allowed
 	OutcomeExpired             // a durable wait's outcome passed waiter.result_ttl, and had reached nobody
+	LeaseRanOut                // a queued message was published under a lease that has run out
 	drops
 )
 
@@ -31,6 +32,7 @@ func (d Drop) String() string {
 		"slow_reader", "queue_full", "no_subscriber", "too_large", "message_expired", "session_expired",
 		"unreachable", "offline_full", "disk_failure", "grant_withdrawn",
 		"work_queue_full", "work_queue_ended", "job_given_up", "outcome_expired",
+		"lease_ran_out",
 	}[d]
 }
 

@@ -23,6 +23,8 @@ const (
 	WorkQueueSpace
 	JobSpace
 	readSpace
+	UnsentSpace
+	LapseSpace
 
 	firstKindSpace = 6
 )

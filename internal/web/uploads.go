@@ -21,18 +21,29 @@ type uploads struct {
 
 // receive reads a message's body and hands it to publish, or else answers why not.
 func (u *uploads) receive(x *exchange, publish func(body []byte) wire.Reply) {
+	if body, release, ok := u.read(x); ok {
+		defer release()
+		x.reply(u.inTurn(body, publish))
+	}
+}
+
+// read returns a body that may fill a packet, or else answers why not. It counts
+// until release is first called.
+func (u *uploads) read(x *exchange) (body []byte, release func(), ok bool) {
 	room, limit := roomFor(x), x.config.Limits.MaxQueuedBytes
 	total := u.bytes.Add(room)
 	if room > 0 && total > max(room, int64(limit)) {
 		u.bytes.Add(-room)
 		x.reject(wire.Errorf(wire.Limit,
 			"large messages that are still arriving fill limits.max_queued_bytes (%s); try again", limit))
-		return
+		return nil, nil, false
 	}
-	defer u.bytes.Add(-room)
-	if body, ok := x.body(x.config.Limits.MaxPacketSize, "max_packet_size"); ok {
-		x.reply(u.inTurn(body, publish))
+	release = sync.OnceFunc(func() { u.bytes.Add(-room) })
+	body, ok = x.body(x.config.Limits.MaxPacketSize, "max_packet_size")
+	if !ok {
+		release()
 	}
+	return body, release, ok
 }
 
 func (u *uploads) inTurn(body []byte, publish func([]byte) wire.Reply) wire.Reply {

@@ -14,8 +14,12 @@ import (
 // wait is a requester for as long as the request is open. When it leaves, the
 // waiter drops a wait that is not durable, unless another request has resumed it.
 func (s *Server) wait(x *exchange) {
-	body, ok := x.request(`{"message_class":"wkf.order","timeout":"30s"}`)
+	body, release, ok := s.uploads.read(x) // which may carry messages
 	if !ok {
+		return
+	}
+	defer release()
+	if !x.accepts(wire.Envelope{}, checkJSON(body, `{"message_class":"wkf.order","timeout":"30s"}`)) {
 		return
 	}
 	parser := x.parser()
@@ -42,7 +46,10 @@ func (s *Server) wait(x *exchange) {
 
 	// A failed write of the outcome is tried again, and the outcome then sent.
 	request := link.Request{Op: wire.OpWait, Payload: body, Wait: &wait, ResponseTopic: topic}
-	if answer, _ := s.waiter.Call(client, request); answer.Status != "" {
+	answer, _ := s.waiter.Call(client, request)
+	wait.Send = nil // it may be large, and the wait long
+	release()
+	if answer.Status != "" {
 		x.reply(answer)
 	} else if err := s.relay(x, &wait, in); errors.Is(err, os.ErrDeadlineExceeded) {
 		x.stats.Drops[stats.SlowReader].Add(1)

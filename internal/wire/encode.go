@@ -119,6 +119,7 @@ func (r *Reply) encode(scratch []byte, d detail) Payload {
 		}
 	}
 	out = appendFlag(out, "resumed", r.Resumed)
+	out = appendFlag(out, "triggered", r.Triggered)
 	out = appendFlag(out, "gap", r.Gap)
 	out = append(appendFlag(out, "truncated", truncated), '}')
 	return Payload{out[:split], shared, out[split:]}

@@ -43,24 +43,43 @@ func cloneClasses(classes []class.Class) (own []class.Class) {
 	return own
 }
 
-// A Publish is a request on the publish topic.
+// A Publish is a request on the publish topic: a message of classes, or else one publication.
 type Publish struct {
 	Envelope
 	Message
+	Send
 }
 
-var publishFields = []string{"message_class", "value", "source_guid", "source_des", "reply_to", "id"}
+var publishFields = slices.Concat(
+	[]string{"message_class", "value", "source_guid", "source_des", "reply_to", "id", "holding"}, publicationFields)
 
 // Publish reads a request on the publish topic.
 func (p Parser) Publish(payload []byte) (Publish, *Error) {
 	r := reader{Parser: p}
 	pub := Publish{Message: Message{Payload: []byte("[]")}}
+	var plain draft
+	hasClassFields := false
 	r.document(payload, publishFields, func(f field) {
-		r.envelope(&pub.Envelope, f)
-		r.message(&pub.Message, f)
+		switch f.name {
+		case "reply_to", "id":
+			r.envelope(&pub.Envelope, f)
+		case "holding":
+			pub.Holding = r.fences(f)
+		case "message_class", "value", "source_guid", "source_des":
+			hasClassFields = true
+			r.message(&pub.Message, f)
+		default:
+			r.publicationField(&plain, f)
+		}
 	})
-	if pub.Classes == nil {
-		r.fail(BadRequest, `name the message's class, as in "message_class":"wkf.order.approved"`)
+	switch {
+	case plain.begun && hasClassFields:
+		r.fail(BadRequest, "topic, payload, encoding, retain and expires make a plain publish, "+
+			"which has no message_class, value or source")
+	case plain.begun:
+		pub.Publications = []Publication{r.finish(&plain, jsontext.Raw(jsontext.View(payload)))}
+	case pub.Classes == nil:
+		r.fail(BadRequest, `name the message's class, as in "message_class":"wkf.order.approved", or its topic`)
 	}
 	return pub, r.err
 }

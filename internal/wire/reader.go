@@ -67,9 +67,13 @@ func (r *reader) fail(code Code, format string, args ...any) {
 
 // request visits the fields of a whole request of at most limits.max_request_size.
 func (r *reader) request(payload []byte, known []string, visit func(field)) {
-	if limits.Bytes(len(payload)) > r.Limits.MaxRequestSize {
-		r.fail(Limit, "a request of %d bytes is over limits.max_request_size (%s)",
-			len(payload), r.Limits.MaxRequestSize)
+	r.requestOfSize(limits.Bytes(len(payload)), payload, known, visit)
+}
+
+// requestOfSize is request for one of which only size bytes count.
+func (r *reader) requestOfSize(size limits.Bytes, payload []byte, known []string, visit func(field)) {
+	if size > r.Limits.MaxRequestSize {
+		r.fail(Limit, "a request of %d bytes is over limits.max_request_size (%s)", size, r.Limits.MaxRequestSize)
 		return
 	}
 	r.document(payload, known, visit)

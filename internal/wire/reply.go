@@ -84,6 +84,7 @@ type Reply struct {
 	Seq       uint64        // follow: from 1
 	Explain   bool          // the requester asked for Reason, and for the matches of a timeout
 	Resumed   bool
+	Triggered bool // on armed: a request has said so of this durable wait
 	Gap       bool
 }
 

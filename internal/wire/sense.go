@@ -33,6 +33,8 @@ func (r *reader) checkCombination(w *Wait) {
 		r.fail(BadRequest, "durable does not combine with follow or barrier")
 	case w.Durable && w.ID == "":
 		r.fail(BadRequest, "a durable wait needs an id, by which to collect its outcome")
+	case w.Triggered && !w.Durable:
+		r.fail(BadRequest, "triggered is a record that only a durable wait keeps")
 
 	case w.Mode != AllOf && (w.InOrder || w.Together || w.Need > 0):
 		r.fail(BadRequest, "in_order, together and need say how the conditions of an all_of count, "+

@@ -124,8 +124,9 @@ type Presence struct {
 	Revision int    `json:"revision,omitempty"` // see [Revision]; absent before 2
 }
 
-// Revision numbers what requests may say. 2 added explain, select and conditions over time.
-const Revision = 2
+// Revision numbers what requests may say. 2 added explain, select and conditions over time,
+// and 3 publish in a wait, locks and queues.
+const Revision = 3
 
 // The words of a [Presence].
 const (

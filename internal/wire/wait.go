@@ -20,6 +20,9 @@ type Wait struct {
 	Ack     bool
 	Explain bool // a timeout is to say why
 	Causes  bool // and to list the parts of that for programs
+
+	Triggered bool  // its sender has done what should cause the message, which a durable wait records
+	Send      *Send // published if the wait is new; nil for nothing
 }
 
 // MaxTimeout keeps deadlines far from overflow.
@@ -34,6 +37,7 @@ var (
 		"where", "merge", "retained", "name", "for", "from", "silent",
 		"any_of", "all_of", "in_order", "together", "need", "follow", "barrier", "parties", "durable",
 		"lock", "slots", "queue", "lease", "attempts", "worker", "release",
+		"publish", "holding", "triggered",
 	}
 )
 
@@ -56,7 +60,7 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 	r, own, modes := reader{Parser: p}, &scratch.condition[0], 0
 	*own = Condition{Filters: scratch.filter[:0]}
 	w.Explain = p.ExplainByDefault
-	r.request(payload, waitFields, func(f field) {
+	r.requestOfSize(r.sizeOfWait(payload), payload, waitFields, func(f field) {
 		switch f.name {
 		case "id", "reply_to", "max_reply":
 			r.envelope(&w.Envelope, f)
@@ -92,6 +96,10 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 			w.Mode, w.Barrier, modes = Barrier, r.class(r.text(f)), modes+1
 		case "lock", "slots", "queue", "lease", "attempts", "worker", "release":
 			r.claim(w, f)
+		case "publish", "holding":
+			r.send(w, f)
+		case "triggered":
+			w.Triggered = r.flag(f)
 		default:
 			r.condition(own, f)
 		}
@@ -117,6 +125,9 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 	}
 	w.Explain = w.Explain || w.Causes
 	r.checkCombination(w)
+	if w.Send != nil {
+		r.checkSend(w)
+	}
 	return r.err
 }
 

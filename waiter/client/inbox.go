@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
@@ -24,6 +25,9 @@ func (w *Wait) receive(payload []byte) {
 	case status == wire.Rejected && w.asking == nil && isIDInUse(payload):
 		// Another process tried this durable wait's id, on the same reply topic.
 	case status == wire.Matched, status == wire.Timeout, status == wire.Cancelled:
+		if w.durable && !isClosed(w.armed) {
+			w.noteTriggered()
+		}
 		if w.durable || status == wire.Matched {
 			w.arm(w.durable) // a stored outcome comes in place of armed
 		}
@@ -38,6 +42,9 @@ func isIDInUse(rejection []byte) bool {
 }
 
 func (w *Wait) receiveArmed(a armed) {
+	if a.triggered && a.resumed {
+		w.noteTriggered()
+	}
 	if w.asking == nil {
 		return // a duplicate, or the answer to another process
 	}
@@ -58,6 +65,8 @@ func (w *Wait) arm(resumed bool) {
 		return
 	}
 	w.resumed, w.unsure = resumed, resumed && w.sendings > 1
+	delete(w.request, "publish") // or sending it again to a waiter that has lost it would repeat that
+	delete(w.request, "holding")
 	close(w.armed)
 	if w.timeout > 0 {
 		w.watch(time.Now().Add(w.timeout), 0)
@@ -129,13 +138,13 @@ func (w *Wait) take() (payload []byte, changed <-chan struct{}, err error) {
 	return w.outcome, w.changed, w.failure
 }
 
-// expectAnswer returns a signal that the sending to come has been acknowledged.
-func (w *Wait) expectAnswer() <-chan struct{} {
+// nextSending returns the request to send, and a signal that it has been acknowledged.
+func (w *Wait) nextSending() (fields, <-chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.sendings++
 	w.asking = make(chan struct{})
-	return w.asking
+	return maps.Clone(w.request), w.asking
 }
 
 func (w *Wait) hasOutcome() bool {

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"maps"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -71,13 +70,16 @@ func (w *Wait) runDurable(l *link) error {
 
 // sendAndHold sends the request, and returns why the wait has left this link.
 func (w *Wait) sendAndHold(l *link, replyTo string) error {
-	if err := l.ask(w.ctx, wire.OpWait, maps.Clone(w.request), replyTo, w.expectAnswer()); err != nil {
+	request, answered := w.nextSending()
+	if err := l.ask(w.ctx, wire.OpWait, request, replyTo, answered); err != nil {
 		return err
 	}
 	if w.follow && l.presence.Mode != wire.Embedded {
 		w.watchBursts(l)
 	}
 	select {
+	case <-w.changedRequest:
+		return w.sendAndHold(l, replyTo)
 	case <-w.ctx.Done():
 		return context.Cause(w.ctx)
 	case <-l.ctx.Done():

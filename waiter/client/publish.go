@@ -18,6 +18,8 @@ type Message struct {
 	Value      []string
 	SourceGUID string
 	SourceDes  string
+	// Holding is as in a [Request].
+	Holding []uint64
 }
 
 // Publish sends a message through the waiter, and returns how many waits it
@@ -26,12 +28,14 @@ func (c *Client) Publish(ctx context.Context, m Message) (matched int, err error
 	if err := checkText(slices.Concat(m.Classes, m.Value, []string{m.SourceGUID, m.SourceDes})); err != nil {
 		return 0, err
 	}
-	answer, err := c.call(ctx, wire.OpPublish, fields{
+	request := fields{
 		"message_class": quoteList(m.Classes),
 		"value":         quoteList(m.Value),
 		"source_guid":   quote(m.SourceGUID),
 		"source_des":    quote(m.SourceDes),
-	})
+	}
+	request.setHolding(m.Holding)
+	answer, err := c.call(ctx, wire.OpPublish, request)
 	return int(member(answer, "matched").Number()), err
 }
 

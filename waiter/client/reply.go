@@ -83,12 +83,13 @@ func seqOf(reply []byte) uint64 { return uint64(max(0, member(reply, "seq").Numb
 
 // armed is what the reply of that name says.
 type armed struct {
-	resumed  bool
-	deadline time.Time // zero if it names none
+	resumed   bool
+	triggered bool
+	deadline  time.Time // zero if it names none
 }
 
 func readArmed(payload []byte) armed {
-	a := armed{resumed: member(payload, "resumed") == "true"}
+	a := armed{resumed: member(payload, "resumed") == "true", triggered: member(payload, "triggered") == "true"}
 	if left := member(payload, "left"); left.IsNumber() {
 		a.deadline = time.Now().Add(wire.Seconds(left.Number()).Duration())
 	}

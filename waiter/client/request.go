@@ -35,6 +35,13 @@ type Request struct {
 	Barrier string `json:"barrier,omitempty"`
 	Parties int    `json:"parties,omitempty"`
 
+	// Publish is sent in one step with the arming: both happen or neither, through any
+	// crash. A wait that exists already publishes nothing, and none matches its own message.
+	Publish []Publication `json:"publish,omitempty"`
+	// Holding has the fences of holds that Publish needs. If one has ended, the request is
+	// rejected with the code "not_held". If a lease runs out, the copies still queued are dropped.
+	Holding []uint64 `json:"holding,omitempty"`
+
 	// ID names the wait. One is made up if it is empty, unless Durable is set.
 	ID string `json:"id,omitempty"`
 	// Timeout is counted by the waiter. Zero leaves it to the waiter's default.

@@ -15,7 +15,6 @@ import (
 type Wait struct {
 	client *Client
 	waitKey
-	request fields
 	follow  bool
 	timeout time.Duration
 
@@ -25,7 +24,11 @@ type Wait struct {
 	gone  chan struct{}        // closed once the wait has ended and its id is free
 	link  atomic.Pointer[link] // the one that it is on, or was last
 
+	triggered      chan struct{} // closed once the waiter has said so
+	changedRequest queue.Signal
+
 	mu       sync.Mutex
+	request  fields
 	asking   chan struct{} // nil once the latest sending has had its answer
 	sendings int
 	resumed  bool
@@ -146,6 +149,9 @@ func (c *Client) newWait(request []byte) (*Wait, error) {
 		armed:   make(chan struct{}),
 		gone:    make(chan struct{}),
 		changed: make(chan struct{}),
+
+		triggered:      make(chan struct{}),
+		changedRequest: queue.NewSignal(),
 	}, checkID(id)
 }
 

@@ -135,7 +135,7 @@ func (o *Outbox) send(d *Dispatch, m *route.Message, e route.Envelope) link.Send
 		o.mu.Unlock()
 		return link.Unheard
 	}
-	if w != nil && e.QoS == 0 && o.caughtUp() && w.writeWhole(m, &e) {
+	if w != nil && e.QoS == 0 && m.Guard == nil && o.caughtUp() && w.writeWhole(m, &e) {
 		o.mu.Unlock()
 		return link.Queued
 	}
@@ -236,6 +236,8 @@ func (o *Outbox) startNext() {
 	d.commit = nil
 	duplicate := d.stored && d.envelope.QoS > 0 && o.disk.mayHaveSent()
 	switch {
+	case o.Void(d.message): // which is never of QoS 2
+		o.forget(&d)
 	case !duplicate && d.message.Expired():
 		o.drop(&d, stats.MessageExpired, "dropped a queued message that passed its Message Expiry Interval")
 	case !o.review(&d):
@@ -278,7 +280,7 @@ func (o *Outbox) resend() {
 	case d.received:
 		b := o.output.buffer()
 		b.bytes = o.output.Peer.AppendAck(b.bytes, packets.Pubrel, d.id, packets.CodeSuccess)
-	case !o.review(d):
+	case o.Void(d.message), !o.review(d):
 		if !o.withhold(d) {
 			o.flying = slices.Delete(o.flying, o.resent, o.resent+1)
 		}

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/codec"
+	"github.com/attesa-mqtt/attesa/broker/internal/route"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/store"
@@ -29,6 +30,7 @@ type Pool struct {
 	Stats  *stats.Stats
 	Log    *slog.Logger
 	Store  *store.Store // nil without data_dir
+	Lapses route.Lapses
 
 	// Connected and offline sessions are counted apart, so that stale ones
 	// never cost a healthy one its session.

@@ -184,10 +184,10 @@ func (o *Outbox) dropLost(index uint64) {
 }
 
 // storedDelivery holds back what a crash must not undo once the client has seen
-// it: a QoS 2 packet id, and a reply.
+// it: a QoS 2 packet id, a reply, and a request's message, which would be sent again.
 func storedDelivery(m *route.Message, e route.Envelope, index uint64, commit *store.Commit) delivery {
 	d := delivery{message: m, envelope: e, index: index, stored: true}
-	if e.QoS == 2 || m.Reply {
+	if e.QoS == 2 || m.Reply || m.Guard != nil {
 		d.commit = commit
 	}
 	return d

@@ -53,17 +53,20 @@ const perReplacement = 256
 func (r *Retained) Snapshot(filters []class.Filter, use func(found []*Message, later *Lookup)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	use(r.snapshot(filters))
+}
+
+func (r *Retained) snapshot(filters []class.Filter) (found []*Message, later *Lookup) {
 	l := &Lookup{retained: r, filters: filters}
 	runs := r.runs(filters)
 	for _, run := range runs {
 		l.count += len(run)
 	}
 	if l.count <= replayStride {
-		use(matching(filters, slices.Concat(runs...)), nil)
-		return
+		return matching(filters, slices.Concat(runs...)), nil
 	}
 	r.journal.begin(l)
-	use(nil, l)
+	return nil, l
 }
 
 // Decline ends a lookup in place of Find. Only the use that was given it may call this.

@@ -19,6 +19,7 @@ type Message struct {
 	Properties []byte       // of MQTT 5, encoded, and the same for every subscriber
 	Sources    wire.Sources // of a reply, unless it was stored without them
 	Expires    time.Time    // zero for never
+	Guard      *Guard       // nil unless a request published it
 	QoS        byte
 	Retain     bool
 	Reply      bool // queued for an offline session even at QoS 0, and past its limit
@@ -43,6 +44,7 @@ func (m *Message) Keep() *Message {
 			},
 			Properties: m.Properties,
 			Expires:    m.Expires,
+			Guard:      m.Guard,
 			QoS:        m.QoS,
 			Retain:     m.Retain,
 			Reply:      m.Reply,

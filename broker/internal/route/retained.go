@@ -54,13 +54,18 @@ func (r *Retained) Set(m *Message, l *limits.Limits, deliver func(Change)) {
 		change.Refusal = r.admit(m, l)
 	}
 	if change.Refusal == nil {
-		r.lastSerial++
-		m.serial = r.lastSerial
-		change.Old = r.replace(m)
-		r.journal.note(m.Class, change.Old, l.MaxRetainedBytes)
+		change.Old = r.store(m, l)
 	}
 	change.Len = len(r.messages)
 	deliver(change)
+}
+
+func (r *Retained) store(m *Message, l *limits.Limits) (old *Message) {
+	r.lastSerial++
+	m.serial = r.lastSerial
+	old = r.replace(m)
+	r.journal.note(m.Class, old, l.MaxRetainedBytes)
+	return old
 }
 
 func (r *Retained) replace(m *Message) (old *Message) {

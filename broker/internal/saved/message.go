@@ -40,12 +40,18 @@ func Message(m *route.Message) store.Message {
 	if m.Sources != nil {
 		flags |= flagSources
 	}
+	if m.Guard != nil {
+		flags |= flagGuard
+	}
 	var expires uint64
 	if !m.Expires.IsZero() {
 		expires = uint64(m.Expires.UnixMilli())
 	}
 	topic := m.Class.Topic()
 	head := append(make([]byte, 0, 20+len(topic)+len(m.Properties)+len(m.Sources)+len(m.Payload.Before)), flags)
+	if m.Guard != nil {
+		head = appendGuard(head, m.Guard)
+	}
 	for _, n := range []uint64{expires, uint64(len(topic)), uint64(len(m.Properties))} {
 		head = binary.AppendUvarint(head, n)
 	}
@@ -89,6 +95,10 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 		e.Group, e.SubscriptionIDs = binary.BigEndian.Uint32(item.Note[1:]), item.Note[5:]
 	}
 	rest := item.Message[1:]
+	var guard *route.Guard
+	if item.Message[0]&flagGuard != 0 {
+		guard, rest = cutGuard(rest) // without a rest if it is malformed
+	}
 	var numbers [4]uint64
 	count, hasSources := 3, item.Message[0]&flagSources != 0
 	if hasSources {
@@ -111,7 +121,7 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 	c, err := class.FromTopic(string(rest[:topicEnd]))
 	m := &route.Message{
 		Class: c, Properties: rest[topicEnd:propertiesEnd], Payload: wire.Payload{Shared: rest[sourcesEnd:]},
-		QoS: e.QoS, Reply: item.Message[0]&flagReply != 0,
+		QoS: e.QoS, Reply: item.Message[0]&flagReply != 0, Guard: guard,
 	}
 	if hasSources {
 		m.Sources = rest[propertiesEnd:sourcesEnd]
@@ -119,6 +129,7 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 	if expires != 0 {
 		m.Expires = time.UnixMilli(int64(expires))
 	}
+	expireIfClockWentBack(m)
 	return m, e, err
 }
 

@@ -9,6 +9,7 @@ type Effects struct {
 	Reads     []Read       // each is answered by [Registry.Loaded] or [Registry.LoadFailed]
 	Cancelled []*Request   // their waits must end
 	Lapsed    []wire.Fence // these holds have ended without a release
+	Recalled  []wire.Fence // those of Lapsed under which something may have been published
 	Finished  int          // jobs
 	Lost      []Loss
 	Closed    []*Queue // they have ended, and collect no more

@@ -17,6 +17,8 @@ type Hold struct {
 	request *Request // until it is confirmed
 	lease   alarm    // set once it is confirmed
 	place   int      // in listed, once it is confirmed
+
+	used bool // it has passed [Registry.Check], or may have before a restart
 }
 
 // An ending is a way in which a hold ends.
@@ -136,7 +138,10 @@ func (r *Registry) find(now time.Duration, by User, fence wire.Fence) (*Hold, *w
 
 // Check reports why a user cannot act under a fence now, if it cannot.
 func (r *Registry) Check(now time.Duration, by User, fence wire.Fence) *wire.Error {
-	_, err := r.find(now, by, fence)
+	h, err := r.find(now, by, fence)
+	if err == nil {
+		h.used = true
+	}
 	return err
 }
 
@@ -169,7 +174,7 @@ func (r *Registry) end(now time.Duration, h *Hold, how ending) {
 	} else {
 		r.unlist(h)
 		if how != released && how != failed {
-			r.effect().Lapsed = append(r.effects.Lapsed, fence)
+			r.noteLapse(fence, h.used)
 		}
 	}
 	r.alarms.stop(&h.lease)
@@ -195,5 +200,13 @@ func (r *Registry) interrupt(now time.Duration, h *Hold, how ending) {
 		r.cancel(now, h.request)
 	} else {
 		r.end(now, h, how)
+	}
+}
+
+func (r *Registry) noteLapse(fence wire.Fence, used bool) {
+	e := r.effect()
+	e.Lapsed = append(e.Lapsed, fence)
+	if used {
+		e.Recalled = append(e.Recalled, fence)
 	}
 }

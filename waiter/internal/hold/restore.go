@@ -153,7 +153,7 @@ func (r *Registry) restoreQueues(c *contents, stored *Stored) (map[QueueID]*Queu
 // discard forgets a hold, and adds its job to retries.
 func (r *Registry) discard(rec holdRecord, retries []retryRecord) []retryRecord {
 	r.erase(holdKey(rec.Fence))
-	r.effects.Lapsed = append(r.effects.Lapsed, rec.Fence)
+	r.noteLapse(rec.Fence, true)
 	if rec.Queue == 0 {
 		return retries
 	}
@@ -163,7 +163,7 @@ func (r *Registry) discard(rec holdRecord, retries []retryRecord) []retryRecord 
 }
 
 func (r *Registry) restoreHold(now time.Duration, rec holdRecord, q *Queue, stored *Stored) error {
-	h := &Hold{record: rec, queue: q}
+	h := &Hold{record: rec, queue: q, used: true}
 	switch {
 	case rec.Queue == 0:
 		name, err := class.FromTopic(rec.Lock)

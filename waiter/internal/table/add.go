@@ -19,6 +19,7 @@ type Request struct {
 	Payload     []byte // the request as it was sent
 	Correlation []byte
 	Unconfirmed bool // "armed" must wait for [Table.Confirm]
+	Admitted    bool // [Table.Admit] has found room for it under this lock, and its messages are out
 }
 
 // Plain reports whether r is one filter and no more. The table then keeps
@@ -71,7 +72,7 @@ func (t *Table) Add(now time.Duration, r *Request) (*Wait, *wire.Error) {
 		t.dropIfLate(now, r)
 		return nil, err
 	}
-	if err := t.Admit(r); err != nil {
+	if err := t.Admit(r); err != nil && !r.Admitted {
 		return nil, err
 	}
 	w := t.insert(r, now)
@@ -148,7 +149,7 @@ func (t *Table) giveDetail(w *Wait, r *Request) {
 		causes: r.Causes, unconfirmed: r.Unconfirmed, holdsArmed: r.Unconfirmed,
 	}
 	if r.Durable {
-		w.detail.durability = &durability{request: bytes.Clone(r.Payload)}
+		w.detail.durability = &durability{request: bytes.Clone(r.Payload), triggered: r.Triggered}
 	}
 }
 
@@ -179,6 +180,8 @@ func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
 	t.enterInLedger(w)
 	t.note(w, earlierEntry)
 	switch {
+	case w.state == pending && r.Triggered:
+		t.markTriggered(now, w, r)
 	case w.state == pending:
 		t.acknowledge(now, w, r.Ack, true)
 	case w.detail.unsaved > 0: // the outcome is sent as soon as it is on disk
@@ -212,11 +215,20 @@ func (t *Table) acknowledge(now time.Duration, w *Wait, asked, resumed bool) {
 	switch d := w.detail; {
 	case !asked:
 	case d == nil || !d.holdsArmed:
-		t.emit(w, &wire.Reply{Status: wire.Armed, Resumed: resumed, Left: max(0, w.deadline-now)})
+		t.emit(w, new(w.armed(now, resumed)))
 	case resumed:
 		d.owesResumed = true
 	default:
 		d.owesArmed = true
+	}
+}
+
+func (w *Wait) armed(now time.Duration, resumed bool) wire.Reply {
+	return wire.Reply{
+		Status:    wire.Armed,
+		Resumed:   resumed,
+		Triggered: w.Durable() && w.detail.triggered,
+		Left:      max(0, w.deadline-now),
 	}
 }
 

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -41,6 +42,19 @@ func (w *Wait) record() *wire.DurableWait {
 		r.Progress, r.Memory = d.Lasting(), d.Memory()
 	}
 	return r
+}
+
+// markTriggered stores r in place of the wait's first request, and answers once that is written.
+func (t *Table) markTriggered(now time.Duration, w *Wait, r *Request) {
+	d := w.detail
+	t.charge(w, limits.Bytes(len(r.Payload)-len(d.request)))
+	d.request, d.triggered = bytes.Clone(r.Payload), true
+	d.unsaved++
+	var reply wire.Reply
+	if r.Ack {
+		reply = w.armed(now, true)
+	}
+	t.emit(w, &reply).Save = w.record()
 }
 
 func (t *Table) keep(w *Wait, outcome wire.Reply, until time.Duration) {

@@ -59,6 +59,8 @@ type durability struct {
 	outcome *wire.Reply // once kept
 	unsaved int         // changes on their way to disk
 	gap     bool        // the waiter has been deaf meanwhile
+
+	triggered bool // as request says
 }
 
 // ID returns the id that the request gave, if any.

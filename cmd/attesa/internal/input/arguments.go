@@ -1,6 +1,7 @@
 package input
 
 import (
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -14,7 +15,12 @@ import (
 // RefuseEmpty catches --id "$ID" with ID unset, which would pass for no flag.
 func RefuseEmpty(flags *pflag.FlagSet, names ...string) error {
 	for _, name := range names {
-		if flag := flags.Lookup(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+		flag := flags.Lookup(name)
+		values := []string{flag.Value.String()}
+		if list, ok := flag.Value.(pflag.SliceValue); ok {
+			values = list.GetSlice()
+		}
+		if flag.Changed && slices.ContainsFunc(values, func(v string) bool { return strings.TrimSpace(v) == "" }) {
 			return exit.UsageError("--%s is empty; is a shell variable unset?", name)
 		}
 	}

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/client"
@@ -16,6 +18,9 @@ import (
 // runDurable is one run of a wait that may take several.
 func (j *waitJob) runDurable(cmd *cobra.Command, c *client.Client) error {
 	w, err := j.armDurable(cmd.Context(), c)
+	if err == nil && w.Resumed() && j.trigger.exists() && !w.Triggered() {
+		return j.errUntriggered()
+	}
 	if err == nil {
 		err = j.useDurable(cmd, c, w)
 		j.settle(cmd, w)
@@ -33,18 +38,45 @@ func (j *waitJob) runDurable(cmd *cobra.Command, c *client.Client) error {
 func (j *waitJob) useDurable(cmd *cobra.Command, c *client.Client, w *client.Wait) error {
 	due := j.trigger
 	switch {
-	case w.Resumed() && due.exists():
+	case w.Resumed() && (due.exists() || due.messages != nil):
 		terminal.Note(cmd.ErrOrStderr(),
 			"wait %q was armed before, so --publish and COMMAND are not run now", j.terms.ID)
 		due = trigger{}
 	case w.Resumed() && j.detach:
 		terminal.Note(cmd.ErrOrStderr(), "wait %q was armed before, and is left as it is", j.terms.ID)
+	case due.exists():
+		due.succeeded = func(ctx context.Context) error { return j.markTriggered(ctx, w) }
 	}
 	if j.detach {
 		j.triggerErr = due.run(cmd.Context(), c, cmd)
 		return j.triggerErr
 	}
 	return j.triggerAndCollect(cmd, c, w, due)
+}
+
+// errUntriggered is for a wait whose message may never have been asked for.
+func (j *waitJob) errUntriggered() error {
+	what := "COMMAND"
+	if !j.trigger.inRequest && j.trigger.messages != nil {
+		what = "--publish and COMMAND"
+	}
+	return exit.With(exit.Unavailable, "wait %q was armed before, but no run has recorded the success of %s.\n"+
+		"To collect the outcome anyway, run this without %[2]s; to start afresh, first run: %s",
+		j.terms.ID, what, j.cancelCommand())
+}
+
+// timeToMark is how long recording a trigger's success may hold up a run that would otherwise end.
+const timeToMark = 5 * time.Second
+
+// markTriggered records that the trigger has succeeded, even if a signal has come since.
+func (j *waitJob) markTriggered(ctx context.Context, w *client.Wait) error {
+	marking, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeToMark)
+	defer cancel()
+	err := w.MarkTriggered(marking)
+	if err == nil || !j.detach { // a run that collects keeps trying, and reports a wait that is lost
+		return nil
+	}
+	return exit.With(exit.Unavailable, "the trigger has succeeded, but that could not be recorded: %w", err)
 }
 
 // storedRejections are the codes that can end a wait which was accepted.
@@ -57,13 +89,13 @@ const maxArmings = 3
 // earlier run's, which matters only to a trigger.
 func (j *waitJob) armDurable(ctx context.Context, c *client.Client) (*client.Wait, error) {
 	for n := 1; ; n++ {
-		w, err := c.ArmJSON(ctx, j.request)
+		w, err := j.trigger.arm(ctx, c, j.request, j.terms.Send)
 		switch {
 		case !errors.Is(err, client.ErrInterrupted):
 			return w, err
 		case j.trigger.exists():
 			return nil, fmt.Errorf("%w\n--publish and COMMAND were not run now, and may never have run.\n"+
-				"To just collect the outcome, run this again; to start afresh, first run: %s", err, j.cancelCommand())
+				"To just collect the outcome, run this without them; to start afresh, first run: %s", err, j.cancelCommand())
 		case n == maxArmings:
 			return nil, err
 		}
@@ -75,15 +107,15 @@ func (j *waitJob) armDurable(ctx context.Context, c *client.Client) (*client.Wai
 func (j *waitJob) settle(cmd *cobra.Command, w *client.Wait) {
 	stderr := cmd.ErrOrStderr()
 	switch _, rejected := errors.AsType[*client.RejectedError](j.outcome); {
-	case errors.Is(j.outcome, client.ErrLost) && j.trigger.exists():
+	case errors.Is(j.outcome, client.ErrLost) && (j.trigger.exists() || j.trigger.messages != nil):
 		terminal.Note(stderr,
 			"there is nothing to collect: running this again starts a new wait, and repeats --publish and COMMAND")
 	case errors.Is(j.outcome, client.ErrLost):
 		terminal.Note(stderr, "there is nothing to collect: running this again starts a new wait")
 	case errors.Is(j.outcome, client.ErrCancelled), rejected && j.triggerErr == nil:
 	case j.triggerErr != nil: // even after an outcome, or running it again would trigger again
-		terminal.Note(stderr, "the durable wait stays, and another run would only collect it, "+
-			"without --publish or COMMAND; to start afresh, first run: %s", j.cancelCommand())
+		terminal.Note(stderr, "the durable wait stays, and a run without --publish or COMMAND "+
+			"would collect it; to start afresh, first run: %s", j.cancelCommand())
 	case j.detach, j.keep && j.reported():
 	case j.reported():
 		if err := w.Cancel(context.WithoutCancel(cmd.Context())); err != nil {

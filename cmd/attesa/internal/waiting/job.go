@@ -61,7 +61,7 @@ func (j *waitJob) run(cmd *cobra.Command, connection *connect.Flags) error {
 		case j.session != "":
 			return j.runSession(cmd, c)
 		}
-		w, err := c.ArmJSON(cmd.Context(), j.request)
+		w, err := j.trigger.arm(cmd.Context(), c, j.request, j.terms.Send)
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (j *waitJob) prepare(cmd *cobra.Command, parser wire.Parser) error {
 		return exit.UsageError("--session goes with --follow or --count, " +
 			"as in: attesa wait --follow --session labels order.packed")
 	}
-	if err := j.trigger.prepare(cmd, parser, &j.terms.Terms); err != nil {
+	if err := j.trigger.prepare(cmd, parser, &j.terms.Terms, j.session != "" || j.terms.Claim != nil); err != nil {
 		return err
 	}
 	notation.WarnOfDisjointFilters(cmd.ErrOrStderr(), j.terms.Conditions)

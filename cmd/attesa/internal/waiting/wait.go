@@ -12,8 +12,8 @@ const waitHelp = `Wait for the next message that matches every FILTER, and print
 element a line. A FILTER in dot notation (wkf.order, door.*.opened) matches all
 below it too; one with a slash is an MQTT topic filter.
 
-To cause the message yourself, use --publish or COMMAND. They run once the wait
-is armed, so even the quickest answer is seen.
+To cause the message yourself, use --publish or COMMAND. Even the quickest answer
+is then seen. A device that is offline is not given the message after --timeout.
 
 Exit status: 0 matched, 1 a failure condition matched, 2 bad usage or rejected,
 3 no broker, no waiter or interrupted, 4 cancelled, 5 COMMAND failed, 124 timeout.`

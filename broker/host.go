@@ -28,6 +28,11 @@ func (h host) CheckWill(k session.Key, bridge bool, topic string) *link.Refusal 
 	return h.refuse(refusal)
 }
 
+func (h host) IgnoresStopWill(topic string) bool {
+	op, _, isRequest := h.Waiter.Settings().Prefix.ParseRequestTopic(topic)
+	return isRequest && op != wire.OpPublish
+}
+
 func (h host) Admits(k session.Key) bool {
 	if k.User == session.BridgeUser {
 		return slices.ContainsFunc(h.Config().Bridges, func(b config.Bridge) bool { return b.Name == k.ClientID })

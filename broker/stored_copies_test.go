@@ -192,7 +192,7 @@ func TestEachCopyCountsAgainstAStoredQueuesLimit(t *testing.T) {
 }
 
 func TestAnAcknowledgedPublishRequestHasItsAnswerWrittenWithoutWaitingForASync(t *testing.T) {
-	s := startSite(t, 5, "")
+	s := startSite(t, 5, "data_sync: 1s")
 	s.leaveSubscribed("job")
 	s.leaveSubscribed("attesa/reply/a")
 	pub, in := s.dial(), s.inbox("b")

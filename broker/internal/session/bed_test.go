@@ -144,6 +144,7 @@ func (*bed) Substitute(*session.Session, *route.Message, int) *route.Message { r
 func (b *bed) CheckWill(_ session.Key, _ bool, topic string) *link.Refusal {
 	return b.receipts[topic].Refusal
 }
+func (*bed) IgnoresStopWill(string) bool                                    { return false }
 func (*bed) Admits(session.Key) bool                                        { return true }
 func (*bed) MayListen(session.Key, class.Filter) bool                       { return true }
 func (*bed) Subscribed(*session.Subscription, bool)                         {}

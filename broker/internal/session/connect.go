@@ -178,14 +178,18 @@ func (c *Connection) attempt(pk *packets.Packet) stats.Party {
 // a crash would lose. The store writes the rest when it can.
 func (c *Connection) save(resumed bool) (refusal packets.Code) {
 	s, pool := c.session, c.registry.pool
-	if pool.Store == nil || !s.Outbox.Stored() && c.will == nil && !c.endedStored {
+	if c.will != nil {
+		c.will.unstored = !s.Outbox.Stored() && c.registry.host.IgnoresStopWill(c.will.Topic)
+	}
+	storesWill := c.will != nil && !c.will.unstored
+	if pool.Store == nil || !s.Outbox.Stored() && !storesWill && !c.endedStored {
 		return packets.CodeSuccess
 	}
 	failure := pool.Change(func(b *store.Batch) {
 		if s.Outbox.Stored() {
 			s.id.SetHead(b, s.head(c.expiry))
 		}
-		if c.will != nil {
+		if storesWill {
 			s.id.SetWill(b, &c.will.Will)
 		} else if c.storedWill {
 			s.id.SetWill(b, nil)

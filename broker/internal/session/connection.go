@@ -335,10 +335,13 @@ func (c *Connection) Closed(err error) {
 	case c.session != nil:
 		c.noteEnd(reason, err)
 		if w != nil && c.willVoid {
-			r.forgetWill(c.session.id)
+			if !w.unstored {
+				r.forgetWill(c.session.id)
+			}
 			w = nil
 		} else if w != nil {
-			w = &will{Will: w.Will, byStop: reason != nil && *reason == packets.ErrServerShuttingDown}
+			w = new(*w)
+			w.byStop = reason != nil && *reason == packets.ErrServerShuttingDown
 		}
 		r.release(c, w)
 		if reason != nil && *reason != clientLeft {

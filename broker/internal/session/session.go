@@ -132,6 +132,8 @@ type Host interface {
 	// CheckWill refuses a topic on which the session could not publish. With Drop,
 	// the client is let in without its will.
 	CheckWill(k Key, bridge bool, topic string) *link.Refusal
+	// IgnoresStopWill reports whether a will on this topic does nothing if the service's stop sets it off.
+	IgnoresStopWill(topic string) bool
 	// Admits reports whether a stored session may go on.
 	Admits(k Key) bool
 	// MayListen reports whether a filter selects anything that the session may receive.

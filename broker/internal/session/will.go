@@ -16,7 +16,8 @@ import (
 // A will is a publish like any other, made when its connection fails.
 type will struct {
 	saved.Will
-	byStop bool // the service's own stop or crash ended the connection
+	byStop   bool // the service's own stop or crash ended the connection
+	unstored bool // it would do nothing at the next start
 }
 
 // willOf returns the will of a CONNECT, which shares nothing with it, or nil.
@@ -62,7 +63,9 @@ func (r *Registry) publishWill(from *Session, w *will) {
 	if slow := r.wills.acknowledge(&ack{Receipt: receipt, kind: noPacket}); slow != nil {
 		slow()
 	}
-	r.forgetWill(from.id)
+	if !w.unstored {
+		r.forgetWill(from.id)
+	}
 }
 
 func (r *Registry) forgetWill(id saved.ID) {

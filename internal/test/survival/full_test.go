@@ -2,6 +2,7 @@ package survival
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -127,6 +128,25 @@ func TestAPublishThatChangesNothingStoredTouchesNoDisk(t *testing.T) {
 		c.Next()
 	}
 	c.Disconnect()
+	if after, _ := d.Counts(); after != before {
+		t.Errorf("%d bytes were written", after-before)
+	}
+}
+
+func TestAnOrdinaryWaitOnTheCommandLineTouchesNoDisk(t *testing.T) {
+	t.Parallel()
+	d := disk.New(t)
+	b, attesa := startOn(t, d.Dir, ""), testbed.Binary(t)
+	before, _ := d.Counts()
+	broker := "--broker=tcp://" + b.Address
+	wait := exec.Command(attesa, "wait", "door", broker, "--", attesa, "publish", "door", "open", broker)
+	if status := testbed.Run(t, wait).Wait(); status != 0 {
+		t.Fatalf("it exited with %d", status)
+	}
+	abandoned := testbed.Run(t, exec.Command(attesa, "wait", "door", broker))
+	testbed.Eventually(t, "it is armed", func() bool { return b.Waiter().Size().Pending == 1 })
+	abandoned.Kill()
+	testbed.Eventually(t, "all have left", func() bool { return b.Waiter().Stats().Sessions.Load() == 0 })
 	if after, _ := d.Counts(); after != before {
 		t.Errorf("%d bytes were written", after-before)
 	}

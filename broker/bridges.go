@@ -3,13 +3,12 @@ package broker
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/bridge"
-	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/config"
-	"github.com/attesa-mqtt/attesa/internal/limits"
-	"github.com/attesa-mqtt/attesa/internal/stats"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter"
 )
 
 // bridges are those that run, in the order of the configuration.
@@ -17,35 +16,61 @@ type bridges struct {
 	changing sync.Mutex // held while any starts or stops, which takes a while
 	stopped  bool
 
-	mu      sync.Mutex
-	running []*runningBridge
+	twoWay  sync.Mutex // held while a topic that crosses one both ways is retained
+	running atomic.Pointer[[]*runningBridge]
 }
 
-// A runningBridge is the embedded broker as one bridge sees it.
-type runningBridge struct {
-	*bridge.Bridge
-	server  *server
-	config  config.Bridge
-	session *session.Session
-}
-
-func (b *bridges) list() []*runningBridge {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.running
-}
-
-func (b *bridges) set(running []*runningBridge) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.running = running
-}
-
-// subscribeBridges lets their queues take what is published while the service starts.
-func (s *server) subscribeBridges() {
-	for _, c := range s.Config().Bridges {
-		s.sessions.Bridge(c.Name, c.Send)
+func (bs *bridges) list() []*runningBridge {
+	if running := bs.running.Load(); running != nil {
+		return *running
 	}
+	return nil
+}
+
+// prepareBridges lets their queues take what is published while the service starts,
+// and tells the waiter of them before it resumes its waits.
+func (s *server) prepareBridges() { s.replaceBridges(nil) }
+
+func (s *server) startBridges() {
+	s.bridges.changing.Lock()
+	defer s.bridges.changing.Unlock()
+	for _, b := range s.bridges.list() {
+		b.Start()
+	}
+}
+
+// replaceBridges makes the list that of the configuration, and returns those that
+// were not kept from the old one. They have yet to start.
+func (s *server) replaceBridges(kept map[string]*runningBridge) (added []*runningBridge) {
+	var running []*runningBridge
+	for _, c := range s.Config().Bridges {
+		b := kept[c.Name]
+		if b == nil {
+			b = s.newBridge(c)
+			added = append(added, b)
+		}
+		running = append(running, b)
+	}
+	s.bridges.twoWay.Lock()
+	defer s.bridges.twoWay.Unlock()
+	s.bridges.running.Store(&running)
+	for _, b := range added {
+		b.recallChanges()
+	}
+	return added
+}
+
+func (s *server) newBridge(c config.Bridge) *runningBridge {
+	b := &runningBridge{server: s, config: c, session: s.sessions.Bridge(c.Name, config.LocalFilters(c.Send))}
+	b.Bridge = bridge.New(c, s.Waiter.Settings().Prefix, b, s.Log)
+	b.hearing = s.Waiter.AddFeed(waiter.Feed{
+		Bridge:  c.Name,
+		Filters: config.LocalFilters(c.Receive),
+		Except:  c.StateTopic,
+		CatchUp: b.CatchUp,
+		AtStart: !s.serving.Load(),
+	})
+	return b
 }
 
 // updateBridges leaves those alone whose settings have not changed. One that has
@@ -56,24 +81,18 @@ func (s *server) updateBridges() {
 	if s.bridges.stopped {
 		return
 	}
-	wanted, kept := s.Config().Bridges, map[string]*runningBridge{}
+	kept := map[string]*runningBridge{}
 	for _, b := range s.bridges.list() {
-		if slices.ContainsFunc(wanted, b.config.Equal) {
+		if slices.ContainsFunc(s.Config().Bridges, b.config.Equal) {
 			kept[b.config.Name] = b
-		} else {
-			b.Stop()
+			continue
 		}
+		b.Stop()
+		defer b.hearing.Remove() // once its successor has one
 	}
-	var running []*runningBridge
-	for _, c := range wanted {
-		b := kept[c.Name]
-		if b == nil {
-			b = &runningBridge{server: s, config: c, session: s.sessions.Bridge(c.Name, c.Send)}
-			b.Bridge = bridge.Start(c, s.Waiter.Settings().Prefix, b, s.Log)
-		}
-		running = append(running, b)
+	for _, b := range s.replaceBridges(kept) {
+		b.Start()
 	}
-	s.bridges.set(running)
 }
 
 func (s *server) stopBridges() {
@@ -90,41 +109,10 @@ func (s *server) stopBridges() {
 // Bridges describes them.
 func (s *server) Bridges() (described []wire.Bridge) {
 	for _, b := range s.bridges.list() {
-		state, queue := b.State(), &b.session.Outbox
-		described = append(described, wire.Bridge{
-			Name:      b.config.Name,
-			URL:       b.config.URL,
-			Connected: state.Connected,
-			Since:     state.Since.UTC(),
-			Error:     state.Error,
-			Queued:    queue.Len(),
-			Dropped:   queue.Dropped() + state.Dropped,
-			Sent:      state.Sent,
-			Received:  state.Received,
-		})
+		state := b.State()
+		state.Queued = b.session.Outbox.Len()
+		state.Dropped += b.session.Outbox.Dropped()
+		described = append(described, state)
 	}
 	return described
-}
-
-func (b *runningBridge) Limits() *limits.Limits { return b.server.limits() }
-
-func (b *runningBridge) Connect() (bridge.Queue, error) { return newBridgeQueue(b.session), nil }
-
-// Publish drops what is refused for good, since the far side would only send it again.
-func (b *runningBridge) Publish(m bridge.Message, replayed bool) (stored func() error) {
-	s, p := b.server, session.Publish{Topic: m.Topic, Payload: m.Payload, QoS: m.QoS, Retain: m.Retain}
-	if replayed {
-		p.Replay = session.Replayed
-	}
-	r := host{s}.Publish(b.session, &p)
-	s.Flush()
-	if r.Refusal == nil {
-		r.Pace(b.session, m.QoS > 0)
-		return r.Wait
-	}
-	s.sessions.Refused(stats.Publish, session.CodeOf(r.Refusal), b.session.Party())
-	if s.Store != nil && s.Store.Err() != nil {
-		return func() error { return session.CodeOf(r.Refusal) }
-	}
-	return nil
 }

@@ -36,18 +36,26 @@ func (q *bridgeQueue) End()                      { close(q.ended) }
 func (q *bridgeQueue) SetPatience(time.Duration) {}
 func (q *bridgeQueue) Idle() time.Duration       { return 0 }
 
-func (q *bridgeQueue) Next(ctx context.Context) (bridge.Message, func(), error) {
+func (q *bridgeQueue) Remove(id uint16)   { q.box.Acknowledged(packets.Puback, id) }
+func (q *bridgeQueue) SetAside(id uint16) { q.box.SetAside(id) }
+func (q *bridgeQueue) Crowded() bool      { return q.box.Crowded() }
+
+func (q *bridgeQueue) Next(ctx context.Context) (bridge.Queued, error) {
 	if err := q.fill(ctx); err != nil {
-		return bridge.Message{}, nil, err
+		return bridge.Queued{}, err
 	}
 	m := q.unread[0]
 	q.unread[0] = outbox.Message{}
 	q.unread = q.unread[1:]
-	ack := func() {}
-	if id := m.ID; m.QoS > 0 {
-		ack = func() { q.box.Acknowledged(packets.Puback, id) }
-	}
-	return bridge.Message{Topic: m.Topic, Payload: m.Payload.Bytes(), QoS: m.QoS, Retain: m.Retain}, ack, nil
+	void := func() bool { return q.box.Void(m.Message) }
+	return bridge.Queued{ID: m.ID, Duplicate: m.Duplicate, Void: void, Message: bridge.Message{
+		Topic:      m.Class.Topic(),
+		Payload:    m.Payload.Bytes(),
+		Properties: m.Properties,
+		Expires:    m.Expires,
+		QoS:        m.Envelope.QoS,
+		Retain:     m.Envelope.Retain,
+	}}, nil
 }
 
 // fill waits until there is an unread message.

@@ -130,7 +130,7 @@ func (s *server) Restore(contents *store.Contents) (err error) {
 	if err != nil {
 		return err
 	}
-	s.subscribeBridges()
+	s.prepareBridges()
 	return nil
 }
 
@@ -138,7 +138,7 @@ func (s *server) Serve() {
 	s.resume()
 	s.resume = nil
 	s.serving.Store(true)
-	s.updateBridges()
+	s.startBridges()
 	for i := range s.listeners {
 		s.accepting.Go(func() { s.accept(i) })
 	}

@@ -94,7 +94,7 @@ func (s *server) publish(from sender, p *session.Publish) (r link.Receipt) {
 	case to.op != "":
 		r = s.request(from.session, to.op, p)
 	case m.Retain:
-		return s.retain(&d, from, p, m.Keep())
+		return s.retainAcrossBridges(&d, from, p, m.Keep())
 	default:
 		r = s.offer(&d, from, &m, s.forWaits(&m, p))
 	}

@@ -30,7 +30,7 @@ func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *
 		case p.Replay == session.Replayed && unchanged: // everyone has had it
 			m.StandsFor(change.Old)
 		default:
-			forWaits.Replayed = p.Replay == session.Replayed || p.Replay == session.ReplayIfUnchanged && unchanged
+			forWaits.Replayed = p.Replay == session.Replayed
 			r = s.offer(d, from, m, forWaits)
 		}
 		if s.Store != nil {

@@ -34,6 +34,7 @@ func (s *server) SendPlain(out *link.Sending, conditions []wire.Condition, step 
 		}
 		for _, m := range retained {
 			change := turn.Set(m)
+			s.bridges.noteChange(nil, m.Class.Topic())
 			s.Stats.Retained.Store(int64(change.Len))
 			if s.Store != nil {
 				s.saveRetained(r, m, change)

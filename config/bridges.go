@@ -3,11 +3,13 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
+	"math"
 	"net"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -17,11 +19,16 @@ type Bridge struct {
 	Name          string // one topic level
 	URL           string // with a port, and without credentials
 	ClientID      string
+	SpareClientID string // for a broker that refuses the default one
 	Username      string
 	Password      string
-	TLS           *tls.Config    // nil exactly when the URL's scheme is plain text
-	Send, Receive []class.Filter // of local topics
-	RemotePrefix  string         // whole levels, with no slash after the last
+	TLS           *tls.Config // nil exactly when the URL's scheme is plain text
+	Send, Receive []Route
+	RemotePrefix  string        // of StateTopic, and of the routes that name none
+	StateTopic    class.Class   // the zero value for none
+	KeepAlive     time.Duration // whole seconds
+	MaxRate       int           // messages a second; 0 for any
+	MinQoS        byte
 }
 
 // Equal reports whether a bridge that runs as b may go on running as other.
@@ -29,7 +36,8 @@ func (b Bridge) Equal(other Bridge) bool {
 	return b.Name == other.Name && b.URL == other.URL && b.ClientID == other.ClientID &&
 		b.Username == other.Username && b.Password == other.Password && sameClientTLS(b.TLS, other.TLS) &&
 		slices.Equal(b.Send, other.Send) && slices.Equal(b.Receive, other.Receive) &&
-		b.RemotePrefix == other.RemotePrefix
+		b.RemotePrefix == other.RemotePrefix && b.StateTopic == other.StateTopic &&
+		b.KeepAlive == other.KeepAlive && b.MaxRate == other.MaxRate && b.MinQoS == other.MinQoS
 }
 
 func readBridges(v value, c *Config) []Bridge {
@@ -37,7 +45,8 @@ func readBridges(v value, c *Config) []Bridge {
 	lines := map[string]int{}
 	for _, entry := range v.list() {
 		s := entry.section("name", "url", "client_id", "username",
-			"password_file", "tls", "send", "receive", "remote_prefix")
+			"password_file", "tls", "send", "receive", "remote_prefix",
+			"state_topic", "keep_alive", "max_rate", "min_qos")
 		if entry.given() && !entry.isSection() {
 			continue // a fault already
 		}
@@ -71,17 +80,51 @@ func readBridge(s section, c *Config) Bridge {
 		s.fail("this bridge would carry nothing; add send or receive")
 	}
 	name := s.get("name").text()
-	return Bridge{
+	remotePrefix := readTopicPrefix(s.get("remote_prefix"))
+	maxRate, _ := s.get("max_rate").integer(1, 1_000_000)
+	minQoS, _ := s.get("min_qos").integer(0, 1)
+	b := Bridge{
 		Name:         name,
 		URL:          far.urls[0],
 		ClientID:     cmp.Or(s.get("client_id").text(), defaultBridgeClientID(name)),
 		Username:     far.username,
 		Password:     far.password,
 		TLS:          far.tls,
-		Send:         readFilters(s.get("send"), c),
-		Receive:      readFilters(s.get("receive"), c),
-		RemotePrefix: readRemotePrefix(s.get("remote_prefix")),
+		Send:         readRoutes(s.get("send"), c, remotePrefix),
+		Receive:      readRoutes(s.get("receive"), c, remotePrefix),
+		RemotePrefix: remotePrefix,
+		StateTopic:   readStateTopic(s.get("state_topic"), c),
+		KeepAlive:    readKeepAlive(s.get("keep_alive")),
+		MaxRate:      maxRate,
+		MinQoS:       byte(minQoS),
 	}
+	if s.get("client_id").text() == "" {
+		b.SpareClientID = withoutPunctuation.Replace(b.ClientID)
+	}
+	return b
+}
+
+// withoutPunctuation replaces what NATS refuses in a client id.
+var withoutPunctuation = strings.NewReplacer(".", "-", " ", "-", "*", "-", ">", "-")
+
+func readStateTopic(v value, c *Config) class.Class {
+	if !v.given() {
+		return class.Class{}
+	}
+	topic, err := class.FromTopic(v.text())
+	if v.check(err) && v.check(c.Limits.CheckTopic(v.text())) && !c.Waiter.Prefix.IsMessage(v.text()) {
+		v.fail(`topics under "$" and %q are never messages; name one such as site/link`, string(c.Waiter.Prefix))
+	}
+	return topic
+}
+
+func readKeepAlive(v value) time.Duration {
+	const usual, longest = 10 * time.Second, math.MaxUint16 * time.Second
+	every := cmp.Or(v.duration(), usual)
+	if every%time.Second != 0 || every > longest {
+		v.fail("expected whole seconds, from 1s to 18h")
+	}
+	return every
 }
 
 // leadsTo reports whether a URL is plainly the listener's, with no name looked up.
@@ -101,15 +144,4 @@ func leadsTo(farURL string, l Listener) bool {
 func defaultBridgeClientID(name string) string {
 	host, _ := os.Hostname()
 	return cmp.Or(host, "attesa") + "." + name
-}
-
-func readRemotePrefix(v value) string {
-	prefix := strings.TrimSuffix(v.text(), "/")
-	if v.text() == "" {
-		return ""
-	}
-	if _, err := class.FromTopic(prefix); err != nil {
-		v.fail(`expected the first levels of a topic, as in site/milan, with no "+" or "#"`)
-	}
-	return prefix
 }

@@ -33,6 +33,16 @@ func filterList(v value, c *Config, read func(value, *Config) (class.Filter, boo
 
 func readFilter(v value, c *Config) (class.Filter, bool) {
 	f, ok := readAnyFilter(v, c)
+	return ofMessages(v, f, ok)
+}
+
+// readTopicFilter is readFilter for a text that is always in MQTT's spelling.
+func readTopicFilter(v value, c *Config) (class.Filter, bool) {
+	f, ok := readFilterText(v, c, class.FromTopicFilter)
+	return ofMessages(v, f, ok)
+}
+
+func ofMessages(v value, f class.Filter, ok bool) (class.Filter, bool) {
 	if ok && strings.HasPrefix(f.TopicFilter(), "$") {
 		v.fail(`topics under "$" belong to the broker and are never messages`)
 		return f, false
@@ -69,6 +79,10 @@ func readAnyFilter(v value, c *Config) (class.Filter, bool) {
 	} else if v.given() && v.node.Kind == yaml.ScalarNode {
 		warnOfSpelling(v, v.node.Value)
 	}
+	return readFilterText(v, c, parse)
+}
+
+func readFilterText(v value, c *Config, parse func(string) (class.Filter, error)) (class.Filter, bool) {
 	text, ok := v.scalar()
 	if !ok && v.given() || !v.check(c.Limits.CheckTopic(text)) {
 		return class.Filter{}, false

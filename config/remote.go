@@ -93,7 +93,7 @@ func readURL(v value, text string) *url.URL {
 
 // clientTLS is nil exactly when the scheme is plain text.
 func clientTLS(v value, o Overrides, scheme string) *tls.Config {
-	s := v.section("ca", "cert", "key")
+	s := v.section("ca", "cert", "key", "server_name", "alpn")
 	ca := s.get("ca").or("--ca", o.CA)
 	cert := s.get("cert").or("--cert", o.Cert)
 	key := s.get("key").or("--key", o.Key)
@@ -106,5 +106,14 @@ func clientTLS(v value, o Overrides, scheme string) *tls.Config {
 		}
 		return nil
 	}
-	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: readPool(ca), Certificates: readKeyPair(cert, key)}
+	secure := &tls.Config{
+		MinVersion:   tls.VersionTLS12,
+		RootCAs:      readPool(ca),
+		Certificates: readKeyPair(cert, key),
+		ServerName:   s.get("server_name").text(),
+	}
+	if alpn := s.get("alpn").text(); alpn != "" {
+		secure.NextProtos = []string{alpn}
+	}
+	return secure
 }

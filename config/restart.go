@@ -51,7 +51,7 @@ func sameClientTLS(a, b *tls.Config) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.RootCAs.Equal(b.RootCAs) &&
+	return a.RootCAs.Equal(b.RootCAs) && a.ServerName == b.ServerName && slices.Equal(a.NextProtos, b.NextProtos) &&
 		slices.EqualFunc(a.Certificates, b.Certificates, func(x, y tls.Certificate) bool {
 			return slices.EqualFunc(x.Certificate, y.Certificate, bytes.Equal)
 		})

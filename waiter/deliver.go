@@ -37,6 +37,7 @@ func (w *Waiter) unlockAndDeliverFor(r *link.Receipt) *store.Commit {
 	if w.catching != nil && w.catchUp == nil && w.graceEnd == 0 && w.table.HasHeldClocks() {
 		w.askToCatchUp()
 	}
+	w.askBridgesToCatchUp()
 	if !w.table.Eventful() {
 		w.mu.Unlock()
 		return nil

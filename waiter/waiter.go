@@ -65,6 +65,7 @@ type Waiter struct {
 	saving      map[wire.Key]bool         // durable requests on their way to disk
 	queued      int                       // requests that are waiting for the disk
 	catchUp     *time.Duration            // when the broker was asked to catch up, until it has
+	hearings    []*Hearing                // one for each bridge
 	workedOff   *sync.Cond                // a backlog has been
 
 	closing   chan struct{}

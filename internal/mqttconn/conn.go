@@ -20,12 +20,26 @@ type Conn struct {
 	options  Options
 	ctx      context.Context
 	fail     context.CancelCauseFunc
-	protocol mqtt311
+	protocol protocol
 	socket   *socket
+	replies  replies
 
 	handling sync.Mutex // held while a message is handled
 	handled  struct{ messages, bytes atomic.Int64 }
 	progress queue.Signal // the handler has returned
+}
+
+// A protocol is one version of MQTT, spoken on a connection's socket.
+type protocol interface {
+	connect() answer
+	// explainRefusal turns the error of connect's answer into one of this package's.
+	explainRefusal(err error) error
+	terms() Terms
+	publish(topic string, qos byte, retain bool, payload []byte) Pending
+	send(m Message) Pending
+	subscribe(s Subscription, filters []string) Pending
+	unsubscribe(filters []string) Pending
+	disconnect(patience time.Duration)
 }
 
 // New returns a connection that has yet to connect. It ends with ctx.
@@ -52,12 +66,17 @@ func (c *Conn) Fail(why error) { c.fail(why) }
 // Connect logs in. From then on handle gets every message, in order, and must
 // acknowledge it. The caller must call Close or Disconnect, also after an error.
 func (c *Conn) Connect(handle func(Message)) error {
-	c.protocol = newMQTT311(c, func(m Message) { c.deliver(m, handle) })
+	deliver := func(m Message) { c.deliver(m, handle) }
+	if c.options.MQTT5 {
+		c.protocol = &mqtt5{conn: c, handle: deliver}
+	} else {
+		c.protocol = newMQTT311(c, deliver)
+	}
 	connack := c.protocol.connect()
 	select {
 	case <-connack.Done():
 		if err := connack.Error(); err != nil {
-			c.fail(c.protocol.explainRefusal(err, c.socket))
+			c.fail(c.protocol.explainRefusal(err))
 		}
 	case <-time.After(c.limits().ConnectTimeout):
 		c.fail(errors.New("the broker did not answer within limits.connect_timeout"))
@@ -65,6 +84,9 @@ func (c *Conn) Connect(handle func(Message)) error {
 	}
 	return c.Err()
 }
+
+// Terms returns what the broker allows. Connect must have returned nil.
+func (c *Conn) Terms() Terms { return c.protocol.terms() }
 
 func (c *Conn) deliver(m Message, handle func(Message)) {
 	c.handling.Lock()

@@ -123,12 +123,12 @@ func expectError(t *testing.T, got, want error) {
 func TestTheLoginSaysWhatTheOptionsDo(t *testing.T) {
 	got := connect(t, func(o *Options, _ *limits.Limits) {
 		o.Username, o.Password = "gw", "secret"
-		o.Persistent, o.AsBridge = true, true
+		o.Persistent = true
 		o.Will = &Message{Topic: "gone", Payload: []byte("x"), QoS: 1, Retain: true}
 	}).login
 	switch {
 	case got.ClientIdentifier != "me", got.Username != "gw", string(got.Password) != "secret",
-		got.CleanSession, got.ProtocolVersion != 0x84, got.Keepalive != 10,
+		got.CleanSession, got.ProtocolVersion != 4, got.Keepalive != 10,
 		got.WillTopic != "gone", string(got.WillMessage) != "x", got.WillQos != 1, !got.WillRetain:
 		t.Fatalf("got %v", got)
 	}

@@ -8,6 +8,6 @@
 // hanging up.
 //
 // It has three layers. [Conn] and [Sender] are what callers see, and have no type
-// of an MQTT library. mqtt311 speaks the protocol, through paho's client. Below
-// that, socket reads ahead, writes behind and watches the link.
+// of an MQTT library. mqtt311 and mqtt5 speak the protocol, each through its paho.
+// Below that, socket reads ahead, writes behind and watches the link.
 package mqttconn

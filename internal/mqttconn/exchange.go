@@ -21,6 +21,9 @@ func (c *Conn) Within(ctx context.Context) Sender { return Sender{c, ctx} }
 type Pending struct {
 	answer  answer
 	refused func() []string
+
+	roundTrip bool  // its answer comes from the broker
+	behind    int64 // how many messages were sent at QoS 0 before it
 }
 
 type answer interface {
@@ -32,6 +35,23 @@ type answer interface {
 // [Sender.Await] must have returned nil for it.
 func (p Pending) Refused() []string { return p.refused() }
 
+// Refusal returns why a message was refused, which only MQTT 5 can say, or nil.
+// Before [Sender.Await] it knows of one that was not even sent, as too large.
+func (p Pending) Refusal() error {
+	if r, ok := p.answer.(*reply); ok && isClosed(r.done) && len(r.codes) > 0 && r.codes[0] >= firstFailure {
+		return Refusal{r.codes[0], r.reason}
+	}
+	return nil
+}
+
+// WasNotHeld reports whether the broker has said, as only MQTT 5 can, that the
+// session did not have the filter that was left. [Sender.Await] must have returned nil.
+func (p Pending) WasNotHeld() bool {
+	const noSubscriptionExisted = 0x11
+	r, ok := p.answer.(*reply)
+	return ok && len(r.codes) > 0 && r.codes[0] == noSubscriptionExisted
+}
+
 // Publish sends a message, after all that was sent before. It waits while the
 // link is behind, but not for the acknowledgement, which [Sender.Await] does.
 // The payload must not change afterwards.
@@ -39,9 +59,22 @@ func (s Sender) Publish(topic string, qos byte, retain bool, payload []byte) Pen
 	return s.send(func() Pending { return s.conn.protocol.publish(topic, qos, retain, payload) })
 }
 
+// Send is Publish for a message of QoS 0 or 1 that may be sent again on another
+// connection: the same ID gives it the same packet id there. The caller keeps to the
+// [Terms], and awaits what it gave to Publish first.
+func (s Sender) Send(m Message) Pending {
+	m.Duplicate = m.Duplicate && m.QoS > 0
+	return s.send(func() Pending { return s.conn.protocol.send(m) })
+}
+
 // Subscribe is like Publish. [Pending.Refused] reads the answer.
 func (s Sender) Subscribe(qos byte, filters ...string) Pending {
-	return s.send(func() Pending { return s.conn.protocol.subscribe(qos, filters) })
+	return s.SubscribeWith(Subscription{QoS: qos}, filters...)
+}
+
+// SubscribeWith is Subscribe with the options of MQTT 5, which 3.1.1 leaves out.
+func (s Sender) SubscribeWith(options Subscription, filters ...string) Pending {
+	return s.send(func() Pending { return s.conn.protocol.subscribe(options, filters) })
 }
 
 // Unsubscribe is like Publish.
@@ -55,7 +88,10 @@ func (s Sender) send(packet func() Pending) Pending {
 		return Pending{}
 	}
 	defer out.leave()
-	return packet()
+	behind := out.atQoS0.Load()
+	p := packet()
+	p.behind = behind
+	return p
 }
 
 // Await waits for the acknowledgement of what was sent. Any error has ended the
@@ -74,6 +110,9 @@ func (s Sender) Await(p Pending) error {
 	if err := p.answer.Error(); err != nil {
 		s.conn.fail(HangUpError{err})
 		return s.conn.Err()
+	}
+	if p.roundTrip {
+		s.conn.socket.pings.confirm(p.behind)
 	}
 	return nil
 }

@@ -75,6 +75,9 @@ func (in *inbound) run() {
 			in.socket.out.close() // or a sender could wait for room for ever
 			return
 		}
+		if in.takesPuback(packet) {
+			continue
+		}
 		if in.socket.owner.options.AckBursts {
 			in.socket.acks.note(packet)
 		}
@@ -88,6 +91,13 @@ func (in *inbound) run() {
 			in.socket.owner.options.OnArrival(arrived)
 		}
 	}
+}
+
+// takesPuback keeps from paho's MQTT 3.1.1 client the answers to what it did not send.
+func (in *inbound) takesPuback(packet []byte) bool {
+	c := in.socket.owner
+	isPuback := packet[0]>>4 == packets.Puback && len(packet) == 4
+	return isPuback && !c.options.MQTT5 && c.replies.settle(binary.BigEndian.Uint16(packet[2:]), "")
 }
 
 // readPacket returns the next packet, and the size that its body had on the wire.
@@ -112,7 +122,7 @@ func (in *inbound) readPacket(network *bufio.Reader, scratch []byte) ([]byte, in
 	case first>>4 != packets.Publish:
 		return nil, 0, errMalformed
 	default:
-		packet, err := skipPayload(network, first, int(size))
+		packet, err := skipPayload(network, first, int(size), in.socket.owner.options.MQTT5)
 		return packet, int(size), err
 	}
 }
@@ -120,7 +130,7 @@ func (in *inbound) readPacket(network *bufio.Reader, scratch []byte) ([]byte, in
 // skipPayload leaves a PUBLISH its flags and id, so that it is acknowledged as
 // usual, and its former size as its payload. Hanging up instead would let one
 // retained message end every connection.
-func skipPayload(network *bufio.Reader, first byte, size int) ([]byte, error) {
+func skipPayload(network *bufio.Reader, first byte, size int, mqtt5 bool) ([]byte, error) {
 	var length [2]byte
 	if _, err := io.ReadFull(network, length[:]); err != nil {
 		return nil, err
@@ -133,13 +143,28 @@ func skipPayload(network *bufio.Reader, first byte, size int) ([]byte, error) {
 	if _, err := io.ReadFull(network, head); err != nil {
 		return nil, err
 	}
-	if _, err := network.Discard(size - len(length) - len(head)); err != nil {
+	rest := size - len(length) - len(head)
+	if mqtt5 {
+		head = append(head, peekProperties(network, rest)...)
+	}
+	if _, err := network.Discard(rest); err != nil {
 		return nil, err
 	}
 	topic := append([]byte(oversize), head[:min(topicLength, math.MaxUint16-len(oversize))]...)
 	body := slices.Concat(binary.BigEndian.AppendUint16(nil, uint16(len(topic))), topic, head[topicLength:])
 	body = binary.BigEndian.AppendUint32(body, uint32(size))
 	return append(binary.AppendUvarint([]byte{first}, uint64(len(body))), body...), nil
+}
+
+// peekProperties returns the MQTT 5 properties that come next, within rest bytes,
+// or an empty list if they are too many for the buffer.
+func peekProperties(network *bufio.Reader, rest int) []byte {
+	ahead, _ := network.Peek(max(0, min(rest, bufferSize))) // the next read reports an error
+	length, n := binary.Uvarint(ahead)
+	if n <= 0 || length > uint64(len(ahead)-n) {
+		return []byte{0}
+	}
+	return ahead[:n+int(length)]
 }
 
 // put waits for room, and reports false if the socket has ended.

@@ -1,7 +1,6 @@
 package mqttconn
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -9,27 +8,30 @@ import (
 	"net"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
 
-// The protocol levels of MQTT 3.1.1.
 const (
-	plainLevel  = 4
-	bridgeLevel = 0x84
+	level311 = 4
+	// window311 is what hosted brokers allow unacknowledged, and MQTT 3.1.1 cannot say.
+	window311 = 100
 )
 
 // mqtt311 speaks MQTT 3.1.1 on a connection's socket. No other file uses paho's client.
-type mqtt311 struct{ client mqtt.Client }
+type mqtt311 struct {
+	conn    *Conn
+	client  mqtt.Client
+	connack *mqtt.ConnectToken
+}
 
-func newMQTT311(c *Conn, handle func(Message)) mqtt311 {
+func newMQTT311(c *Conn, handle func(Message)) *mqtt311 {
 	o := &c.options
 	options := mqtt.NewClientOptions().
 		AddBroker(o.URL).
-		SetProtocolVersion(plainLevel).
+		SetProtocolVersion(level311).
 		SetClientID(o.ClientID).
 		SetUsername(o.Username).
 		SetPassword(o.Password).
@@ -44,18 +46,15 @@ func newMQTT311(c *Conn, handle func(Message)) mqtt311 {
 		}).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) { c.fail(HangUpError{err}) }).
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) { handle(messageOf(m)) })
-	if o.AsBridge {
-		options.SetProtocolVersion(bridgeLevel)
-	}
 	if w := o.Will; w != nil {
 		options.SetBinaryWill(w.Topic, w.Payload, w.QoS, w.Retain)
 	}
-	return mqtt311{mqtt.NewClient(options)}
+	return &mqtt311{conn: c, client: mqtt.NewClient(options)}
 }
 
-// messageOf also undoes what [skipPayload] did to get a message through paho.
 func messageOf(in mqtt.Message) Message {
 	m := Message{
+		Topic:     in.Topic(),
 		Payload:   in.Payload(),
 		QoS:       in.Qos(),
 		Retain:    in.Retained(),
@@ -63,52 +62,71 @@ func messageOf(in mqtt.Message) Message {
 		Duplicate: in.Duplicate(),
 		source:    in,
 	}
-	m.Topic, m.Skipped = strings.CutPrefix(in.Topic(), oversize)
-	m.size = 2 + len(in.Topic()) + 2*int(min(m.QoS, 1)) + len(m.Payload)
-	if m.Skipped && len(m.Payload) == 4 {
-		m.size = int(binary.BigEndian.Uint32(m.Payload))
-		m.Payload = nil
-	}
+	m.measure()
 	return m
 }
 
-func (p mqtt311) connect() answer { return p.client.Connect() }
+func (p *mqtt311) connect() answer {
+	p.connack = p.client.Connect().(*mqtt.ConnectToken)
+	return p.connack
+}
 
-// explainRefusal turns the error of connect's answer into one of this package's.
-func (mqtt311) explainRefusal(err error, s *socket) error {
+func (p *mqtt311) terms() Terms {
+	return Terms{SessionPresent: p.connack.SessionPresent(), Window: window311, MaxQoS: 2, Retain: true, Wildcards: true}
+}
+
+func (p *mqtt311) explainRefusal(err error) error {
 	switch {
 	case errors.Is(err, packets.ErrorRefusedNotAuthorised), errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword):
 		return ErrLogin
 	case errors.Is(err, packets.ErrorRefusedBadProtocolVersion):
 		return ErrLevel
+	case errors.Is(err, packets.ErrorRefusedIDRejected):
+		return ErrClientID
 	case errors.Is(err, packets.ErrorNetworkError):
-		return fmt.Errorf("%w before the login was answered: %w", ErrHungUp, s.in.cause(err))
+		return fmt.Errorf("%w before the login was answered: %w", ErrHungUp, p.conn.socket.in.cause(err))
 	default:
 		return err
 	}
 }
 
-func (p mqtt311) publish(topic string, qos byte, retain bool, payload []byte) Pending {
-	return Pending{answer: p.client.Publish(topic, qos, retain, payload)}
+func (p *mqtt311) publish(topic string, qos byte, retain bool, payload []byte) Pending {
+	return Pending{answer: p.client.Publish(topic, qos, retain, payload), roundTrip: qos > 0}
 }
 
-func (p mqtt311) subscribe(qos byte, filters []string) Pending {
+// send goes past paho's client, which would choose the packet id.
+func (p *mqtt311) send(m Message) Pending {
+	out := &packets.PublishPacket{
+		FixedHeader: packets.FixedHeader{MessageType: packets.Publish, Qos: m.QoS, Retain: m.Retain, Dup: m.Duplicate},
+		TopicName:   m.Topic,
+		Payload:     m.Payload,
+	}
+	puback := replyOf()
+	if m.QoS > 0 {
+		out.MessageID, puback = p.conn.replies.expectForMessage(m.ID)
+	}
+	if err := out.Write(p.conn.socket); err != nil {
+		p.conn.fail(err)
+	}
+	return Pending{answer: puback, roundTrip: m.QoS > 0}
+}
+
+func (p *mqtt311) subscribe(s Subscription, filters []string) Pending {
 	wanted := make(map[string]byte, len(filters))
 	for _, filter := range filters {
-		wanted[filter] = qos
+		wanted[filter] = s.QoS
 	}
 	suback := p.client.SubscribeMultiple(wanted, nil).(*mqtt.SubscribeToken)
-	return Pending{answer: suback, refused: func() []string {
-		const failure = 0x80 // which paho does not count as an error
-		granted := func(filter string) bool { return suback.Result()[filter] < failure }
+	return Pending{answer: suback, roundTrip: true, refused: func() []string {
+		granted := func(filter string) bool { return suback.Result()[filter] < firstFailure } // paho sees no error
 		return slices.DeleteFunc(slices.Clone(filters), granted)
 	}}
 }
 
-func (p mqtt311) unsubscribe(filters []string) Pending {
-	return Pending{answer: p.client.Unsubscribe(filters...)}
+func (p *mqtt311) unsubscribe(filters []string) Pending {
+	return Pending{answer: p.client.Unsubscribe(filters...), roundTrip: true}
 }
 
-func (p mqtt311) disconnect(patience time.Duration) {
+func (p *mqtt311) disconnect(patience time.Duration) {
 	p.client.Disconnect(uint(patience.Milliseconds()))
 }

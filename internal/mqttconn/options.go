@@ -2,6 +2,8 @@ package mqttconn
 
 import (
 	"crypto/tls"
+	"encoding/binary"
+	"strings"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -13,17 +15,20 @@ const DefaultKeepAlive = 10 * time.Second
 
 // Options say where to connect, as whom, and how to treat what arrives.
 type Options struct {
-	URL string // of scheme tcp, tls, ws or wss, with its port
-	TLS *tls.Config
+	URL   string // of scheme tcp, tls, ws or wss, with its port
+	TLS   *tls.Config
+	Proxy Proxy // may be nil
 
 	ClientID   string
 	Username   string
 	Password   string
 	Will       *Message
 	Persistent bool // the broker keeps the session after the connection
-	// AsBridge asks the broker, as Mosquitto's own bridge does, to return nothing to
-	// its sender and to keep the retain flag. One that cannot may answer [ErrLevel].
-	AsBridge bool
+
+	// MQTT5 is spoken in place of 3.1.1. A broker that cannot may answer [ErrLevel].
+	// It needs Timing.PingEvery, and has no AckBursts.
+	MQTT5          bool
+	UserProperties map[string]string // of its CONNECT
 
 	// Timing may be left out.
 	Timing Timing
@@ -54,20 +59,58 @@ var defaultTiming = Timing{
 	DeadAfter: DefaultKeepAlive * 3 / 2,
 }
 
-// A Message is one that has arrived, or a will.
+// Terms are what a broker has said in its CONNACK. MQTT 3.1.1 says only SessionPresent.
+type Terms struct {
+	SessionPresent  bool
+	Window          int // how many messages may be unacknowledged
+	MaxQoS          byte
+	Retain          bool
+	Wildcards       bool
+	SubscriptionIDs bool
+
+	maxPacket int64
+}
+
+// A Subscription is the options of some filters. All but QoS are MQTT 5's.
+type Subscription struct {
+	QoS               byte
+	ID                int  // comes with its messages; 0 for none
+	NoLocal           bool // what this client id publishes does not come back
+	RetainAsPublished bool // or else only a replay has the retain flag
+	NoReplay          bool // subscribing brings no retained messages
+}
+
+// A Message is one that has arrived, one for [Sender.Send], or a will.
 type Message struct {
 	Topic   string
 	Payload []byte
 	QoS     byte
 	Retain  bool
 
-	// The rest is set on arrival.
 	ID        uint16 // its packet id, above QoS 0
 	Duplicate bool
-	Skipped   bool // it is over limits.max_packet_size, and has lost its payload
+
+	// Only MQTT 5 carries these.
+	Properties []byte // those that a broker passes on, encoded, without their length
+	Expiry     uint32 // in seconds; 0 for never
+
+	// The rest is set on arrival.
+	SubscriptionID int  // the last that it has, or 0
+	Skipped        bool // it is over limits.max_packet_size, and has lost its payload
 
 	size   int // of its body on the network
 	source interface{ Ack() }
+}
+
+// measure notes the size of a message that has arrived, and undoes what
+// [skipPayload] did to get it through paho.
+func (m *Message) measure() {
+	m.size = 2 + len(m.Topic) + 2*int(min(m.QoS, 1)) + len(m.Payload)
+	m.Topic, m.Skipped = strings.CutPrefix(m.Topic, oversize)
+	if m.Skipped && len(m.Payload) == 4 {
+		m.size = int(binary.BigEndian.Uint32(m.Payload))
+		m.Payload = nil
+	}
 }
 
 // Ack acknowledges a message that has arrived. At QoS 0 it does nothing.

@@ -3,6 +3,7 @@ package mqttconn
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
 )
@@ -13,6 +14,7 @@ const maxUnwritten = 256 << 10
 // outbound gathers paho's packets while the network is busy, and writes them together.
 type outbound struct {
 	socket *socket
+	atQoS0 atomic.Int64 // messages so far
 
 	mu      sync.Mutex
 	filled  *sync.Cond // for run
@@ -81,12 +83,15 @@ func (out *outbound) add(packet []byte) {
 		return
 	}
 	out.packets = append(out.packets, packet...)
+	if packet[0]>>4 == packets.Publish && packet[0]>>1&3 == 0 {
+		out.atQoS0.Add(1)
+	}
 	switch {
 	case packet[0]>>4 == packets.Pingreq:
-		out.socket.pings.sent(0)
+		out.socket.pings.sent(0, out.atQoS0.Load())
 	case packet[0]>>4 == packets.Publish && len(packet) > largePacket:
 		out.packets = append(out.packets, pingreq...)
-		out.socket.pings.sent(len(packet))
+		out.socket.pings.sent(len(packet), out.atQoS0.Load())
 	}
 	out.filled.Signal()
 }

@@ -24,8 +24,8 @@ func (s *socket) keepAlive() {
 	tick := time.NewTicker(step)
 	defer tick.Stop()
 	var (
-		age, silence time.Duration
-		seen         int64
+		sincePing, silence time.Duration
+		seen               int64
 	)
 	timing := s.owner.options.Timing
 	for silence < timing.DeadAfter {
@@ -34,9 +34,13 @@ func (s *socket) keepAlive() {
 		case <-s.owner.ctx.Done():
 			return
 		}
-		age += step
+		sincePing += step
 		silence += step
-		if timing.PingEvery > 0 && age%timing.PingEvery == 0 {
+		if demanded := time.Duration(s.demanded.Load()) * time.Second; demanded > 0 {
+			timing.PingEvery = min(timing.PingEvery, demanded)
+		}
+		if timing.PingEvery > 0 && sincePing >= timing.PingEvery {
+			sincePing = 0
 			s.out.add(pingreq)
 		}
 		if reads := s.in.reads.Load(); reads != seen || !s.in.waiting.Load() || s.pings.excused() {
@@ -52,29 +56,39 @@ type pings struct {
 	mu     sync.Mutex
 	out    []ping
 	oldest time.Time // when the first came to be so
+
+	confirmed int64 // how many messages at QoS 0 came before something that was answered
 }
 
 type ping struct {
 	sent   time.Time
-	behind int // bytes of the large packet before it
+	behind int   // bytes of the large packet before it
+	atQoS0 int64 // messages before it
 }
 
-func (p *pings) sent(behind int) {
+func (p *pings) sent(behind int, atQoS0 int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
 	if len(p.out) == 0 {
 		p.oldest = now
 	}
-	p.out = append(p.out, ping{now, behind})
+	p.out = append(p.out, ping{now, behind, atQoS0})
 }
 
 func (p *pings) answered() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.out) > 0 {
+		p.confirmed = max(p.confirmed, p.out[0].atQoS0)
 		p.out, p.oldest = p.out[1:], time.Now()
 	}
+}
+
+func (p *pings) confirm(atQoS0 int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.confirmed = max(p.confirmed, atQoS0)
 }
 
 // excused reports whether a large packet may still be on its way to the broker.

@@ -33,6 +33,15 @@ func (c *Conn) Handled() Position {
 	return Position{c.handled.messages.Load(), c.handled.bytes.Load()}
 }
 
+// AtQoS0 counts the messages that were sent at QoS 0, and those of them that the
+// broker is known to have read, because it has answered something that followed.
+func (c *Conn) AtQoS0() (sent, confirmed int64) {
+	pings := &c.socket.pings
+	pings.mu.Lock()
+	defer pings.mu.Unlock()
+	return c.socket.out.atQoS0.Load(), pings.confirmed
+}
+
 // Lag returns how long the oldest unanswered ping has been out.
 func (c *Conn) Lag() time.Duration { return c.socket.pings.lag() }
 

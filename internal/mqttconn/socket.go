@@ -22,6 +22,8 @@ type socket struct {
 	pings   pings
 	acks    earlyAcks
 	flushed chan struct{} // closed once nothing more will be written
+
+	demanded atomic.Int64 // the broker's own keep alive in seconds, or 0
 }
 
 func newSocket(c *Conn) *socket {
@@ -33,7 +35,7 @@ func newSocket(c *Conn) *socket {
 // open dials. A failure ends the connection.
 func (s *socket) open(u *url.URL) (err error) {
 	c := s.owner
-	s.Conn, err = Dial(c.ctx, u, c.options.TLS, c.limits().ConnectTimeout)
+	s.Conn, err = c.options.dial(c.ctx, u)
 	if err != nil {
 		c.fail(err)
 		return err
@@ -66,9 +68,11 @@ func (s *socket) Read(p []byte) (int, error) {
 
 // Write never blocks and never fails: Read reports a broken link.
 func (s *socket) Write(packet []byte) (int, error) {
-	if s.owner.options.AckBursts && packet[0]>>4 == packets.Puback {
+	switch o, kind := &s.owner.options, packet[0]>>4; {
+	case kind == packets.Puback && o.AckBursts:
 		s.acks.pass(packet, s.out)
-	} else {
+	case kind == packets.Pingreq && o.Timing.PingEvery > 0: // keepAlive's are enough
+	default:
 		s.out.add(packet)
 	}
 	return len(packet), nil

@@ -85,7 +85,12 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		out := out.with("bridge", b.Name)
 		out.flag("bridge_connected", "Whether a bridge's link is up.", b.Connected)
 		out.gauge("bridge_queued_messages", "Messages that a bridge has yet to send.", int64(b.Queued))
-		out.counter("bridge_drops_total", "Messages that did not fit a bridge's queue.", b.Dropped)
+		out.counter("bridge_drops_total", "Messages that a bridge has given up on.", b.Dropped)
+		out.counter("bridge_refusals_total", "Messages that made a bridge's topic step aside.", b.Refused)
+		out.gauge("bridge_set_aside_messages", "Queued messages whose topic has stepped aside.", int64(b.SetAside))
+		out.counter("bridge_sessions_lost_total", "Sessions of a bridge that the far broker has lost.", b.SessionsLost)
+		out.gauge("bridge_refused_subscriptions", "Filters of a bridge that the far broker has refused.",
+			int64(len(b.RefusedSubscriptions)))
 		out.traffic("bridge_messages_total", "Messages that a bridge has received and sent.", b.Received, b.Sent)
 	}
 }

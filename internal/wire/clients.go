@@ -82,19 +82,6 @@ type Client struct {
 	Topics  []Topic  `json:"topics,omitempty"`
 }
 
-// A Bridge describes one of the configuration's bridges.
-type Bridge struct {
-	Name      string    `json:"name"`
-	URL       string    `json:"url"`
-	Connected bool      `json:"connected"`
-	Since     time.Time `json:"since"`
-	Error     string    `json:"error,omitempty"` // why it is not connected
-	Queued    int       `json:"queued"`
-	Dropped   int64     `json:"dropped"`
-	Sent      int64     `json:"sent"`
-	Received  int64     `json:"received"`
-}
-
 // A Disconnect is a request on the disconnect topic.
 type Disconnect struct {
 	Envelope

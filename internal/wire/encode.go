@@ -112,7 +112,7 @@ func (r *Reply) encode(scratch []byte, d detail) Payload {
 	if r.Left > 0 && d == whole {
 		out = strconv.AppendFloat(append(out, `,"left":`...), float64(InSeconds(r.Left)), 'f', -1, 64)
 	}
-	if r.Explain && d == whole {
+	if (r.Explain || r.Status == Interrupted) && d == whole {
 		out = appendText(out, "reason", r.Reason)
 		if r.Causes != nil {
 			out = append(append(out, `,"causes":`...), JSON(r.Causes)...)

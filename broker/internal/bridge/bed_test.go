@@ -1,135 +1,61 @@
 package bridge_test
 
 import (
-	"context"
-	"log/slog"
-	"net"
-	"sync"
-	"sync/atomic"
+	"encoding/json"
+	"fmt"
+	"strconv"
 	"testing"
-	"time"
 
-	"github.com/eclipse/paho.mqtt.golang/packets"
 	"go.uber.org/goleak"
 
-	"github.com/attesa-mqtt/attesa/broker/internal/bridge"
-	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A local stands for the embedded broker: a queue in memory, and a record of what came.
-type local struct {
-	limits limits.Limits
-	came   chan arrival
-	stored atomic.Pointer[func() error]
-	added  chan struct{}
-
-	mu     sync.Mutex
-	queue  []bridge.Message // not yet acknowledged
-	handed int
-}
-
-type arrival struct {
-	topic, payload   string
-	retain, replayed bool
-}
-
-func (l *local) Limits() *limits.Limits { return &l.limits }
-func (l *local) Close()                 {}
-
-func (l *local) Connect() (bridge.Queue, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.handed = 0
-	return l, nil
-}
-
-func (l *local) Publish(m bridge.Message, replayed bool) func() error {
-	stored := l.stored.Load()
-	l.came <- arrival{m.Topic, string(m.Payload), m.Retain, replayed}
-	if stored != nil {
-		return *stored
-	}
-	return nil
-}
-
-func (l *local) Next(ctx context.Context) (bridge.Message, func(), error) {
-	for {
-		if m, ok := l.hand(); ok {
-			return m, l.ack, nil
-		}
-		select {
-		case <-l.added:
-		case <-ctx.Done():
-			return bridge.Message{}, nil, ctx.Err()
-		}
-	}
-}
-
-func (l *local) hand() (bridge.Message, bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.handed == min(len(l.queue), 1024) {
-		return bridge.Message{}, false
-	}
-	l.handed++
-	return l.queue[l.handed-1], true
-}
-
-func (l *local) change(do func()) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	do()
-	select {
-	case l.added <- struct{}{}:
-	default:
-	}
-}
-
-func (l *local) ack() { l.change(func() { l.queue, l.handed = l.queue[1:], l.handed-1 }) }
-
-func (l *local) add(m bridge.Message) { l.change(func() { l.queue = append(l.queue, m) }) }
-
-func (l *local) send(topic, payload string) {
-	l.add(bridge.Message{Topic: topic, Payload: []byte(payload), QoS: 1})
-}
-
-func (l *local) queued() int {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return len(l.queue)
-}
-
-// A site is a bridge to a Mosquitto, over a link that the test controls.
+// A site is an Attesa with a bridge to a far broker, over a link that the test controls.
 type site struct {
 	*testing.T
-	*local
-	*bridge.Bridge
-	far  *peers.Mosquitto
+	near *testbed.Broker
+	far  string // its address
 	link *testbed.Relay
-	log  *testbed.Log
+	yaml string // beside the bridge
+	keys string // of the bridge
 }
 
-// newSite starts all but the bridge. conf is added to Mosquitto's defaults.
+func siteAt(t *testing.T, far string) *site {
+	return &site{T: t, far: far, link: testbed.NewRelay(t, far)}
+}
+
+// newSite starts a Mosquitto as the far broker. conf is added to its defaults.
 func newSite(t *testing.T, conf string) *site {
 	t.Parallel()
-	far := peers.StartOpenMosquitto(t, conf)
-	l := &local{limits: testbed.Config(t, "").Limits, came: make(chan arrival, 20_000), added: make(chan struct{}, 1)}
-	return &site{T: t, local: l, far: far, link: testbed.NewRelay(t, far.Address), log: &testbed.Log{}}
+	return siteAt(t, peers.StartOpenMosquitto(t, "set_tcp_nodelay true\n"+conf).Address)
 }
 
-// launch starts a bridge with these keys, in place of any other.
+// eachFar runs a test against the real brokers that have MQTT 5.
+func eachFar(t *testing.T, test func(*testing.T, *site)) {
+	t.Parallel()
+	t.Run("Mosquitto", func(t *testing.T) { test(t, newSite(t, "")) })
+	t.Run("Attesa", func(t *testing.T) {
+		t.Parallel()
+		test(t, siteAt(t, testbed.Start(t, "").Address))
+	})
+}
+
+func (s *site) keepData() { s.yaml += "data_dir: " + s.TempDir() + "\n" }
+
+// launch starts the near broker with these keys in its bridge, in place of any other.
 func (s *site) launch(keys string) {
-	if s.Bridge != nil {
-		s.Stop()
+	s.Helper()
+	if s.near != nil {
+		s.near.Stop()
 	}
-	cfg := testbed.Config(s, "bridges: [{name: up, client_id: up, url: tcp://"+s.link.Address+", "+keys+"}]")
-	s.Bridge = bridge.Start(cfg.Bridges[0], cfg.Waiter.Prefix, s.local, slog.New(slog.NewTextHandler(s.log, nil)))
-	s.Cleanup(s.Stop)
+	s.keys = keys
+	s.near = testbed.Start(s, s.yaml+"bridges: [{name: up, url: tcp://"+s.link.Address+", "+keys+"}]")
 }
 
 func (s *site) start(keys string) {
@@ -138,53 +64,114 @@ func (s *site) start(keys string) {
 	s.awaitConnected(true)
 }
 
+func (s *site) state() wire.Bridge { return s.near.Waiter().Bridges()[0] }
+
+func (s *site) await(what string, holds func(wire.Bridge) bool) {
+	s.Helper()
+	testbed.Eventually(s, what, func() bool { return holds(s.state()) })
+}
+
 func (s *site) awaitConnected(connected bool) {
 	s.Helper()
-	testbed.Eventually(s, "the bridge's state changed", func() bool { return s.State().Connected == connected })
+	s.await(fmt.Sprint("connected is ", connected), func(b wire.Bridge) bool { return b.Connected == connected })
 }
 
 func (s *site) awaitSent() {
 	s.Helper()
-	testbed.Eventually(s, "the queue is empty", func() bool { return s.queued() == 0 })
+	s.await("the queue is empty", func(b wire.Bridge) bool { return b.Queued == 0 })
 }
 
-// outage has during happen while the link is down.
-func (s *site) outage(during func()) {
+func (s *site) down() {
 	s.Helper()
 	s.link.Down()
 	s.awaitConnected(false)
-	during()
+}
+
+func (s *site) up() {
+	s.Helper()
 	s.link.Up()
 	s.awaitConnected(true)
 }
 
-// dial connects a client to the far broker.
-func (s *site) dial(filters ...string) *mqtt.Client {
-	c := mqtt.Dial(s, s.far.Address, mqtt.Options{})
-	for _, f := range filters {
-		c.Subscribe(f, 2)
-	}
+// here and there connect a client, which subscribes to the filters.
+func (s *site) here(filters ...string) client  { return dial(s.T, s.near.Address, 5, filters...) }
+func (s *site) there(filters ...string) client { return dial(s.T, s.far, 4, filters...) }
+
+// wait returns a client whose wait is armed here.
+func (s *site) wait(fields string) client {
+	s.Helper()
+	c := s.here()
+	replyTo := "attesa/reply/" + c.LocalAddr().String()
+	c.Subscribe(replyTo, 1)
+	c.Publish("attesa/wait", fmt.Sprintf(`{"reply_to":%q,"ack":true,%s}`, replyTo, fields))
+	c.Expect("armed")
 	return c
 }
 
-func (s *site) next() arrival {
-	s.Helper()
-	select {
-	case a := <-s.came:
-		return a
-	case <-time.After(mqtt.Patience):
-		s.Fatalf("nothing came; the log has:\n%s", s.log)
-		return arrival{}
+// durable sends a durable wait's request, for the first time or again.
+func (s *site) durable(fields string) client {
+	c := s.here("attesa/reply/d")
+	c.Publish("attesa/wait", `{"reply_to":"attesa/reply/d","id":"d","durable":true,`+fields+`}`)
+	return c
+}
+
+type client struct {
+	*mqtt.Client
+	t *testing.T
+}
+
+func dial(t *testing.T, address string, version byte, filters ...string) client {
+	t.Helper()
+	c := mqtt.Dial(t, address, mqtt.Options{Version: version})
+	for _, f := range filters {
+		c.Subscribe(f, 1)
+	}
+	return client{c, t}
+}
+
+func (c client) retain(topic, payload string) {
+	c.PublishMessage(mqtt.Message{Topic: topic, Payload: payload, QoS: 1, Retain: true})
+}
+
+func (c client) expect(topic, payload string) mqtt.Message {
+	c.t.Helper()
+	m := c.Next()
+	equal(c.t, "the message", m.Topic+" "+m.Payload, topic+" "+payload)
+	return m
+}
+
+// expectUpTo requires the numbers below n in order. Some may come again.
+func (c client) expectUpTo(n int) {
+	c.t.Helper()
+	for next := 0; next < n; {
+		got, _ := strconv.Atoi(c.Next().Payload)
+		if got > next {
+			c.t.Fatalf("got %d before %d", got, next)
+		}
+		next = max(next, got+1)
 	}
 }
 
-func (s *site) expect(want arrival) {
-	s.Helper()
-	equal(s, "what came", s.next(), want)
+func (c client) expectInterrupted(reason string) {
+	c.t.Helper()
+	var r struct{ Status, Reason string }
+	equal(c.t, "error", json.Unmarshal([]byte(c.Next().Payload), &r), nil)
+	equal(c.t, "the outcome", r.Status+": "+r.Reason, "interrupted: "+reason)
 }
 
-func retain(c *mqtt.Client, topic, payload string) {
-	c.PublishMessage(mqtt.Message{Topic: topic, Payload: payload, QoS: 1, Retain: true})
+// retained returns what a topic holds on the client's broker, or "".
+func (c client) retained(topic string) (payload string) {
+	c.Subscribe(topic, 0)
+	c.Unsubscribe(topic)
+	for range c.Sync() {
+		payload = c.Next().Payload
+	}
+	return payload
+}
+
+func (c client) awaitRetained(topic, payload string) {
+	c.t.Helper()
+	testbed.Eventually(c.t, fmt.Sprintf("%s holds %q", topic, payload), func() bool { return c.retained(topic) == payload })
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {
@@ -192,37 +179,4 @@ func equal[T comparable](t testing.TB, what string, got, want T) {
 	if got != want {
 		t.Fatalf("%s: got %+v, want %+v", what, got, want)
 	}
-}
-
-// refuseBridges makes the far broker one that takes no bridge's protocol level.
-// It says so in a CONNACK, or only hangs up.
-func (s *site) refuseBridges(politely bool) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	equal(s, "error", err, nil)
-	s.Cleanup(func() { l.Close() })
-	s.link.Redirect(l.Addr().String())
-	pass := func(from, to net.Conn) {
-		defer from.Close()
-		defer to.Close()
-		for {
-			p, err := packets.ReadPacket(from)
-			if connect, ok := p.(*packets.ConnectPacket); ok && connect.ProtocolVersion != 4 {
-				if politely {
-					_, _ = from.Write([]byte{packets.Connack << 4, 2, 0, packets.ErrRefusedBadProtocolVersion})
-				}
-				return
-			}
-			if err != nil || p.Write(to) != nil {
-				return
-			}
-		}
-	}
-	go func() {
-		for near, err := l.Accept(); err == nil; near, err = l.Accept() {
-			if far, err := net.Dial("tcp", s.far.Address); err == nil {
-				go pass(near, far)
-				go pass(far, near)
-			}
-		}
-	}()
 }

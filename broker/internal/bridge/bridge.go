@@ -2,8 +2,9 @@
 //
 // A bridge is the reader of a stored session here, and the client of a persistent
 // session there. Either side forgets a QoS 1 message only once the other has it,
-// so an outage loses none, and may repeat those that were on their way. Messages
-// keep their order, and none returns to where it came from.
+// so an outage loses none, and may repeat those that were on their way. The
+// messages of a topic keep their order, and none returns to where it came from.
+// A replay is told from a live message by the protocol, never by a pause.
 package bridge
 
 import (
@@ -16,7 +17,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/config"
-	"github.com/attesa-mqtt/attesa/internal/limits"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -27,122 +28,135 @@ const (
 	maxBackoff = 10 * time.Second
 )
 
-// A Message has its local topic. The bridge adds and strips remote_prefix.
-type Message struct {
-	Topic   string
-	Payload []byte
-	QoS     byte
-	Retain  bool
-}
-
-// Local is the embedded broker, as one bridge sees it.
-type Local interface {
-	// Connect starts handing out the stored session's queue, unacknowledged
-	// messages first. The queue of an earlier call has been closed.
-	Connect() (Queue, error)
-	// Publish takes what came from the far side, and never echoes it to this bridge.
-	// Calls do not overlap, and may block. A replayed message is a retained one that
-	// may be old. stored, unless it is nil, waits until the message is safe.
-	Publish(m Message, replayed bool) (stored func() error)
-	// Limits returns those in force.
-	Limits() *limits.Limits
-}
-
-// A Queue is what waits to be sent.
-type Queue interface {
-	// Next waits for a message, of which at most 1,024 are unacknowledged. The
-	// acknowledgements come in order, at any QoS, and before Close.
-	Next(ctx context.Context) (m Message, ack func(), err error)
-	Close()
-}
-
-// A State is how a bridge is doing.
-type State struct {
-	Connected      bool
-	Since          time.Time // when Connected last changed
-	Error          string    // why it is not connected
-	Sent, Received int64
-	Dropped        int64 // refused for good by the far side, or too large to receive
-}
-
 // A Bridge is safe for concurrent use.
 type Bridge struct {
-	config config.Bridge
-	topics topics
-	local  Local
-	log    *slog.Logger
-	stop   context.CancelFunc
-	done   chan struct{}
+	// Changes must be told of the retained messages that are queued for the bridge.
+	Changes *Changes
+
+	config  config.Bridge
+	topics  topics
+	local   Local
+	log     *slog.Logger
+	stop    func()
+	running sync.WaitGroup
 
 	// What one connection leaves to the next.
-	level      level
-	refusals   refusals
-	pastReplay bool // no replayed message can still be in the far session's queue
+	login       login
+	suspects    suspects
+	refusals    refusals
+	repeats     repeats
+	sessionLost bool // and the waits have yet to be told
 
 	sent, received, dropped atomic.Int64
 
-	mu    sync.Mutex
-	state State
+	catchUp  atomic.Pointer[func()]
+	askedFor queue.Signal // catchUp
+
+	mu      sync.Mutex
+	state   wire.Bridge
+	current *link // whose messages at QoS 0 are not yet in sent
+}
+
+// New returns a bridge that has yet to start.
+func New(c config.Bridge, prefix wire.Prefix, local Local, log *slog.Logger) *Bridge {
+	t := topics{service: prefix, config: c}
+	return &Bridge{
+		Changes:  newChanges(t),
+		config:   c,
+		topics:   t,
+		local:    local,
+		log:      log.With("bridge", c.Name),
+		stop:     func() {},
+		login:    login{clientID: c.ClientID},
+		askedFor: queue.NewSignal(),
+		state:    wire.Bridge{Name: c.Name, URL: c.URL, Since: time.Now().UTC(), Error: "connecting"},
+	}
 }
 
 // Start returns without waiting for the far broker, and keeps connecting until Stop.
-func Start(c config.Bridge, prefix wire.Prefix, local Local, log *slog.Logger) *Bridge {
+func (b *Bridge) Start() {
 	ctx, stop := context.WithCancel(context.Background())
-	b := &Bridge{
-		config: c,
-		topics: newTopics(c, prefix),
-		local:  local,
-		log:    log.With("bridge", c.Name),
-		stop:   stop,
-		done:   make(chan struct{}),
-		state:  State{Since: time.Now(), Error: "connecting"},
+	b.stop = stop
+	if far := b.local.FarSession(); far != nil && far.URL == b.config.URL {
+		b.repeats.recall(far.InDoubt)
 	}
-	go b.stayConnected(ctx)
-	return b
+	b.publishState(wire.Offline, Replayed) // a crash may have left it online
+	b.running.Go(func() { b.stayConnected(ctx) })
 }
 
 // Stop gives what is on its way a moment to be acknowledged, and hangs up.
 // After it, the bridge makes no call to its [Local]. It may be called again.
 func (b *Bridge) Stop() {
 	b.stop()
-	<-b.done
+	b.running.Wait()
 }
 
-// State never waits for the network.
-func (b *Bridge) State() State {
+// CatchUp has done called once all that the far broker had by now has arrived. It
+// does not wait. A later call, or the end of the connection, may take the place of that.
+func (b *Bridge) CatchUp(done func()) {
+	b.catchUp.Store(&done)
+	b.askedFor.Raise()
+}
+
+// State says how the bridge is doing, but not what is queued. It never waits for the network.
+func (b *Bridge) State() wire.Bridge {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := b.state
-	s.Sent, s.Received, s.Dropped = b.sent.Load(), b.received.Load(), b.dropped.Load()
+	s.Sent = b.sent.Load()
+	s.Received = b.received.Load()
+	s.Dropped = b.dropped.Load()
+	if b.current != nil {
+		_, confirmed := b.current.AtQoS0()
+		s.Sent += confirmed
+	}
+	b.refusals.describe(&s)
 	return s
 }
 
-// setState records a connection or, with an error, the lack of one.
-func (b *Bridge) setState(err error) (before State) {
+func (b *Bridge) changeState(change func(*wire.Bridge)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	before = b.state
-	b.state.Connected, b.state.Error = err == nil, ""
-	if err != nil {
-		b.state.Error = err.Error()
+	change(&b.state)
+}
+
+// setConnected records a connection or, with an error, the lack of one.
+func (b *Bridge) setConnected(err error) (changed bool) {
+	b.changeState(func(s *wire.Bridge) {
+		changed = s.Connected != (err == nil)
+		s.Connected, s.Error = err == nil, ""
+		if err != nil {
+			s.Error = err.Error()
+		}
+		if changed {
+			s.Since = time.Now().UTC()
+		}
+	})
+	switch {
+	case changed && err == nil:
+		b.publishState(wire.Online, Live)
+	case changed:
+		b.publishState(wire.Offline, Live)
 	}
-	if b.state.Connected != before.Connected {
-		b.state.Since = time.Now()
+	return changed
+}
+
+func (b *Bridge) publishState(state string, kind Kind) {
+	if topic := b.config.StateTopic.Topic(); topic != "" {
+		b.local.Publish(Message{Topic: topic, Payload: []byte(state), QoS: 1, Retain: true}, kind)
 	}
-	return before
 }
 
 func (b *Bridge) stayConnected(ctx context.Context) {
-	defer close(b.done)
-	defer b.setState(errors.New("stopped"))
+	defer b.setConnected(errors.New("stopped"))
 	var reported string // so that a long outage is a few lines of log
 	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		began, sent := time.Now(), b.sent.Load()
+		began, before := time.Now(), b.State()
 		err := b.runLink(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		wasConnected := b.setState(err).Connected
+		wasConnected := b.setConnected(err)
 		switch cause := mqttconn.RootCause(err); {
 		case wasConnected:
 			reported = ""
@@ -152,7 +166,9 @@ func (b *Bridge) stayConnected(ctx context.Context) {
 			reported = cause
 			b.log.Error("a bridge cannot connect; still trying", "url", b.config.URL, "reason", err)
 		}
-		if b.sent.Load() > sent || wasConnected && time.Since(began) > maxBackoff {
+		after := b.State()
+		progressed := after.Sent > before.Sent || after.Refused > before.Refused
+		if progressed || wasConnected && time.Since(began) > maxBackoff {
 			backoff = minBackoff
 		}
 		select {

@@ -2,132 +2,77 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 // stopTimeout is how long a bridge that stops waits for acknowledgements.
 const stopTimeout = 2 * time.Second
 
-// A level is what is known of whether the far broker takes a bridge's protocol level.
-type level struct {
-	accepted bool // at some time
-	hangUps  int  // in a row, with no CONNACK
-}
-
-// isRefusal judges a failed login. Some brokers refuse a level by hanging up,
-// but so does one that is going down.
-func (l *level) isRefusal(err error) bool {
-	if !errors.Is(err, mqttconn.ErrHungUp) {
-		l.hangUps = 0
-		return errors.Is(err, mqttconn.ErrLevel)
-	}
-	l.hangUps++
-	return !l.accepted && l.hangUps > 1
-}
-
 // A link is a bridge's time on one connection.
 type link struct {
 	*Bridge
 	*mqttconn.Conn
-	plain    bool // the far broker takes it for an ordinary client
-	replay   *replay
+	mqtt5    bool
 	serving  chan struct{} // closed once messages may be handled
 	inbox    inbox
-	idle     chan struct{} // closed once the queue has been found empty
-	noteIdle func()
+	labels   labels
+	replayed atomic.Bool // a replay has come since this was last cleared
+	nextSend time.Time   // by max_rate
+}
+
+func (b *Bridge) newLink(mqtt5 bool) *link {
+	return &link{
+		Bridge:  b,
+		Conn:    mqttconn.New(context.Background(), b.options(mqtt5)),
+		mqtt5:   mqtt5,
+		serving: make(chan struct{}),
+		inbox:   inbox{arrivals: queue.New[arrival](maxUnacknowledged)},
+	}
 }
 
 // runLink serves one connection, until that fails or stop ends.
 func (b *Bridge) runLink(stop context.Context) error {
-	l, err := b.dial(stop, true)
-	switch {
-	case err == nil:
-		b.level = level{accepted: true}
-	case b.level.isRefusal(err):
-		l, err = b.dial(stop, false)
-	}
+	l, err := b.dial(stop)
 	if err != nil {
 		return err
 	}
-	return b.refusals.explain(l.serve(stop))
-}
-
-func (b *Bridge) newLink(asBridge bool) *link {
-	c := b.config
-	conn := mqttconn.New(context.Background(), mqttconn.Options{
-		URL:        c.URL,
-		TLS:        c.TLS,
-		ClientID:   c.ClientID,
-		Username:   c.Username,
-		Password:   c.Password,
-		Persistent: len(c.Receive) > 0,
-		AsBridge:   asBridge,
-		Limits:     b.local.Limits,
-	})
-	idle := make(chan struct{})
-	return &link{
-		Bridge:   b,
-		Conn:     conn,
-		plain:    !asBridge,
-		replay:   newReplay(!asBridge, b.pastReplay),
-		serving:  make(chan struct{}),
-		inbox:    inbox{arrivals: queue.New[arrival](maxUnacknowledged)},
-		idle:     idle,
-		noteIdle: sync.OnceFunc(func() { close(idle) }),
-	}
-}
-
-func (b *Bridge) dial(stop context.Context, asBridge bool) (*link, error) {
-	l := b.newLink(asBridge)
-	defer context.AfterFunc(stop, func() { l.Fail(stop.Err()) })()
-
-	err := l.Connect(l.receive)
-	send, receive, overlap := b.topics.overlap()
-	switch {
-	case errors.Is(err, mqttconn.ErrLogin):
-		err = fmt.Errorf("%w; check the bridge's username and password_file", err)
-	case err == nil && l.plain && overlap:
-		err = fmt.Errorf("the far broker does not take bridges, and would return what is sent; "+
+	if send, receive, overlap := b.topics.overlap(); overlap && !l.mqtt5 {
+		l.Close()
+		b.login.only311 = false
+		return fmt.Errorf("the far broker has no MQTT 5, and would return what is sent; "+
 			"so send (%s) and receive (%s) must not overlap", send, receive)
 	}
-	if err != nil {
-		l.Close()
-		return nil, err
-	}
-	return l, nil
+	b.changeState(func(s *wire.Bridge) {
+		s.Protocol = protocolName(l.mqtt5)
+		b.current = l
+	})
+	defer l.finish()
+	return l.serve(stop)
 }
 
 func (l *link) serve(stop context.Context) error {
-	defer l.Close()
-	unsent, err := l.local.Connect()
-	if err != nil {
-		return err
-	}
-	defer unsent.Close()
+	plan := l.planSubscriptions()
 	close(l.serving)
 
 	active, quit := context.WithCancel(l.Context())
 	defer quit()
 	defer context.AfterFunc(stop, quit)()
 	var workers sync.WaitGroup
-	workers.Go(func() { l.failOn(active, l.send(active, unsent)) })
-	workers.Go(func() { l.failOn(active, l.acknowledge(active)) })
+	workers.Go(func() { l.failOn(active, l.send(active, plan.noEcho)) })
+	workers.Go(func() { l.failOn(active, l.listen(active, plan)) })
 
 	<-active.Done()
 	defer time.AfterFunc(stopTimeout, func() { l.Fail(mqttconn.ErrUnanswered) }).Stop()
 	workers.Wait()
 	if l.Err() == nil {
-		l.inbox.close()
-		// Without the round trip, DISCONNECT could overtake the acknowledgements.
-		if l.flushAcknowledgements() == nil && l.Sync(l.topics.unused()) == nil {
-			l.Disconnect()
-		}
+		l.leave()
 	}
 	return l.Err()
 }
@@ -137,4 +82,51 @@ func (l *link) failOn(active context.Context, err error) {
 	if err != nil && active.Err() == nil {
 		l.Fail(err)
 	}
+}
+
+// leave hangs up politely. Without the round trip, DISCONNECT could overtake the acknowledgements.
+func (l *link) leave() {
+	l.inbox.close()
+	if l.flushAcknowledgements() == nil && l.sendState(wire.Offline) == nil && l.Sync(l.topics.unused()) == nil {
+		l.Disconnect()
+	}
+}
+
+// finish closes the connection, and leaves the bridge ready for the next.
+func (l *link) finish() {
+	l.Close()
+	_ = l.flushAcknowledgements() // for what it learns of messages that could not be stored
+	inDoubt := l.repeats.endConnection(2 * l.timing().DeadAfter)
+	if far := l.farSession(); far != nil {
+		left := *far
+		left.InDoubt = inDoubt
+		l.local.SetFarSession(&left)
+	}
+
+	sent, confirmed := l.AtQoS0()
+	l.changeState(func(*wire.Bridge) {
+		l.current = nil
+		l.sent.Add(confirmed)
+		l.dropped.Add(sent - confirmed)
+	})
+	if sent > confirmed {
+		l.log.Warn("a bridge may have lost messages at QoS 0 with its connection; min_qos: 1 prevents that",
+			"messages", sent-confirmed)
+	}
+}
+
+// sendState says on the far broker whether the link is up.
+func (l *link) sendState(state string) error {
+	topic := l.topics.remoteState()
+	if topic == "" {
+		return nil
+	}
+	answer := l.sendWithinTerms(mqttconn.Message{Topic: topic, Payload: []byte(state), QoS: 1, Retain: true})
+	if err := l.Await(answer); err != nil {
+		return err
+	}
+	if refusal := answer.Refusal(); refusal != nil {
+		l.log.Error("the far broker refused a bridge's state_topic", "topic", topic, "reason", refusal)
+	}
+	return nil
 }

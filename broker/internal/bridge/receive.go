@@ -30,6 +30,7 @@ type inbox struct {
 }
 
 type arrival struct {
+	id     uint16
 	stored func() error
 	ack    func()
 }
@@ -53,75 +54,80 @@ func (l *link) receive(m mqttconn.Message) {
 	if l.inbox.closed && m.QoS > 0 {
 		return
 	}
-	stored := l.publishHere(m)
+	stored := l.publishHere(&m)
 	if m.QoS == 0 {
 		if stored != nil && l.received.Load()%paceEvery == 0 {
 			_ = stored() // the store reports its own failure
 		}
 		return
 	}
-	if !l.inbox.arrivals.TryAdd(arrival{stored, m.Ack}, 1) {
+	if !l.inbox.arrivals.TryAdd(arrival{m.ID, stored, m.Ack}, 1) {
 		l.Fail(errTooManyUnacknowledged)
 	}
 }
 
-func (l *link) publishHere(m mqttconn.Message) (stored func() error) {
+func (l *link) publishHere(m *mqttconn.Message) (stored func() error) {
 	topic, crosses := l.topics.inward(m.Topic)
+	kind, wanted := l.labels.judge(m)
+	repeated := m.QoS > 0 && l.repeats.note(m)
 	switch {
-	case !crosses:
+	case !crosses || !wanted || repeated:
 		return nil
 	case m.Skipped:
 		l.dropped.Add(1)
 		l.log.Warn("a bridge dropped a message that is over limits.max_packet_size", "topic", topic)
 		return nil
 	}
-	here := Message{Topic: topic, Payload: m.Payload, QoS: min(m.QoS, 1), Retain: m.Retain}
-	verdict := l.replay.judge(here)
-	if verdict == returned {
-		return nil
+	here := Message{Topic: topic, Payload: m.Payload, Properties: m.Properties, QoS: min(m.QoS, 1), Retain: m.Retain}
+	if m.Expiry > 0 {
+		here.Expires = time.Now().Add(time.Duration(m.Expiry) * time.Second)
+	}
+	if kind == Replayed {
+		here.QoS = 1 // its own is not known, and a stored session here should get the change
+		l.replayed.Store(true)
 	}
 	l.received.Add(1)
-	return l.local.Publish(here, verdict == replayed)
-}
-
-// acknowledge subscribes, and then answers the far broker until active ends.
-func (l *link) acknowledge(active context.Context) error {
-	if err := l.subscribe(active); err != nil {
-		return err
-	}
-	l.setState(nil)
-	l.log.Info("a bridge is connected", "url", l.config.URL, "as_bridge", !l.plain)
-	return l.acknowledgeUntil(active, nil, nil)
-}
-
-// acknowledgeUntil returns nil once done is closed or timeout fires. Either may be nil.
-func (l *link) acknowledgeUntil(active context.Context, done <-chan struct{}, timeout <-chan time.Time) error {
-	for {
-		if err := l.flushAcknowledgements(); err != nil {
-			return err
-		}
-		select {
-		case <-l.inbox.arrivals.Added():
-		case <-done:
-			return nil
-		case <-timeout:
-			return nil
-		case <-active.Done():
-			return active.Err()
-		}
-	}
+	return l.local.Publish(here, kind)
 }
 
 // flushAcknowledgements acknowledges what has come, each message once it is safe here.
-func (l *link) flushAcknowledgements() error {
+func (l *link) flushAcknowledgements() (failure error) {
 	for _, a := range l.inbox.arrivals.TakeAll() {
 		if a.stored != nil {
 			if err := a.stored(); err != nil {
+				l.repeats.forget(a.id)
 				l.Fail(fmt.Errorf("a message could not be stored, and is left to the far broker: %w", err))
-				return l.Err()
+				failure = l.Err()
 			}
 		}
-		a.ack()
+		if l.Err() == nil {
+			a.ack()
+		}
 	}
-	return nil
+	return failure
+}
+
+// drain returns once the far session's queue has been empty. A broker sends as many
+// messages as its window allows, so that is when a round of acknowledgements brings
+// none, or fewer than the round before, or when more come without any.
+func (l *link) drain(active context.Context) error {
+	for before := 0; active.Err() == nil; {
+		if err := l.flushAcknowledgements(); err != nil {
+			return err
+		}
+		if err := l.Sync(l.topics.unused()); err != nil {
+			return err
+		}
+		came := l.inbox.arrivals.Len()
+		if came == 0 || came < before {
+			return nil
+		}
+		if came == before {
+			if err := l.Sync(l.topics.unused()); err != nil || l.inbox.arrivals.Len() > came {
+				return err
+			}
+		}
+		before = came
+	}
+	return active.Err()
 }

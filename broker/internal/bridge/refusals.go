@@ -1,80 +1,116 @@
 package bridge
 
 import (
-	"context"
-	"errors"
-	"fmt"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/mqttconn"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// MQTT 3.1.1 has one way to refuse a publish, which is to hang up. A message is
-// taken for refused once that has happened maxHangUps times, each within
-// refusalTime of its being sent alone, on a connection that had just answered.
 const (
-	maxHangUps  = 3
-	refusalTime = 2 * time.Second
+	// The bounds of the pause before a refused topic is tried again.
+	firstRetry = time.Second
+	lastRetry  = 5 * time.Minute
+	// longRefused is the pause from which a topic's messages give way in a crowded queue.
+	longRefused = time.Minute
+
+	maxRefusedTopics = 10_000
+	shownTopics      = 10
 )
 
-// refusals keeps one message that the far broker will never take from blocking the rest.
+// refusals are the topics whose first message the far broker has refused. That and
+// all later ones of the topic stay in the queue, and are tried again in a later pass
+// over it. It is safe for concurrent use.
 type refusals struct {
-	suspects    int    // messages that were on their way at a hang-up
-	hangUps     int    // on the first of them
-	blamed      string // its topic, if the last connection ended on it
-	lastDropped string // its topic, if no message has been taken since
+	mu      sync.Mutex
+	byTopic map[string]*refusal
+	count   int64 // of messages refused, each once
+	aside   int   // messages that this pass has left in the queue
 }
 
-func mayBeRefusal(err error, sent time.Time) bool {
-	return errors.Is(err, mqttconn.ErrHungUp) && time.Since(sent) < refusalTime
+type refusal struct {
+	reason string
+	hangUp bool // it was refused so
+	pause  time.Duration
+	due    time.Time
+	retry  bool  // its first message is to be sent in this pass
+	from   int64 // or else, the first message of this pass that must wait
 }
 
-// givesUp reports whether to drop the first suspect. A broker that refuses a
-// second topic as well may be refusing everything for now, and keeps the queue waiting.
-func (r *refusals) givesUp(topic string) bool {
-	return r.hangUps >= maxHangUps && (r.lastDropped == "" || r.lastDropped == topic)
-}
-
-// sendSuspects sends them one at a time.
-func (l *link) sendSuspects(active context.Context, queue Queue) error {
-	answered := false // since the last message was sent
-	for r := &l.refusals; r.suspects > 0; r.suspects-- {
-		m, ack, err := l.next(active, queue)
-		if err != nil {
-			return err
+// beginPass returns when the next pass is due, or the zero time.
+func (rs *refusals) beginPass(now time.Time) (next time.Time) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.aside = 0
+	for topic, r := range rs.byTopic {
+		r.from, r.retry = 0, !r.due.After(now)
+		switch {
+		case now.Sub(r.due) > 2*lastRetry: // its messages have expired, or the link has long been down
+			delete(rs.byTopic, topic)
+		case !r.retry && (next.IsZero() || r.due.Before(next)):
+			next = r.due
 		}
-		if r.givesUp(m.Topic) {
-			r.hangUps, r.lastDropped = 0, m.Topic
-			l.dropped.Add(1)
-			l.log.Error("a bridge dropped a message, because the far broker hangs up on it each time; "+
-				"check its ACL and size limit", "topic", m.Topic, "bytes", len(m.Payload))
-			ack()
-			continue
-		}
-		if !answered {
-			if err := l.Await(l.Unsubscribe(l.topics.unused())); err != nil {
-				return err
-			}
-		}
-		sent, d := time.Now(), l.depart(m, ack)
-		if err := l.settle(d); err != nil {
-			if mayBeRefusal(err, sent) {
-				r.hangUps++
-				r.blamed = m.Topic
-			}
-			return err
-		}
-		answered = d.qos > 0
 	}
-	return nil
+	return next
 }
 
-// explain names the message on which a connection ended, if there is one.
-func (r *refusals) explain(err error) error {
-	topic := r.blamed
-	r.blamed = ""
-	if topic == "" {
-		return err
+// of returns a copy of a topic's refusal.
+func (rs *refusals) of(topic string) (_ refusal, refused bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if r := rs.byTopic[topic]; r != nil {
+		return *r, true
 	}
-	return fmt.Errorf("the far broker hung up on a message on %q: %w", topic, err)
+	return refusal{}, false
+}
+
+// holds reports whether the message of this number in the pass must wait.
+func (r *refusal) holds(number int64) bool { return !r.retry && number >= r.from }
+
+// add returns when to try again, or the zero time if there are too many topics.
+func (rs *refusals) add(d *departure, reason string, hangUp bool) (due time.Time, isNew bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	r := rs.byTopic[d.Topic]
+	isNew = r == nil
+	if isNew {
+		rs.count++
+		if len(rs.byTopic) >= maxRefusedTopics {
+			return time.Time{}, true
+		}
+		if rs.byTopic == nil {
+			rs.byTopic = map[string]*refusal{}
+		}
+		r = new(refusal)
+		rs.byTopic[d.Topic] = r
+	}
+	pause := min(max(2*r.pause, firstRetry), lastRetry)
+	*r = refusal{reason: reason, hangUp: hangUp, pause: pause, due: time.Now().Add(pause), from: d.number}
+	return r.due, isNew
+}
+
+// remove says that the far broker has taken a topic's first message after all.
+func (rs *refusals) remove(topic string) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	delete(rs.byTopic, topic)
+}
+
+func (rs *refusals) noteSetAside() {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.aside++
+}
+
+func (rs *refusals) describe(s *wire.Bridge) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	s.Refused, s.SetAside = rs.count, rs.aside
+	for _, topic := range slices.Sorted(maps.Keys(rs.byTopic)) {
+		if r := rs.byTopic[topic]; !r.retry && len(s.RefusedTopics) < shownTopics {
+			s.RefusedTopics = append(s.RefusedTopics, wire.RefusedTopic{Topic: topic, Reason: r.reason})
+		}
+	}
 }

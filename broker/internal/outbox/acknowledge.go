@@ -27,6 +27,12 @@ func (o *Outbox) Acknowledged(kind byte, id uint16) bool {
 	} else {
 		o.forget(d)
 	}
+	o.land(i)
+	return true
+}
+
+// land takes a delivery out of the window.
+func (o *Outbox) land(i int) {
 	copy(o.flying[1:], o.flying[:i]) // it is nearly always the first
 	o.flying = dropFirst(o.flying)
 	if i < o.resent {
@@ -34,7 +40,6 @@ func (o *Outbox) Acknowledged(kind byte, id uint16) bool {
 	}
 	o.pump()
 	o.progress()
-	return true
 }
 
 // progress follows whatever may have made room in the queue.

@@ -70,6 +70,7 @@ func (o *Outbox) goOffline() (shared []delivery) {
 	}
 	w.box, w.whole, o.stall = nil, nil, nil
 	o.setOutput(nil)
+	o.takeBackAside()
 	o.relieve()
 	shared = o.takeShared()
 	if o.disk != nil {
@@ -134,6 +135,7 @@ func (o *Outbox) Discard(wasOffline bool) {
 
 // empty leaves a message that the connection has the start of to be finished.
 func (o *Outbox) empty() (lost int) {
+	o.takeBackAside()
 	lost = o.len()
 	held := slices.Concat(o.waiting, o.flying)
 	if w := o.output; w != nil && w.whole != nil {

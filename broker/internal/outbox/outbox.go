@@ -68,6 +68,7 @@ type Outbox struct {
 	flying      []delivery // sent, and not yet acknowledged
 	resent      int        // how many of flying this connection has been sent
 	largeWindow bool       // flying has its lease
+	aside       *aside     // nil unless a bridge has put messages off
 	lastIndex   uint64
 	size        tally
 	catchingUp  bool        // it still holds much of what came while it was offline
@@ -101,7 +102,7 @@ func (o *Outbox) Len() int {
 
 func (o *Outbox) len() int {
 	if o.disk == nil {
-		return len(o.waiting) + len(o.flying)
+		return len(o.waiting) + len(o.flying) + o.aside.inMemory()
 	}
 	n := o.disk.queue.Len() + len(o.disk.later)
 	for i := range o.waiting {
@@ -135,7 +136,7 @@ func (o *Outbox) send(d *Dispatch, m *route.Message, e route.Envelope) link.Send
 		o.mu.Unlock()
 		return link.Unheard
 	}
-	if w != nil && e.QoS == 0 && m.Guard == nil && o.caughtUp() && w.writeWhole(m, &e) {
+	if w != nil && !w.acknowledges(e) && m.Guard == nil && o.caughtUp() && w.writeWhole(m, &e) {
 		o.mu.Unlock()
 		return link.Queued
 	}
@@ -215,10 +216,10 @@ func (o *Outbox) windowFull() bool {
 	next, index := &o.waiting[0], o.lastIndex+1
 	if next.stored {
 		index = next.index
-	} else if next.envelope.QoS == 0 {
+	} else if !o.output.acknowledges(next.envelope) {
 		return false
 	}
-	if next.envelope.QoS > 0 && !o.windowHasRoom() {
+	if o.output.acknowledges(next.envelope) && !o.windowHasRoom() {
 		return true
 	}
 	for i := 0; i < len(o.flying) && o.flying[i].index == 0; i++ { // from before a restart
@@ -234,7 +235,7 @@ func (o *Outbox) startNext() {
 	d := o.waiting[0]
 	o.waiting = dropFirst(o.waiting)
 	d.commit = nil
-	duplicate := d.stored && d.envelope.QoS > 0 && o.disk.mayHaveSent()
+	duplicate := d.stored && o.output.acknowledges(d.envelope) && o.disk.mayHaveSent()
 	switch {
 	case o.Void(d.message): // which is never of QoS 2
 		o.forget(&d)
@@ -248,7 +249,7 @@ func (o *Outbox) startNext() {
 			o.flying = append(o.flying, d) // its PUBREL is the next thing to be sent again
 		}
 	case !o.fits(&d):
-	case d.envelope.QoS == 0:
+	case !o.output.acknowledges(d.envelope):
 		o.startMessage(&d, false)
 		if o.output.split {
 			o.output.whole = new(d)

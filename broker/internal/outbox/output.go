@@ -145,10 +145,6 @@ func (w *Output) writeWhole(m *route.Message, e *route.Envelope) bool {
 	if w.split || size > min(largeBuffer, w.Peer.MaxPacket) || size > w.roomFor(size) {
 		return false
 	}
-	if w.local != nil {
-		w.addLocal(m.Keep(), &head)
-		return true
-	}
 	b := w.buffer()
 	out := w.Peer.AppendPublishHead(b.bytes, &head)
 	b.bytes = append(append(append(out, m.Payload.Before...), m.Payload.Shared...), m.Payload.After...)

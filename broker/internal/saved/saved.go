@@ -41,6 +41,7 @@ type Head struct {
 	Left     time.Duration `json:"left_ns,omitempty"` // on the store's clock; 0 while it is connected
 	Sent     int           `json:"sent,omitempty"`    // how many of the queue's first messages it may have had
 	Dropped  int64         `json:"dropped,omitempty"`
+	Far      *FarSession   `json:"far,omitempty"` // of one of the configuration's bridges
 }
 
 // A Subscription is the options that came with a filter.

@@ -123,7 +123,7 @@ func expect[T comparable](t *testing.T, what string, got, want T) {
 }
 
 func (b *bed) Publish(from *session.Session, p *session.Publish) link.Receipt {
-	event := p.Topic + [...]string{"", " if changed", " replayed"}[p.Replay]
+	event := p.Topic + [...]string{"", " replayed"}[p.Replay]
 	if len(p.Payload) > 0 {
 		event += fmt.Sprintf(" of %d bytes", len(p.Payload))
 	}

@@ -1,77 +1,39 @@
 package session
 
 import (
-	"hash/maphash"
+	"reflect"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/mochi-mqtt/server/v2/packets"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/saved"
 	"github.com/attesa-mqtt/attesa/internal/store"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
-
-// replayStart is how soon after its CONNECT a bridge begins to send what it has.
-const replayStart = 3 * time.Second
-
-// replayPause is the gap that ends the retained messages which another broker's
-// bridge sends, back to back, whenever it connects.
-const replayPause = 250 * time.Millisecond
-
-// maxReplay is how many topics of one replay are remembered.
-const maxReplay = 100_000
 
 // StateTopic is where Mosquitto's bridge says that it is up, and leaves its will.
 func StateTopic(clientID string) string { return "$SYS/broker/connection/" + clientID + "/state" }
 
-// bridgeReplay tells those from live ones, which look the same.
-type bridgeReplay struct {
-	guess Replay
-	until time.Time
-	seen  map[uint64]uint64 // digests of topics and their values; nil before the first packet
+// isOurBridge reports whether a CONNECT is that of another Attesa's bridge, which
+// sends no replay, and asks for the subscriptions that it needs.
+func isOurBridge(connect *packets.Packet) bool {
+	return slices.ContainsFunc(connect.Properties.User, func(p packets.UserProperty) bool {
+		return p.Key == wire.BridgeProperty
+	})
 }
 
-// replayOf knows Mosquitto's bridge by the will on its state topic. Any other may
-// begin with a queue of messages that are new.
-func replayOf(now time.Time, bridge bool, w *will) bridgeReplay {
-	switch {
-	case !bridge:
-		return bridgeReplay{}
-	case w != nil && strings.HasPrefix(w.Topic, "$SYS/"):
-		return bridgeReplay{guess: Replayed, until: now.Add(replayStart)}
-	}
-	return bridgeReplay{guess: ReplayIfUnchanged, until: now.Add(replayStart)}
-}
+// FarSession returns what one of the configuration's bridges has left on the far broker, or nil.
+func (s *Session) FarSession() *saved.FarSession { return s.far.Load() }
 
-func (r *bridgeReplay) notePacket(now time.Time) {
-	switch {
-	case r.guess == Live:
-	case now.After(r.until):
-		*r = bridgeReplay{}
-	case r.seen == nil:
-		r.until, r.seen = now.Add(replayPause), map[uint64]uint64{}
+// SetFarSession records that, through restarts.
+func (s *Session) SetFarSession(far *saved.FarSession) {
+	if reflect.DeepEqual(s.far.Swap(far), far) {
+		return
 	}
-}
-
-// judge is given each retained publish. A replay has one value for each topic,
-// though it may come twice, so another value is live.
-func (r *bridgeReplay) judge(now time.Time, p *Publish) Replay {
-	if r.guess == Live {
-		return Live
-	}
-	topic, value := maphash.String(digestSeed, p.Topic), maphash.Bytes(digestSeed, p.Payload)
-	before, repeated := r.seen[topic]
-	switch {
-	case repeated && before != value:
-		return Live
-	case repeated:
-		return r.guess
-	case len(r.seen) < maxReplay:
-		r.seen[topic] = value
-	}
-	r.until = now.Add(replayPause)
-	return r.guess
+	s.change(func(b *store.Batch) { s.id.SetHead(b, s.head(0)) })
 }
 
 // Bridge returns the session of one of the configuration's bridges, subscribed to

@@ -17,7 +17,7 @@ import (
 )
 
 // connect logs the client in and gives it its session, or refuses it. It may wait.
-func (c *Connection) connect(now time.Time, f frame) {
+func (c *Connection) connect(f frame) {
 	pk, bridge := new(packets.Packet), codec.IsBridge(f.packet, f.header)
 	err := codec.Decode(pk, 0, f.packet, f.header)
 	p := &pk.Properties
@@ -41,7 +41,8 @@ func (c *Connection) connect(now time.Time, f frame) {
 	}
 
 	// Over MQTT 5, or with try_private off, only its will gives Mosquitto's bridge away.
-	bridge = bridge || c.will != nil && c.will.Topic == StateTopic(id)
+	c.foreignBridge = bridge || c.will != nil && c.will.Topic == StateTopic(id)
+	bridge = c.foreignBridge || isOurBridge(pk)
 
 	c.hasAliases = c.registry.offersAliases()
 	connack.NoAliases = !c.hasAliases
@@ -64,10 +65,12 @@ func (c *Connection) connect(now time.Time, f frame) {
 		c.refuse(refusal)
 		return
 	}
-	c.replay = replayOf(now, bridge, c.will)
 	c.registry.pool.Log.Info("a client connected",
 		append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
 	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
+	if c.foreignBridge {
+		c.expectReplay()
+	}
 	if connack.SessionPresent {
 		c.registry.announce(c.session, link.Connected)
 	}

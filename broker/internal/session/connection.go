@@ -61,16 +61,17 @@ type Connection struct {
 	expiry      time.Duration // how long the session outlasts the connection
 	aliases     map[uint16]string
 	aliasCharge charge
-	hasAliases  bool         // its CONNACK offered them
-	open        atomic.Int32 // QoS 2 publishes of this connection that await their PUBREL
-	replay      bridgeReplay
+	hasAliases  bool          // its CONNACK offered them
+	open        atomic.Int32  // QoS 2 publishes of this connection that await their PUBREL
+	replay      *bridgeReplay // nil once that is over
 
-	will        *will // set before the session is claimed, and never changed
-	storedWill  bool  // the store has a will of the session's last connection
-	endedStored bool  // its clean start has ended a stored session
-	willVoid    bool
-	willCharge  charge
-	persistent  bool // as its CONNECT asked; never changed
+	will          *will // set before the session is claimed, and never changed
+	storedWill    bool  // the store has a will of the session's last connection
+	endedStored   bool  // its clean start has ended a stored session
+	willVoid      bool
+	foreignBridge bool // its client is a bridge, and not one of ours
+	willCharge    charge
+	persistent    bool // as its CONNECT asked; never changed
 
 	reason   atomic.Pointer[packets.Code] // why it ends; set by anyone
 	kicked   chan struct{}                // closed with that
@@ -226,7 +227,7 @@ func (c *Connection) handleAssembled(in *scratch, now time.Time, f frame) (slow 
 
 func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
 	if c.version == 0 {
-		return func() { c.connect(now, f) }
+		return func() { c.connect(f) }
 	}
 	pk := &in.packet
 	if err := codec.Decode(pk, c.version, f.packet, f.header); err != nil {
@@ -238,7 +239,9 @@ func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
 			len(pk.Filters)))
 		return nil
 	}
-	c.replay.notePacket(now)
+	if c.replay != nil && c.followReplay(pk) {
+		return nil
+	}
 	switch pk.FixedHeader.Type {
 	case packets.Publish:
 		in.publishes++

@@ -35,6 +35,7 @@ func (s *Session) head(expiry time.Duration) *saved.Head {
 		Bridge:   s.IsBridge(),
 		Expiry:   expiry,
 		Dropped:  s.Outbox.Dropped(),
+		Far:      s.far.Load(),
 	}
 }
 

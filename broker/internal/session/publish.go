@@ -36,7 +36,7 @@ func (c *Connection) publish(in *scratch, now time.Time, f frame) (slow func()) 
 		}
 	}
 	if p.Retain {
-		p.Replay = c.replay.judge(now, p)
+		p.Replay = c.replay.judge(p)
 	}
 	switch p.QoS {
 	case 0:

@@ -50,6 +50,7 @@ type Session struct {
 	registry      *Registry
 	id            saved.ID
 	bridge        atomic.Bool // its client is another broker
+	far           atomic.Pointer[saved.FarSession]
 	subscriptions atomic.Int32
 	publishes     atomic.Int64
 	refusals      atomic.Int64
@@ -121,7 +122,6 @@ type Replay uint8
 // What may be known of that.
 const (
 	Live Replay = iota
-	ReplayIfUnchanged
 	Replayed
 )
 

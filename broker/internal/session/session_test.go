@@ -199,27 +199,6 @@ func TestASessionsExpiryRunsThroughARestartAndEndsItsWillsDelay(t *testing.T) {
 	})
 }
 
-func TestOnlyWhatABridgeSendsAsItConnectsIsAReplay(t *testing.T) {
-	inBed(t, func(b *bed) {
-		bridge := func(will *mqtt.Message, pause time.Duration, messages ...string) {
-			c, connect := b.accept(4), mqtt.Options{Will: will}.Packet()
-			connect.Body[len(mqtt.String("MQTT"))] |= 0x80
-			c.send(connect)
-			for _, message := range messages {
-				time.Sleep(pause)
-				topic, payload, _ := strings.Cut(message, "=")
-				c.send(mqtt.Message{Topic: topic, Payload: payload, Retain: true}.Packet(4))
-			}
-		}
-		bridge(&mqtt.Message{Topic: "$SYS/broker/connection/b/state"}, 70*time.Millisecond, "a", "b", "a", "a=new", "c")
-		b.expect("a replayed, b replayed, a replayed, a of 3 bytes, c replayed")
-		bridge(nil, time.Second, "a", "b")
-		b.expect("a if changed, b")
-		bridge(nil, time.Minute, "a")
-		b.expect("a")
-	})
-}
-
 func TestLargePacketsThatHaveNearlyArrivedCrowdOutNothingSmall(t *testing.T) {
 	inBed(t, func(b *bed) {
 		b.limits.MaxQueuedBytes = limits.MiB

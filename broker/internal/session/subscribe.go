@@ -30,7 +30,7 @@ func (c *Connection) subscribe(pk *packets.Packet) (slow func()) {
 		asked := &pk.Filters[i]
 		options := saved.Subscription{
 			QoS: asked.Qos, Identifier: asked.Identifier,
-			NoLocal: asked.NoLocal || s.IsBridge(), RetainAsPublished: asked.RetainAsPublished || s.IsBridge(),
+			NoLocal: asked.NoLocal || c.foreignBridge, RetainAsPublished: asked.RetainAsPublished || c.foreignBridge,
 		}
 		isNew := !s.subscribed.has(asked.Filter)
 		sub, refusal := s.admitSubscription(asked.Filter, options, isNew)

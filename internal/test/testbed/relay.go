@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"net"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -12,7 +13,7 @@ import (
 type Relay struct {
 	Address string // to connect to instead
 
-	rate atomic.Int64
+	rate, delay atomic.Int64
 
 	mu      sync.Mutex
 	resumed *sync.Cond
@@ -62,8 +63,24 @@ func (r *Relay) dial(near net.Conn) net.Conn {
 	return nil
 }
 
+// A piece is bytes on their way.
+type piece struct {
+	data []byte
+	due  time.Time
+}
+
 func (r *Relay) copy(to, from net.Conn, inbound bool) {
 	defer to.Close()
+	pieces, delayed := make(chan piece, 1024), new(sync.WaitGroup)
+	defer delayed.Wait()
+	defer close(pieces)
+	go func() {
+		for p := range pieces {
+			<-time.After(time.Until(p.due))
+			_, _ = to.Write(p.data) // the other direction notices the end
+			delayed.Done()
+		}
+	}()
 	buffer := make([]byte, 2048)
 	for {
 		n, err := from.Read(buffer)
@@ -76,6 +93,12 @@ func (r *Relay) copy(to, from net.Conn, inbound bool) {
 		if rate := r.rate.Load(); rate > 0 {
 			<-time.After(time.Duration(n) * time.Second / time.Duration(rate))
 		}
+		if delay := time.Duration(r.delay.Load()); delay > 0 {
+			delayed.Add(1)
+			pieces <- piece{slices.Clone(buffer[:n]), time.Now().Add(delay)}
+			continue
+		}
+		delayed.Wait()
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
 		}
@@ -121,3 +144,6 @@ func (r *Relay) Resume() { r.change(func() { r.held = false }) }
 
 // Throttle limits each direction of each connection to so many bytes a second, or with 0 not at all.
 func (r *Relay) Throttle(rate int) { r.rate.Store(int64(rate)) }
+
+// Delay makes each direction take so long, without limiting how much it carries.
+func (r *Relay) Delay(d time.Duration) { r.delay.Store(int64(d)) }

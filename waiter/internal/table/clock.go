@@ -34,6 +34,9 @@ func (t *Table) elapse(now time.Duration, w *Wait, until, horizon time.Duration)
 		if due == 0 || due > until || w.deadline != 0 && due > w.deadline {
 			break
 		}
+		if t.heldByBridge(now, w, due) {
+			break
+		}
 		if due > horizon {
 			t.heldClocks[w] = true
 			break
@@ -54,10 +57,21 @@ const vouchPatience = 500 * time.Millisecond
 
 // timeoutAt returns when w times out, or 0 for never.
 func (t *Table) timeoutAt(w *Wait) time.Duration {
-	if w.deadline != 0 && w.detail != nil && t.heldClocks[w] {
+	switch {
+	case w.deadline == 0 || w.detail == nil:
+		return w.deadline
+	case t.holdsClocks(w):
 		return w.deadline + vouchPatience
 	}
-	return w.deadline
+	return max(w.deadline, t.backlogDeadline(w))
+}
+
+// holdsClocks reports whether one of w's has run out, and waits for a horizon to pass it.
+func (t *Table) holdsClocks(w *Wait) bool { return t.heldClocks[w] || t.behindBridge[w] != nil }
+
+func (t *Table) releaseClocks(w *Wait) {
+	delete(t.heldClocks, w)
+	delete(t.behindBridge, w)
 }
 
 func (t *Table) timeOut(now time.Duration, w *Wait) {
@@ -71,7 +85,7 @@ func (t *Table) timeOut(now time.Duration, w *Wait) {
 // tooLate ends a wait that has outlived its deadline only for an heldClocks clock,
 // if a message matters to it. That message could stop the clock, but must meet nothing.
 func (t *Table) tooLate(now time.Duration, w *Wait, o *offer, at time.Duration) bool {
-	if w.deadline == 0 || at < w.deadline {
+	if w.deadline == 0 || at < w.deadline || at < t.backlogDeadline(w) {
 		return false
 	}
 	if w.detail.Heeds(&o.Offered) {
@@ -87,7 +101,8 @@ func (t *Table) schedule(w *Wait) {
 	}
 	at := t.timeoutAt(w)
 	if w.detail != nil {
-		if due := w.detail.Due(); due != 0 && (at == 0 || due < at) && !t.heldClocks[w] {
+		due := w.detail.Due()
+		if due != 0 && (at == 0 || due <= w.deadline) && !t.holdsClocks(w) {
 			at = due
 		}
 	}
@@ -136,15 +151,20 @@ func (t *Table) InterruptWait(now time.Duration, w *Wait) {
 	t.finishBacklog(now, w)
 	if d := w.detail; w.state == pending {
 		before := sizeOf(d)
-		if w.IsQueue() {
-			t.notices = append(t.notices, Notice{Wait: w})
-		} else {
-			d.gap = true
-		}
+		t.noteGap(w)
 		d.Miss()
 		t.skipJournals(w)
 		t.recharge(w, before)
-		delete(t.heldClocks, w)
+		t.releaseClocks(w)
+	}
+}
+
+// noteGap has a durable wait's outcome, or a queue's next job, say that a message may have been missed.
+func (t *Table) noteGap(w *Wait) {
+	if w.IsQueue() {
+		t.notices = append(t.notices, Notice{Wait: w})
+	} else {
+		w.detail.gap = true
 	}
 }
 

@@ -45,7 +45,7 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 func (t *Table) endDetail(now time.Duration, w *Wait, outcome *wire.Reply) {
 	d := w.detail
 	t.closeBacklog(now, w)
-	delete(t.heldClocks, w)
+	t.releaseClocks(w)
 	before := sizeOf(d)
 	d.Release()
 	t.recharge(w, before)

@@ -56,30 +56,33 @@ type Table struct {
 	ledgered uint64        // waits ever entered in a ledger
 	deaf     bool          // between Interrupt and Resume
 	horizon  time.Duration // every message up to this time has been offered
+	bridges  []*Bridge
 }
 
 // contents is everything that grows with the number of waits.
 type contents struct {
-	slots      []*Wait // a wait keeps its slot, which makes a cursor for paging
-	free       []int32
-	plain      plainIndex
-	buckets    index.Index[*bucket]
-	alarms     alarms
-	barriers   map[class.Class]*barrier
-	members    map[*replyGroup]map[*Wait]bool // of barriers
-	heldClocks map[*Wait]bool                 // their clocks have run out beyond the horizon
-	kept       int
-	deferring  int // durable waits that have a backlog
-	bytes      limits.Bytes
+	slots        []*Wait // a wait keeps its slot, which makes a cursor for paging
+	free         []int32
+	plain        plainIndex
+	buckets      index.Index[*bucket]
+	alarms       alarms
+	barriers     map[class.Class]*barrier
+	members      map[*replyGroup]map[*Wait]bool // of barriers
+	heldClocks   map[*Wait]bool                 // their clocks have run out beyond the horizon
+	behindBridge map[*Wait]*Bridge              // or beyond a bridge's
+	kept         int
+	deferring    int // durable waits that have a backlog
+	bytes        limits.Bytes
 	overTime
 }
 
 func emptyContents() contents {
 	return contents{
-		barriers:   map[class.Class]*barrier{},
-		members:    map[*replyGroup]map[*Wait]bool{},
-		heldClocks: map[*Wait]bool{},
-		overTime:   newOverTime(),
+		barriers:     map[class.Class]*barrier{},
+		members:      map[*replyGroup]map[*Wait]bool{},
+		heldClocks:   map[*Wait]bool{},
+		behindBridge: map[*Wait]*Bridge{},
+		overTime:     newOverTime(),
 	}
 }
 

@@ -99,6 +99,9 @@ func spellState(s serviceState, now time.Time) string {
 	}
 	for _, b := range s.Bridges {
 		line("bridge", spellBridge(b, now))
+		for _, trouble := range spellTroubles(b) {
+			line("", trouble)
+		}
 	}
 	return text
 }
@@ -117,4 +120,21 @@ func spellBridge(b wire.Bridge, now time.Time) string {
 		text += "; " + b.Error
 	}
 	return text
+}
+
+// spellTroubles says what is wrong with a bridge, even if it is connected.
+func spellTroubles(b wire.Bridge) (lines []string) {
+	if b.SessionsLost > 0 {
+		lines = append(lines, fmt.Sprintf("sessions that the far broker has lost, with what they held: %d", b.SessionsLost))
+	}
+	for _, filter := range b.RefusedSubscriptions {
+		lines = append(lines, "the far broker refused the subscription to "+filter)
+	}
+	if b.Refused > 0 {
+		lines = append(lines, fmt.Sprintf("%d refused, %d set aside to be tried again", b.Refused, b.SetAside))
+	}
+	for _, r := range b.RefusedTopics {
+		lines = append(lines, r.Topic+" steps aside: "+r.Reason)
+	}
+	return lines
 }

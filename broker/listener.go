@@ -3,12 +3,14 @@ package broker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/broker/internal/transport"
 	"github.com/attesa-mqtt/attesa/config"
+	"github.com/attesa-mqtt/attesa/internal/base/certs"
 	"github.com/attesa-mqtt/attesa/internal/stats"
 )
 
@@ -58,6 +60,7 @@ func (s *server) accept(listener int) {
 // open does the handshakes below MQTT, and hands the connection to the hub.
 func (s *server) open(tcp net.Conn, listener int, p place) {
 	ctx, loggedIn := context.WithTimeout(p.ctx, s.limits().ConnectTimeout)
+	began := time.Now()
 	l := s.Config().Listeners[listener]
 	layers := transport.Layers{TLS: l.TLS, SocketShare: int(s.limits().SocketShare())}
 	if l.WebSocket != nil {
@@ -67,6 +70,8 @@ func (s *server) open(tcp net.Conn, listener int, p place) {
 	if err != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = session.ErrNoConnect
+		} else if certs.LacksCipher(err) && l.TLS.CipherSuites == nil {
+			err = fmt.Errorf("an old device may need tls.legacy_ciphers: true, and an RSA certificate: %w", err)
 		}
 		loggedIn()
 		s.sessions.Refused(stats.Connection, err, stats.Party{Address: transport.RemoteOf(tcp)})
@@ -75,5 +80,16 @@ func (s *server) open(tcp net.Conn, listener int, p place) {
 		return
 	}
 	a := &authenticator{server: s, conn: conn, listener: listener, excess: p.excess}
-	conn.Serve(s.sessions.Accept(ctx, loggedIn, conn, a), p.leave)
+	c := s.sessions.Accept(ctx, loggedIn, conn, a)
+	if conn.Certificates == nil {
+		conn.Serve(c, p.leave)
+		return
+	}
+	expiry := &expiryWatch{chain: conn.Certificates}
+	expiry.start(began, c.CheckLogin)
+	leave := p.leave
+	conn.Serve(c, func() {
+		expiry.stop()
+		leave()
+	})
 }

@@ -32,6 +32,8 @@ type Config struct {
 	SetAsideDamagedData bool          // start on what can be read of a damaged store, instead of not at all
 	DropDeniedPublish   bool          // acknowledge a denied MQTT 3.1.1 publish, instead of disconnecting
 
+	Certificates []Certificate // all that the files hold
+
 	// Warnings name what is legal but probably not meant, each with its file, line and key.
 	Warnings []string
 }

@@ -23,6 +23,7 @@ type file struct {
 	name             string
 	faults, warnings remarks
 	values           int
+	certificates     []Certificate
 }
 
 func (f *file) fail(line int, format string, args ...any) {

@@ -46,7 +46,7 @@ func (e *endpoints) readListeners(entries []value, f *file, flags []string) []Li
 
 func (e *endpoints) readListener(v value) Listener {
 	s := v.section("address", "tls", "websocket", "anonymous_user")
-	tls := s.get("tls").section("cert", "key", "client_ca")
+	tls := s.get("tls").section("cert", "key", "intermediates", "client_ca", "legacy_ciphers")
 	ca, anonymous := tls.get("client_ca"), s.get("anonymous_user")
 	l := Listener{
 		Address:       e.address(s.get("address"), defaultListener),
@@ -89,7 +89,7 @@ func (e *endpoints) readHTTP(v value, flag string) *HTTP {
 	e.http = v.or("--http", flag)
 	return &HTTP{
 		Address: e.address(s.get("address").or("--http", flag), defaultHTTP),
-		TLS:     serverTLS(s.get("tls").section("cert", "key")),
+		TLS:     serverTLS(s.get("tls").section("cert", "key", "intermediates", "legacy_ciphers")),
 		Origins: readOrigins(s.get("origins")),
 	}
 }

@@ -62,6 +62,7 @@ func parse(name string, text []byte, o Overrides) (*Config, error) {
 	if err := f.err(); err != nil {
 		return nil, err
 	}
+	c.Certificates = f.certificates
 	c.Warnings = f.warnings.sorted(name)
 	return c, nil
 }

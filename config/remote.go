@@ -106,12 +106,8 @@ func clientTLS(v value, o Overrides, scheme string) *tls.Config {
 		}
 		return nil
 	}
-	secure := &tls.Config{
-		MinVersion:   tls.VersionTLS12,
-		RootCAs:      readPool(ca),
-		Certificates: readKeyPair(cert, key),
-		ServerName:   s.get("server_name").text(),
-	}
+	secure := readClientTLS(ca, cert, key)
+	secure.ServerName = s.get("server_name").text()
 	if alpn := s.get("alpn").text(); alpn != "" {
 		secure.NextProtos = []string{alpn}
 	}

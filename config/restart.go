@@ -52,7 +52,14 @@ func sameClientTLS(a, b *tls.Config) bool {
 		return a == b
 	}
 	return a.RootCAs.Equal(b.RootCAs) && a.ServerName == b.ServerName && slices.Equal(a.NextProtos, b.NextProtos) &&
-		slices.EqualFunc(a.Certificates, b.Certificates, func(x, y tls.Certificate) bool {
-			return slices.EqualFunc(x.Certificate, y.Certificate, bytes.Equal)
-		})
+		slices.EqualFunc(clientChain(a), clientChain(b), bytes.Equal)
+}
+
+// clientChain returns the certificates that c would show now.
+func clientChain(c *tls.Config) [][]byte {
+	if c.GetClientCertificate == nil {
+		return nil
+	}
+	own, _ := c.GetClientCertificate(nil) // which never fails
+	return own.Certificate
 }

@@ -53,7 +53,7 @@ func TestAClientCADemandsCertificatesAndSparesPasswords(t *testing.T) {
 	got := mutual.Listeners[0].TLS
 	equal(t, "MinVersion", got.MinVersion, tls.VersionTLS12)
 	equal(t, "ClientAuth", got.ClientAuth, tls.RequireAndVerifyClientCert)
-	equal(t, "a certificate and a CA", len(got.Certificates) == 1 && got.ClientCAs != nil, true)
+	equal(t, "a certificate and a CA", got.GetCertificate != nil && got.ClientCAs != nil, true)
 
 	renewed := parseIn(t, dir, "listeners: [{tls: {cert: client.pem, key: client.key}}]\nallow_anonymous: true")
 	equal(t, "ClientAuth", renewed.Listeners[0].TLS.ClientAuth, tls.NoClientCert)
@@ -67,7 +67,8 @@ func TestUpstreamCredentialsAreReadBesideTheFile(t *testing.T) {
 	dir := secrets(t)
 	c := parseIn(t, dir, yaml)
 	equal(t, "password", c.Upstream.Password, " pass word")
-	equal(t, "a certificate and a CA", len(c.Upstream.TLS.Certificates) == 1 && c.Upstream.TLS.RootCAs != nil, true)
+	equal(t, "a certificate and a CA",
+		c.Upstream.TLS.GetClientCertificate != nil && c.Upstream.TLS.RootCAs != nil, true)
 	equal(t, "the same files", c.NeedsRestart(parseIn(t, dir, yaml)), nil)
 	equal(t, "new certificates", c.NeedsRestart(parseIn(t, secrets(t), yaml)), []string{"upstream.tls"})
 }

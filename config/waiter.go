@@ -14,5 +14,6 @@ func (c *Config) WaiterSettings() *waiter.Settings {
 		ResultTTL:      c.Waiter.ResultTTL,
 		Limits:         c.Limits,
 		Access:         access.NewPolicy(c.Waiter.Prefix, c.Users),
+		Certificates:   c.describeCertificates,
 	}
 }

@@ -64,6 +64,9 @@ func (w *Waiter) Service(user string) wire.Service {
 			s.Store = wire.StoreFailing
 		}
 	}
+	if certificates := w.Settings().Certificates; certificates != nil {
+		s.Certificates = certificates()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s.Ready = !w.suspended && (w.remote == nil || !w.remote.Lagging())

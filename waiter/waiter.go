@@ -36,6 +36,7 @@ type Settings struct {
 	ResultTTL      time.Duration
 	Limits         limits.Limits
 	Access         *access.Policy
+	Certificates   func() []wire.Certificate // may be nil
 }
 
 // A Waiter holds the waits of one broker.

@@ -5,7 +5,6 @@ package main
 import (
 	"crypto/tls"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,16 +74,6 @@ func (s *oldSite) plug(t *testing.T) *mqtt.Client {
 	return c
 }
 
-func sparePort(t *testing.T) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return fmt.Sprint(l.Addr().(*net.TCPAddr).Port)
-}
-
 // shell runs a script in a process group of its own, which ends with the test.
 func shell(t *testing.T, dir, script string) *testbed.Process {
 	t.Helper()
@@ -98,10 +87,9 @@ func shell(t *testing.T, dir, script string) *testbed.Process {
 	return p
 }
 
-// The page's commands run as they stand, but for its paths and spare ports.
+// The page's commands run as they stand, but for its paths.
 func TestMovingFromMosquittoAsThePageSays(t *testing.T) {
 	const retained = 2500 // more than Mosquitto queues for a client by default
-	testbed.Program(t, "mosquitto_pub")
 	cloud := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
 	site := startOldSite(t, cloud.Address)
 	before := site.operator(t)
@@ -110,13 +98,17 @@ func TestMovingFromMosquittoAsThePageSays(t *testing.T) {
 		before.PublishMessage(mqtt.Message{Topic: topic, Payload: fmt.Sprint(i), QoS: byte(i % 3), Retain: true})
 	}
 	before.Sync()
+	asleep := mqtt.Options{ClientID: "panel", Username: "operator", Password: "operator's", Persistent: true}
+	panel := mqtt.Dial(t, site.Address, asleep)
+	panel.Subscribe("alarm", 1)
+	panel.Disconnect()
+	before.Publish("alarm", "before the switch")
 
 	page, err := os.ReadFile("../../docs/moving-from-mosquitto.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	here := strings.NewReplacer("/etc/mosquitto", site.File(""), "/var/lib/mosquitto",
-		site.File(""), "11883", sparePort(t), "11884", sparePort(t))
+	here := strings.NewReplacer("/etc/mosquitto", site.File(""))
 	dir := t.TempDir()
 	shellBlock := regexp.MustCompile("(?s)```sh\n(.*?)\n```")
 	for _, step := range shellBlock.FindAllStringSubmatch(here.Replace(string(page)), -1) {
@@ -138,6 +130,12 @@ func TestMovingFromMosquittoAsThePageSays(t *testing.T) {
 		}
 	}
 	operator.ExpectNothing()
+	operator.Publish("alarm", "after the switch")
+	panel = mqtt.Dial(t, site.Address, asleep)
+	if first, second := panel.Next(),
+		panel.Next(); first.Payload+", "+second.Payload != "before the switch, after the switch" {
+		t.Errorf("the panel got %+v and %+v", first, second)
+	}
 
 	office, plug := mqtt.Dial(t, cloud.Address, mqtt.Options{}), site.plug(t)
 	office.Subscribe("milan/tele/#", 1)

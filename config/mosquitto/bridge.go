@@ -2,13 +2,18 @@ package mosquitto
 
 import (
 	"cmp"
+	"math"
 	"net"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/duration"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // systemCAs is where Linux distributions keep the CAs that Go finds by itself.
@@ -19,7 +24,11 @@ type bridge struct {
 	name, url          string
 	clientID, username string
 	ca, cert, key      string
-	send, receive      []string
+	defaultID          bool   // clientID is made of the host's name
+	localID            string // of its session in Mosquitto itself
+	alpn, keepAlive    string
+	stateTopic         string
+	send, receive      []mapping
 	remotePrefix       string
 }
 
@@ -30,6 +39,7 @@ func (c *conf) carryBridges() (bridges []*bridge) {
 			name:     source.start.word(),
 			clientID: cmp.Or(o["remote_clientid"], o["clientid"]).text(),
 			username: cmp.Or(o["remote_username"], o["username"]).text(),
+			localID:  o["local_clientid"].text(),
 		}
 		b.carryTopics(source.topics)
 		switch err := wire.CheckLevel(b.name); {
@@ -44,10 +54,51 @@ func (c *conf) carryBridges() (bridges []*bridge) {
 			source.start.note("left out, since it has no topic line that can be carried over")
 		default:
 			b.url = c.bridgeURL(source, b)
+			b.keepAlive = carryKeepAlive(o["keepalive_interval"])
+			b.stateTopic = carryNotifications(o)
+			b.shareRemotePrefix()
 			bridges = append(bridges, b)
 		}
 	}
 	return bridges
+}
+
+// keepFarSessions gives each bridge the client id that Mosquitto used on this
+// machine, so that it gets what the far broker queues during the switch.
+func keepFarSessions(bridges []*bridge) {
+	host, err := os.Hostname()
+	for _, b := range bridges {
+		if b.clientID == "" && err == nil {
+			b.clientID, b.defaultID = host+"."+b.name, true
+		}
+	}
+}
+
+func carryKeepAlive(option *line) string {
+	const least = 5 // as in Mosquitto
+	if option == nil {
+		return ""
+	}
+	return duration.Format(time.Duration(min(max(option.integer(), least), math.MaxUint16)) * time.Second)
+}
+
+// carryNotifications returns the state_topic, if there is to be one.
+func carryNotifications(o map[string]*line) string {
+	notifications, topic := o["notifications"], o["notification_topic"]
+	_, err := class.FromTopic(topic.text())
+	switch {
+	case notifications != nil && !notifications.isTrue():
+	case topic == nil || !wire.DefaultPrefix.IsMessage(topic.value):
+		cmp.Or(topic, notifications).note(`a bridge says nothing under "$"; for its state, give it a state_topic`)
+	case err != nil:
+		topic.fail("%v", err)
+	case o["notifications_local_only"].isTrue():
+		topic.note("left out, since a state_topic is published on the far broker too; add one if it may be")
+	default:
+		topic.note(`this is now state_topic, which says "online" and "offline" in place of 1 and 0`)
+		return topic.value
+	}
+	return ""
 }
 
 // bridgeURL holds the password, since an import writes no file to keep it in.
@@ -110,5 +161,7 @@ func (c *conf) carryBridgeTLS(o map[string]*line, b *bridge) (secure bool) {
 		cmp.Or(cert, key).fail("a client certificate needs both bridge_certfile and bridge_keyfile")
 	}
 	b.ca, b.cert, b.key = cafile.path(c.home), cert.path(c.home), key.path(c.home)
+	b.alpn = o["bridge_alpn"].word()
+	c.noteWeakSignatures(cafile)
 	return true
 }

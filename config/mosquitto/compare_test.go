@@ -71,8 +71,9 @@ func compare(t *testing.T, given files, visitors []visitor, topics []string) (ar
 	t.Helper()
 	m, addresses := peers.StartMosquittoFrom(t, given)
 	defer m.Kill()
-	yaml, notes, err := mosquitto.Import(m.File("mosquitto.conf"))
+	result, err := mosquitto.Import(m.File("mosquitto.conf"), "")
 	check(t, err)
+	yaml, notes := result.YAML, result.Notes
 	b := testbed.Start(t, listenerPort.ReplaceAllString(yaml, "$1:0")+"log: {level: error}\n")
 	defer b.Stop()
 	var ours []string

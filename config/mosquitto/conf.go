@@ -21,13 +21,15 @@ type conf struct {
 	fallback  *block // the listener options that stand before any listener
 	listeners []*block
 	bridges   []*block
+	plugins   []*plugin
 }
 
 // A block is the options of a listener, of a bridge, or of the whole broker.
 type block struct {
 	start   *line
 	options map[string]*line
-	topics  []*line // a bridge's
+	topics  []*line   // a bridge's
+	plugins []*plugin // a listener's, or the whole broker's
 }
 
 func newBlock(start *line) *block { return &block{start: start, options: map[string]*line{}} }
@@ -60,12 +62,15 @@ func (c *conf) readFile(path string) {
 	listener, bridge := c.fallback, (*block)(nil)
 	for _, l := range lines {
 		l.key, l.value = cutWord(l.value)
+		l.key = cmp.Or(synonyms[l.key], l.key)
 		o, known := options[l.key]
 		switch {
-		case !known:
+		case !known && !isPluginLine(l.key):
 			failUnknown(l)
 		case l.value == "":
 			l.fail("it has no value")
+		case isPluginLine(l.key):
+			c.readPluginLine(l, listener)
 		case l.key == "include_dir":
 			c.include(l)
 		case l.key == "listener":
@@ -147,8 +152,6 @@ var optionName = regexp.MustCompile(`^[A-Za-z][A-Za-z_0-9.-]{0,40}$`)
 func failUnknown(l *line) {
 	meant, near := spelling.Closest(l.key, slices.Sorted(maps.Keys(options)))
 	switch {
-	case strings.HasPrefix(l.key, "auth_opt_") || strings.HasPrefix(l.key, "plugin_opt_"):
-		l.fail("%s", noPlugins)
 	case !optionName.MatchString(l.key):
 		l.failToRead("expected an option's name, a space and its value; is this file a mosquitto.conf?")
 	case near:

@@ -28,7 +28,7 @@ func (g *grants) add(r rule) {
 	}
 }
 
-func appendNew(list []string, entry string) []string {
+func appendNew[T comparable](list []T, entry T) []T {
 	if slices.Contains(list, entry) {
 		return list
 	}

@@ -55,14 +55,15 @@ func imported(t *testing.T, given files) (yaml, notes string, err error) {
 	dir := t.TempDir()
 	t.Chdir(dir)
 	save(t, given)
-	yaml, list, err := mosquitto.Import("mosquitto.conf")
+	result, err := mosquitto.Import("mosquitto.conf", "")
 	if err != nil {
 		return "", "", fmt.Errorf("%s", strings.ReplaceAll(err.Error(), dir+"/", ""))
 	}
+	yaml = result.YAML
 	if _, err := config.Parse("attesa.yaml", []byte(yaml), config.Overrides{}); err != nil {
 		t.Errorf("%v\n%s", err, yaml)
 	}
-	for _, n := range list {
+	for _, n := range result.Notes {
 		notes += n.String() + "\n"
 	}
 	return strings.ReplaceAll(yaml, dir+"/", ""), strings.ReplaceAll(notes, dir+"/", ""), nil
@@ -125,6 +126,7 @@ everyone:
   publish: ["tele/%u/#", "$SYS/broker/connection/%c/state"]
   receive: ["$SYS/broker/connection/%c/#"]
 
+# Nobody is an admin yet. To see everyone's clients and waits, and the bridges, give a user admin: true.
 users:
   - name: "ann"
     password_hash: "` + hash7 + `"
@@ -180,8 +182,9 @@ func TestASiteImportsAlikeHoweverItWasSaved(t *testing.T) {
 		}
 		yaml, notes, err := imported(t, saved)
 		places := strings.Join(regexp.MustCompile(`(?m)^\S+ \w+`).FindAllString(notes, -1), ", ")
-		if want := "conf.d/20-cloud.conf:6: remote_password, mosquitto.conf:2: persistence, " +
-			"mosquitto.conf:6: log_dest"; err != nil || yaml != siteYAML || places != want {
+		if want := "conf.d/10-access.conf:6: certfile, conf.d/20-cloud.conf:6: remote_password, " +
+			"mosquitto.conf:2: persistence, mosquitto.conf:6: log_dest"; err != nil ||
+			yaml != siteYAML || places != want {
 			t.Errorf("%s: %v\n%s\n%s", name, err, notes, yaml)
 		}
 	}
@@ -196,11 +199,12 @@ func TestARelativePathIsBesideTheFileOrElseInTheWorkingDirectory(t *testing.T) {
 		"etc/b.conf": "acl_file acl",
 		"etc/acl":    "",
 	})
-	if yaml, _, err := mosquitto.Import("etc/a.conf"); err != nil ||
-		!strings.Contains(yaml, `"ann"`) || !strings.Contains(yaml, `"a/b"`) {
-		t.Errorf("%v\n%s", err, yaml)
+	result, err := mosquitto.Import("etc/a.conf", "")
+	check(t, err)
+	if !strings.Contains(result.YAML, `"ann"`) || !strings.Contains(result.YAML, `"a/b"`) {
+		t.Error(result.YAML)
 	}
-	if _, _, err := mosquitto.Import("etc/b.conf"); !strings.Contains(fmt.Sprint(err), "write the whole path") {
+	if _, err := mosquitto.Import("etc/b.conf", ""); !strings.Contains(fmt.Sprint(err), "write the whole path") {
 		t.Errorf("with two files of that name: %v", err)
 	}
 }
@@ -328,14 +332,6 @@ func TestWhatIsLeftBehindIsNamed(t *testing.T) {
 			"",
 			"tcp://far.example:1883\"\n    send: [\"*\"]\n    receive: [\"*\"]",
 			"prefix",
-		},
-		{conf(bridge + "topic a\ntopic # in 0 remote/ \"\""), "mosquitto.conf:6: topic: left out",
-			`send: [{topic: "a"}]`, "receive"},
-		{
-			conf(bridge + "topic a/#\ntopic b/# out 0 \"\" x/"),
-			"mosquitto.conf:6: topic: left out",
-			`send: ["a/#"]`,
-			"b/#",
 		},
 		{conf(bridge + "topic $SYS/# in"), "mosquitto.conf:3: connection: left out", "1883", "bridges"},
 		{

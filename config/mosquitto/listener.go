@@ -15,6 +15,7 @@ type listener struct {
 	address       string
 	webSocket     bool
 	cert, key     string
+	intermediates string
 	clientCA      string // if a certificate's common name is the user
 	anonymous     bool   // whether a client needs no login
 	anonymousUser string
@@ -68,6 +69,10 @@ func (c *conf) allListeners() []*block {
 func (c *conf) isImplicit(b *block) bool { return b.start == c.whole }
 
 func (c *conf) carryListener(b *block) *listener {
+	if protocol := b.options["protocol"]; protocol.word() == "http_api" {
+		protocol.note("left out with its listener; Attesa has a console and an HTTP interface of its own, under http")
+		return nil
+	}
 	security := c.global
 	if c.perListener() {
 		security = b
@@ -76,8 +81,8 @@ func (c *conf) carryListener(b *block) *listener {
 	l := &listener{
 		block:     b,
 		anonymous: allowAnonymous.isTrue() || allowAnonymous == nil && c.isImplicit(b),
-		passwords: security.options["password_file"],
-		acl:       security.options["acl_file"],
+		passwords: c.securityFile(passwordPlugin, b, security),
+		acl:       c.securityFile(aclPlugin, b, security),
 	}
 	if l.anonymous && c.isImplicit(b) {
 		c.whole.note("it names no listener, " +
@@ -108,7 +113,7 @@ func (c *conf) carryListener(b *block) *listener {
 		l.webSocket = true
 		protocol.note("Mosquitto lets any web page connect; list the pages that may under websocket.origins")
 	default:
-		protocol.fail("expected mqtt or websockets")
+		protocol.fail("expected mqtt, websockets or http_api")
 	}
 	return l
 }

@@ -27,106 +27,103 @@ const (
 	noTuning = "not carried over; Attesa has no such setting"
 )
 
-var options = byName(map[string]option{
-	"include_dir listener connection port bind_address per_listener_settings":                          {},
-	"persistence persistence_location persistent_client_expiration max_packet_size message_size_limit": {},
-	"allow_anonymous password_file acl_file":                                                           {scope: ofSecurity},
-	"protocol certfile keyfile cafile capath require_certificate use_identity_as_username psk_hint crlfile": {
-		scope: ofListener,
-	},
-	"use_subject_as_username use_username_as_clientid max_connections mount_point bind_interface": {scope: ofListener},
-	"listener_allow_anonymous": {scope: ofListener},
+// synonyms are the other names of options.
+var synonyms = map[string]string{"maximum_qos": "max_qos", "retained_persistence": "persistence"}
 
-	"address addresses topic remote_clientid clientid remote_username username remote_password password": {
-		scope: ofBridge,
-	},
-	"bridge_cafile bridge_capath bridge_certfile bridge_keyfile bridge_tls_use_os_certs bridge_psk": {scope: ofBridge},
+// A group is options that are treated alike.
+type group struct {
+	names string
+	option
+}
 
-	"plugin auth_plugin global_plugin plugin_load plugin_use": {refusal: noPlugins},
-	"clientid_prefixes": {refusal: "Attesa admits any client id; keep clients out with password_file, and remove this"},
-	"enable_proxy_protocol": {
-		refusal: "Attesa does not speak the PROXY protocol; turn it off in the proxy, and remove this",
-	},
+func carried(s scope, names string) group { return group{names, option{scope: s}} }
 
-	"log_dest log_facility log_timestamp log_timestamp_format websockets_log_level": {
-		loss: "not carried over; Attesa logs to standard error",
-	},
-	"log_type connection_messages": {loss: "not carried over; see log.level"},
-	"user pid_file":                {loss: "not carried over; that is for the service manager"},
-	"autosave_interval autosave_on_changes persistence_file": {
-		loss: "not needed; Attesa writes each change before it acknowledges it (see data_sync)",
-	},
-	"max_queued_messages max_queued_bytes": {
-		loss: "not carried over; see limits.max_queued_bytes_per_client and limits.max_stored_bytes_per_client",
-	},
-	"max_inflight_messages max_inflight_bytes": {
-		loss: "not carried over; a client has up to 1,024 messages unacknowledged, or its Receive Maximum",
-	},
-	"memory_limit": {loss: "not carried over; see limits.memory", harmless: "0"},
-	"global_max_clients global_max_connections": {
-		loss:     "not carried over; see limits.max_sessions and limits.max_connections",
-		harmless: "-1",
-	},
-	"set_tcp_nodelay":            {loss: "it is always on", harmless: "true"},
-	"retain_available":           {loss: "retained messages are always available", harmless: "true"},
-	"allow_zero_length_clientid": {loss: "a client with no id is always given one", harmless: "true"},
-	"max_qos":                    {loss: "every QoS is available", harmless: "2"},
-	"queue_qos0_messages":        {loss: "an offline session keeps messages at QoS 1 and 2 only", harmless: "false"},
-	"upgrade_outgoing_qos":       {loss: "a message is never delivered above its publisher's QoS", harmless: "false"},
-	"check_retain_source":        {loss: "a retained message stays when its publisher loses the grant", harmless: "false"},
-	"socket_domain":              {loss: "not carried over; an address without a host takes IPv4 and IPv6"},
-	"tls_version ciphers ciphers_tls1.3 dhparamfile": {
-		loss: "not carried over; Attesa speaks TLS 1.2 and 1.3, with Go's ciphers",
-	},
-	"tls_engine tls_engine_kpass_sha1 tls_keyform": {loss: "not carried over; a key must be an unencrypted PEM file"},
-	"psk_file":          {loss: "Attesa has no TLS-PSK; give these clients passwords or certificates"},
-	"http_dir":          {loss: "Attesa serves no files"},
-	"websockets_origin": {loss: "not carried over; list it under the listener's websocket.origins"},
+func refused(names, why string) group { return group{names, option{refusal: why}} }
 
-	"allow_duplicate_messages auth_plugin_deny_special_chars auto_id_prefix max_keepalive max_topic_alias sys_interval": {loss: noTuning},
-	"websockets_headers_size store_clean_interval retry_interval max_topic_alias_broker packet_buffer_size":             {loss: noTuning},
-	"accept_protocol_versions enable_control_api listener_auto_id_prefix retain_expiry_interval":                        {loss: noTuning},
+func lost(s scope, names, why string) group { return group{names, option{scope: s, loss: why}} }
 
-	"cleansession local_cleansession": {
-		scope:    ofBridge,
-		loss:     "a bridge always keeps its session and its queue",
-		harmless: "false",
-	},
-	"start_type": {
-		scope:    ofBridge,
-		loss:     "a bridge always connects, and connects again by itself",
-		harmless: "automatic",
-	},
-	"try_private":             {scope: ofBridge, loss: "a bridge always tries this first", harmless: "true"},
-	"bridge_protocol_version": {scope: ofBridge, loss: "a bridge speaks MQTT 3.1.1", harmless: "mqttv311"},
-	"bridge_insecure": {
-		scope:    ofBridge,
-		loss:     "the far broker's certificate must name the host in the URL",
-		harmless: "false",
-	},
-	"bridge_outgoing_retain": {scope: ofBridge, loss: "a bridge always keeps the retain flag", harmless: "true"},
-	"bridge_require_ocsp":    {scope: ofBridge, loss: "Attesa checks no revocation", harmless: "false"},
+func (g group) unless(harmless string) group {
+	g.harmless = harmless
+	return g
+}
 
-	"notifications notifications_local_only notification_topic": {
-		scope:    ofBridge,
-		loss:     `not carried over; "attesa status" and the metrics show a bridge's state`,
-		harmless: "false",
-	},
-	"local_clientid local_username local_password": {
-		scope: ofBridge,
-		loss:  "not needed; send and receive alone say what crosses",
-	},
+var options = byName(
+	carried(ofBroker, `include_dir listener connection port bind_address per_listener_settings
+		persistence persistence_location persistence_file persistent_client_expiration
+		max_packet_size message_size_limit`),
+	carried(ofSecurity, "allow_anonymous password_file acl_file"),
+	carried(ofListener, `protocol certfile keyfile cafile capath psk_hint crlfile require_certificate
+		use_identity_as_username use_subject_as_username use_username_as_clientid
+		max_connections mount_point bind_interface listener_allow_anonymous`),
+	carried(ofBridge, `address addresses topic remote_clientid clientid local_clientid keepalive_interval
+		remote_username username remote_password password
+		notifications notifications_local_only notification_topic
+		bridge_cafile bridge_capath bridge_certfile bridge_keyfile bridge_tls_use_os_certs bridge_psk bridge_alpn`),
 
-	"bridge_alpn bridge_attempt_unsubscribe bridge_bind_address bridge_identity bridge_max_packet_size bridge_tls_version": {scope: ofBridge,
-		loss: noTuning},
-	"idle_timeout keepalive_interval restart_timeout round_robin threshold": {scope: ofBridge, loss: noTuning},
-})
+	refused("clientid_prefixes", "Attesa admits any client id; keep clients out with password_file, and remove this"),
+	refused("enable_proxy_protocol",
+		"Attesa does not speak the PROXY protocol; turn it off in the proxy, and remove this"),
 
-func byName(groups map[string]option) map[string]option {
+	lost(ofBroker, "log_dest log_facility log_timestamp log_timestamp_format websockets_log_level",
+		"not carried over; Attesa logs to standard error"),
+	lost(ofBroker, "log_type connection_messages", "not carried over; see log.level"),
+	lost(ofBroker, "user pid_file", "not carried over; that is for the service manager"),
+	lost(ofBroker, "autosave_interval autosave_on_changes",
+		"not needed; Attesa writes each change before it acknowledges it (see data_sync)"),
+	lost(ofBroker, "max_queued_messages max_queued_bytes",
+		"not carried over; see limits.max_queued_bytes_per_client and limits.max_stored_bytes_per_client"),
+	lost(ofBroker, "max_inflight_messages max_inflight_bytes",
+		"not carried over; a client has up to 1,024 messages unacknowledged, or its Receive Maximum"),
+	lost(ofBroker, "memory_limit", "not carried over; see limits.memory").unless("0"),
+	lost(ofBroker, "global_max_clients global_max_connections",
+		"not carried over; see limits.max_sessions and limits.max_connections").unless("-1"),
+	lost(ofBroker, "set_tcp_nodelay", "it is always on").unless("true"),
+	lost(ofBroker, "retain_available", "retained messages are always available").unless("true"),
+	lost(ofBroker, "allow_zero_length_clientid", "a client with no id is always given one").unless("true"),
+	lost(ofBroker, "max_qos", "every QoS is available").unless("2"),
+	lost(ofBroker, "queue_qos0_messages", "an offline session keeps messages at QoS 1 and 2 only").unless("false"),
+	lost(ofBroker, "upgrade_outgoing_qos", "a message is never delivered above its publisher's QoS").unless("false"),
+	lost(ofBroker, "check_retain_source",
+		"a retained message stays when its publisher loses the grant").unless("false"),
+	lost(ofBroker, "socket_domain", "not carried over; an address without a host takes IPv4 and IPv6"),
+	lost(ofBroker, "tls_version ciphers ciphers_tls1.3 dhparamfile",
+		"not carried over; Attesa speaks TLS 1.2 and 1.3, with Go's ciphers, or more with tls.legacy_ciphers"),
+	lost(ofBroker, "tls_engine tls_engine_kpass_sha1 tls_keyform",
+		"not carried over; a key must be an unencrypted PEM file"),
+	lost(ofBroker, "disable_client_cert_date_checks", "a client's expired certificate is refused").unless("false"),
+	lost(ofBroker, "psk_file", "Attesa has no TLS-PSK; give these clients passwords or certificates"),
+	lost(ofBroker, "http_dir", "Attesa serves no files"),
+	lost(ofBroker, "websockets_origin", "not carried over; list it under the listener's websocket.origins"),
+	lost(ofBroker, `allow_duplicate_messages auth_plugin_deny_special_chars auto_id_prefix max_keepalive
+		max_topic_alias sys_interval websockets_headers_size store_clean_interval retry_interval
+		max_topic_alias_broker packet_buffer_size accept_protocol_versions enable_control_api
+		listener_auto_id_prefix retain_expiry_interval`, noTuning),
+
+	lost(ofBridge, "cleansession local_cleansession",
+		"a bridge always keeps its session and its queue").unless("false"),
+	lost(ofBridge, "start_type", "a bridge always connects, and connects again by itself").unless("automatic"),
+	lost(ofBridge, "try_private", "a bridge chooses by itself "+
+		"how to keep its messages from coming back").unless("true"),
+	lost(ofBridge, "bridge_protocol_version",
+		"a bridge speaks MQTT 5 where the far broker does, and otherwise 3.1.1").unless("mqttv50"),
+	lost(ofBridge, "bridge_insecure", "the far broker's certificate must name the host in the URL; "+
+		"if it has another name, give that as tls.server_name").unless("false"),
+	lost(ofBridge, "bridge_outgoing_retain",
+		"a bridge keeps the retain flag, unless the far broker says that it has none").unless("true"),
+	lost(ofBridge, "bridge_require_ocsp", "Attesa checks no revocation").unless("false"),
+	lost(ofBridge, "local_username local_password", "not needed; send and receive alone say what crosses"),
+	lost(ofBridge, "bridge_tls_version bridge_ciphers bridge_ciphers_tls1.3",
+		"not carried over; a bridge speaks TLS 1.2 and 1.3, with Go's ciphers"),
+	lost(ofBridge, `bridge_attempt_unsubscribe bridge_bind_address bridge_identity bridge_max_packet_size
+		bridge_session_expiry_interval bridge_receive_maximum bridge_tcp_keepalive bridge_tcp_user_timeout
+		bridge_max_topic_alias bridge_reload_type idle_timeout restart_timeout round_robin threshold`, noTuning),
+)
+
+func byName(groups ...group) map[string]option {
 	all := map[string]option{}
-	for names, o := range groups {
-		for name := range strings.FieldsSeq(names) {
-			all[name] = o
+	for _, g := range groups {
+		for name := range strings.FieldsSeq(g.names) {
+			all[name] = g.option
 		}
 	}
 	return all

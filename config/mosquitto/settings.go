@@ -12,16 +12,6 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-func (c *conf) carryPersistence() bool {
-	persistence := c.global.options["persistence"]
-	c.global.options["persistence_location"].note("not carried over; Attesa needs a directory of its own, as data_dir")
-	if !persistence.isTrue() {
-		return false
-	}
-	persistence.note("Attesa starts with an empty data_dir; retained messages can be copied over, and sessions cannot")
-	return true
-}
-
 // carryLimits returns "key: value" entries.
 func (c *conf) carryLimits(listeners []*listener) (entries []string) {
 	if size := c.packetSize(); size > 0 {
@@ -46,29 +36,37 @@ func (c *conf) carryLimits(listeners []*listener) (entries []string) {
 // packetSize is 0 if the source has no limit.
 func (c *conf) packetSize() limits.Bytes {
 	const least, most = 64, 256 * limits.MiB
-	payloadLimit := c.global.options["message_size_limit"]
-	size, payload := c.global.options["max_packet_size"].integer(), payloadLimit.integer()
+	option, payloadLimit := c.global.options["max_packet_size"], c.global.options["message_size_limit"]
+	size, payload := option.integer(), payloadLimit.integer()
 	if payload > 0 && (size <= 0 || payload < size) {
 		payloadLimit.note("this is now limits.max_packet_size, which counts the topic too, and disconnects the sender")
-		size = payload
+		option, size = payloadLimit, payload
 	}
 	if size <= 0 {
 		return 0
 	}
-	return min(max(limits.Bytes(size), least), most)
+	if size < least {
+		option.fail("Attesa's limit is at least %d bytes, and would let larger packets in; raise this", least)
+	}
+	return min(limits.Bytes(size), most)
 }
 
+const day = 24 * time.Hour
+
 var (
-	period      = regexp.MustCompile(`^([1-9]\d{0,8})([hdwmy])$`)
-	periodHours = map[string]int64{"h": 1, "d": 24, "w": 7 * 24, "m": 30 * 24, "y": 365 * 24}
+	period      = regexp.MustCompile(`^([1-9]\d{0,8})([shdwmy])$`)
+	periodUnits = map[string]time.Duration{
+		"s": time.Second, "h": time.Hour, "d": day, "w": 7 * day, "m": 30 * day, "y": 365 * day,
+	}
 )
 
 func expiration(l *line) time.Duration {
 	parts := period.FindStringSubmatch(l.word())
 	if parts == nil {
-		l.fail("expected a number above zero and then h, d, w, m or y, as in 14d")
+		l.fail("expected a number above zero and then s, h, d, w, m or y, as in 14d")
 		return 0
 	}
 	n, _ := strconv.ParseInt(parts[1], 10, 64) // the pattern has bounded it
-	return time.Duration(min(n*periodHours[parts[2]], int64(wire.MaxTimeout/time.Hour))) * time.Hour
+	unit := periodUnits[parts[2]]
+	return min(time.Duration(n), wire.MaxTimeout/unit) * unit
 }

@@ -24,6 +24,9 @@ func (c *conf) carryTLS(l *listener) bool {
 	}
 	l.cert, l.key = cert.path(c.home), key.path(c.home)
 	o["psk_hint"].note("Attesa has no TLS-PSK; give these clients passwords or certificates")
+	cert.note("devices that offer only RSA key exchange, or CBC with SHA-256, as some ESP8266 libraries do, " +
+		"need tls.legacy_ciphers: true")
+	completing := c.carryChain(l)
 
 	if o["require_certificate"].isTrue() {
 		return c.carryClientCertificates(l)
@@ -34,7 +37,9 @@ func (c *conf) carryTLS(l *listener) bool {
 		return false
 	}
 	for _, key := range []string{"cafile", "capath", "crlfile"} {
-		o[key].note("not needed, since clients show no certificate; certfile must hold any intermediate CAs itself")
+		if o[key] != completing {
+			o[key].note("not needed, since clients show no certificate")
+		}
 	}
 	return true
 }
@@ -65,6 +70,7 @@ func (c *conf) carryClientCertificates(l *listener) bool {
 		return false
 	}
 	o["capath"].note("not carried over; add its certificates to cafile")
+	c.noteWeakSignatures(o["cafile"])
 	l.clientCA = o["cafile"].path(c.home)
 	l.anonymous = false
 	l.passwords = nil

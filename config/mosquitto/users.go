@@ -2,6 +2,7 @@ package mosquitto
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -33,7 +34,7 @@ func (c *conf) carryUsers(listeners []*listener) []*user {
 
 	passwords, rules := c.commonFiles(listeners)
 	named := acls[rules.path(c.home)]
-	users := readPasswords(passwords, c.home)
+	users, advice := readPasswords(passwords, c.home)
 	if slices.ContainsFunc(listeners, func(l *listener) bool { return l.clientCA != "" }) {
 		users = withCertificates(users, named)
 	}
@@ -52,8 +53,7 @@ func (c *conf) carryUsers(listeners []*listener) []*user {
 
 	users = append(users, c.anonymousUsers(listeners, acls, listed)...)
 	if len(users) == 0 {
-		passwords.fail("no user can be carried over from this file; " +
-			"if it holds plain passwords, run mosquitto_passwd -U on it first")
+		passwords.fail("no user can be carried over from this file; %s", advice)
 	}
 	return users
 }
@@ -91,12 +91,22 @@ func (c *conf) commonFiles(listeners []*listener) (passwords, rules *line) {
 	return passwords, rules
 }
 
-func readPasswords(file *line, home string) (users []*user) {
+// someHash is how hashes begin, Mosquitto's own and its plugins'.
+var someHash = regexp.MustCompile(`^[^:]*:\s*(\$\w+\$|(?i:PBKDF2)\w*[$:]|\{\w+\})`)
+
+// readPasswords also says what to do about the passwords that it cannot take.
+func readPasswords(file *line, home string) (users []*user, advice string) {
 	if file == nil {
-		return nil
+		return nil, ""
+	}
+	lines := file.lines(home)
+	advice = "for plain passwords, run mosquitto_passwd -U on the file first"
+	if slices.ContainsFunc(lines, func(l *line) bool { return someHash.MatchString(l.value) }) {
+		// That command would take each hash for a password.
+		advice = "set such passwords again with mosquitto_passwd, in a copy of the file"
 	}
 	first := map[string]*line{}
-	for _, l := range file.lines(home) {
+	for _, l := range lines {
 		name, hash, paired := strings.Cut(l.value, ":")
 		name, hash = strings.Trim(name, blanks), strings.Trim(hash, blanks)
 		switch {
@@ -108,14 +118,13 @@ func readPasswords(file *line, home string) (users []*user) {
 		case wire.CheckLevel(name) != nil:
 			l.note("left out, because of the user's name: %v", wire.CheckLevel(name))
 		case access.CheckHash(hash) != nil:
-			l.note("left out, since this is no whole hash; " +
-				"for plain passwords, run mosquitto_passwd -U on the file first")
+			l.note("left out, since this is no whole hash of Mosquitto's own; %s", advice)
 		default:
 			first[name] = l
 			users = append(users, &user{name: name, hash: hash})
 		}
 	}
-	return users
+	return users, advice
 }
 
 // withCertificates adds the users that only the ACL names.

@@ -13,7 +13,8 @@ type site struct {
 	users     []*user // none for a broker that is open to all
 	bridges   []*bridge
 	limits    []string
-	stores    bool
+	stores    bool   // Mosquitto does
+	dataDir   string // where its state goes, if that is carried over
 }
 
 // A page is YAML being written, for people to read and go on editing. All text
@@ -29,21 +30,48 @@ func (p *page) text(start, value string) {
 	}
 }
 
-func (p *page) filters(start string, list []string) {
-	var entries []string
-	for _, topics := range list {
-		switch {
-		case topics == "#":
-			entries = append(entries, `"*"`)
-		case strings.Contains(topics, "/"):
-			entries = append(entries, strconv.Quote(topics))
-		default: // without a slash it would be read as a tree
-			entries = append(entries, fmt.Sprintf("{topic: %q}", topics))
-		}
-	}
+func (p *page) list(start string, entries []string) {
 	if entries != nil {
 		p.line("%s: [%s]", start, strings.Join(entries, ", "))
 	}
+}
+
+func (p *page) filters(start string, list []string) {
+	var entries []string
+	for _, topics := range list {
+		entries = append(entries, spellFilter(topics))
+	}
+	p.list(start, entries)
+}
+
+func spellFilter(topics string) string {
+	switch {
+	case topics == "#":
+		return `"*"`
+	case strings.Contains(topics, "/"):
+		return strconv.Quote(topics)
+	}
+	return fmt.Sprintf("{topic: %q}", topics) // without a slash it would be read as a tree
+}
+
+func (p *page) mappings(start string, list []mapping) {
+	var entries []string
+	for _, m := range list {
+		entry, prefixes := spellFilter(m.topics), ""
+		if m.localPrefix != "" {
+			prefixes += fmt.Sprintf(", local_prefix: %q", m.localPrefix)
+		}
+		if m.remotePrefix != "" {
+			prefixes += fmt.Sprintf(", remote_prefix: %q", m.remotePrefix)
+		}
+		if section, ok := strings.CutSuffix(entry, "}"); ok {
+			entry = section + prefixes + "}"
+		} else if prefixes != "" {
+			entry = "{filter: " + entry + prefixes + "}"
+		}
+		entries = append(entries, entry)
+	}
+	p.list(start, entries)
 }
 
 func (p *page) grants(indent string, g grants) {
@@ -72,7 +100,9 @@ func (s *site) yaml() string {
 	for _, b := range s.bridges {
 		p.bridge(b)
 	}
-	if s.stores {
+	if s.dataDir != "" {
+		p.text("\ndata_dir", s.dataDir)
+	} else if s.stores {
 		p.line("\n# Beside this file. The systemd unit and the container set /var/lib/attesa instead.")
 		p.line("data_dir: attesa-data")
 	}
@@ -91,6 +121,7 @@ func (p *page) listener(l *listener) {
 		p.line("    tls:")
 		p.text("      cert", l.cert)
 		p.text("      key", l.key)
+		p.text("      intermediates", l.intermediates)
 		p.text("      client_ca", l.clientCA)
 	}
 	p.text("    anonymous_user", l.anonymousUser)
@@ -101,7 +132,8 @@ func (p *page) users(users []*user) {
 		p.line("\neveryone:")
 		p.grants("  ", everyone)
 	}
-	p.line("\nusers:")
+	p.line("\n# Nobody is an admin yet. To see everyone's clients and waits, and the bridges, give a user admin: true.")
+	p.line("users:")
 	for _, u := range users {
 		p.text("  - name", u.name)
 		p.text("    password_hash", u.hash)
@@ -114,13 +146,16 @@ func (p *page) bridge(b *bridge) {
 	p.text("    url", b.url)
 	p.text("    client_id", b.clientID)
 	p.text("    username", b.username)
-	if b.ca != "" || b.cert != "" {
+	if b.ca != "" || b.cert != "" || b.alpn != "" {
 		p.line("    tls:")
 		p.text("      ca", b.ca)
 		p.text("      cert", b.cert)
 		p.text("      key", b.key)
+		p.text("      alpn", b.alpn)
 	}
-	p.filters("    send", b.send)
-	p.filters("    receive", b.receive)
+	p.text("    keep_alive", b.keepAlive)
+	p.text("    state_topic", b.stateTopic)
+	p.mappings("    send", b.send)
+	p.mappings("    receive", b.receive)
 	p.text("    remote_prefix", b.remotePrefix)
 }

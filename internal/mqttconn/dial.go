@@ -12,10 +12,13 @@ import (
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/attesa-mqtt/attesa/internal/base/certs"
 )
 
 // Dial makes the network connection to a broker. ctx cannot call off a WebSocket's.
 func Dial(ctx context.Context, u *url.URL, secure *tls.Config, timeout time.Duration) (net.Conn, error) {
+	secure = certs.ForServer(secure, u.Hostname())
 	dialer := &net.Dialer{Timeout: timeout}
 	switch {
 	case isWebSocket(u):
@@ -42,7 +45,8 @@ func (o *Options) dial(ctx context.Context, u *url.URL) (net.Conn, error) {
 	case via == nil:
 		return Dial(ctx, u, o.TLS, timeout)
 	case isWebSocket(u):
-		return mqtt.NewWebsocket(u.String(), o.TLS, timeout, nil, &mqtt.WebsocketOptions{Proxy: http.ProxyURL(via)})
+		secure := certs.ForServer(o.TLS, u.Hostname())
+		return mqtt.NewWebsocket(u.String(), secure, timeout, nil, &mqtt.WebsocketOptions{Proxy: http.ProxyURL(via)})
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -53,7 +57,7 @@ func (o *Options) dial(ctx context.Context, u *url.URL) (net.Conn, error) {
 	if o.TLS == nil {
 		return conn, nil
 	}
-	config := o.TLS.Clone()
+	config := certs.ForServer(o.TLS, u.Hostname()).Clone()
 	config.ServerName = cmp.Or(config.ServerName, u.Hostname())
 	secure := tls.Client(conn, config)
 	if err := secure.HandshakeContext(ctx); err != nil {

@@ -49,10 +49,11 @@ type Service struct {
 	Broker link.Broker // that the waiter sends through
 	HTTP   HTTP        // nil unless the configuration has http
 
-	config   atomic.Pointer[config.Config]
-	mode     Mode
-	drainLog func()
-	close    func() error
+	config       atomic.Pointer[config.Config]
+	mode         Mode
+	drainLog     func()
+	certificates certificateWatches
+	close        func() error
 }
 
 // New returns a service that has yet to start.
@@ -83,6 +84,7 @@ func (s *Service) Start(mode Mode, broker link.Broker) error {
 	if err != nil {
 		return errors.Join(err, s.closeWaiterAndStore())
 	}
+	s.certificates.watch(s.Config().Certificates, s.Log)
 	mode.Serve()
 	return nil
 }
@@ -114,6 +116,7 @@ func (s *Service) openStore() (contents store.Contents, err error) {
 // Reload applies a configuration for which [config.Config.NeedsRestart] names nothing.
 func (s *Service) Reload(cfg *config.Config) {
 	s.config.Store(cfg)
+	s.certificates.watch(cfg.Certificates, s.Log)
 	if s.Store != nil {
 		s.Store.SetSync(cfg.DataSync)
 	}
@@ -141,6 +144,7 @@ func (s *Service) stop() (err error) {
 		s.Waiter.Suspend() // so that waits over HTTP have their outcome
 		err = s.HTTP.Close()
 	}
+	s.certificates.watch(nil, s.Log)
 	s.mode.Stop()
 	return errors.Join(err, s.closeWaiterAndStore())
 }

@@ -23,6 +23,6 @@ func (s *Server) readyz(w http.ResponseWriter, r *http.Request) {
 
 // healthOf is what anyone may know, without logging in.
 func healthOf(service wire.Service) wire.Payload {
-	service.Pending = nil
+	service.Pending, service.Certificates = nil, nil
 	return wire.Payload{Before: wire.JSON(service)}
 }

@@ -64,6 +64,10 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		out.holds(size, counters)
 		out.gauge("stored_bytes", "Bytes that count towards limits.max_stored_bytes.", c.waiter.Store().QueuedBytes())
 	}
+	for _, c := range service.Certificates {
+		out.with("key", c.Key).gauge("certificate_expiry_seconds",
+			"Seconds until a certificate expires; below zero once it has.", c.Expires.Unix()-time.Now().Unix())
+	}
 	if service.Mode == wire.Upstream {
 		out.flag("upstream_connected", "Whether the upstream broker's messages arrive.", service.Ready)
 		out.counter("upstream_losses_total", "Times that the upstream connection was lost.",

@@ -89,6 +89,8 @@ type Service struct {
 	Pending  *int    `json:"pending,omitempty"`   // for admins
 	SetAside bool    `json:"set_aside,omitempty"` // damage was found since the start
 	Damage   *Damage `json:"damage,omitempty"`    // what that cost
+
+	Certificates []Certificate `json:"certificates,omitempty"`
 }
 
 // The states of a [Service]'s store.

@@ -31,7 +31,7 @@ var layers = [][]string{
 	{"broker/internal/saved"},
 	{"broker/internal/outbox", "broker/internal/bridge"},
 	{"broker/internal/session"},
-	{"broker", "broker/upstream", "broker/mochihook"},
+	{"broker", "broker/mosquittodb", "broker/upstream", "broker/mochihook"},
 	{"cmd/internal/repeats"},
 	{"cmd/attesa/internal/exit", "cmd/attesa/internal/child"},
 	{"cmd/attesa/internal/terminal"},

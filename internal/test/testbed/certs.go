@@ -1,6 +1,7 @@
 package testbed
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -31,21 +32,49 @@ func Authority(t testing.TB) *Certificate {
 // AsAuthority makes a certificate that can issue others.
 func AsAuthority(c *x509.Certificate) { c.IsCA, c.BasicConstraintsValid = true, true }
 
+// WithoutSAN makes a certificate as Mosquitto's manual does, with only a common name.
+func WithoutSAN(c *x509.Certificate) { c.DNSNames, c.IPAddresses = nil, nil }
+
+// Until sets a certificate's expiry.
+func Until(expiry time.Time) func(*x509.Certificate) {
+	return func(c *x509.Certificate) { c.NotAfter = expiry }
+}
+
+// Alone returns the certificate without the chain above it.
+func (ca *Certificate) Alone() *Certificate {
+	ca.t.Helper()
+	key, err := x509.MarshalPKCS8PrivateKey(ca.PrivateKey)
+	if err != nil {
+		ca.t.Fatal(err)
+	}
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Leaf.Raw})
+	text = append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...)
+	alone := &Certificate{ca.Certificate, File(ca.t, "certificate.pem", string(text)), ca.t}
+	alone.Certificate.Certificate = [][]byte{ca.Leaf.Raw}
+	return alone
+}
+
 // Issue returns a certificate for a user of that name, or a server on loopback.
 func (ca *Certificate) Issue(commonName string, changes ...func(*x509.Certificate)) *Certificate {
+	ca.t.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		ca.t.Fatal(err)
+	}
+	return ca.IssueFor(key, commonName, changes...)
+}
+
+// IssueFor is [Certificate.Issue] for a key of the caller's.
+func (ca *Certificate) IssueFor(key crypto.Signer, commonName string, changes ...func(*x509.Certificate)) *Certificate {
 	ca.t.Helper()
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: commonName},
 		DNSNames:    []string{"localhost"},
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		NotBefore:   time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		NotBefore:   time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(1, 0, 0),
 	}
 	for _, change := range changes {
 		change(template)
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		ca.t.Fatal(err)
 	}
 	parent, signer := ca.Leaf, ca.PrivateKey
 	if parent == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/input"
+	"github.com/attesa-mqtt/attesa/internal/base/certs"
 	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 )
 
@@ -55,13 +56,15 @@ func (f *Credentials) tlsConfig() (*tls.Config, error) {
 		return nil, nil
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	var cas []byte
 	if f.CA != "" {
-		pem, err := readText(f.CA)
+		var err error
+		cas, err = readText(f.CA)
 		if err != nil {
 			return nil, exit.UsageError("--ca: %w", err)
 		}
 		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
+		if !config.RootCAs.AppendCertsFromPEM(cas) {
 			return nil, exit.UsageError("--ca: %s holds no PEM certificate", f.CA)
 		}
 	}
@@ -79,11 +82,11 @@ func (f *Credentials) tlsConfig() (*tls.Config, error) {
 	if err != nil {
 		return nil, exit.UsageError("--key: %w", err)
 	}
-	pair, err := tls.X509KeyPair(cert, key)
+	pair, err := certs.NewPair(certs.Files{Cert: f.Cert, Key: f.Key, CAs: f.CA}, cert, key, cas)
 	if err != nil {
 		return nil, exit.UsageError("--cert %s with --key %s: %w", f.Cert, f.Key, err)
 	}
-	config.Certificates = []tls.Certificate{pair}
+	config.Certificates = []tls.Certificate{*pair.Certificate()}
 	return config, nil
 }
 

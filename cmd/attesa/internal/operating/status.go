@@ -1,6 +1,7 @@
 package operating
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,6 +97,9 @@ func spellState(s serviceState, now time.Time) string {
 	line("store", s.Store)
 	if s.Pending != nil {
 		line("pending", fmt.Sprint(*s.Pending))
+	}
+	for _, c := range s.Certificates {
+		line("tls", c.Key+": "+cmp.Or(c.Warning(now), "valid until "+c.Expires.Format(time.DateOnly)))
 	}
 	for _, b := range s.Bridges {
 		line("bridge", spellBridge(b, now))

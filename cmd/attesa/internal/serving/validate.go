@@ -3,6 +3,7 @@ package serving
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -33,11 +34,24 @@ It warns of what is legal but probably not meant, and prints the limits that lim
 			for _, warning := range cfg.Warnings {
 				terminal.Note(cmd.ErrOrStderr(), "warning: %s", warning)
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n%s",
-				terminal.Harmless(args[0]), describeFittedLimits(cfg))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s is valid%s\n%s",
+				terminal.Harmless(args[0]), describeExpired(cfg), describeFittedLimits(cfg))
 			return err
 		},
 	}
+}
+
+func describeExpired(cfg *config.Config) string {
+	var keys []string
+	for _, c := range cfg.Certificates {
+		if c.Describe().Expired(time.Now()) {
+			keys = append(keys, c.Key)
+		}
+	}
+	if keys == nil {
+		return ""
+	}
+	return ", but has expired certificates: " + strings.Join(keys, ", ")
 }
 
 func describeFittedLimits(cfg *config.Config) string {

@@ -38,6 +38,7 @@ type server struct {
 	instance  string
 	started   time.Time
 	listeners []net.Listener
+	pipes     chan net.Conn // from clients in this process
 	hub       *transport.Hub
 	pool      outbox.Pool
 	spares    spares
@@ -63,6 +64,7 @@ var loops = runtime.GOMAXPROCS(0)
 func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 	s := &server{Service: service.New(cfg, log), instance: rand.Text(), started: time.Now()}
 	s.spares = newSpares()
+	s.pipes = make(chan net.Conn)
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	var err error
 	s.hub, err = transport.NewHub(loops, func() time.Duration { return s.limits().StallTimeout })
@@ -139,6 +141,7 @@ func (s *server) Serve() {
 	s.resume = nil
 	s.serving.Store(true)
 	s.startBridges()
+	s.accepting.Go(s.acceptPipes)
 	for i := range s.listeners {
 		s.accepting.Go(func() { s.accept(i) })
 	}

@@ -12,7 +12,7 @@ import (
 
 // A program can run the service itself.
 func ExampleStart() {
-	cfg, err := config.Parse("attesa.yaml", []byte("listeners: [{address: 127.0.0.1:0}]"), config.Overrides{})
+	cfg, err := config.Parse("attesa.yaml", []byte("listeners: []"), config.Overrides{})
 	if err != nil {
 		panic(err)
 	}
@@ -23,7 +23,7 @@ func ExampleStart() {
 	defer b.Close()
 
 	ctx := context.Background()
-	c, err := client.Connect(ctx, client.Options{Broker: b.Addrs()[0].String()})
+	c, err := client.Connect(ctx, client.Options{Dial: b.Dial})
 	if err != nil {
 		panic(err)
 	}

@@ -1,8 +1,10 @@
 package mqttconn
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/binary"
+	"net"
 	"strings"
 	"time"
 
@@ -18,6 +20,8 @@ type Options struct {
 	URL   string // of scheme tcp, tls, ws or wss, with its port
 	TLS   *tls.Config
 	Proxy Proxy // may be nil
+	// Dial, if set, makes the connection in place of those three.
+	Dial func(context.Context) (net.Conn, error)
 
 	ClientID   string
 	Username   string

@@ -35,7 +35,11 @@ func newSocket(c *Conn) *socket {
 // open dials. A failure ends the connection.
 func (s *socket) open(u *url.URL) (err error) {
 	c := s.owner
-	s.Conn, err = c.options.dial(c.ctx, u)
+	if c.options.Dial != nil {
+		s.Conn, err = c.options.Dial(c.ctx)
+	} else {
+		s.Conn, err = c.options.dial(c.ctx, u)
+	}
 	if err != nil {
 		c.fail(err)
 		return err

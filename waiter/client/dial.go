@@ -59,6 +59,7 @@ func (l *link) connectionOptions(name string) mqttconn.Options {
 	return mqttconn.Options{
 		URL:      l.url.String(),
 		TLS:      l.TLS,
+		Dial:     l.Dial,
 		ClientID: l.clientID(name),
 		Username: l.Username,
 		Password: l.Password,

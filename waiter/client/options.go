@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -27,6 +28,9 @@ type Options struct {
 	Username string
 	Password string
 	TLS      *tls.Config
+	// Dial, if set, makes each connection in place of Broker. A program that
+	// embeds the broker gives its Dial here, and then needs no Password.
+	Dial func(context.Context) (net.Conn, error)
 	// ConnectTimeout is how long a call keeps trying to reach the broker, and
 	// then the waiter. The default is 5 seconds.
 	ConnectTimeout time.Duration

@@ -18,16 +18,17 @@ type streamed struct {
 
 func (s *streamed) start() {
 	s.conn.hub.catchUps.enter(s.conn)
-	go func() { s.conn.finish(s.read()) }()
+	go func() { s.conn.finish(s.conn.readStream(s.stream)) }()
 }
 
-func (s *streamed) read() error {
+// readStream passes on what stream gives, until it fails.
+func (c *Conn) readStream(stream io.Reader) error {
 	buffer := make([]byte, streamBuffer)
 	for {
-		s.conn.setIdle(time.Now())
-		n, err := s.stream.Read(buffer)
-		s.conn.idleSince.Store(0)
-		s.conn.consume(buffer[:n], nil)
+		c.setIdle(time.Now())
+		n, err := stream.Read(buffer)
+		c.idleSince.Store(0)
+		c.consume(buffer[:n], nil)
 		if err != nil {
 			return err
 		}

@@ -134,7 +134,7 @@ func TestMalformedRequestsAreRejectedWhileOtherWaitsGoOn(t *testing.T) {
 				"bad_request",
 				"deep",
 			},
-			{`"message_class":"` + strings.Repeat("x", 70_000) + `"`, "limit", "max_request_size"},
+			{`"message_class":"` + strings.Repeat("x", 600_000) + `"`, "limit", "max_request_size"},
 			{`"message_class":"plant.#"`, "bad_filter", `drop ".#"`},
 			{`"message_class":"attesa.reply"`, "bad_filter", "reserved"},
 			{`"message_class":"job","id":"j","durable":true`, "unsupported", "data_dir"},

@@ -206,7 +206,31 @@ func (w *Waiter) handleCancel(r *request) link.Receipt {
 	if key.ReplyTo == "" {
 		key.ReplyTo = r.to.Topic
 	}
-	return w.cancel(*r, key, cancel.Ack && r.answerable() || r.result != nil)
+	ack := cancel.Ack && r.answerable() || r.result != nil
+	if cancel.IDPrefix != nil {
+		return w.cancelByPrefix(r, key.ReplyTo, &cancel, ack)
+	}
+	return w.cancel(*r, key, ack)
+}
+
+// cancelByPrefix ends the waits of a reply topic whose ids begin alike. Without a target
+// it also ends those of the user's that are on the topics which follow from their ids.
+func (w *Waiter) cancelByPrefix(r *request, topic string, cancel *wire.Cancel, ack bool) link.Receipt {
+	user, prefix := r.client.User(), r.settings.Prefix
+	cancelled := w.table.CancelEach(w.lock(), func(wait *table.Wait) bool {
+		switch id := wait.ID(); {
+		case id == "" || !strings.HasPrefix(id, *cancel.IDPrefix):
+			return false
+		case wait.ReplyTo() == topic:
+			return wait.User() == user || r.rights.Admin()
+		case cancel.Target != "" || wait.User() != user && !r.settings.Access.Open():
+			return false
+		default: // without users, a client that has a login still puts its name in its topics
+			named, _ := prefix.ReplyOwner(topic)
+			return wait.ReplyTo() == prefix.ReplyTopicForID(user, id) || wait.ReplyTo() == prefix.ReplyTopicForID(named, id)
+		}
+	})
+	return w.answerCancel(r, cancelled, ack)
 }
 
 func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
@@ -222,12 +246,16 @@ func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
 	} else {
 		cancelled = w.table.CancelOwn(now, key, r.client.User())
 	}
-	var receipt link.Receipt
+	return w.answerCancel(&r, cancelled, ack)
+}
+
+// answerCancel unlocks the table.
+func (w *Waiter) answerCancel(r *request, cancelled int, ack bool) (receipt link.Receipt) {
 	commit := w.unlockAndDeliverFor(&receipt)
 	receipt.Rest = restAfter(commit)
 	if ack {
 		done := wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}
-		answered := w.answer(&r, done, commit)
+		answered := w.answer(r, done, commit)
 		receipt.AfterAll(&answered)
 	}
 	return receipt

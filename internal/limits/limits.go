@@ -93,9 +93,9 @@ func Default() Limits {
 		MaxStoredBytesPerClient:   256 * MiB,
 		MaxStoredBytes:            1 * GiB,
 
-		MaxRequestSize:    64 * KiB,
+		MaxRequestSize:    512 * KiB,
 		MaxFilters:        32,
-		MaxConditions:     256,
+		MaxConditions:     2048, // a fleet of 1,000, each with its failure
 		MaxTests:          32,
 		MaxWaits:          2_000_000,
 		MaxWaitsPerClient: 100_000,

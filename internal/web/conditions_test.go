@@ -23,7 +23,7 @@ func TestATimeoutSaysWhyWithoutBeingAsked(t *testing.T) {
 		}
 	}
 	s.post("/v1/wait", washer+`,"explain":false}`).has(`{"status":"timeout","reason":null}`)
-	s.post("/v1/wait", washer+strings.Repeat(" ", 64<<10-len(washer)-1)+"}").has(`{"status":"timeout"}`)
+	s.post("/v1/wait", washer+strings.Repeat(" ", 512<<10-len(washer)-1)+"}").has(`{"status":"timeout"}`)
 	s.post("/v1/wait", `{"all_of":[{"message_class":"washer",`+
 		`"retained":true},{"message_class":"dryer"}],"timeout":"1ms"}`).
 		has(`{"status":"timeout","missing":["1"],"partial.#.condition":["0"]}`)

@@ -59,13 +59,17 @@ func (x *exchange) allowWriting() {
 func (x *exchange) body(limit limits.Bytes, key string) ([]byte, bool) {
 	body, err := x.readAtMost(int64(limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		x.stats.Refusals[stats.Packet].Add(1)
-		x.fail(http.StatusRequestEntityTooLarge, wire.Errorf(wire.Limit, "the body is over limits.%s (%s)", key, limit))
+		x.tooLarge(limit, key)
 	} else if err != nil {
 		x.reject(wire.Errorf(wire.BadRequest, "the body did not arrive whole within limits.stall_timeout (%s)",
 			x.config.Limits.StallTimeout))
 	}
 	return body, err == nil
+}
+
+func (x *exchange) tooLarge(limit limits.Bytes, key string) {
+	x.stats.Refusals[stats.Packet].Add(1)
+	x.fail(http.StatusRequestEntityTooLarge, wire.Errorf(wire.Limit, "the body is over limits.%s (%s)", key, limit))
 }
 
 // readAtMost gives a large body of known length no more memory than it needs,

@@ -27,7 +27,7 @@ func (s *Server) cancel(x *exchange) {
 	cancel, err := x.parser().Cancel(body)
 	switch {
 	case err != nil, cancel.ReplyTo != "", cancel.Target != "", cancel.Queue != "":
-	case cancel.ID == "":
+	case cancel.ID == "" && cancel.IDPrefix == nil:
 		err = wire.Errorf(wire.BadRequest,
 			`name the wait, as in {"id":"job-7"}, or with the reply_to that /v1/waits shows`)
 	default:

@@ -19,6 +19,10 @@ func (s *Server) wait(x *exchange) {
 		return
 	}
 	defer release()
+	if limit := x.config.Limits.MaxRequestSize; x.parser().SizeOfWait(body) > limit {
+		x.tooLarge(limit, "max_request_size")
+		return
+	}
 	if !x.accepts(wire.Envelope{}, checkJSON(body, `{"message_class":"wkf.order","timeout":"30s"}`)) {
 		return
 	}

@@ -100,9 +100,9 @@ var rejections = []struct {
 	{`{"message_class":"attesa.reply"}`, wire.BadFilter, "reserved"},
 	{`{"message_class":"` + strings.Repeat("a.", 64) + `a"}`, wire.Limit, "max_topic_depth"},
 	{`{"message_class":` + list(`"a"`, 33) + "}", wire.Limit, "max_filters"},
-	{`{"any_of":` + list(`{"message_class":"a"}`, 257) + "}", wire.Limit, "max_conditions"},
+	{`{"any_of":` + list(`{"message_class":"a"}`, 2049) + "}", wire.Limit, "max_conditions"},
 	{with(`"id":"` + strings.Repeat("a", 257) + `"`), wire.Limit, "at most 256"},
-	{with(`"ack":true` + strings.Repeat(" ", 64<<10)), wire.Limit, "max_request_size"},
+	{with(`"ack":true` + strings.Repeat(" ", 512<<10)), wire.Limit, "max_request_size"},
 }
 
 func TestAFaultyWaitGetsItsCodeAndAHint(t *testing.T) {

@@ -200,10 +200,10 @@ func (r *reader) checkOwnRetained(w *Wait) {
 	}
 }
 
-// sizeOfWait returns what a wait counts towards limits.max_request_size, which is all but its publish.
-func (r *reader) sizeOfWait(payload []byte) limits.Bytes {
+// SizeOfWait returns what a wait counts towards limits.max_request_size, which is all but its publish.
+func (p Parser) SizeOfWait(payload []byte) limits.Bytes {
 	size := limits.Bytes(len(payload))
-	if size > r.Limits.MaxRequestSize {
+	if size > p.Limits.MaxRequestSize {
 		size -= limits.Bytes(len(jsontext.Member(jsontext.View(payload), "publish")))
 	}
 	return size

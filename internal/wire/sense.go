@@ -39,14 +39,16 @@ func (r *reader) checkCombination(w *Wait) {
 	case w.Mode != AllOf && (w.InOrder || w.Together || w.Need > 0):
 		r.fail(BadRequest, "in_order, together and need say how the conditions of an all_of count, "+
 			"and this wait has no all_of")
-	case w.Mode != AnyOf && slices.ContainsFunc(w.Conditions, func(c Condition) bool { return c.Failure }):
-		r.fail(BadRequest, "failure marks a condition of an any_of, and this wait has no any_of")
+	case w.Mode != AnyOf && w.Mode != AllOf && slices.ContainsFunc(w.Conditions, func(c Condition) bool { return c.Failure }):
+		r.fail(BadRequest, "failure marks a condition of an any_of or all_of, and this wait has neither")
+	case w.Mode == AllOf && (w.Required() == 0 || slices.ContainsFunc(w.Conditions[w.Required():], isNoPlainFailure)):
+		r.fail(BadRequest, "list the failures of an all_of after its other conditions, and give them no for or silent")
 	case w.InOrder && w.Together:
 		r.fail(BadRequest, "in_order and together exclude each other: one after another, or all at one moment")
 	case w.InOrder && w.Need > 0:
 		r.fail(BadRequest, "need does not combine with in_order; to stop sooner, leave the last conditions out")
-	case w.Need > len(w.Conditions):
-		r.fail(BadRequest, "need is %d, but all_of has only %d conditions", w.Need, len(w.Conditions))
+	case w.Need > w.Required():
+		r.fail(BadRequest, "need is %d, but all_of has only %d conditions", w.Need, w.Required())
 
 	case w.Select != nil && w.Raw:
 		r.fail(BadRequest, "select and raw exclude each other: the value is either some fields or the whole payload")
@@ -58,6 +60,8 @@ func (r *reader) checkCombination(w *Wait) {
 	}
 }
 
+func isNoPlainFailure(c Condition) bool { return !c.Failure || c.For+c.Silent > 0 }
+
 // shortestReply is a size that every reply to w can be cut down to.
 func (w *Wait) shortestReply() int {
 	longest := Reply{ID: w.ID, Status: Interrupted, Gap: w.Durable}
@@ -68,8 +72,8 @@ func (w *Wait) shortestReply() int {
 		longest.Hold, longest.Gap = w.Claim.longestHold(), w.Claim.Queue != ""
 	}
 	size := longest.encode(nil, bare).Len()
-	if w.Mode == AnyOf {
-		for _, c := range w.Conditions { // escapes can make a shorter name the longer one
+	if w.Mode == AnyOf || w.Mode == AllOf {
+		for _, c := range w.Conditions[w.Required():] { // escapes can make a shorter name the longer one
 			longest.Condition = c.Name
 			size = max(size, longest.encode(nil, bare).Len())
 		}

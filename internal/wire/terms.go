@@ -33,7 +33,7 @@ type Condition struct {
 	Silent   time.Duration // how long the class must send nothing that passes Where
 	Retained bool
 	Merge    bool // a test sees the latest value of its field in the class's messages
-	Failure  bool // of an any_of: to its requester it means failure. That changes only how it is shown
+	Failure  bool // it ends an all_of at once; in an any_of it changes only how it is shown
 	Together bool // of an all_of whose conditions must hold at one moment
 }
 
@@ -56,6 +56,7 @@ type Terms struct {
 // Equal reports whether both wait for the same.
 func (t *Terms) Equal(u *Terms) bool {
 	return t.Mode == u.Mode && t.Barrier == u.Barrier && t.Parties == u.Parties && t.Need == u.Need &&
+		t.Required() == u.Required() &&
 		t.Raw == u.Raw && t.Follow == u.Follow && t.Durable == u.Durable &&
 		t.InOrder == u.InOrder && t.Together == u.Together &&
 		slices.Equal(t.Select, u.Select) && t.Claim.same(u.Claim) &&
@@ -64,6 +65,17 @@ func (t *Terms) Equal(u *Terms) bool {
 				a.Merge == b.Merge && slices.Equal(a.Filters, b.Filters) &&
 				a.Where.Equal(b.Where) && a.From.Equal(b.From)
 		})
+}
+
+// Required counts the conditions of an all_of that are no failures. They stand first.
+func (t *Terms) Required() int {
+	if t.Mode != AllOf {
+		return 0
+	}
+	if i := slices.IndexFunc(t.Conditions, func(c Condition) bool { return c.Failure }); i >= 0 {
+		return i
+	}
+	return len(t.Conditions)
 }
 
 // WantsRetained reports whether a stored retained message can meet a condition.

@@ -60,7 +60,7 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 	r, own, modes := reader{Parser: p}, &scratch.condition[0], 0
 	*own = Condition{Filters: scratch.filter[:0]}
 	w.Explain = p.ExplainByDefault
-	r.requestOfSize(r.sizeOfWait(payload), payload, waitFields, func(f field) {
+	r.requestOfSize(p.SizeOfWait(payload), payload, waitFields, func(f field) {
 		switch f.name {
 		case "id", "reply_to", "max_reply":
 			r.envelope(&w.Envelope, f)
@@ -120,7 +120,7 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 			"retained and name belong beside a message_class, inside each condition")
 	}
 	for i := range w.Conditions {
-		w.Conditions[i].Together = w.Together
+		w.Conditions[i].Together = w.Together && !w.Conditions[i].Failure
 		r.checkCondition(&w.Conditions[i])
 	}
 	w.Explain = w.Explain || w.Causes

@@ -25,6 +25,16 @@ func (c *Client) Cancel(ctx context.Context, replyTo, id string) (cancelled int,
 	return int(member(answer, "cancelled").Number()), err
 }
 
+// CancelPrefix is [Client.Cancel] for every id that begins with prefix, durable waits included.
+func (c *Client) CancelPrefix(ctx context.Context, replyTo, prefix string) (cancelled int, err error) {
+	request := fields{"id_prefix": quote(prefix), "ack": jsonTrue}
+	if replyTo != "" {
+		request["target"] = quote(replyTo)
+	}
+	answer, err := c.call(ctx, wire.OpCancel, request)
+	return int(member(answer, "cancelled").Number()), err
+}
+
 func cancelRequest(target, id string) fields {
 	request := fields{"target": quote(target), "ack": jsonTrue}
 	if id != "" {

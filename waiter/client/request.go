@@ -64,7 +64,8 @@ type Request struct {
 type Condition struct {
 	// Name comes back as [Reply.Condition]. The default is the index.
 	Name string `json:"name,omitempty"`
-	// Failure marks a condition of AnyOf that means failure, so that the console shows it as one.
+	// Failure has the console show a condition of AnyOf as one. In AllOf, where failures
+	// stand last, it ends the wait at once, with a reply like that of AnyOf.
 	Failure bool `json:"failure,omitempty"`
 	// Filters are in dot notation or, with a slash, MQTT topic filters.
 	Filters []string `json:"message_class"`

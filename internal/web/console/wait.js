@@ -68,7 +68,7 @@ function describeTerms({ mode, conditions: all, arrived = 0, parties, need, slot
   const shown = all.toSorted((a, b) => rank(a) - rank(b)).slice(0, mostConditions);
   const [met, successes] = [all.filter((c) => c.met).length, all.filter((c) => !c.failure).length];
   return [
-    mode === "all_of" ? badge(`${met} of ${all.length} met${need ? `, needs ${need}` : ""}`) : successes > 1 && badge(`any of ${successes}`),
+    mode === "all_of" ? badge(`${met} of ${successes} met${need ? `, needs ${need}` : ""}`) : successes > 1 && badge(`any of ${successes}`),
     ...shown.map((c) => (c.failure ? chip(`fails on ${words.condition(c)}`, "failure") : chip(words.condition(c), c.met && "met"))),
     all.length > shown.length && faint(`and ${all.length - shown.length} more`),
   ];

@@ -44,7 +44,7 @@ func (w *Matcher) Regrant(g Grants) bool {
 		if t.Silent > 0 && (lost || !allWaitable(g, t.Condition)) {
 			return false
 		}
-		if w.Together {
+		if t.Together {
 			w.Progress[i].Match = t.holder()
 		}
 	}

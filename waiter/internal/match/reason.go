@@ -44,7 +44,7 @@ func (w *Matcher) Standing(now time.Duration) Standing {
 	s, turn := Standing{Terms: w.Terms, Each: make([]ConditionStanding, len(w.Conditions))}, w.turn()
 	for i := range s.Each {
 		c := &s.Each[i]
-		c.Met, c.early = w.Met(i), i > turn
+		c.Met, c.early = w.Met(i), i > turn && !w.Conditions[i].Failure
 		if t := w.tracker(i); t != nil {
 			n := t.first(running)
 			c.stopped, c.lasting, c.running = !w.overTime.listening, int(t.lasting), n != 0

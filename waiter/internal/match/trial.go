@@ -142,7 +142,7 @@ func (w *Matcher) Reasons(v Verdict, m *Offered, user string) reason.Reason {
 		return append(causes[:maxReasons], reason.Cause{Kind: reason.More, Count: len(causes) - maxReasons})
 	case causes != nil:
 		return causes
-	case v.Condition > w.turn():
+	case v.Condition > w.turn() && !c.Failure:
 		return reason.Reason{{Kind: reason.NeedsTurn, Name: w.Conditions[w.turn()].Name}}
 	case c.From != nil:
 		return reason.Reason{{Kind: reason.NeedsFrom, From: c.From}}

@@ -17,7 +17,7 @@ import (
 // It is not safe for concurrent use.
 type Matcher struct {
 	wire.Terms
-	Progress []wire.Progress // of an all_of
+	Progress []wire.Progress // of an all_of, without its failures
 	overTime *overTime       // nil if no condition remembers anything
 }
 
@@ -43,7 +43,7 @@ const (
 
 // A Result is what happened to a wait.
 type Result struct {
-	Match     *wire.Match // if a condition was Met outside an all_of
+	Match     *wire.Match // if a condition was Met that ends the wait alone
 	Condition int         // the first that took the greatest step
 	Step      Step
 	Complete  bool // the wait has a match to report
@@ -58,7 +58,7 @@ func NewMatcher(terms wire.Terms) Matcher {
 	w := Matcher{Terms: terms}
 	for i := range terms.Conditions {
 		c := &terms.Conditions[i]
-		if terms.Mode == wire.AllOf {
+		if terms.Mode == wire.AllOf && !c.Failure {
 			w.Progress = append(w.Progress, wire.Progress{Condition: c.Name})
 		}
 		if c.Remembers() {
@@ -89,13 +89,13 @@ func (w *Matcher) trackers(yield func(int, *tracker) bool) {
 
 // Met reports whether a condition of an all_of is met just now.
 func (w *Matcher) Met(condition int) bool {
-	return w.Progress != nil && w.Progress[condition].Match != nil
+	return condition < len(w.Progress) && w.Progress[condition].Match != nil
 }
 
 // Settled reports whether no message can matter to a condition any more.
 func (w *Matcher) Settled(condition int) bool { return w.Met(condition) && !w.Together }
 
-// turn returns the last condition that counts just now.
+// turn returns the last condition that counts just now. A failure always counts.
 func (w *Matcher) turn() int {
 	if w.InOrder {
 		return slices.IndexFunc(w.Progress, func(p wire.Progress) bool { return p.Match == nil })
@@ -125,11 +125,14 @@ func (w *Matcher) Hear(now time.Duration, m *Offered, room int64) (r Result) {
 		if w.Settled(i) || !m.concerns(c) {
 			continue
 		}
-		step := Nothing
+		step, counts := Nothing, i <= turn || c.Failure
 		if t := w.tracker(i); t != nil {
-			step = w.track(now, i, m, i <= turn, &r)
-		} else if i <= turn && (r.Step < Met || w.Mode == wire.AllOf) && !w.Met(i) && c.Where.Hold(&m.Reading.Fields) {
+			step = w.track(now, i, m, counts, &r)
+		} else if counts && (r.Step < Met || w.Mode == wire.AllOf) && !w.Met(i) && c.Where.Hold(&m.Reading.Fields) {
 			step = Met
+		}
+		if step == Met && c.Failure && w.Mode == wire.AllOf {
+			return Result{Match: m.matchFor(&w.Terms, c), Condition: i, Step: Met, Complete: true}
 		}
 		if step > r.Step {
 			r.Step, r.Condition = step, i
@@ -166,7 +169,7 @@ func (w *Matcher) track(now time.Duration, condition int, m *Offered, counts boo
 		}
 	}
 	t.shrink()
-	if w.Together {
+	if c.Together {
 		w.Progress[condition].Match = t.holder()
 	}
 	return step
@@ -197,7 +200,7 @@ func (w *Matcher) settle(now time.Duration, condition int, match *wire.Match, r 
 		w.tracker(condition).release()
 		w.overTime.trackers[condition] = nil
 	}
-	if next := condition + 1; w.InOrder && next < len(w.Conditions) && w.tracker(next) != nil {
+	if next := condition + 1; w.InOrder && next < len(w.Progress) && w.tracker(next) != nil {
 		w.tracker(next).restart(now)
 	}
 }

@@ -207,7 +207,27 @@ func (t *Table) hearStored(now time.Duration, w *Wait, m *wire.Message) {
 			r = b.best
 		}
 	}
+	if d.Mode == wire.AllOf && len(d.Progress) < len(d.Conditions) {
+		r = b.failureFirst(r)
+	}
 	t.act(now, w, r, before)
+}
+
+// failureFirst holds back the success of an all_of while a stored message may yet fail it.
+func (b *backlog) failureFirst(r match.Result) match.Result {
+	if r.Match != nil {
+		return r
+	}
+	if r.Complete {
+		b.best = r
+	}
+	switch {
+	case !b.best.Complete:
+		return r
+	case len(b.stored) == 0:
+		return b.best
+	}
+	return match.Result{}
 }
 
 // hearLate gives w a message as if it were still the time at which that came.

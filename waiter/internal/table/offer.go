@@ -168,8 +168,8 @@ func (t *Table) report(now time.Duration, w *Wait, r match.Result) {
 	d := w.detail
 	t.releaseArmed(now, w)
 	reply := wire.Reply{Status: wire.Matched, Match: r.Match, AllOf: d.Progress}
-	if d.Mode != wire.AllOf {
-		reply.Condition = d.Conditions[r.Condition].Name
+	if c := &d.Conditions[r.Condition]; d.Mode != wire.AllOf || c.Failure {
+		reply.Condition, reply.AllOf = c.Name, nil
 	}
 	if !d.Follow {
 		t.End(now, w, reply)

@@ -25,17 +25,29 @@ func SpellTerms(t *wire.Terms) string {
 		return fmt.Sprintf("%d parties at barrier %s", t.Parties, t.Barrier)
 	case t.Mode != wire.AllOf:
 		return strings.Join(conditions, " or ")
-	case t.Need > 0:
-		return fmt.Sprintf("%d of %s%s", t.Need, strings.Join(conditions, ", "), spellManner(t.InOrder, t.Together))
 	}
-	return "each of " + strings.Join(conditions, ", ") + spellManner(t.InOrder, t.Together)
+	needed, required := "each", t.Required()
+	if t.Need > 0 {
+		needed = fmt.Sprint(t.Need)
+	}
+	return needed + " of " + strings.Join(conditions[:required], ", ") + spellManner(t.InOrder, t.Together) +
+		spellFailures(conditions[required:])
+}
+
+func spellFailures(failures []string) string {
+	if len(failures) == 0 {
+		return ""
+	}
+	return "; fails on " + strings.Join(failures, " or ")
 }
 
 // SpellPending says what a listed wait still needs, and how far it has come.
 func SpellPending(w wire.Pending) string {
-	var open []string
+	var open, failures []string
 	for _, c := range w.Conditions {
-		if !c.Met || w.Status != "" {
+		if c.Failure && w.Mode == wire.AllOf.String() {
+			failures = append(failures, SpellCondition(c))
+		} else if !c.Met || w.Status != "" {
 			open = append(open, SpellCondition(c))
 		}
 	}
@@ -50,16 +62,16 @@ func SpellPending(w wire.Pending) string {
 	case wire.QueueMode:
 		text = fmt.Sprintf("%s (queue %s)", text, w.Queue)
 	case wire.AllOf.String():
-		needed := "all"
+		needed, required := "all", len(w.Conditions)-len(failures)
 		if w.Need > 0 {
 			needed = fmt.Sprint(w.Need)
 		}
-		progress := fmt.Sprintf(", %d met, missing", len(w.Conditions)-len(open))
+		progress := fmt.Sprintf(", %d met, missing", required-len(open))
 		if w.Status != "" {
 			progress = ""
 		}
 		manner := spellManner(w.InOrder, w.Together)
-		text = fmt.Sprintf("%s of %d%s%s: %s", needed, len(w.Conditions), manner, progress, text)
+		text = fmt.Sprintf("%s of %d%s%s: %s", needed, required, manner, progress, text) + spellFailures(failures)
 	case wire.AnyOf.String():
 		text = "any of: " + text
 	}

@@ -3,6 +3,7 @@ package waiting
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -28,8 +29,11 @@ func NewCancelCommand() *cobra.Command {
 
 --id alone names your durable or HTTP wait, and also clears its stored outcome.
 Any other wait is named by its reply topic, which 'attesa list' shows; without
---id, all there that are not durable end. An admin may cancel anyone's.`,
+--id, all there that are not durable end. An admin may cancel anyone's.
+
+A * at the end of ID stands for any text; \* is a star.`,
 		Example: `  attesa cancel --id order-42
+  attesa cancel --id 'rollout-7-*'
   attesa cancel --queue labels
   attesa cancel --reply-to attesa/reply/gw1 --id job-7
   attesa cancel --reply-to attesa/reply/gw1`,
@@ -52,7 +56,7 @@ Any other wait is named by its reply topic, which 'attesa list' shows; without
 				case queue != "":
 					return endByName(cmd, c.EndQueue, queue)
 				}
-				n, err := c.Cancel(cmd.Context(), replyTo, id)
+				n, err := cancelByID(cmd.Context(), c, replyTo, id)
 				if err != nil {
 					return err
 				}
@@ -86,4 +90,14 @@ func endByName(cmd *cobra.Command, end func(context.Context, string) (bool, erro
 	}
 	_, err = fmt.Fprintln(cmd.OutOrStdout(), "cancelled", n)
 	return err
+}
+
+func cancelByID(ctx context.Context, c *client.Client, replyTo, id string) (cancelled int, err error) {
+	if literal, ok := strings.CutSuffix(id, `\*`); ok {
+		return c.Cancel(ctx, replyTo, literal+"*")
+	}
+	if prefix, ok := strings.CutSuffix(id, "*"); ok {
+		return c.CancelPrefix(ctx, replyTo, prefix)
+	}
+	return c.Cancel(ctx, replyTo, id)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -133,5 +134,9 @@ func (j *waitJob) reported() bool {
 }
 
 func (j *waitJob) cancelCommand() string {
-	return "attesa cancel --id " + terminal.ShellWord(j.terms.ID)
+	id := j.terms.ID
+	if start, ok := strings.CutSuffix(id, "*"); ok {
+		id = start + `\*`
+	}
+	return "attesa cancel --id " + terminal.ShellWord(id)
 }

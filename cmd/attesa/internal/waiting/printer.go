@@ -31,8 +31,8 @@ func (p printer) print(reply client.Reply) error {
 	} else if reply.Gap {
 		terminal.Note(p.stderr, "the waiter was away for part of this wait, and could not see messages sent meanwhile")
 	}
-	matches := reply.Matches
-	if matches == nil {
+	matches := slices.Concat(reply.Matches, reply.Partial)
+	if len(matches) == 0 {
 		matches = []client.Reply{reply}
 	}
 	for _, match := range matches {

@@ -86,7 +86,7 @@ func (f *requestFlags) build(cmd *cobra.Command, filters []string) (request []by
 	}
 	switch c := success[0]; {
 	case f.each:
-		r.AllOf = success
+		r.AllOf = slices.Concat(success, failure)
 	case f.any || failure != nil:
 		r.AnyOf = slices.Concat(failure, success) // the earliest wins a tie
 	default:
@@ -119,7 +119,7 @@ func (f *requestFlags) conditions(stderr io.Writer, filters []string) (success, 
 	if len(f.failOn) > 0 {
 		failure = conditionsLike(failing, f.failOn, true)
 	} else if len(failed) > 0 {
-		failure = conditionsLike(failing, filters, f.any)
+		failure = conditionsLike(failing, filters, f.any || f.each)
 	}
 	return success, failure, nil
 }

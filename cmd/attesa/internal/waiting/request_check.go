@@ -20,7 +20,6 @@ var exclusions = []flagRule{
 	{"json", []string{"raw"}, "choose one way to print"},
 	{"select", []string{"raw"}, "print either fields or the whole payload"},
 	{"each", []string{"any"}, "--any ends at the first FILTER met, and --each at the last"},
-	{"each", []string{"fail-on", "fail-where"}, "run a wait for each FILTER, each with its failure"},
 	{"each", []string{"follow", "count"}, "to follow several filters, use: attesa wait --any --follow a/x b/y"},
 	{"in-order", []string{"together", "need"}, "a sequence needs every step, one after another"},
 	{"silent", []string{"for", "from"}, "--silent has the time itself, and --where says which messages count as heard"},

@@ -57,6 +57,7 @@ func Within(memory Bytes, tls bool) Limits {
 	l := Default()
 	l.Memory = memory
 	size(&l.MaxPacketSize, packetParts)
+	size(&l.MaxRequestSize, packetParts/2)
 	size(&l.MaxQueuedBytes, queuedParts)
 	size(&l.MaxQueuedBytesPerClient, clientQueueParts)
 	size(&l.MaxRetainedBytes, retainedParts)

@@ -107,10 +107,28 @@ func (s *site) serve() {
 	s.steady.Redirect(s.server.Address)
 }
 
-// breakSomething causes one fault, and returns once it is over.
-func (s *site) breakSomething(random *rand.Rand) {
-	lasts := time.After([]time.Duration{lease / 8, lease * 5 / 4}[random.IntN(2)])
+// awaitVictim lets the round get some way. One victim in three is a holder that has published.
+func (s *site) awaitVictim(ctx context.Context, random *rand.Rand, holders <-chan *actor) *actor {
 	victim := s.actors[random.IntN(len(s.actors))]
+	if random.IntN(3) == 0 {
+		select {
+		case victim = <-holders:
+		case <-ctx.Done():
+		}
+		return victim
+	}
+	for range 1 + random.IntN(10) {
+		select {
+		case <-s.steps:
+		case <-time.After(lease / 4): // a fault may come at any time, so this is as good as another
+		}
+	}
+	return victim
+}
+
+// breakSomething causes one fault, and returns once it is over.
+func (s *site) breakSomething(random *rand.Rand, victim *actor) {
+	lasts := time.After([]time.Duration{lease / 8, lease * 5 / 4}[random.IntN(2)])
 	switch random.IntN(9) {
 	case 0, 1:
 		s.server.Kill()
@@ -150,19 +168,13 @@ func TestCommandsLocksAndQueuesSurviveKillsPausesAndCuts(t *testing.T) {
 	for n := range *faults {
 		ctx, cancel := context.WithTimeout(t.Context(), mqtt.Patience)
 		var round sync.WaitGroup
-		over := make(chan struct{})
+		over, holders := make(chan struct{}), make(chan *actor, len(lockers))
 		round.Go(func() { sender.send(ctx, strconv.Itoa(n)) })
 		round.Go(func() { s.produce(ctx, producer) })
 		for _, locker := range lockers {
-			round.Go(func() { locker.lock(ctx, over) })
+			round.Go(func() { locker.lock(ctx, holders, over) })
 		}
-		for range 1 + random.IntN(10) {
-			select {
-			case <-s.steps:
-			case <-time.After(lease / 4): // a fault may come at any time, so this is as good as another
-			}
-		}
-		s.breakSomething(random)
+		s.breakSomething(random, s.awaitVictim(ctx, random, holders))
 		close(over)
 		round.Wait()
 		check(t, ctx.Err())

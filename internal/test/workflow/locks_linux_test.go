@@ -49,7 +49,7 @@ func (h *lockHistory) add(kind string, e event, began int64) {
 }
 
 // lock takes a slot, and publishes at once and when the round's fault is over.
-func (a *actor) lock(ctx context.Context, faultOver <-chan struct{}) {
+func (a *actor) lock(ctx context.Context, holders chan<- *actor, faultOver <-chan struct{}) {
 	cmd := a.command(ctx, "lock", "press", "--slots", strconv.Itoa(slots), "--lease", lease.String(),
 		"--", "sh", "-c", holderScript)
 	in, _ := cmd.StdinPipe() // these fail only when files run out, and then so does the start
@@ -68,7 +68,7 @@ func (a *actor) lock(ctx context.Context, faultOver <-chan struct{}) {
 	a.locks.add("got", hold, hold.asked)
 	a.step()
 	first := a.publish(in, lines, hold)
-	a.step()
+	holders <- a
 	<-faultOver
 	second := a.publish(in, lines, hold)
 

@@ -22,7 +22,7 @@ type Changes struct {
 	queued    map[string]int  // how many messages of each topic
 	arrived   map[string]bool // since the far broker's queue was last seen empty
 	confirmed map[string]bool // what arrived had, while that is being looked at
-	contested bool            // a live message came for a topic of any of the three
+	contested map[string]bool // a live message came while it was in any of the three
 }
 
 // maxChanges is how many topics are followed. For any more, the last to arrive here wins.
@@ -36,6 +36,7 @@ func newChanges(t topics) *Changes {
 		toConfirm: queue.NewSignal(),
 		queued:    map[string]int{},
 		arrived:   map[string]bool{},
+		contested: map[string]bool{},
 	}
 }
 
@@ -73,7 +74,9 @@ func (c *Changes) Overrule(topic string, kind Kind) bool {
 	if kind == Replayed {
 		return queued || arrived
 	}
-	c.contested = c.contested || queued || arrived
+	if queued || arrived {
+		c.contested[topic] = true
+	}
 	return queued
 }
 
@@ -109,7 +112,12 @@ func (c *Changes) confirm(drain func() error) (contested bool, err error) {
 	if err != nil {
 		maps.Copy(c.arrived, c.confirmed)
 	}
-	contested = c.contested
-	c.confirmed, c.contested = nil, false
+	c.confirmed = nil
+	for topic := range c.contested {
+		if c.queued[topic] == 0 && !c.arrived[topic] {
+			contested = true
+			delete(c.contested, topic)
+		}
+	}
 	return contested, err
 }

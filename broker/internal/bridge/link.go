@@ -23,6 +23,7 @@ type link struct {
 	serving  chan struct{} // closed once messages may be handled
 	inbox    inbox
 	labels   labels
+	ids      idRun
 	replayed atomic.Bool // a replay has come since this was last cleared
 	nextSend time.Time   // by max_rate
 }

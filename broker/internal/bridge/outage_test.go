@@ -81,6 +81,21 @@ func TestALostFarSessionIsSaid(t *testing.T) {
 	})
 }
 
+func TestWhatMosquittoDropsFromItsQueueIsSaidWithTheNextMessage(t *testing.T) {
+	s := newSite(t, "max_queued_messages 100")
+	s.start("receive: [a]")
+	waiting, there := s.wait(`"message_class":"a.last"`), s.there()
+	s.down()
+	for range 149 {
+		there.Publish("a/filler", "")
+	}
+	there.Publish("a/last", "lost")
+	s.up()
+	there.Publish("a/last", "too late")
+	waiting.expectInterrupted(`the bridge "up" may have missed messages: the far broker dropped some from its queue`)
+	equal(t, "dropped", s.state().Dropped, 50)
+}
+
 func TestARefusedSubscriptionIsSaid(t *testing.T) {
 	t.Parallel()
 	far := testbed.Start(t, "users: [{name: site, password_hash: '"+testbed.Hash("pw")+"', receive: [a]}]")

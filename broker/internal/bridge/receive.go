@@ -54,6 +54,9 @@ func (l *link) receive(m mqttconn.Message) {
 	if l.inbox.closed && m.QoS > 0 {
 		return
 	}
+	if m.QoS > 0 && l.mqtt5 {
+		l.noteOverflow(m.ID)
+	}
 	stored := l.publishHere(&m)
 	if m.QoS == 0 {
 		if stored != nil && l.received.Load()%paceEvery == 0 {

@@ -60,10 +60,10 @@ type member struct {
 
 func (m *member) Write(p []byte) (n int, err error) {
 	if m.Conn == nil {
-		m.crowd.computing.Unlock()
+		m.shared.computing.Unlock()
 		m.ready()
-		<-m.crowd.start
-		m.crowd.computing.Lock()
+		<-m.shared.start
+		m.shared.computing.Lock()
 		m.Conn, err = net.Dial("tcp", m.address)
 		if err != nil {
 			return 0, err
@@ -73,8 +73,8 @@ func (m *member) Write(p []byte) (n int, err error) {
 }
 
 func (m *member) Read(p []byte) (int, error) {
-	m.crowd.computing.Unlock()
-	defer m.crowd.computing.Lock()
+	m.shared.computing.Unlock()
+	defer m.shared.computing.Lock()
 	return m.Conn.Read(p)
 }
 

@@ -19,12 +19,12 @@ func (w *Waiter) NewClient(user, clientID string) link.Requester {
 	return w.table.NewClient(user, clientID)
 }
 
-// NewCrowd returns a requester that stands for all who use one name on a broker
+// NewSharedClient returns a requester that stands for all who use one name on a broker
 // that does not tell them apart. It never leaves.
-func (w *Waiter) NewCrowd(user string) link.Requester {
+func (w *Waiter) NewSharedClient(user string) link.Requester {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.table.NewCrowd(user)
+	return w.table.NewSharedClient(user)
 }
 
 // KeepLedger has l told of the ordinary waits that c arms from now on.

@@ -227,7 +227,7 @@ func (w *Waiter) Start(contents *store.Contents) error {
 	for i, record := range stored {
 		r := &requests[i]
 		if owners[record.User] == nil {
-			owners[record.User] = w.table.NewCrowd(record.User)
+			owners[record.User] = w.table.NewSharedClient(record.User)
 		}
 		r.Client = owners[record.User]
 		if unsent[record.Key] != nil {

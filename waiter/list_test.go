@@ -57,10 +57,10 @@ func (i inspector) expect(op, fields, path, want string) {
 
 // armMany arms n waits that last, and writes the number of each into fields.
 func armMany(t testing.TB, w *waiter.Waiter, n int, fields string) {
-	crowd := w.NewCrowd("")
+	shared := w.NewSharedClient("")
 	for i := range n {
 		request := `{"reply_to":"attesa/reply/many",` + strings.ReplaceAll(fields, "NUMBER", fmt.Sprint(i)) + "}"
-		if answer, _ := w.Call(crowd, link.Request{Op: wire.OpWait, Payload: []byte(request)}); answer.Error != nil {
+		if answer, _ := w.Call(shared, link.Request{Op: wire.OpWait, Payload: []byte(request)}); answer.Error != nil {
 			t.Fatal(answer.Error)
 		}
 	}
@@ -180,7 +180,7 @@ func BenchmarkSearchOfAMillionWaits(b *testing.B) {
 
 func armAs(t testing.TB, w *waiter.Waiter, user, fields string) {
 	request := fmt.Sprintf(`{"reply_to":"attesa/reply/%s",%s}`, user, fields)
-	if answer, _ := w.Call(w.NewCrowd(user),
+	if answer, _ := w.Call(w.NewSharedClient(user),
 		link.Request{Op: wire.OpWait, Payload: []byte(request)}); answer.Error != nil {
 		t.Fatal(answer.Error)
 	}

@@ -144,7 +144,7 @@ func (s *session) request(topic string, payload []byte, skipped bool) link.Recei
 // clientOf returns the one client that stands for all of a user's requesters.
 func (r *remote) clientOf(user string) link.Requester {
 	if r.clients[user] == nil {
-		r.clients[user] = r.waiter.NewCrowd(user)
+		r.clients[user] = r.waiter.NewSharedClient(user)
 	}
 	return r.clients[user]
 }

@@ -13,10 +13,10 @@ import (
 func TestListAndExplainGoThroughEveryPage(t *testing.T) {
 	const waits = 50_000
 	b := testbed.Start(t, "")
-	crowd := b.Waiter().NewCrowd("")
+	shared := b.Waiter().NewSharedClient("")
 	for n := range waits {
 		request := fmt.Appendf(nil, `{"message_class":"job.%d","reply_to":"attesa/reply/a"}`, n)
-		b.Waiter().Handle(crowd, link.Request{Op: wire.OpWait, Payload: request})
+		b.Waiter().Handle(shared, link.Request{Op: wire.OpWait, Payload: request})
 	}
 	output := func(args ...string) string {
 		var stdout, stderr strings.Builder

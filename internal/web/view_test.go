@@ -12,7 +12,7 @@ import (
 
 // fill arms n waits of a user, without the cost of a connection.
 func (s site) fill(user string, n int, fields func(i int) string) {
-	client := s.waiter.NewCrowd(user)
+	client := s.waiter.NewSharedClient(user)
 	topic := s.waiter.Settings().Prefix.ReplyTopic(user, "many")
 	for i := range n {
 		s.waiter.Handle(client, link.Request{

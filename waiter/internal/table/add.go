@@ -103,7 +103,7 @@ func (t *Table) Admit(r *Request) *wire.Error {
 	switch {
 	case t.len() >= t.Limits.MaxWaits:
 		return wire.Errorf(wire.Limit, "the service already has limits.max_waits (%d) waits", t.Limits.MaxWaits)
-	case *r.Client.waits >= t.Limits.MaxWaitsPerClient && !r.Client.crowd:
+	case *r.Client.waits >= t.Limits.MaxWaitsPerClient && !r.Client.shared:
 		return wire.Errorf(wire.Limit, "this client already has limits.max_waits_per_client (%d) waits", t.Limits.MaxWaitsPerClient)
 	case t.bytes+t.indexBytes()+r.bytes() > t.Limits.MaxWaitBytes && (!r.Plain() || index.HasLevels(r.Conditions[0].Filters[0])):
 		return t.errNoBytes()

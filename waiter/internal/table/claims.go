@@ -47,7 +47,7 @@ func (w *Wait) stores() bool { return w.Durable() || w.IsQueue() }
 func (t *Table) AddQueue(now time.Duration, user, name string, terms wire.Terms, unconfirmed bool) *Wait {
 	t.Expire(now)
 	terms.Claim, terms.Follow = &wire.Claim{Queue: name}, true
-	owner := t.NewCrowd(user)
+	owner := t.NewSharedClient(user)
 	w := t.insert(&Request{Wait: wire.Wait{Terms: terms}, Client: owner, Unconfirmed: unconfirmed}, now)
 	t.leaveIdleReplyGroup(owner)
 	t.watch(w)

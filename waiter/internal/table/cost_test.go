@@ -35,7 +35,7 @@ func TestAMessageThatNoWaitWantsAllocatesNothing(t *testing.T) {
 // correlated returns a table of waits on one topic, each for its own id.
 func correlated(t failer, waits int) (*harness, []*Request) {
 	h := newHarness(t)
-	c, requests := h.NewCrowd(""), make([]*Request, waits)
+	c, requests := h.NewSharedClient(""), make([]*Request, waits)
 	for i := range requests {
 		requests[i] = h.request(c, "me",
 			fmt.Sprintf(`{"message_class":"gateway/rpc","where":{"done":true,"id":%d}}`, i))

@@ -33,7 +33,7 @@ var crowds = []crowd{
 func (c crowd) gather(t failer, waits int) (*harness, []wire.Message) {
 	h := newHarness(t)
 	h.Limits.MaxWaitBytes = limits.GiB
-	client, messages := h.NewCrowd(""), make([]wire.Message, waits)
+	client, messages := h.NewSharedClient(""), make([]wire.Message, waits)
 	for i := range waits {
 		number := strings.NewReplacer("N", fmt.Sprint(i))
 		h.mustAdd(h.request(client, "me", "{"+number.Replace(c.terms)+"}"))

@@ -12,7 +12,7 @@ func TestAReasonStoredWithoutItsQuotesNeedsAGrantForAllOfTheFilters(t *testing.T
 	const stored = "secret.a: it is 1, wanted 2"
 	for user, want := range map[string]string{"owner": stored, "guest": reason.Withheld} {
 		h := newHarness(t)
-		r := h.request(h.NewCrowd(user), "me", `{"id":"w","durable":true,"message_class":"*","where":{".":2}}`)
+		r := h.request(h.NewSharedClient(user), "me", `{"id":"w","durable":true,"message_class":"*","where":{".":2}}`)
 		outcome := &wire.Reply{Status: wire.Timeout, Reason: stored}
 		w := h.Restore(h.now, r, &wire.DurableWait{Deadline: time.Hour, Outcome: outcome})
 		if got := h.Outcome(w).Reason; got != want {

@@ -133,7 +133,7 @@ func (h *harness) sync() {
 func (h *harness) crash() {
 	h.Table, h.writes, h.restored = New(h.fakeWorld, h.Settings), nil, nil
 	for key, stored := range h.disk {
-		h.restored = append(h.restored, h.NewCrowd(stored.User))
+		h.restored = append(h.restored, h.NewSharedClient(stored.User))
 		h.Restore(h.now, h.request(h.restored[len(h.restored)-1], key.ReplyTo, string(stored.Request)), stored)
 	}
 }

@@ -20,7 +20,7 @@ type Client struct {
 	grants         match.Grants // of its ordinary waits, as of policy
 	policy         int
 	presence       link.Presence
-	crowd          bool
+	shared         bool
 }
 
 // NewClient returns a connected client. Without users, its name is empty. Only
@@ -36,11 +36,11 @@ func (t *Table) NewClient(user, id string) *Client {
 	return c
 }
 
-// NewCrowd returns a client that stands for many who cannot be told apart.
+// NewSharedClient returns a client that stands for many who cannot be told apart.
 // Unless they are one user, the limit per client does not apply to it.
-func (t *Table) NewCrowd(user string) *Client {
+func (t *Table) NewSharedClient(user string) *Client {
 	c := t.NewClient(user, "")
-	c.crowd = user == ""
+	c.shared = user == ""
 	return c
 }
 

@@ -52,8 +52,8 @@ func (t *Table) elapse(now time.Duration, w *Wait, until, horizon time.Duration)
 	}
 }
 
-// vouchPatience is how long a timeout waits to learn whether a clock ran out before it.
-const vouchPatience = 500 * time.Millisecond
+// catchUpPatience is how long a timeout waits to learn whether a clock ran out before it.
+const catchUpPatience = 500 * time.Millisecond
 
 // timeoutAt returns when w times out, or 0 for never.
 func (t *Table) timeoutAt(w *Wait) time.Duration {
@@ -61,7 +61,7 @@ func (t *Table) timeoutAt(w *Wait) time.Duration {
 	case w.deadline == 0 || w.detail == nil:
 		return w.deadline
 	case t.holdsClocks(w):
-		return w.deadline + vouchPatience
+		return w.deadline + catchUpPatience
 	}
 	return max(w.deadline, t.backlogDeadline(w))
 }
@@ -82,7 +82,7 @@ func (t *Table) timeOut(now time.Duration, w *Wait) {
 	t.End(now, w, outcome)
 }
 
-// tooLate ends a wait that has outlived its deadline only for an heldClocks clock,
+// tooLate ends a wait that has outlived its deadline only for a held clock,
 // if a message matters to it. That message could stop the clock, but must meet nothing.
 func (t *Table) tooLate(now time.Duration, w *Wait, o *offer, at time.Duration) bool {
 	if w.deadline == 0 || at < w.deadline || at < t.backlogDeadline(w) {

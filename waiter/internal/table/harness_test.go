@@ -153,7 +153,7 @@ func (h *harness) requireNothingLeft(clients ...*Client) {
 	}
 	left := map[string]int{
 		"reply groups": len(h.replyGroups), "alarms": len(h.alarms), "barriers": len(h.barriers) + len(h.members),
-		"records": len(h.disk), "sample bytes": int(h.samples.bytes), "heldClocks": len(h.heldClocks), "deferring": h.deferring,
+		"records": len(h.disk), "sample bytes": int(h.samples.bytes), "held clocks": len(h.heldClocks), "deferring": h.deferring,
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
 	if h.Size() != (stats.Size{}) || len(left) > 0 {

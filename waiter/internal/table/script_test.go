@@ -30,7 +30,7 @@ import (
 //	cancel [ID], pass DURATION, limit NAME N, interrupt
 //	sync, crash                 the disk finishes its writes, or loses them
 //	upstream, confirm ID        waits need confirming from now on
-//	resume, vouch               after an interrupt; every message so far has come
+//	resume, heard               after an interrupt; every message so far has come
 //	hide USER TREE              changes the grants
 //	replay CLASS PAYLOAD        as a bridge does; "will" is one that a stop caused
 //	work ID                     works off one stride of retained messages
@@ -132,7 +132,7 @@ func (s *script) run(words []string) *wire.Error {
 		s.Interrupt(s.now)
 	case "resume":
 		s.Resume(s.now)
-	case "vouch":
+	case "heard":
 		s.HeardUpTo(s.now, s.now)
 	case "hide":
 		s.hidden[words[1]] = hiddenTree(words[2])

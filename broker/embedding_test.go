@@ -12,7 +12,8 @@ import (
 )
 
 func TestAnEmbeddedServiceServesHTTPAndNeedsNoListener(t *testing.T) {
-	b, err := broker.Start(testbed.Config(t, "listeners: []\nhttp: {address: 127.0.0.1:0}"), slog.New(slog.DiscardHandler))
+	b, err := broker.Start(testbed.Config(t, "listeners: []\nhttp: {address: 127.0.0.1:0}"),
+		slog.New(slog.DiscardHandler))
 	expectEqual(t, "starting", err, nil)
 	defer b.Close()
 	expectEqual(t, "listeners", len(b.Addrs()), 0)
@@ -25,7 +26,8 @@ func TestAnEmbeddedServiceServesHTTPAndNeedsNoListener(t *testing.T) {
 }
 
 func TestAClientInTheProcessHasItsUsersGrantsAndNoPassword(t *testing.T) {
-	b := testbed.Start(t, `users: [{name: gw, password_hash: "`+testbed.Hash("x")+`", publish: [door], receive: [door]}]`)
+	b := testbed.Start(t, `users: [{name: gw, password_hash: "`+testbed.Hash("x")+
+		`", publish: [door], receive: [door]}]`)
 	_, err := client.Connect(t.Context(), client.Options{Dial: b.Broker.Dial})
 	expectEqual(t, "a nameless client is refused", err != nil, true)
 	c, err := client.Connect(t.Context(), client.Options{Dial: b.Broker.Dial, Username: "gw"})

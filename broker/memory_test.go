@@ -21,7 +21,9 @@ func startWithSessionBytes(t *testing.T) scene {
 
 func (s scene) awaitConnections(n int64) {
 	s.t.Helper()
-	testbed.Eventually(s.t, "the connections are counted", func() bool { return s.Waiter().Stats().Connections.Load() == n })
+	testbed.Eventually(s.t, "the connections are counted", func() bool {
+		return s.Waiter().Stats().Connections.Load() == n
+	})
 }
 
 func TestADelayedWillCountsUntilItsSessionEnds(t *testing.T) {
@@ -143,7 +145,8 @@ func TestAReaderWithoutALargeBufferOrWindowStillGetsEverything(t *testing.T) {
 		for n := range messages {
 			got, want := readers[len(readers)-1-i].Next(), message(n)
 			expectEqual(t, "payload", got.Payload, want.Payload)
-			expectEqual(t, "property", got.Properties.Text(mqtt.CorrelationData), want.Properties.Text(mqtt.CorrelationData))
+			expectEqual(t, "property", got.Properties.Text(mqtt.CorrelationData),
+				want.Properties.Text(mqtt.CorrelationData))
 		}
 	}
 }

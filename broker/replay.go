@@ -19,7 +19,12 @@ func (h host) Replay(sub *session.Subscription) (slow func()) {
 	r := &replay{server: h.server, sub: sub}
 	prefix, topics := h.Waiter.Settings().Prefix, sub.Filter.TopicFilter()
 	if status, _ := class.FromTopic(prefix.StatusTopic()); prefix.Reserves(topics) && sub.Filter.Matches(status) {
-		presence := wire.Presence{Status: wire.Online, Instance: h.instance, Mode: wire.Embedded, Revision: wire.Revision}
+		presence := wire.Presence{
+			Status:   wire.Online,
+			Instance: h.instance,
+			Mode:     wire.Embedded,
+			Revision: wire.Revision,
+		}
 		r.send(&route.Message{Class: status, Payload: wire.Payload{Shared: wire.JSON(presence)}, QoS: 1})
 	}
 	if strings.HasPrefix(topics, "$SYS/") {

@@ -35,7 +35,12 @@ func (r *rosterRequest) selectsSession(s *session.Session) bool {
 // Clients returns a page of sessions, or of refusals. A session that lasts from the
 // first page to the last is shown once.
 func (s *server) Clients(user string, ask wire.Clients) wire.Roster {
-	r := &rosterRequest{Clients: ask, asker: user, admin: s.policy().Rights(user).Admin(), room: wire.PageBytes(s.limits())}
+	r := &rosterRequest{
+		Clients: ask,
+		asker:   user,
+		admin:   s.policy().Rights(user).Admin(),
+		room:    wire.PageBytes(s.limits()),
+	}
 	own, all := s.sessions.Count(user)
 	page := wire.Roster{Clients: []wire.Client{}, Total: own}
 	if r.admin {

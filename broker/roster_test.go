@@ -22,7 +22,8 @@ func spellRefusals(refusals []wire.Refusal) string {
 func TestRefusalsAreShownToAnAdminAndToTheUserWhoWasLoggedIn(t *testing.T) {
 	s := startScene(t, staff)
 	for _, name := range []string{"guest", "guest", "hunter2"} {
-		if _, err := mqtt.TryDial(t, s.Address, mqtt.Options{ClientID: "plug", Username: name, Password: "x"}); err == nil {
+		if _, err := mqtt.TryDial(t, s.Address,
+			mqtt.Options{ClientID: "plug", Username: name, Password: "x"}); err == nil {
 			t.Fatal("it was let in")
 		}
 	}
@@ -102,7 +103,9 @@ func TestOfflineClientsAndThoseWithAQueueCanBeListed(t *testing.T) {
 		}
 		return ids
 	}
-	testbed.Eventually(t, "both are away", func() bool { return fmt.Sprint(listed(`"offline":true`)) == "[idle behind]" })
+	testbed.Eventually(t, "both are away", func() bool {
+		return fmt.Sprint(listed(`"offline":true`)) == "[idle behind]"
+	})
 	expectEqual(t, "with a queue", fmt.Sprint(listed(`"offline":true,"queued":true`)), "[behind]")
 }
 

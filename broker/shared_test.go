@@ -122,7 +122,10 @@ func TestARefusingPubackDiscardsASharedMessage(t *testing.T) {
 		first, pub := s.join(narrow("first", persistent, 1), 1), s.dial()
 		pub.Publish("t", "refused")
 		other := s.join(mqtt.Options{Version: 5}, 1)
-		first.Send(mqtt.Packet{Type: mqtt.Puback, Body: append(mqtt.Uint16(first.Next().ID), packets.ErrUnspecifiedError.Code)})
+		first.Send(mqtt.Packet{
+			Type: mqtt.Puback,
+			Body: append(mqtt.Uint16(first.Next().ID), packets.ErrUnspecifiedError.Code),
+		})
 		first.Disconnect()
 		pub.Publish("t", "next")
 		expectEqual(t, "the other's", other.Next().Payload, "next")

@@ -60,10 +60,10 @@ type member struct {
 
 func (m *member) Write(p []byte) (n int, err error) {
 	if m.Conn == nil {
-		m.shared.computing.Unlock()
+		m.crowd.computing.Unlock()
 		m.ready()
-		<-m.shared.start
-		m.shared.computing.Lock()
+		<-m.crowd.start
+		m.crowd.computing.Lock()
 		m.Conn, err = net.Dial("tcp", m.address)
 		if err != nil {
 			return 0, err
@@ -73,8 +73,8 @@ func (m *member) Write(p []byte) (n int, err error) {
 }
 
 func (m *member) Read(p []byte) (int, error) {
-	m.shared.computing.Unlock()
-	defer m.shared.computing.Lock()
+	m.crowd.computing.Unlock()
+	defer m.crowd.computing.Lock()
 	return m.Conn.Read(p)
 }
 

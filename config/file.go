@@ -43,7 +43,8 @@ func (f *file) err() error {
 func (f *file) root(text []byte) value {
 	root := value{file: f}
 	if mostValues(text) > maxValues {
-		f.fail(1, "the file has more than %d values, far more than a configuration needs; is it the right file?", maxValues)
+		f.fail(1, "the file has more than %d values, far more than a configuration needs; is it the right file?",
+			maxValues)
 		return root
 	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {

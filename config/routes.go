@@ -63,7 +63,9 @@ func readRoute(v value, c *Config, remotePrefix string) (r Route, ok bool) {
 		return r, ok
 	}
 	s := v.section("filter", "topic", "local_prefix", "remote_prefix")
-	filter, topic, local := s.get("filter"), s.get("topic"), s.get("local_prefix")
+	filter := s.get("filter")
+	topic := s.get("topic")
+	local := s.get("local_prefix")
 	switch {
 	case filter.written() == topic.written():
 		v.fail("expected one of filter and topic")

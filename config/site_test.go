@@ -55,7 +55,8 @@ func TestABridgeIsReadAsUpstreamIs(t *testing.T) {
 	cloud, next := bridges[0], bridges[1]
 	equal(t, "cloud", []string{cloud.URL, cloud.ClientID, cloud.Username, cloud.Password, cloud.RemotePrefix},
 		[]string{"tls://hub:8883", host + ".cloud", "me", " pass word", "site/milan"})
-	equal(t, "filters", topicsOf(config.LocalFilters(append(cloud.Send, cloud.Receive...))), []string{"plant/alarms/#", "go"})
+	equal(t, "filters", topicsOf(config.LocalFilters(append(cloud.Send, cloud.Receive...))),
+		[]string{"plant/alarms/#", "go"})
 	equal(t, "next", []string{next.URL, next.ClientID, next.Username, next.Password},
 		[]string{"tcp://hub:1883", "id", "you", "pw"})
 	equal(t, "TLS", []bool{cloud.TLS != nil, next.TLS != nil}, []bool{true, false})

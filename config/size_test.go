@@ -8,7 +8,8 @@ import (
 func TestAFileOfTooManyValuesIsRefusedBeforeItIsParsed(t *testing.T) {
 	for _, entry := range []string{"a,", "- a\n", "a: b\n", "? a\n", "[", "-\u0085"} {
 		text := "users: " + strings.Repeat(entry, maxValues+1) // not even YAML, which parsing would say
-		if _, err := Parse("a.yaml", []byte(text), Overrides{}); err == nil || !strings.Contains(err.Error(), "values") {
+		if _, err := Parse("a.yaml", []byte(text), Overrides{}); err == nil ||
+			!strings.Contains(err.Error(), "values") {
 			t.Errorf("many of %q gave %.200v", entry, err)
 		}
 	}

@@ -227,7 +227,8 @@ func (w *Waiter) cancelByPrefix(r *request, topic string, cancel *wire.Cancel, a
 			return false
 		default: // without users, a client that has a login still puts its name in its topics
 			named, _ := prefix.ReplyOwner(topic)
-			return wait.ReplyTo() == prefix.ReplyTopicForID(user, id) || wait.ReplyTo() == prefix.ReplyTopicForID(named, id)
+			return wait.ReplyTo() == prefix.ReplyTopicForID(user, id) ||
+				wait.ReplyTo() == prefix.ReplyTopicForID(named, id)
 		}
 	})
 	return w.answerCancel(r, cancelled, ack)

@@ -44,7 +44,9 @@ func onEachEmbedded(t *testing.T, test func(t *testing.T, address string)) {
 
 func TestAWaitPublishesOnceAndEveryoneButItselfGetsThat(t *testing.T) {
 	onEachEmbedded(t, func(t *testing.T, address string) {
-		s, other, d := newStation(t, address, "gw"), newStation(t, address, "other"), device(t, address, 4)
+		s := newStation(t, address, "gw")
+		other := newStation(t, address, "other")
+		d := device(t, address, 4)
 		other.ask(`"message_class":"cmnd"`)
 		s.ask(`"id":"a","message_class":"cmnd","publish":[{"topic":"cmnd/1","payload":"O\u004e"},` +
 			`{"topic":"cmnd/2","payload":{"job": 42}},{"topic":"cmnd/3","payload":"AP8=","encoding":"base64"},` +

@@ -63,14 +63,17 @@ func TestPagesOfTopicsShowTheHeardAndTheRetainedOnceEach(t *testing.T) {
 		}
 		cursor = page.Get("next").Str
 	}
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
 func TestTopicsAreJudgedByTheGrantsOfTheMoment(t *testing.T) {
 	b := testbed.Start(t, inspectedUsers())
-	ann, bob, boss := newInspector(t, b, "ann"), newInspector(t, b, "bob"), newInspector(t, b, "boss")
+	ann := newInspector(t, b, "ann")
+	bob := newInspector(t, b, "bob")
+	boss := newInspector(t, b, "boss")
 	device := b.Dial(mqtt.Options{ClientID: "press", Username: "bob", Password: "bob"})
 	device.Publish("plant/public", "1")
 	retain(device, "plant/recipe", "secret")
@@ -111,10 +114,11 @@ func TestAWaitThatHasHeardNothingSaysWhatTheServiceKnows(t *testing.T) {
 
 	const before, longAgo = `[\dms.]+ before the wait was armed`, `( \S+ before the wait was armed)?`
 	for filter, want := range map[string]string{
-		"early":       `too_early early/7 last came ` + before + `$`,
-		"kept":        `too_early kept last came ` + before + `, and has a retained message`,
-		"forgotten":   `too_early forgotten/state has a retained message, which counts only for a wait with "retained"`,
-		"CAFÉ.front":  `other_topic a message came on "Café/Front"` + longAgo + `, which differs from CAFÉ.front in letter`,
+		"early":     `too_early early/7 last came ` + before + `$`,
+		"kept":      `too_early kept last came ` + before + `, and has a retained message`,
+		"forgotten": `too_early forgotten/state has a retained message, which counts only for a wait with "retained"`,
+		"CAFÉ.front": `other_topic a message came on "Café/Front"` + longAgo +
+			`, which differs from CAFÉ.front in letter`,
 		"wkf.order":   `other_topic a message came on "wkf.order"` + longAgo + `, and not on "wkf/order"`,
 		"slash/first": `other_topic a message came on "/slash/first"` + longAgo + `, and not on "slash/first"`,
 		"denied":      `refused a publish on denied/x was refused`,

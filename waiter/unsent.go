@@ -51,7 +51,8 @@ func (w *Waiter) saveUnsent(b *store.Batch, wait *wire.DurableWait, out *outgoin
 		Holding:  out.Holding,
 	}
 	for _, p := range out.Publications {
-		record.Messages = append(record.Messages, unsentMessage{p.Class.Topic(), p.Payload, p.Retain, max(0, p.Expires)})
+		record.Messages = append(record.Messages,
+			unsentMessage{p.Class.Topic(), p.Payload, p.Retain, max(0, p.Expires)})
 	}
 	unsentRecords.Put(b, record.name(), record)
 	out.Settle = w.settlerOf(record.name())

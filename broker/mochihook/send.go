@@ -78,7 +78,11 @@ func (c connection) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) li
 			}
 		}
 	}
-	behind := c.enqueue(to.Topic, outgoing{topic: to.Topic, payload: reply.Encode(nil, most), correlation: to.Correlation})
+	behind := c.enqueue(to.Topic, outgoing{
+		topic:       to.Topic,
+		payload:     reply.Encode(nil, most),
+		correlation: to.Correlation,
+	})
 	switch {
 	case len(readers) == 0:
 		return link.Unheard

@@ -15,7 +15,8 @@ func TestTopicsAreTheHeardAndTheRetained(t *testing.T) {
 	plug.Publish("tele", "5")
 	me.PublishMessage(request("topics", `"id":"t"`))
 	answer := jsonpath.Parse(me.Next().Payload)
-	equal(t, "topics", answer.Get("topics.#.[topic,payload,retained]").String(), `[["state","on",true],["tele","5",false]]`)
+	equal(t, "topics", answer.Get("topics.#.[topic,payload,retained]").String(),
+		`[["state","on",true],["tele","5",false]]`)
 	equal(t, "sender", answer.Get("topics.1.client_id").Str, "plug7")
 	me.wait(`"message_class":"state","timeout":"1ms","causes":true`)
 	equal(t, "cause", jsonpath.Parse(me.Next().Payload).Get("causes.0.kind").Str, "too_early")

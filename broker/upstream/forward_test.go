@@ -31,7 +31,8 @@ func TestTheWaiterPublishesOnceAndOnlyWhatIsListed(t *testing.T) {
 	}
 	for _, durable := range []bool{false, true} {
 		for range 2 {
-			p.arm(`"id":"%t","durable":%[1]t,"message_class":"stat.%[1]t","publish":{"topic":"cmnd/a","payload":%[1]t}`, durable)
+			p.arm(`"id":"%t","durable":%[1]t,"message_class":"stat.%[1]t",`+
+				`"publish":{"topic":"cmnd/a","payload":%[1]t}`, durable)
 		}
 		equal(t, "command", device.Next().Payload, fmt.Sprint(durable))
 		device.Publish(fmt.Sprint("stat/", durable), "done")
@@ -68,7 +69,8 @@ func TestADurableWaitsCommandOutlastsAKillBeforeTheBrokerHasIt(t *testing.T) {
 	device.Subscribe("cmnd/#", 1)
 	const waits = 200
 	ask := func(n int) {
-		p.ask("wait", `"id":"%d","durable":true,"message_class":"stat.%[1]d","publish":{"topic":"cmnd/a","payload":%[1]d}`, n)
+		p.ask("wait", `"id":"%d","durable":true,"message_class":"stat.%[1]d",`+
+			`"publish":{"topic":"cmnd/a","payload":%[1]d}`, n)
 	}
 	waiter := serve()
 	for n := range waits {

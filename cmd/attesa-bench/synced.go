@@ -43,7 +43,8 @@ func connectEach[C any](t *trial, connect func(*trial) (C, error)) ([]C, error) 
 	all := make([]C, t.contenders)
 	for i := range all {
 		var err error
-		if all[i], err = connect(t); err != nil {
+		all[i], err = connect(t)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -32,13 +32,15 @@ func TestTheExampleAndItsScriptTakeOrdersThroughThePressOneAtATime(t *testing.T)
 	}()
 	address := said.Await(t, `try: ATTESA_BROKER=(\S+)`)[1]
 
-	atPress := regexp.MustCompile(`order (\d+)(?: has the press|: \w+ is confirmed)`).FindAllStringSubmatch(said.String(), -1)
+	atPress := regexp.MustCompile(`order (\d+)(?: has the press|: \w+ is confirmed)`).FindAllStringSubmatch(
+		said.String(), -1)
 	for i, line := range atPress {
 		if line[1] != atPress[i/4*4][1] {
 			t.Errorf("two orders were in the press at once:\n%s", said)
 		}
 	}
-	if len(atPress) != 3*4 || strings.Count(said.String(), "is done") != 3 || !strings.Contains(said.String(), "no answer") {
+	if len(atPress) != 3*4 || strings.Count(said.String(), "is done") != 3 ||
+		!strings.Contains(said.String(), "no answer") {
 		t.Errorf("want three orders, one with a retry:\n%s", said)
 	}
 
@@ -49,7 +51,8 @@ func TestTheExampleAndItsScriptTakeOrdersThroughThePressOneAtATime(t *testing.T)
 
 	script := exec.Command("sh", "order.sh", "44")
 	script.Env = append(os.Environ(), "ATTESA_BROKER="+address, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
-	if out, err := script.CombinedOutput(); err != nil || !strings.Contains(string(out), "seal is confirmed\norder 44 is done") {
+	if out, err := script.CombinedOutput(); err != nil ||
+		!strings.Contains(string(out), "seal is confirmed\norder 44 is done") {
 		t.Errorf("order.sh: %v\n%s", err, out)
 	}
 }

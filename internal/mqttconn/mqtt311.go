@@ -72,7 +72,13 @@ func (p *mqtt311) connect() answer {
 }
 
 func (p *mqtt311) terms() Terms {
-	return Terms{SessionPresent: p.connack.SessionPresent(), Window: window311, MaxQoS: 2, Retain: true, Wildcards: true}
+	return Terms{
+		SessionPresent: p.connack.SessionPresent(),
+		Window:         window311,
+		MaxQoS:         2,
+		Retain:         true,
+		Wildcards:      true,
+	}
 }
 
 func (p *mqtt311) explainRefusal(err error) error {

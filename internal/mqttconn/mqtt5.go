@@ -185,7 +185,9 @@ func (p *mqtt5) messageOf(in *packets.Publish) (m Message, err error) {
 	if expiry := properties.MessageExpiry; expiry != nil {
 		m.Expiry = max(1, *expiry)
 	}
-	properties.MessageExpiry, properties.SubscriptionIdentifier, properties.TopicAlias = nil, nil, nil
+	properties.MessageExpiry = nil
+	properties.SubscriptionIdentifier = nil
+	properties.TopicAlias = nil
 	m.Properties, err = properties.Pack(packets.PUBLISH)
 	return m, err
 }

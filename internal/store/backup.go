@@ -32,7 +32,8 @@ func Backup(dir string, to io.Writer) error {
 	// The fastest level, since the snapshot keeps removed files on the disk while it lasts.
 	zipped, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // the level is valid
 	a := archive{tar.NewWriter(zipped), time.Now()}
-	if err := a.add(restoredName, fmt.Appendf(nil, "backed up at %s\n", a.taken.UTC().Format(time.RFC3339))); err != nil {
+	if err := a.add(restoredName, fmt.Appendf(nil, "backed up at %s\n",
+		a.taken.UTC().Format(time.RFC3339))); err != nil {
 		return err
 	}
 	if version < firstLogFormat {

@@ -133,7 +133,8 @@ func TestOnlyARestoredStoreKnowsItselfRewound(t *testing.T) {
 func TestABackupOfAnOlderFormatOpens(t *testing.T) {
 	first, _ := format1Dir(t, 10)
 	for _, dir := range []string{first, dirWith(t, filesIn(t, format2Fixture))} {
-		if got, want := summaryOf(contentsOf(t, backUp(t, dir))), summaryOf(contentsOf(t, dir)); got != want || got == "" {
+		if got, want := summaryOf(contentsOf(t, backUp(t, dir))),
+			summaryOf(contentsOf(t, dir)); got != want || got == "" {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -153,7 +154,8 @@ func TestNeitherDamageNorHalfABackupPassesForWhole(t *testing.T) {
 	for file, text := range map[string]string{segment(1): "FIRST", segment(2): "LAST"} {
 		dir := d.Copy(t)
 		spoil(t, dir, file, text)
-		if err := store.Backup(dir, io.Discard); !errors.Is(err, store.ErrDamaged) || !strings.Contains(err.Error(), file) {
+		if err := store.Backup(dir, io.Discard); !errors.Is(err, store.ErrDamaged) ||
+			!strings.Contains(err.Error(), file) {
 			t.Errorf("with %s damaged: %v", file, err)
 		}
 	}

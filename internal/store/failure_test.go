@@ -293,7 +293,9 @@ func TestALongQueueStopsWhileTheDiskStillTakesSteadyUse(t *testing.T) {
 		d.SetCapacity(capacity)
 		s, _ := open(t, d.Dir, always)
 		defer s.Close()
-		uplink, alarms, message := s.NewQueue(1), s.NewQueue(2), strings.Repeat("x", 40<<10)
+		uplink := s.NewQueue(1)
+		alarms := s.NewQueue(2)
+		message := strings.Repeat("x", 40<<10)
 		for !uplink.OutOfSpace() {
 			check(t, enqueue(s, message, uplink).Wait())
 			synctest.Wait()

@@ -118,7 +118,9 @@ func encodeJSON[R any](r *R) ([]byte, error) {
 func decodeContents(found log.Contents) (c Contents, err error) {
 	c = noContents()
 	c.takeQueues(found.Queues)
-	c.Gap, c.lost, c.doubtful = found.Gap, found.Lost, found.Doubtful
+	c.Gap = found.Gap
+	c.lost = found.Lost
+	c.doubtful = found.Doubtful
 	rewound, _ := strconv.ParseInt(string(found.Values[rewoundKey]), 10, 64) // there may be none
 	c.rewound = time.Duration(rewound)
 	var waits [][]byte

@@ -183,7 +183,8 @@ func (r *reader) checkSend(w *Wait) {
 		r.fail(BadRequest, `publish needs a message, and holding needs publish, `+
 			`as in "publish":{"topic":"cmnd/fill","payload":"ON"}`)
 	case w.Claim != nil:
-		r.fail(BadRequest, "publish does not combine with a lock or a queue; publish once you have the fence, with holding")
+		r.fail(BadRequest, "publish does not combine with a lock or a queue; "+
+			"publish once you have the fence, with holding")
 	case w.Durable && w.WantsRetained():
 		r.checkOwnRetained(w)
 	}

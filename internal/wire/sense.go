@@ -39,7 +39,8 @@ func (r *reader) checkCombination(w *Wait) {
 	case w.Mode != AllOf && (w.InOrder || w.Together || w.Need > 0):
 		r.fail(BadRequest, "in_order, together and need say how the conditions of an all_of count, "+
 			"and this wait has no all_of")
-	case w.Mode != AnyOf && w.Mode != AllOf && slices.ContainsFunc(w.Conditions, func(c Condition) bool { return c.Failure }):
+	case w.Mode != AnyOf && w.Mode != AllOf &&
+		slices.ContainsFunc(w.Conditions, func(c Condition) bool { return c.Failure }):
 		r.fail(BadRequest, "failure marks a condition of an any_of or all_of, and this wait has neither")
 	case w.Mode == AllOf && (w.Required() == 0 || slices.ContainsFunc(w.Conditions[w.Required():], isNoPlainFailure)):
 		r.fail(BadRequest, "list the failures of an all_of after its other conditions, and give them no for or silent")

@@ -112,7 +112,8 @@ func (p Parser) ReadWait(payload []byte, w *Wait, scratch *Scratch) *Error {
 	}
 	switch {
 	case modes == 0 && w.Claim == nil:
-		r.fail(BadRequest, `say what to wait for, as in "message_class":"wkf.order"; or use any_of, all_of, barrier, lock or queue`)
+		r.fail(BadRequest, `say what to wait for, as in "message_class":"wkf.order"; `+
+			`or use any_of, all_of, barrier, lock or queue`)
 	case modes > 1:
 		r.fail(BadRequest, "give only one of message_class, any_of, all_of and barrier")
 	case w.Mode != Single && (own.hasFields() || own.Name != ""):

@@ -37,7 +37,9 @@ func (w *Worker) findEarlier(ctx context.Context, of Queue) error {
 		return err
 	}
 	options := l.connectionOptions(name)
-	options.ClientID, options.Persistent, options.Will = c.mqttQueueID(name), true, nil
+	options.ClientID = c.mqttQueueID(name)
+	options.Persistent = true
+	options.Will = nil
 	q := &mqttQueue{
 		name: name, lastID: newName(),
 		conn: mqttconn.New(c.ctx, options), replies: queue.New[mqttconn.Message](c.backlog),

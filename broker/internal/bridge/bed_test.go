@@ -171,7 +171,9 @@ func (c client) retained(topic string) (payload string) {
 
 func (c client) awaitRetained(topic, payload string) {
 	c.t.Helper()
-	testbed.Eventually(c.t, fmt.Sprintf("%s holds %q", topic, payload), func() bool { return c.retained(topic) == payload })
+	testbed.Eventually(c.t, fmt.Sprintf("%s holds %q", topic, payload), func() bool {
+		return c.retained(topic) == payload
+	})
 }
 
 func equal[T comparable](t testing.TB, what string, got, want T) {

@@ -105,7 +105,11 @@ func TestPropertiesCrossBothWaysAndAnExpiredMessageDoesNot(t *testing.T) {
 
 		s.awaitSent()
 		s.down()
-		here.PublishMessage(mqtt.Message{Topic: "up", QoS: 1, Properties: mqtt.Properties{mqtt.MessageExpiry: mqtt.Uint32(1)}})
+		here.PublishMessage(mqtt.Message{
+			Topic:      "up",
+			QoS:        1,
+			Properties: mqtt.Properties{mqtt.MessageExpiry: mqtt.Uint32(1)},
+		})
 		here.Publish("up", "lasting")
 		s.wait(`"message_class":"never","timeout":"1100ms"`).Expect("timeout")
 		s.up()

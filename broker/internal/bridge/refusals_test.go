@@ -31,7 +31,10 @@ func TestRefusedTopicsStepAsideAndCrossInOrderOnceTheyAreAllowed(t *testing.T) {
 				c.Subscribe(topic, 1)
 				return client{c, t}
 			}
-			open, one, two, here := reader("a/open"), reader("a/1"), reader("a/2"), s.here()
+			open := reader("a/open")
+			one := reader("a/1")
+			two := reader("a/2")
+			here := s.here()
 			for i := range each {
 				for _, topic := range []string{"a/1", "a/2"} {
 					here.Send(here.Packet(mqtt.Message{Topic: topic, Payload: strconv.Itoa(i), QoS: 1}))
@@ -39,7 +42,9 @@ func TestRefusedTopicsStepAsideAndCrossInOrderOnceTheyAreAllowed(t *testing.T) {
 			}
 			here.Publish("a/open", "goes on")
 			open.expect("a/open", "goes on")
-			s.await("both are shown", func(b wire.Bridge) bool { return len(b.RefusedTopics) == 2 && b.SetAside == 2*each })
+			s.await("both are shown", func(b wire.Bridge) bool {
+				return len(b.RefusedTopics) == 2 && b.SetAside == 2*each
+			})
 			state := s.state()
 			equal(t, "refused and dropped", [2]int64{state.Refused, state.Dropped}, [2]int64{2, 0})
 			s.near.Log.Await(t, `steps aside.*topic=a/1.*not authorized`)

@@ -18,7 +18,12 @@ func TestAReplayOfAnySizeIsStateAndNoNews(t *testing.T) {
 	eachFar(t, func(t *testing.T, s *site) {
 		cloud := s.there()
 		for i := range topics {
-			cloud.PublishMessage(mqtt.Message{Topic: fmt.Sprint("a/", i), Payload: "old", QoS: byte(i % 2), Retain: true})
+			cloud.PublishMessage(mqtt.Message{
+				Topic:   fmt.Sprint("a/", i),
+				Payload: "old",
+				QoS:     byte(i % 2),
+				Retain:  true,
+			})
 		}
 		cloud.retain("a", "old")
 		cloud.retain("b/exact", "old")

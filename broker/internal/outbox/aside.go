@@ -57,7 +57,9 @@ func (o *Outbox) takeBackAside() {
 	default: // with new packet ids, since the old ones may have come round again
 		sent := append(a.deliveries, o.flying...)
 		slices.SortFunc(sent, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
-		o.waiting, o.flying, o.resent = append(sent, o.waiting...), nil, 0
+		o.waiting = append(sent, o.waiting...)
+		o.flying = nil
+		o.resent = 0
 	}
 }
 
@@ -75,7 +77,9 @@ func (o *Outbox) Crowded() bool {
 // EachQueued visits what an offline session's queue holds. It may read all of that from the store.
 func (o *Outbox) EachQueued(visit func(*route.Message, route.Envelope)) error {
 	o.mu.Lock()
-	held, from, end := slices.Concat(o.flying, o.waiting), uint64(0), uint64(0)
+	held := slices.Concat(o.flying, o.waiting)
+	from := uint64(0)
+	end := uint64(0)
 	if o.disk != nil {
 		from, end = o.disk.read, o.disk.end
 	}

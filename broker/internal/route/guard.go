@@ -76,5 +76,6 @@ func (l *Lapses) Recalls(m *Message) bool {
 	}
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.count > g.Lapses+MaxLapses || slices.ContainsFunc(g.Holding, func(f wire.Fence) bool { return l.numbers[f] != 0 })
+	return l.count > g.Lapses+MaxLapses ||
+		slices.ContainsFunc(g.Holding, func(f wire.Fence) bool { return l.numbers[f] != 0 })
 }

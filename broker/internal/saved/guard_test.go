@@ -18,7 +18,8 @@ func TestAStoredCommandKeepsItsFencesAndExpiresIfTheClockWentBack(t *testing.T) 
 		guard := &route.Guard{Published: published, Holding: []wire.Fence{1 << 50, 7}, Lapses: 3}
 		stored := Message(&route.Message{Class: c, Expires: published.Add(time.Hour), Guard: guard})
 		m, _, err := Item(store.Item{Note: Note(route.Envelope{QoS: 1}), Message: stored.Head})
-		if err != nil || m.Expired() != expired || !slices.Equal(m.Guard.Holding, guard.Holding) || m.Guard.Lapses != 3 {
+		if err != nil || m.Expired() != expired || !slices.Equal(m.Guard.Holding, guard.Holding) ||
+			m.Guard.Lapses != 3 {
 			t.Fatalf("published %s ahead: got %+v, %v", ahead, m, err)
 		}
 		for size := range len(stored.Head) {

@@ -235,7 +235,8 @@ func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
 		return nil
 	}
 	if len(pk.Filters) > 0 && c.version == 5 && !c.output.Peer.TakesSubAck(len(pk.Filters)) {
-		c.fail(Because(packets.ErrPacketTooLarge, "the answer to %d filters would pass the client's Maximum Packet Size",
+		c.fail(Because(packets.ErrPacketTooLarge,
+			"the answer to %d filters would pass the client's Maximum Packet Size",
 			len(pk.Filters)))
 		return nil
 	}

@@ -67,7 +67,13 @@ func (r *Registry) Departed(clientID string) (clients []wire.Client) {
 	defer r.mu.Unlock()
 	for k, left := range r.departures.All() {
 		if k.ClientID == clientID && r.sessions[k] == nil {
-			clients = append(clients, wire.Client{ID: k.ClientID, User: k.User, Since: left.At, Left: left, Ended: true})
+			clients = append(clients, wire.Client{
+				ID:    k.ClientID,
+				User:  k.User,
+				Since: left.At,
+				Left:  left,
+				Ended: true,
+			})
 		}
 	}
 	return clients

@@ -9,7 +9,9 @@ import (
 func TestOnlyLongWorkRests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var p Pace
-		for _, step := range []struct{ work, want time.Duration }{{0, 0}, {stretch / 2, 0}, {stretch / 2, rest}, {0, 0}} {
+		for _, step := range []struct{ work, want time.Duration }{
+			{0, 0}, {stretch / 2, 0}, {stretch / 2, rest}, {0, 0},
+		} {
 			time.Sleep(step.work)
 			began := time.Now()
 			p.Rest()

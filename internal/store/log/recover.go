@@ -235,7 +235,8 @@ func (r *recovery) renewOutlines() error {
 		}
 	}
 	for _, g := range r.index.segments {
-		if r.outlineSize, err = renewOutline(r.dir, g, stamp{r.salt, r.end}); err != nil {
+		r.outlineSize, err = renewOutline(r.dir, g, stamp{r.salt, r.end})
+		if err != nil {
 			return err
 		}
 	}

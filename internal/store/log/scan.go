@@ -142,7 +142,8 @@ func (s *scanner) resume() (*op, error) {
 	}
 	wanted := s.offset
 	for s.offset = 0; ; {
-		if o, err = s.next(); err != nil || s.offset > wanted {
+		o, err = s.next()
+		if err != nil || s.offset > wanted {
 			return o, err
 		}
 	}

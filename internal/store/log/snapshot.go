@@ -105,11 +105,13 @@ func (s *Snapshot) Each(use func(name string, content []byte) error) error {
 	var content []byte
 	for i, sum := range s.sums {
 		number := s.first + uint64(i)
-		if content, err = s.read(i, content); err != nil {
+		content, err = s.read(i, content)
+		if err != nil {
 			return err
 		}
 		if checksum(number, content) != sum {
-			return fmt.Errorf("%s changed while it was read, as on a failing disk; try again", s.dir.segmentPath(number))
+			return fmt.Errorf("%s changed while it was read, as on a failing disk; try again",
+				s.dir.segmentPath(number))
 		}
 		if err := use(segmentName(number), content); err != nil {
 			return err
@@ -124,7 +126,8 @@ func (s *Snapshot) check() (end stamp, err error) {
 	oldest := uint64(1)
 	for i := range s.files {
 		number := s.first + uint64(i)
-		if content, err = s.read(i, content); err != nil {
+		content, err = s.read(i, content)
+		if err != nil {
 			return end, err
 		}
 		header, ok := decodeStampOp(opHeader, number, content)

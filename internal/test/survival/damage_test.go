@@ -27,7 +27,8 @@ const bulk = 1100
 func bulky(text string) string { return text + strings.Repeat(".", bulk) }
 
 func durableWait(n int) string {
-	return fmt.Sprintf(`{"id":"%d","message_class":"job/%[1]d","durable":true,"ack":true,"reply_to":"attesa/reply/gw"}`, n)
+	return fmt.Sprintf(`{"id":"%d","message_class":"job/%[1]d",`+
+		`"durable":true,"ack":true,"reply_to":"attesa/reply/gw"}`, n)
 }
 
 // furnish returns the site's stored sessions, which have each taken their first message.
@@ -208,7 +209,8 @@ func TestAfterDamageOfUnknownExtentNothingOlderIsActedOn(t *testing.T) {
 		if got := c.Next().Payload; !strings.Contains(got, `"status":"interrupted","reason":"data_dir was damaged`) {
 			t.Errorf("the older wait got %s", got)
 		}
-		c.Publish("attesa/wait", `{"message_class":"valve","retained":true,"timeout":"20ms","reply_to":"attesa/reply/gw"}`)
+		c.Publish("attesa/wait", `{"message_class":"valve",`+
+			`"retained":true,"timeout":"20ms","reply_to":"attesa/reply/gw"}`)
 		c.Expect("timeout")
 		c.Subscribe("valve", 1)
 		if got := c.Next().Payload; got != "open" {

@@ -39,7 +39,8 @@ func TestAFullDiskRefusesClearlyAndRecoversWhenAQueueIsDrained(t *testing.T) {
 		publish(n + 1)
 	}
 	d.FillUp()
-	p.PublishMessage(mqtt.Message{Topic: "lamp", Payload: strings.Repeat(" ", 1000), QoS: 1, Retain: true}) // it meets that
+	// it meets that
+	p.PublishMessage(mqtt.Message{Topic: "lamp", Payload: strings.Repeat(" ", 1000), QoS: 1, Retain: true})
 	if ack := publish(accepted + 1); ack.Code < 0x80 ||
 		!strings.Contains(ack.Properties.Text(mqtt.ReasonString), "no space left on device") {
 		t.Errorf("after %d messages, got code %#x and %q", accepted, ack.Code, ack.Properties.Text(mqtt.ReasonString))

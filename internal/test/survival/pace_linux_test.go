@@ -44,7 +44,11 @@ func BenchmarkSlowReader(b *testing.B) {
 func flood(b *testing.B, c *mqtt.Client, messages int) {
 	filler := strings.Repeat(" ", 992)
 	for n := 1; n <= messages; n++ {
-		if err := c.TrySend(c.Packet(mqtt.Message{Topic: "plant/a", Payload: fmt.Sprintf("%08d%s", n, filler), QoS: 1})); err != nil {
+		if err := c.TrySend(c.Packet(mqtt.Message{
+			Topic:   "plant/a",
+			Payload: fmt.Sprintf("%08d%s", n, filler),
+			QoS:     1,
+		})); err != nil {
 			b.Error(err)
 			return
 		}

@@ -35,7 +35,8 @@ func (s *site) openWitnesses() {
 // send runs the same command line until it succeeds, as a supervisor would.
 func (a *actor) send(ctx context.Context, n string) {
 	for ctx.Err() == nil {
-		cmd := a.command(ctx, "wait", "answer/"+n, "--durable", "--detach", "--id", n, "--publish", "command", "--payload", n)
+		cmd := a.command(ctx, "wait", "answer/"+n, "--durable", "--detach", "--id", n,
+			"--publish", "command", "--payload", n)
 		if a.start(cmd) != nil {
 			continue
 		}

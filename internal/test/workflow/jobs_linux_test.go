@@ -38,7 +38,8 @@ func (s *site) produce(ctx context.Context, c *client.Client) {
 // work keeps a worker running, as a supervisor would.
 func (a *actor) work(ctx context.Context) {
 	for ctx.Err() == nil {
-		cmd := a.command(ctx, "work", "job", "--lease", lease.String(), "--", "sh", "-c", `read n; exec date "+$n %s%N"`)
+		cmd := a.command(ctx, "work", "job", "--lease", lease.String(),
+			"--", "sh", "-c", `read n; exec date "+$n %s%N"`)
 		out, err := cmd.StdoutPipe()
 		if err != nil || a.start(cmd) != nil {
 			continue

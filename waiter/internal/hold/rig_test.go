@@ -45,7 +45,9 @@ func (d disk) apply(c Changes) {
 
 func (d disk) read(r Read) ([]StoredJob, error) {
 	jobs := d.jobs[r.Queue.ID]
-	first, _ := slices.BinarySearchFunc(jobs, r.From, func(j StoredJob, seq uint64) int { return int(j.Seq) - int(seq) })
+	first, _ := slices.BinarySearchFunc(jobs, r.From, func(j StoredJob, seq uint64) int {
+		return int(j.Seq) - int(seq)
+	})
 	return slices.Clone(jobs[first:min(first+r.Count, len(jobs))]), nil
 }
 

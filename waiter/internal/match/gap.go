@@ -1,7 +1,7 @@
 package match
 
-// This file is about time in which a wait could not hear, and for which it must
-// never vouch.
+// This file is about time in which a wait could not hear, and which therefore
+// proves nothing.
 
 import (
 	"encoding/binary"

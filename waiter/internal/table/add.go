@@ -25,7 +25,8 @@ type Request struct {
 // Plain reports whether r is one filter and no more. The table then keeps
 // nothing of its Conditions but that filter.
 func (r *Request) Plain() bool {
-	if _, ok := onlyFilter(&r.Terms); !ok || r.Follow || r.Durable || r.Unconfirmed || r.Select != nil || len(r.Correlation) > 0 {
+	if _, ok := onlyFilter(&r.Terms); !ok || r.Follow || r.Durable || r.Unconfirmed ||
+		r.Select != nil || len(r.Correlation) > 0 {
 		return false
 	}
 	return !r.Causes && !r.Conditions[0].Retained && r.Conditions[0].Name == ""
@@ -104,20 +105,24 @@ func (t *Table) Admit(r *Request) *wire.Error {
 	case t.len() >= t.Limits.MaxWaits:
 		return wire.Errorf(wire.Limit, "the service already has limits.max_waits (%d) waits", t.Limits.MaxWaits)
 	case *r.Client.waits >= t.Limits.MaxWaitsPerClient && !r.Client.shared:
-		return wire.Errorf(wire.Limit, "this client already has limits.max_waits_per_client (%d) waits", t.Limits.MaxWaitsPerClient)
-	case t.bytes+t.indexBytes()+r.bytes() > t.Limits.MaxWaitBytes && (!r.Plain() || index.HasLevels(r.Conditions[0].Filters[0])):
+		return wire.Errorf(wire.Limit, "this client already has limits.max_waits_per_client (%d) waits",
+			t.Limits.MaxWaitsPerClient)
+	case t.bytes+t.indexBytes()+r.bytes() > t.Limits.MaxWaitBytes &&
+		(!r.Plain() || index.HasLevels(r.Conditions[0].Filters[0])):
 		return t.errNoBytes()
 	}
 	if r.Mode == wire.Barrier {
 		if b := t.barriers[r.Barrier]; b != nil && b.parties != r.Parties {
-			return wire.Errorf(wire.BadRequest, "barrier %q is waiting for %d parties, not %d", r.Barrier, b.parties, r.Parties)
+			return wire.Errorf(wire.BadRequest, "barrier %q is waiting for %d parties, not %d",
+				r.Barrier, b.parties, r.Parties)
 		}
 	}
 	return nil
 }
 
 func (t *Table) errNoBytes() *wire.Error {
-	return wire.Errorf(wire.Limit, "waits and stored outcomes already fill limits.max_wait_bytes (%s)", t.Limits.MaxWaitBytes)
+	return wire.Errorf(wire.Limit, "waits and stored outcomes already fill limits.max_wait_bytes (%s)",
+		t.Limits.MaxWaitBytes)
 }
 
 // insert enters a wait everywhere but in the index and the alarms.
@@ -166,7 +171,9 @@ func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
 	if len(r.Correlation) > ordinary && growth > 0 && t.bytes+growth > t.Limits.MaxWaitBytes {
 		return t.errNoBytes()
 	}
-	earlierShare, earlierEntry, earlierGrants := w.share, w.leaveLedger(), t.grants(w.requester())
+	earlierShare := w.share
+	earlierEntry := w.leaveLedger()
+	earlierGrants := t.grants(w.requester())
 	t.adopt(r.Client, w, earlierShare.replyGroup)
 	t.disown(earlierShare)
 	w.maxReply, w.explain = int32(r.MaxReply), r.Explain
@@ -206,9 +213,11 @@ func checkSame(w *Wait, r *Request) *wire.Error {
 	}
 	terms.Raw = r.Raw
 	if terms.Equal(&r.Terms) {
-		return wire.Errorf(wire.IDInUse, `id %q names this wait, but with "raw":%t; send it as it was first sent`, r.ID, w.raw)
+		return wire.Errorf(wire.IDInUse, `id %q names this wait, but with "raw":%t; send it as it was first sent`,
+			r.ID, w.raw)
 	}
-	return wire.Errorf(wire.IDInUse, "id %q already names a different wait on this reply topic; use a new id, or cancel that one", r.ID)
+	return wire.Errorf(wire.IDInUse,
+		"id %q already names a different wait on this reply topic; use a new id, or cancel that one", r.ID)
 }
 
 func (t *Table) acknowledge(now time.Duration, w *Wait, asked, resumed bool) {

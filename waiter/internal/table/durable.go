@@ -58,7 +58,9 @@ func (t *Table) markTriggered(now time.Duration, w *Wait, r *Request) {
 }
 
 func (t *Table) keep(w *Wait, outcome wire.Reply, until time.Duration) {
-	w.state, w.deadline, w.detail.outcome = kept, until, &outcome
+	w.state = kept
+	w.deadline = until
+	w.detail.outcome = &outcome
 	t.kept++
 	t.schedule(w)
 }

@@ -131,7 +131,9 @@ func (h *harness) sync() {
 
 // crash keeps nothing but the disk.
 func (h *harness) crash() {
-	h.Table, h.writes, h.restored = New(h.fakeWorld, h.Settings), nil, nil
+	h.Table = New(h.fakeWorld, h.Settings)
+	h.writes = nil
+	h.restored = nil
 	for key, stored := range h.disk {
 		h.restored = append(h.restored, h.NewSharedClient(stored.User))
 		h.Restore(h.now, h.request(h.restored[len(h.restored)-1], key.ReplyTo, string(stored.Request)), stored)
@@ -153,7 +155,10 @@ func (h *harness) requireNothingLeft(clients ...*Client) {
 	}
 	left := map[string]int{
 		"reply groups": len(h.replyGroups), "alarms": len(h.alarms), "barriers": len(h.barriers) + len(h.members),
-		"records": len(h.disk), "sample bytes": int(h.samples.bytes), "held clocks": len(h.heldClocks), "deferring": h.deferring,
+		"records":      len(h.disk),
+		"sample bytes": int(h.samples.bytes),
+		"held clocks":  len(h.heldClocks),
+		"deferring":    h.deferring,
 	}
 	maps.DeleteFunc(left, func(_ string, n int) bool { return n == 0 })
 	if h.Size() != (stats.Size{}) || len(left) > 0 {

@@ -50,7 +50,8 @@ type samples struct {
 func (t *Table) joinAudience(b *bucket, w *Wait, c *wire.Condition) *audience {
 	wanted := audience{requester: w.requester(), condition: c}
 	i := slices.IndexFunc(b.audiences, func(a *audience) bool {
-		return !a.isEveryone() && slices.Equal(a.condition.Filters, c.Filters) && t.grants(a.requester) == t.grants(wanted.requester)
+		return !a.isEveryone() && slices.Equal(a.condition.Filters, c.Filters) &&
+			t.grants(a.requester) == t.grants(wanted.requester)
 	})
 	if i < 0 && len(b.audiences) >= maxAudiences {
 		wanted, i = audience{}, slices.IndexFunc(b.audiences, (*audience).isEveryone)
@@ -137,7 +138,9 @@ func (t *Table) Standing(now time.Duration, w *Wait) match.Standing {
 	}
 	s := d.Standing(now)
 	s.Since = w.since
-	s.Grants, s.Matches, s.Gap = t.grants(w.requester()), d.seq, d.Durable && d.gap
+	s.Grants = t.grants(w.requester())
+	s.Matches = d.seq
+	s.Gap = d.Durable && d.gap
 	for i := range d.watches {
 		a, last := d.watches[i].audience, d.watches[i].stored
 		if a != nil && a.last != nil && a.last.number > d.before {

@@ -29,7 +29,8 @@ func setApart(program *exec.Cmd) (restore func()) {
 	}
 	program.SysProcAttr.Foreground, program.SysProcAttr.Ctty = true, terminal
 	return func() {
-		signal.Ignore(syscall.SIGTTOU)                                    // which taking the terminal from the background would raise
+		// which taking the terminal from the background would raise
+		signal.Ignore(syscall.SIGTTOU)
 		_ = unix.IoctlSetPointerInt(terminal, unix.TIOCSPGRP, foreground) // it fails once the terminal has gone
 		signal.Reset(syscall.SIGTSTP, syscall.SIGTTOU)
 	}

@@ -69,7 +69,8 @@ func (f *clientsFlags) showClient(cmd *cobra.Command, c *client.Client) error {
 	case f.pages.json:
 		return printJSON(cmd.OutOrStdout(), reports...)
 	case reports == nil:
-		terminal.Note(cmd.ErrOrStderr(), "no client that you may see has the id %q, or had it lately", f.request.ClientID)
+		terminal.Note(cmd.ErrOrStderr(), "no client that you may see has the id %q, or had it lately",
+			f.request.ClientID)
 	}
 	var texts []string
 	for _, r := range reports {

@@ -129,7 +129,8 @@ func spellBridge(b wire.Bridge, now time.Time) string {
 // spellTroubles says what is wrong with a bridge, even if it is connected.
 func spellTroubles(b wire.Bridge) (lines []string) {
 	if b.SessionsLost > 0 {
-		lines = append(lines, fmt.Sprintf("sessions that the far broker has lost, with what they held: %d", b.SessionsLost))
+		lines = append(lines, fmt.Sprintf("sessions that the far broker has lost, with what they held: %d",
+			b.SessionsLost))
 	}
 	for _, filter := range b.RefusedSubscriptions {
 		lines = append(lines, "the far broker refused the subscription to "+filter)

@@ -57,7 +57,8 @@ func (f *topicsFlags) list(cmd *cobra.Command, c *client.Client, filters []strin
 		if err == nil && f.pages.json {
 			err = printJSON(t.Out, page.Topics...)
 		} else if err == nil {
-			err = t.Print([]string{"USER", "TOPIC", "AGE", "COUNT", "RETAINED", "CLIENT", "PAYLOAD"}, topicRows(page.Topics))
+			err = t.Print([]string{"USER", "TOPIC", "AGE", "COUNT", "RETAINED", "CLIENT", "PAYLOAD"},
+				topicRows(page.Topics))
 		}
 		return len(page.Topics), page.Next, err
 	})

@@ -32,7 +32,8 @@ To restore, stop the service, empty data_dir and unpack FILE there.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			flags := cmd.Flags()
-			if args[0] == "" || flags.Changed("config") && configFile == "" || flags.Changed("data-dir") && dataDir == "" {
+			if args[0] == "" || flags.Changed("config") && configFile == "" ||
+				flags.Changed("data-dir") && dataDir == "" {
 				return exit.UsageError("a name is empty; is a shell variable unset?")
 			}
 			dir, err := dataDirToBackUp(configFile, dataDir)

@@ -113,7 +113,8 @@ func inheritedFences() (fences []uint64, _ error) {
 	for text := range strings.SplitSeq(list, ",") {
 		fence, ok := wire.ParseFence(strings.TrimSpace(text))
 		if !ok {
-			return nil, exit.UsageError("ATTESA_FENCE is %.80q; it must be the fences of holds, with commas between", list)
+			return nil, exit.UsageError("ATTESA_FENCE is %.80q; it must be the fences of holds, with commas between",
+				list)
 		}
 		fences = append(fences, uint64(fence))
 	}

@@ -100,7 +100,9 @@ func (r *workRun) prepare(cmd *cobra.Command, args []string, request *requestFla
 	if err := input.RefuseEmpty(cmd.Flags(), "request", "worker"); err != nil {
 		return err
 	}
-	r.queue.Name, r.command, r.printer.raw = names[0], command, request.Raw
+	r.queue.Name = names[0]
+	r.command = command
+	r.printer.raw = request.Raw
 	if len(names) == 1 && request.json == "" {
 		return r.prepareToJoin(cmd, request)
 	}

@@ -18,7 +18,8 @@ func (d *Dispatch) toGroup(m *route.Message, e route.Envelope) link.SendResult {
 		return link.Unheard
 	}
 	if !g.backlog.Load() {
-		if to := g.choose(m).free; to.box != nil {
+		judged := *m // choose puts its message on the heap, which every publish would pay for
+		if to := g.choose(&judged).free; to.box != nil {
 			return d.toOutbox(to.box, m, to.terms.Envelope(m))
 		}
 	}

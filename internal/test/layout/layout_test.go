@@ -46,6 +46,7 @@ var libraries = map[string][]string{
 	"github.com/mochi-mqtt/": {
 		"broker", "broker/internal/codec", "broker/internal/outbox", "broker/internal/session", "broker/mochihook",
 	},
+	"github.com/eclipse/paho.golang":      {"internal/mqttconn"},
 	"github.com/eclipse/paho.mqtt.golang": {"internal/mqttconn"},
 	"gopkg.in/yaml":                       {"config"},
 	"go.etcd.io/bbolt":                    {"internal/store/format1"},

@@ -52,13 +52,23 @@ function makeClient() {
   };
 }
 
+// troubles are what is wrong with a bridge, even if it is connected.
+function troubles(b) {
+  return [
+    b.sessions_lost > 0 && `sessions that the far broker has lost: ${count(b.sessions_lost)}`,
+    ...(b.refused_subscriptions ?? []).map((filter) => `the subscription to ${filter} is refused`),
+    b.set_aside > 0 && `${count(b.set_aside)} set aside`,
+    ...(b.refused_topics ?? []).map(({ topic, reason }) => `${topic} steps aside: ${reason}`),
+  ];
+}
+
 function makeBridge() {
   const row = makePeer(["sent", "received", "queued", "dropped"]);
   return {
     node: row.node,
     update({ bridge: b, ago }) {
       redraw(row.terms, [b.connected, b.url], () => [element("b", "", b.name), b.connected ? badge("connected", "good") : badge("down", "bad"), faint(b.url)]);
-      setText(row.detail, [`for ${span(ago(b.since))}`, b.error].filter(Boolean).join(" · "));
+      setText(row.detail, [`for ${span(ago(b.since))}`, b.error, ...troubles(b)].filter(Boolean).join(" · "));
       row.showFigures(b);
     },
   };

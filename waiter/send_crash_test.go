@@ -4,14 +4,16 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os/exec"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
 
-var sendKills = flag.Int("send-kills", 8, "how often to kill the service while it sends commands")
+var sendKills = flag.Int("send-kills", 8, "how often to kill the service, and the command line twice that")
 
 // A sender sends numbered commands, each until its wait has been acknowledged.
 type sender struct {
@@ -92,4 +94,27 @@ func TestACommandIsSentNeitherTwiceNorNeverThroughKills(t *testing.T) {
 		}
 	}
 	t.Logf("%d waits through %d kills", waits, *sendKills)
+}
+
+func TestACommandLineThatIsKilledAndRunAgainSendsItsCommandOnce(t *testing.T) {
+	t.Parallel()
+	b, random := startOn(t, t.TempDir(), ""), rand.New(rand.NewPCG(4, 2))
+	d := device(t, b.Address, 4)
+	run := func(id string) *testbed.Process {
+		return testbed.Run(t, exec.Command(testbed.Binary(t), "wait", "stat", "--broker", b.Address,
+			"--durable", "--detach", "--id", id, "--publish", "cmnd/fill", "--payload", id))
+	}
+	var want []string
+	lifetime := time.Millisecond
+	for n := range 2 * *sendKills {
+		id := fmt.Sprint(n)
+		want = append(want, id)
+		killed := run(id)
+		<-time.After(time.Duration(random.Int64N(int64(lifetime))))
+		killed.Kill()
+		start := time.Now()
+		same(t, "status", run(id).Wait(), 0)
+		lifetime = time.Since(start)
+	}
+	expectCommands(t, newStation(t, b.Address, "gw"), d, want...)
 }

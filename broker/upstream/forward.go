@@ -27,7 +27,8 @@ func (r *remote) CannotForward(p *wire.Publication) *wire.Error {
 	listed := r.service.Config().Upstream.Publish
 	switch {
 	case !slices.ContainsFunc(listed, func(f class.Filter) bool { return f.Matches(p.Class) }):
-		return wire.Errorf(wire.Unsupported, "the waiter publishes only on what upstream.publish names, and not on %q",
+		return wire.Errorf(wire.Unsupported,
+			"the waiter publishes only on what upstream.publish names, and not on %q",
 			topic)
 	case len(p.Payload) > r.room(topic):
 		return wire.Errorf(wire.Limit, "the message on %q is over limits.max_packet_size (%s)",

@@ -32,7 +32,8 @@ func TestTheWaiterPublishesOnceAndOnlyWhatIsListed(t *testing.T) {
 	for _, durable := range []bool{false, true} {
 		for range 2 {
 			p.arm(`"id":"%t","durable":%[1]t,"message_class":"stat.%[1]t",`+
-				`"publish":{"topic":"cmnd/a","payload":%[1]t}`, durable)
+				`"publish":{"topic":"cmnd/a","payload":%[1]t}`,
+				durable)
 		}
 		equal(t, "command", device.Next().Payload, fmt.Sprint(durable))
 		device.Publish(fmt.Sprint("stat/", durable), "done")

@@ -64,7 +64,7 @@ func TestListingCancellingAndExplainingAnMQTTWait(t *testing.T) {
 }
 
 func TestLargeMessagesThatAreArrivingAreBoundedTogether(t *testing.T) {
-	s := start(t, "limits: {max_packet_size: 128KiB, max_request_size: 64KiB, max_queued_bytes_per_client: "+
+	s := start(t, "limits: {max_packet_size: 128KiB, max_queued_bytes_per_client: "+
 		"192KiB, max_queued_bytes: 192KiB, stall_timeout: 1h}")
 	const path = "/v1/publish?message_class=a"
 	large := strings.Repeat("x", 100<<10)
@@ -86,7 +86,7 @@ func TestLargeMessagesThatAreArrivingAreBoundedTogether(t *testing.T) {
 }
 
 func TestABadRequestIsToldWhy(t *testing.T) {
-	s := start(t, "limits: {max_waits: 1, max_packet_size: 128KiB}")
+	s := start(t, "limits: {max_waits: 1, max_packet_size: 128KiB, max_request_size: 64KiB}")
 	for _, c := range []struct {
 		path, body string
 		status     int

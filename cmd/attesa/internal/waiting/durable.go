@@ -97,7 +97,8 @@ func (j *waitJob) armDurable(ctx context.Context, c *client.Client) (*client.Wai
 		case j.trigger.exists():
 			return nil, fmt.Errorf("%w\n--publish and COMMAND were not run now, and may never have run.\n"+
 				"To just collect the outcome, run this without them; "+
-				"to start afresh, first run: %s", err, j.cancelCommand())
+				"to start afresh, first run: %s",
+				err, j.cancelCommand())
 		case n == maxArmings:
 			return nil, err
 		}

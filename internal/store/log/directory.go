@@ -26,6 +26,10 @@ const LockTimeout = 500 * time.Millisecond
 
 // A Dir is the directory of a log, and of whatever its caller keeps beside it.
 type Dir struct {
+	// Busy is a space whose values are replaced so often that repeating them in the
+	// outlines would double the wear of the disk. It is set before the log is read.
+	Busy Space
+
 	name string
 	disk Disk
 	lock *os.File

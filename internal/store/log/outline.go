@@ -13,12 +13,17 @@ import (
 // An outline is a row of opOutline records. Each has a stamp of how far the log was
 // synced, the range of the segment that it covers, and each op's start after its length.
 
-// maxRepeated is the size up to which an outline repeats a put whole.
-const maxRepeated = 1 << 10
+const (
+	// maxRepeated is the size up to which an outline repeats a put whole.
+	maxRepeated = 1 << 10
+	// maxRepeatedBusy is the same for a value in [Dir.Busy].
+	maxRepeatedBusy = 64
+)
 
-// repeatedBytes returns how much of an op its outline has.
-func repeatedBytes(kind opKind, length, data int64) int64 {
-	if kind == opAppend || kind == opUnknown || length > maxRepeated {
+// repeatedBytes returns how much of an op, which has that much data, its outline has.
+func (d *Dir) repeatedBytes(o *op, length, data int64) int64 {
+	isBusy := o.kind == opPut && o.key.Space == d.Busy
+	if o.kind == opAppend || o.kind == opUnknown || length > maxRepeated || isBusy && data > maxRepeatedBusy {
 		return length - data
 	}
 	return length
@@ -41,7 +46,7 @@ func (u *outliner) add(o *op, fields []byte, data Message) {
 	if u == nil {
 		return
 	}
-	n := repeatedBytes(o.kind, o.length, data.size())
+	n := u.dir.repeatedBytes(o, o.length, data.size())
 	u.pending = append(binary.AppendUvarint(u.pending, uint64(n)), fields...)
 	if n == o.length {
 		u.pending = append(append(append(u.pending, data.Head...), data.Shared...), data.Tail...)
@@ -211,7 +216,7 @@ func outlineOf(dir *Dir, g *segment, synced stamp) (content []byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		n := repeatedBytes(o.kind, int64(len(raw)), o.value.size())
+		n := dir.repeatedBytes(&o, int64(len(raw)), o.value.size())
 		ops = append(binary.AppendUvarint(ops, uint64(n)), raw[:n]...)
 		if len(ops) >= blockSize || in.offset == g.size {
 			content = append(content, outlineRecord(nil, g.number, synced, span{from, in.offset}, ops)...)

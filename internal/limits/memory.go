@@ -25,7 +25,7 @@ const (
 	workQueueParts    = 2
 
 	// These lie within queuedParts.
-	clientQueueParts = 2 * retainedParts // so that a subscriber of # can be sent all retained messages
+	clientQueueParts = 2 * retainedParts
 	packetParts      = 2
 )
 

@@ -84,6 +84,21 @@ func summaryOf(c store.Contents) string {
 	return strings.Join(append(parts, slices.Sorted(maps.Keys(c.Records))...), " ")
 }
 
+func TestARetainedReadingIsWrittenOnlyOnce(t *testing.T) {
+	d := disk.New(t)
+	s, _ := open(t, d.Dir, always)
+	reading := strings.Repeat("reading ", 25)
+	retain(s, "meter", reading)
+	check(t, s.Close())
+	copies := 0
+	for _, content := range filesIn(t, d.Dir) {
+		copies += strings.Count(content, reading)
+	}
+	if copies != 1 {
+		t.Errorf("data_dir has it %d times", copies)
+	}
+}
+
 func TestALostRecordDoesNotBringBackWhatItEndedOrReplaced(t *testing.T) {
 	d := disk.New(t)
 	s, _ := open(t, d.Dir, always)

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -39,7 +40,11 @@ func (l *link) ask(ctx context.Context, op wire.Op, request fields, replyTo stri
 	if err := l.publish(ctx, l.prefix.RequestTopic(op, l.user), request.encode(), false); err != nil {
 		return err
 	}
+	asked := time.Now()
 	_, err := awaitAnswer(ctx, l, answered)
+	if errors.Is(err, errNoAnswer) && !l.showedLifeSince(asked) {
+		l.moveOn()
+	}
 	return err
 }
 

@@ -2,11 +2,12 @@ package client
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -21,6 +22,7 @@ type Client struct {
 
 	dialing chan struct{} // held by whoever uses or replaces current
 	current *link
+	broker  atomic.Pointer[url.URL] // that of current
 
 	mu    sync.Mutex
 	waits map[waitKey]*Wait
@@ -44,14 +46,16 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 
 func connect(ctx context.Context, s settings) (*Client, error) {
 	if s.Name != "" {
-		mode, err := askMode(ctx, s)
+		l, err := findWaiter(ctx, s)
 		if err != nil {
 			return nil, err
 		}
 		// On another broker a client id that can be guessed does harm: Mosquitto lets
 		// any user take it, and NATS then discards the will, so the old waits stay.
-		if mode != wire.Embedded {
+		if l.presence.Mode != wire.Embedded {
 			s.Name = ""
+		} else {
+			s.brokers = brokers{l.url} // two attempts under one client id would displace each other
 		}
 	}
 	c := &Client{settings: s, dialing: make(chan struct{}, 1), waits: map[waitKey]*Wait{}}
@@ -63,19 +67,15 @@ func connect(ctx context.Context, s settings) (*Client, error) {
 	return c, nil
 }
 
-// askMode finds out how the waiter runs, on a connection that displaces none.
-func askMode(ctx context.Context, s settings) (string, error) {
+// findWaiter shows where and how the waiter runs, on a link that displaces none and has ended.
+func findWaiter(ctx context.Context, s settings) (*link, error) {
 	s.Name = ""
 	c, err := connect(ctx, s)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer c.Close()
-	l, err := c.reachWaiter(ctx)
-	if err != nil {
-		return "", err
-	}
-	return l.presence.Mode, nil
+	return c.reachWaiter(ctx)
 }
 
 // Close cancels the waits that are not durable, and disconnects. Pending calls
@@ -112,39 +112,33 @@ func (c *Client) reachBroker(ctx context.Context) (*link, error) {
 	case err == nil || c.isFinal(err):
 		return l, err
 	}
-	return nil, fmt.Errorf("%w at %s: %w", ErrNoBroker, c.url, err)
+	return nil, fmt.Errorf("%w at %s: %w", ErrNoBroker, c.brokers, err)
 }
 
 func (c *Client) redial(ctx context.Context) (*link, error) {
-	failure := errors.New("it did not answer in time")
 	select {
 	case c.dialing <- struct{}{}:
 		defer func() { <-c.dialing }()
 	case <-ctx.Done():
-		return nil, failure
+		return nil, errSlow
 	}
 	if c.Name != "" && c.current != nil {
 		return c.current, context.Cause(c.current.ctx)
 	}
-	delay := 50 * time.Millisecond
-	for c.current == nil || c.current.ctx.Err() != nil {
-		l, err := c.dial(ctx)
-		if err == nil {
-			c.current = l
-			break
-		}
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || c.isFinal(err) {
-			return nil, err
-		}
-		if ctx.Err() == nil {
-			failure = err
-		}
-		if !pause(ctx, delay) {
-			return nil, failure
-		}
-		delay = min(2*delay, time.Second)
+	if c.current != nil && c.current.ctx.Err() == nil {
+		return c.current, nil
 	}
-	return c.current, nil
+	order := c.brokers
+	if c.current != nil {
+		order = order.after(c.current.url)
+	}
+	l, err := c.dialAny(ctx, order)
+	if err != nil {
+		return nil, err
+	}
+	c.current = l
+	c.broker.Store(l.url)
+	return l, nil
 }
 
 // isFinal reports whether err is no reason to connect again.
@@ -167,10 +161,14 @@ func (c *Client) reachWaiter(ctx context.Context) (*link, error) {
 		case <-l.online:
 			return l, nil
 		case <-l.ctx.Done():
+		case <-c.turn():
+			if len(l.window) == 0 { // or a raw publish would be cut short
+				l.moveOn()
+			}
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-late:
-			return nil, fmt.Errorf("%w on %s with the prefix %q", ErrNoWaiter, c.url, c.prefix)
+			return nil, fmt.Errorf("%w on %s with the prefix %q", ErrNoWaiter, c.brokers, c.prefix)
 		}
 	}
 }

@@ -107,7 +107,7 @@ func TestANamedClientDisplacesItsNamesakeForGood(t *testing.T) {
 	old := newClient(t, named)
 	plain, durable := arm(t, old, on("a")), arm(t, old, durably("d"))
 
-	c := connectTo(t, old.url.Host, named)
+	c := connectTo(t, old.brokers[0].Host, named)
 	w := arm(t, c, on("a"))
 	expectEnd(t, plain, ErrInterrupted)
 	expectEnd(t, durable, ErrInterrupted)

@@ -8,6 +8,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"net/url"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
@@ -29,9 +30,9 @@ func (s *settings) clientID(linkName string) string {
 }
 
 // dial makes one attempt to connect and subscribe.
-func (c *Client) dial(ctx context.Context) (*link, error) {
+func (c *Client) dial(ctx context.Context, u *url.URL) (*link, error) {
 	name := newName()
-	l := newLink(c.ctx, &c.settings, name)
+	l := newLink(c.ctx, &c.settings, u, name)
 	l.conn = mqttconn.New(context.Background(), l.connectionOptions(name))
 	err := l.logIn(ctx)
 	if err == nil && (!c.spawn(l.hangUpAtEnd) || !c.spawn(l.watchWaiter)) {
@@ -64,9 +65,17 @@ func (l *link) connectionOptions(name string) mqttconn.Options {
 		Username: l.Username,
 		Password: l.Password,
 		Will:     &mqttconn.Message{Topic: l.cancelTopic(), Payload: l.cancelAll(), QoS: 1},
-		Timing:   mqttconn.Timing{KeepAlive: l.keepAlive, DeadAfter: l.keepAlive + l.ack},
+		Timing:   l.timing(),
 		Limits:   func() *limits.Limits { return bounds },
 	}
+}
+
+// timing bears less silence when there is another broker to move to.
+func (s *settings) timing() mqttconn.Timing {
+	if len(s.brokers) > 1 {
+		return mqttconn.Timing{KeepAlive: s.keepAlive, PingEvery: s.silence / 3, DeadAfter: s.silence}
+	}
+	return mqttconn.Timing{KeepAlive: s.keepAlive, DeadAfter: s.keepAlive + s.ack}
 }
 
 func (l *link) logIn(ctx context.Context) error {

@@ -14,7 +14,7 @@ func durably(id string) Request { return Request{Filters: []string{"a"}, ID: id,
 // behindProxy returns a client whose network can break, and one whose cannot.
 func behindProxy(t *testing.T, adjust ...func(*settings)) (p *proxy, fragile, direct *Client) {
 	direct = newClient(t)
-	p = startProxy(t, direct.url.Host)
+	p = startProxy(t, direct.brokers[0].Host)
 	return p, connectTo(t, p.address, adjust...), direct
 }
 
@@ -80,7 +80,7 @@ func TestADurableWaitIsResumedUntilItIsCleared(t *testing.T) {
 	direct := newClient(t)
 	run := func(resumed bool) *Wait {
 		t.Helper()
-		w := arm(t, connectTo(t, direct.url.Host), durably("d"))
+		w := arm(t, connectTo(t, direct.brokers[0].Host), durably("d"))
 		if w.Resumed() != resumed {
 			t.Fatalf("Resumed is %t", !resumed)
 		}
@@ -148,7 +148,7 @@ func TestADurableWaitCancelledWhileAwayIsNotArmedAgain(t *testing.T) {
 func TestAnotherProcessMisusingTheIDDoesNotEndADurableWait(t *testing.T) {
 	c := newClient(t)
 	w := arm(t, c, durably("d"))
-	_, err := connectTo(t, c.url.Host).Arm(t.Context(), Request{Filters: []string{"other"}, ID: "d", Durable: true})
+	_, err := connectTo(t, c.brokers[0].Host).Arm(t.Context(), Request{Filters: []string{"other"}, ID: "d", Durable: true})
 	expectRejection(t, err, "id_in_use")
 	publish(t, c, "a", "mine")
 	expectValue(t, w, "mine")

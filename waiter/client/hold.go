@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -163,28 +164,30 @@ func (h *Hold) insist(ctx context.Context, op wire.Op, request fields) (sent tim
 }
 
 // try sends a request once. A link that died in silence takes longer to show it than
-// a lease lasts, so each try after the first has a new connection, and more time.
+// a lease lasts, so each try after the first has a new connection, to the next broker
+// if there are several, and more time.
 func (h *Hold) try(ctx context.Context, op wire.Op, request fields, tries int) error {
 	patience := max(h.Lease/renewalsPerLease, resumePause) * time.Duration(tries)
 	ctx, cancel := context.WithTimeout(ctx, min(patience, h.client.answer))
 	defer cancel()
 	if tries > 1 {
-		h.closeSpare()
 		settings := h.client.settings
+		settings.brokers = settings.brokers.after(h.via().broker.Load())
+		settings.headStart = min(settings.headStart, patience/4)
 		settings.Name = ""
+		h.closeSpare()
 		spare, err := connect(ctx, settings)
 		if err != nil {
 			return err
 		}
 		h.spare = spare
 	}
-	via := h.client
-	if h.spare != nil {
-		via = h.spare
-	}
-	_, err := via.call(ctx, op, request)
+	_, err := h.via().call(ctx, op, request)
 	return err
 }
+
+// via returns the client that carries the hold's requests.
+func (h *Hold) via() *Client { return cmp.Or(h.spare, h.client) }
 
 // closeSpare does not wait, since leaving a dead link takes time that a lease does not have.
 func (h *Hold) closeSpare() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,7 @@ const maxUnacknowledged = 512
 // does the link, and with it every wait on it that is not durable.
 type link struct {
 	*settings
+	url     *url.URL       // of its broker
 	conn    *mqttconn.Conn // outlasts ctx by the time that it takes to leave
 	replyTo string         // shared by waits; each other request has a topic below it
 
@@ -41,9 +43,10 @@ type link struct {
 // A route is where replies come. Only those on a shared topic need the id.
 type route struct{ topic, id string }
 
-func newLink(ctx context.Context, s *settings, name string) *link {
+func newLink(ctx context.Context, s *settings, u *url.URL, name string) *link {
 	l := &link{
 		settings: s,
+		url:      u,
 		replyTo:  s.prefix.ReplyTopic(s.user, name),
 		online:   make(chan struct{}),
 		window:   make(chan struct{}, maxUnacknowledged),

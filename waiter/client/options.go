@@ -19,7 +19,9 @@ import (
 // Options say where the waiter is. The zero value finds one on this machine.
 type Options struct {
 	// Broker is a URL of scheme tcp, tls, ws or wss (mqtt, mqtts and ssl also
-	// serve), or HOST:PORT. The default is tcp://127.0.0.1:1883.
+	// serve), or HOST:PORT. The default is tcp://127.0.0.1:1883. For the nodes of a
+	// cluster, give a list with commas: the client uses the first that answers, and
+	// moves to the next when that one fails or falls silent.
 	Broker string
 	// Prefix is the waiter's waiter.prefix. The default is attesa.
 	Prefix string
@@ -46,9 +48,9 @@ type Options struct {
 // settings are checked Options.
 type settings struct {
 	Options
-	url    *url.URL
-	prefix wire.Prefix
-	user   string // as topics name it; empty for none
+	brokers brokers
+	prefix  wire.Prefix
+	user    string // as topics name it; empty for none
 	patience
 }
 
@@ -56,6 +58,8 @@ type settings struct {
 type patience struct {
 	keepAlive time.Duration // between pings
 	ack       time.Duration // for the broker to take a packet or answer a ping
+	silence   time.Duration // of a broker, if there is another to move to
+	headStart time.Duration // for a broker to take a connection before the next is tried too
 	answer    time.Duration // for the waiter to answer a request
 	grace     time.Duration // for an outcome after the wait's own timeout, or a sign of life after a probe
 	probe     time.Duration // between checks that a waiter on another broker still answers
@@ -67,6 +71,8 @@ type patience struct {
 var defaultPatience = patience{
 	keepAlive: 10 * time.Second,
 	ack:       20 * time.Second,
+	silence:   6 * time.Second,
+	headStart: 500 * time.Millisecond,
 	answer:    10 * time.Second,
 	grace:     5 * time.Second,
 	probe:     30 * time.Second,
@@ -87,13 +93,18 @@ func (o Options) check() (settings, error) {
 		return s, fmt.Errorf("prefix %q: %w", s.prefix, err)
 	}
 	var err error
-	s.url, err = parseBroker(cmp.Or(o.Broker, "127.0.0.1"))
+	s.brokers, err = parseBrokers(cmp.Or(o.Broker, "127.0.0.1"))
 	if err != nil {
 		return s, err
 	}
-	if o.TLS != nil && s.url.Scheme != "tls" && s.url.Scheme != "wss" {
-		return s, fmt.Errorf("certificates are given, but %s is not encrypted; "+
-			"name the broker as tls://HOST:PORT or wss://HOST:PORT", s.url)
+	if o.Dial != nil {
+		s.brokers = s.brokers[:1]
+	}
+	for _, u := range s.brokers {
+		if o.TLS != nil && u.Scheme != "tls" && u.Scheme != "wss" {
+			return s, fmt.Errorf("certificates are given, but %s is not encrypted; "+
+				"name the broker as tls://HOST:PORT or wss://HOST:PORT", u)
+		}
 	}
 	return s, nil
 }

@@ -150,7 +150,7 @@ func TestCancelEndsTheWaitAtTheWaiter(t *testing.T) {
 	}
 
 	w = arm(t, c, on("a"))
-	if n, err := connectTo(t, c.url.Host).Cancel(t.Context(), c.current.replyTo, ""); n != 1 {
+	if n, err := connectTo(t, c.brokers[0].Host).Cancel(t.Context(), c.current.replyTo, ""); n != 1 {
 		t.Fatalf("another client cancelled %d: %v", n, err)
 	}
 	expectEnd(t, w, ErrCancelled)

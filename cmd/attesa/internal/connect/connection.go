@@ -31,7 +31,8 @@ type Flags struct {
 func (f *Flags) Register(flags *pflag.FlagSet) {
 	flags.SortFlags = false // so that these come after the command's own
 	f.connectTimeout = input.Duration(5 * time.Second)
-	flags.StringVar(&f.broker, "broker", "tcp://127.0.0.1:1883", "the broker's `URL`: tcp, tls, ws or wss")
+	flags.StringVar(&f.broker, "broker", "tcp://127.0.0.1:1883",
+		"the broker's `URL`: tcp, tls, ws or wss; or several, with commas")
 	flags.StringVar(&f.prefix, "prefix", string(wire.DefaultPrefix), "the `LEVEL` that the waiter's topics stand under")
 	flags.Var(&f.connectTimeout, "connect-timeout", "keep trying to reach the broker, and then the waiter, this long")
 	input.FromEnvironment(flags, "broker", "prefix", "connect-timeout")
@@ -95,7 +96,8 @@ func (f *Flags) withRemedy(ctx context.Context, err error) error {
 	case errors.Is(err, client.ErrNoBroker):
 		remedy = "Start one with 'attesa serve', or name yours with --broker."
 	case errors.Is(err, client.ErrNoWaiter):
-		remedy = "Start one with 'attesa serve --upstream " + f.broker + "', or check --prefix."
+		first, _, _ := strings.Cut(f.broker, ",")
+		remedy = "Start one with 'attesa serve --upstream " + first + "', or check --prefix."
 	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
 		return exit.ErrCancelled
 	default:

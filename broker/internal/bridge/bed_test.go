@@ -2,6 +2,7 @@ package bridge_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"strconv"
 	"testing"
@@ -14,7 +15,10 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "16") // these tests mostly wait; the command line can still say otherwise
+	goleak.VerifyTestMain(m)
+}
 
 // A site is an Attesa with a bridge to a far broker, over a link that the test controls.
 type site struct {

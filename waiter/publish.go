@@ -14,7 +14,7 @@ func (w *Waiter) handlePublish(r *request) link.Receipt {
 		return w.reject(r, err)
 	}
 	if pub.Publications != nil {
-		return w.handlePlainPublish(r, pub.Send)
+		return w.handlePlainPublish(new(*r), pub.Send) // a copy, or every request would be on the heap
 	}
 	for _, c := range pub.Classes {
 		if !r.rights.MayPublish(c) {

@@ -44,27 +44,39 @@ func benchmarkPlain(b *testing.B, broker target, batch int) {
 // Its profile guides the compiler in releases.
 func BenchmarkCycle(b *testing.B) {
 	for _, batch := range []int{1, 256} {
-		b.Run(fmt.Sprint("batch=", batch), func(b *testing.B) { benchmarkCycle(b, batch) })
+		b.Run(fmt.Sprint("batch=", batch), func(b *testing.B) { benchmarkCycle(b, batch, 1) })
 	}
+	b.Run("fresh topics", func(b *testing.B) { benchmarkCycle(b, 256, 64) }) // more than limits.max_topics
 }
 
-func benchmarkCycle(b *testing.B, batch int) {
-	broker := testbed.Start(b, "")
-	waiting, pub := broker.Dial(mqtt.Options{}), broker.Dial(mqtt.Options{})
-	waiting.Subscribe("attesa/reply/me", 0)
-	var requests, acks, values, replies []byte
-	for i := range batch {
+// A round is the packets of one batch of waits.
+type round struct{ requests, acks, values, replies []byte }
+
+func newRound(first, batch int) (r round) {
+	for i := first; i < first+batch; i++ {
 		const value = "a value of twenty-five B."
 		request := fmt.Sprintf(`{"id":"%d","message_class":"plant.7.%[1]d","reply_to":"attesa/reply/me"}`, i)
 		reply := fmt.Sprintf(`{"id":"%d","status":"matched","value":[%q],`+
 			`"message_class":["plant.7.%[1]d"],"topic":"plant/7/%[1]d"}`, i, value)
-		requests = append(requests,
+		r.requests = append(r.requests,
 			mqtt.Message{Topic: "attesa/wait", Payload: request, QoS: 1, ID: 1}.Packet(4).Bytes()...)
-		acks = append(acks, mqtt.Packet{Type: mqtt.Puback, Body: mqtt.Uint16(1)}.Bytes()...)
-		values = append(values, mqtt.Message{Topic: fmt.Sprint("plant/7/", i), Payload: value}.Packet(4).Bytes()...)
-		replies = append(replies, mqtt.Message{Topic: "attesa/reply/me", Payload: reply}.Packet(4).Bytes()...)
+		r.acks = append(r.acks, mqtt.Packet{Type: mqtt.Puback, Body: mqtt.Uint16(1)}.Bytes()...)
+		r.values = append(r.values, mqtt.Message{Topic: fmt.Sprint("plant/7/", i), Payload: value}.Packet(4).Bytes()...)
+		r.replies = append(r.replies, mqtt.Message{Topic: "attesa/reply/me", Payload: reply}.Packet(4).Bytes()...)
 	}
-	received := make([]byte, len(replies))
+	return r
+}
+
+// benchmarkCycle goes through different batches of topics in turn.
+func benchmarkCycle(b *testing.B, batch, different int) {
+	broker := testbed.Start(b, "")
+	waiting, pub := broker.Dial(mqtt.Options{}), broker.Dial(mqtt.Options{})
+	waiting.Subscribe("attesa/reply/me", 0)
+	var rounds []round
+	for i := range different {
+		rounds = append(rounds, newRound(i*batch, batch))
+	}
+	received := make([]byte, len(rounds[different-1].replies))
 	exchange := func(from *mqtt.Client, sent, want []byte) {
 		if _, err := from.Write(sent); err != nil {
 			b.Fatal(err)
@@ -75,9 +87,10 @@ func benchmarkCycle(b *testing.B, batch int) {
 		}
 	}
 	b.ReportAllocs()
-	for b.Loop() {
-		exchange(waiting, requests, acks)
-		exchange(pub, values, replies)
+	for i := 0; b.Loop(); i++ {
+		r := &rounds[i%different]
+		exchange(waiting, r.requests, r.acks)
+		exchange(pub, r.values, r.replies)
 	}
 	b.ReportMetric(float64(b.N*batch)/b.Elapsed().Seconds(), "waits/s")
 }

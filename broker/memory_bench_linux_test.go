@@ -62,6 +62,18 @@ func (s siege) aliases() {
 	}
 }
 
+func (s siege) millionTopics() {
+	c, payload := s.dial(mqtt.Options{}), strings.Repeat("x", 300)
+	packets := make([]mqtt.Packet, 1000)
+	for batch := range 1000 {
+		for n := range packets {
+			packets[n] = mqtt.Message{Topic: fmt.Sprintf("%0200d/%d", batch, n), Payload: payload}.Packet(4)
+		}
+		c.Send(packets...)
+	}
+	c.Sync()
+}
+
 func (s siege) packetIDs() {
 	const ids = 30_000
 	var packets []mqtt.Packet
@@ -120,6 +132,7 @@ func BenchmarkMemoryLimit(b *testing.B) {
 		{"unread large messages", func(s siege) { s.storedClientsThatNeverRead(100, 10_000) }},
 		{"unread small messages", func(s siege) { s.storedClientsThatNeverRead(1100, 10) }},
 		{"aliases", siege.aliases},
+		{"a million topics", siege.millionTopics},
 		{"packet ids", siege.packetIDs},
 	} {
 		b.Run(scenario.name, func(b *testing.B) {

@@ -78,11 +78,12 @@ func (w *Waiter) cannotSend(now time.Duration, out *outgoing) *wire.Error {
 
 // offerOutgoing gives the messages to the waits that are armed by now. The caller holds the table.
 func (w *Waiter) offerOutgoing(now time.Duration, out *outgoing, receipt *link.Receipt) {
-	for _, p := range out.Publications {
-		w.Hear(&link.Heard{Class: p.Class, Payload: p.Payload, At: time.Now(), User: out.user, ClientID: out.clientID})
-	}
+	heard := link.Heard{At: time.Now(), User: out.user, ClientID: out.clientID}
 	for i := range out.forWaits {
-		*receipt = w.offerLocked(now, &out.forWaits[i], *receipt)
+		m := &out.forWaits[i]
+		heard.Class, heard.Payload = m.Classes[0], m.Payload
+		w.Hear(&heard)
+		*receipt = w.offerLocked(now, m, *receipt)
 	}
 }
 

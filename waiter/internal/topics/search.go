@@ -49,7 +49,8 @@ func (s *Search) afford(cost int64) bool {
 
 // Sightings visits the topics that start as f does, but for letter case, dots and a first slash.
 func (s *Search) Sightings(f class.Filter, visit func(match.Sighting)) {
-	offset, root := s.now()-s.log.Now(), rootOf(f)
+	logNow := s.log.Now() // first, so that a delay here makes nothing seem to have come before a wait
+	offset, root := s.now()-logNow, rootOf(f)
 	heard := func(t *Topic) {
 		if !startsLike(t.Class.Topic(), root) {
 			return

@@ -17,8 +17,7 @@ type entry struct {
 }
 
 // A shard has its entries in a ring, in the order in which they were last heard, and
-// in buckets by hash. A gateway replaces a topic with each message, which a map makes
-// half as dear again.
+// in buckets by hash.
 type shard struct {
 	mu      sync.Mutex
 	buckets []*entry // a power of two

@@ -228,7 +228,7 @@ func TestTheCommandLineWorksAndLearnsWhyAWaitTimedOut(t *testing.T) {
 	said, status := run("wait", "wkf", "--timeout", "1m", "--", attesa, "publish", "wkf.order", "42", "ok")
 	equal(t, said, status == 0 && strings.Contains(said, "42\nok\n"), true)
 	said, status = run("wait", "wkf", "--timeout", "1ms")
-	equal(t, said, status != 0 && strings.Contains(said, "no message"), true)
+	equal(t, said, status != 0 && strings.Contains(said, "wkf.order last came"), true)
 	said, status = run("status")
 	equal(t, said, status, 0)
 	said, status = run("clients")

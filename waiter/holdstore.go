@@ -45,7 +45,7 @@ type noRoom struct {
 
 const holdRecords = store.Kind[json.RawMessage](store.HoldSpace)
 
-// inDataDir is the holdStore in data_dir.
+// inDataDir is the holdStore in data_dir, or in the journal that takes its place.
 type inDataDir struct {
 	*store.Store
 	mu     sync.Mutex
@@ -143,6 +143,8 @@ func (d *inDataDir) Full(id hold.QueueID, size limits.Bytes, l *limits.Limits) *
 	switch {
 	case d.Behind() && d.Err() != nil:
 		return &noRoom{stats.DiskFailure, fmt.Sprintf("data_dir cannot be written (%v)", d.Err())}
+	case q.OutOfSpace() && !d.InDataDir():
+		return &noRoom{stats.WorkQueueFull, "limits.max_queued_bytes, since with jetstream jobs are in memory too"}
 	case q.OutOfSpace():
 		return &noRoom{stats.WorkQueueFull, "the disk of data_dir is nearly full"}
 	case held > l.MaxStoredBytesPerClient:

@@ -1,7 +1,8 @@
 // Package store is what the service keeps in data_dir: durable waits, retained
 // messages, the broker's records and its queues, and the service's clock. It gives
 // each its keys and its bytes. Package log stores those, and packages format1 and format2
-// migrate what earlier releases wrote. docs/storage.md has the format.
+// migrate what earlier releases wrote. docs/storage.md has the format. On a
+// cluster a [Journal] takes the directory's place.
 //
 // Every change is part of a [Batch], and [Store.Apply] never waits for the disk.
 // Whatever a crash leaves is the batches up to some moment, each whole. Only on a
@@ -61,4 +62,9 @@ func (s *Store) QueuedBytes() int64 { return s.log.QueuedBytes() }
 func (s *Store) Err() error { return s.log.Err() }
 
 // Close writes and syncs what is left, and fails if it cannot. Call it once.
-func (s *Store) Close() error { return errors.Join(s.log.Close(), s.dir.Unlock()) }
+func (s *Store) Close() error {
+	if !s.InDataDir() {
+		return s.log.Close()
+	}
+	return errors.Join(s.log.Close(), s.dir.Unlock())
+}

@@ -99,6 +99,9 @@ func (l *Log) Apply(b *Batch) *Commit {
 	if l.closed {
 		return finishedCommit(ErrClosed)
 	}
+	if l.journal != nil {
+		return l.applyToJournal(b)
+	}
 	if b.saves == 0 && !b.Sync && !b.Once && b.Then == nil {
 		return l.commitOfChanges(l.pushAll(b, nil))
 	}

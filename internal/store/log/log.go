@@ -17,6 +17,7 @@ type Log struct {
 	logger    *slog.Logger
 	index     *index
 	writer    *writer
+	journal   *journaled   // if set, there is no dir, index or writer
 	syncDelay atomic.Int64 // a time.Duration; 0 syncs before every commit
 	wake      chan struct{}
 	running   sync.WaitGroup
@@ -89,7 +90,12 @@ func (l *Log) SetSync(delay time.Duration) {
 }
 
 // Behind reports whether so much is unwritten that publishers should wait for their commits.
-func (l *Log) Behind() bool { return l.unwritten.Load() > maxUnwritten }
+func (l *Log) Behind() bool {
+	if l.journal != nil {
+		return l.journal.Behind()
+	}
+	return l.unwritten.Load() > maxUnwritten
+}
 
 // QueuedBytes returns a close upper bound on what all queues hold, counting a shared message once.
 func (l *Log) QueuedBytes() int64 {
@@ -101,6 +107,9 @@ func (l *Log) QueuedBytes() int64 {
 // Err returns why the disk takes no changes, or nil while it does. It names no
 // path, so clients may be told of it.
 func (l *Log) Err() error {
+	if l.journal != nil {
+		return l.journal.Err()
+	}
 	if err := l.failure.Load(); err != nil {
 		return *err
 	}
@@ -131,6 +140,9 @@ func (l *Log) Close() error {
 	l.mu.Lock()
 	l.closed = true
 	l.mu.Unlock()
+	if l.journal != nil {
+		return l.journal.Close()
+	}
 	signal(l.wake)
 	l.running.Wait()
 	return l.lost

@@ -93,6 +93,10 @@ func (q *Queue) keepLive(items []Item) []Item {
 
 // readSome reads from one place, and reports whether there may be more.
 func (q *Queue) readSome(r *reading) (more bool, err error) {
+	if q.log.journal != nil {
+		q.readJournaled(r)
+		return false, nil
+	}
 	l := q.log
 	l.mu.Lock()
 	i := q.live.from(r.next)

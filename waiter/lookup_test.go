@@ -17,6 +17,8 @@ import (
 
 // A slowBroker finds retained messages, and catches up, when the test says so.
 type slowBroker struct {
+	link.EmbeddedSender // which no test here uses
+
 	idRecorder
 	*testing.T
 	waiter   *Waiter

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,7 +25,11 @@ func TestNoFlagOfAnyCommandReplacesItself(t *testing.T) {
 			t.Setenv("ATTESA_BROKER", "unset://")
 			t.Setenv("ATTESA_CONFIG", "absent.yaml")
 			var stderr strings.Builder
-			status := run(t.Context(), []string{cmd.Name(), first, second}, strings.NewReader(""), io.Discard, &stderr)
+			args := []string{cmd.Name(), first, second}
+			if cmd.ValidateArgs(nil) != nil {
+				args = append(args, filepath.Join(t.TempDir(), "absent"))
+			}
+			status := run(t.Context(), args, strings.NewReader(""), io.Discard, &stderr)
 			if status != exit.Usage || !strings.Contains(stderr.String(), "--"+flag.Name+" takes one value") {
 				t.Errorf("%s %s %s: status %d, said %q", cmd.Name(), first, second, status, &stderr)
 			}

@@ -43,7 +43,7 @@ func (b Bridge) Equal(other Bridge) bool {
 func readBridges(v value, c *Config) []Bridge {
 	var bridges []Bridge
 	lines := map[string]int{}
-	for _, entry := range v.list() {
+	for entry := range v.list() {
 		s := entry.section("name", "url", "client_id", "username",
 			"password_file", "tls", "send", "receive", "remote_prefix",
 			"state_topic", "keep_alive", "max_rate", "min_qos")

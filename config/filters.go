@@ -18,12 +18,12 @@ func readFilters(v value, c *Config) []class.Filter { return filterList(v, c, re
 func readGrants(v value, c *Config) []class.Filter { return filterList(v, c, readGrant) }
 
 func filterList(v value, c *Config, read func(value, *Config) (class.Filter, bool)) []class.Filter {
-	entries := []value{v}
+	entries := only(v)
 	if !v.isSection() {
 		entries = v.oneOrMore()
 	}
 	var filters []class.Filter
-	for _, entry := range entries {
+	for entry := range entries {
 		if f, ok := read(entry, c); ok {
 			filters = append(filters, f)
 		}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"iter"
 	"net"
 	"net/netip"
 	"net/url"
@@ -27,7 +28,7 @@ type endpoints struct {
 	http           value
 }
 
-func (e *endpoints) readListeners(entries []value, f *file, flags []string) []Listener {
+func (e *endpoints) readListeners(entries iter.Seq[value], f *file, flags []string) []Listener {
 	var listeners []Listener
 	for _, address := range flags {
 		listeners = append(listeners, Listener{Address: e.address(f.flag("--listen", address), "")})
@@ -35,7 +36,7 @@ func (e *endpoints) readListeners(entries []value, f *file, flags []string) []Li
 	if listeners != nil {
 		return listeners
 	}
-	for _, entry := range entries {
+	for entry := range entries {
 		listeners = append(listeners, e.readListener(entry))
 	}
 	if listeners == nil {
@@ -130,7 +131,7 @@ func isLoopback(host string) bool {
 // readOrigins spells each origin as a browser would send it.
 func readOrigins(v value) []string {
 	var origins []string
-	for _, entry := range v.oneOrMore() {
+	for entry := range v.oneOrMore() {
 		u, err := url.Parse(strings.TrimSuffix(strings.ToLower(entry.text()), "/"))
 		if err != nil || u.Hostname() == "" || u.String() != u.Scheme+"://"+u.Host || strings.Contains(u.Host, "*") {
 			entry.fail("expected an origin such as https://hmi.example or http://10.0.0.5:3000, " +

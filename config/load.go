@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"time"
 
+	"gopkg.in/yaml.v3"
+
 	"github.com/attesa-mqtt/attesa/internal/base/textfile"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -42,7 +44,7 @@ func Load(path string, o Overrides) (*Config, error) {
 }
 
 // Parse checks a configuration and reads the files that it names, relative to
-// name's directory. The error lists every fault, one a line, each with its
+// name's directory. The error lists the faults, one a line, each with its
 // file, line and key. It never quotes a password or a hash.
 func Parse(name string, yaml []byte, o Overrides) (*Config, error) {
 	text, err := textfile.Decode(yaml)
@@ -79,10 +81,11 @@ func (f *file) config(root value, o Overrides) *Config {
 	c.DataDir, c.InMemory = readDataDir(top.get("data_dir").or("--data-dir", o.DataDir))
 
 	var endpoints endpoints
-	listeners, upstream := top.get("listeners").list(), top.get("upstream")
-	embedded := isEmbedded(len(listeners) > 0, upstream, o)
-	if none := top.get("listeners").given() && len(listeners)+len(o.Listen) == 0; embedded && !none {
-		c.Listeners = endpoints.readListeners(listeners, f, o.Listen)
+	listeners, upstream := top.get("listeners"), top.get("upstream")
+	entries, listed := listeners.list(), listeners.filled() && listeners.node.Kind == yaml.SequenceNode
+	embedded := isEmbedded(listed, upstream, o)
+	if none := listeners.given() && !listed && len(o.Listen) == 0; embedded && !none {
+		c.Listeners = endpoints.readListeners(entries, f, o.Listen)
 	}
 	c.HTTP = endpoints.readHTTP(top.get("http"), o.HTTP)
 	c.Limits = readLimits(top.get("limits"), c.servesTLS())

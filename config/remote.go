@@ -58,7 +58,7 @@ var nextURL = regexp.MustCompile(`[,\s]+([A-Za-z]+://)`)
 
 // readURLs returns at least one.
 func readURLs(v value) (urls []*url.URL) {
-	for _, entry := range v.oneOrMore() {
+	for entry := range v.oneOrMore() {
 		for text := range strings.SplitSeq(nextURL.ReplaceAllString(entry.text(), "\n$1"), "\n") {
 			u := readURL(entry, text)
 			if len(urls) > 0 && u.Scheme != "" && urls[0].Scheme != "" && u.Scheme != urls[0].Scheme {

@@ -37,11 +37,11 @@ func prefixFilter(prefix string, f class.Filter) class.Filter {
 
 // readRoutes gives remotePrefix to those that name none.
 func readRoutes(v value, c *Config, remotePrefix string) (routes []Route) {
-	entries := []value{v}
+	entries := only(v)
 	if !v.isSection() {
 		entries = v.oneOrMore()
 	}
-	for _, entry := range entries {
+	for entry := range entries {
 		r, ok := readRoute(entry, c, remotePrefix)
 		switch {
 		case !ok:

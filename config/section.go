@@ -45,11 +45,14 @@ func (s section) add(mapping value, merging []*yaml.Node) {
 	var merged []value
 	lines := map[string]int{}
 	for pair := range slices.Chunk(mapping.node.Content, 2) {
+		if s.file.faults.overflowed() {
+			return
+		}
 		name := pair[0].Value
 		entry := s.child(s.below(name), pair[0].Line, pair[1])
 		switch {
 		case name == "<<" && entry.node.Kind == yaml.SequenceNode:
-			merged = append(merged, entry.list()...)
+			merged = slices.AppendSeq(merged, entry.list())
 		case name == "<<":
 			merged = append(merged, entry)
 		case !slices.Contains(s.known, name):

@@ -32,7 +32,7 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 	if n, ok := s.get("max_queued_messages").integer(0, math.MaxInt32); ok {
 		u.MaxQueuedMessages = n
 	}
-	for _, entry := range s.get("subscribe").oneOrMore() {
+	for entry := range s.get("subscribe").oneOrMore() {
 		f, ok := readFilter(entry, c)
 		if ok && strings.ContainsAny(f.TopicFilter()[:1], "+#") {
 			entry.fail("a leading wildcard would take all of that broker's traffic; start with a name, as in plant")

@@ -20,7 +20,7 @@ func readUsers(v, everyone value, c *Config, e *endpoints) []access.User {
 
 	var users []access.User
 	lines := map[string]int{}
-	for _, entry := range v.list() {
+	for entry := range v.list() {
 		s := entry.section("name", "password_hash", "publish", "receive", "deny", "admin", "publish_by_get")
 		u := access.User{
 			Name:         s.get("name").text(),

@@ -2,6 +2,8 @@ package config
 
 import (
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -93,25 +95,31 @@ func (v value) has(kind yaml.Kind, wanted string) bool {
 	return v.node.Kind == kind
 }
 
-func (v value) list() []value {
-	if !v.has(yaml.SequenceNode, `a list: start each entry with "- ", or put them in [ ]`) {
-		return nil
+// list yields the entries, until the file has more faults than are reported.
+func (v value) list() iter.Seq[value] {
+	var nodes []*yaml.Node
+	if v.has(yaml.SequenceNode, `a list: start each entry with "- ", or put them in [ ]`) {
+		nodes = v.node.Content
 	}
-	entries := make([]value, len(v.node.Content))
-	for i, node := range v.node.Content {
-		entries[i] = v.child(fmt.Sprintf("%s[%d]", v.key, i), node.Line, node)
+	return func(yield func(value) bool) {
+		for i, node := range nodes {
+			if v.file.faults.overflowed() || !yield(v.child(fmt.Sprintf("%s[%d]", v.key, i), node.Line, node)) {
+				return
+			}
+		}
 	}
-	return entries
 }
 
+func only(values ...value) iter.Seq[value] { return slices.Values(values) }
+
 // oneOrMore is list for texts, where one may stand alone.
-func (v value) oneOrMore() []value {
+func (v value) oneOrMore() iter.Seq[value] {
 	switch {
 	case !v.given() || v.node.Kind != yaml.ScalarNode:
 		return v.list()
 	case v.line > 0 && v.node.Style == 0 && strings.Contains(v.node.Value, ","):
 		v.fail("put a list in brackets, as in [a, b]; or quotes round one entry that has a comma")
-		return nil
+		return only()
 	}
-	return []value{v}
+	return only(v)
 }

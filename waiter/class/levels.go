@@ -36,8 +36,31 @@ func (c *cursor) advance() {
 	}
 }
 
-// Matches reports whether the filter selects c.
-func (f Filter) Matches(c Class) bool { return f.Overlaps(Filter{c.topic}) }
+// Matches reports whether the filter selects c. It is [Filter.Overlaps] for a topic, and
+// goes by bytes instead of [Pairs] because every publish is matched against grants.
+func (f Filter) Matches(c Class) bool {
+	if !sameTree(f, Filter{c.topic}) {
+		return false
+	}
+	topic, at := c.topic, 0
+	for i := range len(f.topics) {
+		switch wanted := f.topics[i]; {
+		case wanted == '#':
+			return true
+		case wanted == '+':
+			for at < len(topic) && topic[at] != '/' {
+				at++
+			}
+		case at == len(topic):
+			return f.topics[i:] == "/#"
+		case wanted != topic[at]:
+			return false
+		default:
+			at++
+		}
+	}
+	return at == len(topic)
+}
 
 // Overlaps reports whether some class matches both filters.
 func (f Filter) Overlaps(g Filter) bool {

@@ -50,3 +50,33 @@ func TestFiltersCombineAsTheSetsOfTheirTopicsDo(t *testing.T) {
 		}
 	}
 }
+
+func TestAFilterMatchesATopicJustIfTheyOverlap(t *testing.T) {
+	for _, text := range paths(4, "a", "ab", "", "+", "#", "$a") {
+		f, _ := class.FromTopicFilter(text) // or else the zero filter
+		for _, topic := range paths(3, "a", "ab", "", "$a") {
+			c, _ := class.FromTopic(topic)
+			exact, _ := class.FromTopicFilter(c.Topic())
+			if got := f.Matches(c); got != f.Overlaps(exact) {
+				t.Fatalf("%q matches %q: %t", text, topic, got)
+			}
+		}
+	}
+}
+
+func BenchmarkMatches(b *testing.B) {
+	topic, _ := class.FromTopic("plant/line7/press/temperature")
+	for _, c := range []struct{ name, filter string }{
+		{"tree", "plant/#"},
+		{"exact", "plant/line7/press/temperature"},
+		{"wildcard", "plant/+/press/+"},
+		{"miss", "office/#"},
+	} {
+		f, _ := class.FromTopicFilter(c.filter)
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				f.Matches(topic)
+			}
+		})
+	}
+}

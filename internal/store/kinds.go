@@ -16,17 +16,14 @@ import (
 // V is then part of the format: whatever a release wrote must always be read.
 type Kind[V any] log.Space
 
+const firstKindSpace = 6
+
 // The spaces of the kinds. Their numbers are part of the format, so add at the end.
 const (
-	HoldSpace = firstKindSpace + iota
-	FenceSpace
-	WorkQueueSpace
-	JobSpace
-	readSpace
+	HoldSpace = firstKindSpace
+	readSpace = 9 + iota // 10; those between have no kind
 	UnsentSpace
 	LapseSpace
-
-	firstKindSpace = 6
 )
 
 // Put sets a record. It panics if V cannot be JSON.

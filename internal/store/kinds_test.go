@@ -16,7 +16,7 @@ type lease struct {
 
 const (
 	leases = store.Kind[lease](store.HoldSpace)
-	fences = store.Kind[uint64](store.FenceSpace)
+	fences = store.Kind[uint64](store.LapseSpace)
 )
 
 func TestKindsAndJobQueuesAreKeptApartAndSyncedOnRequest(t *testing.T) {

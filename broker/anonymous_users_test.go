@@ -81,3 +81,20 @@ users:
 	b.Dial(away)
 	second.Expect("matched")
 }
+
+func TestASharedSubscriptionGivesNoAnonymousUserAnothersReplies(t *testing.T) {
+	b := testbed.Start(t, `listeners:
+  - {address: "127.0.0.1:0", anonymous_user: local}
+  - {address: "127.0.0.1:0", anonymous_user: guest}
+users:
+  - {name: local, publish: ["*"], receive: ["*"]}
+  - {name: guest, receive: [public]}`)
+	local, guest := b.Dial(mqtt.Options{}), mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{})
+	guest.Subscribe("$share/all/attesa/reply/me", 0)
+	local.Subscribe("$share/all/attesa/reply/me", 0)
+	for range 4 {
+		local.Publish("attesa/list", `{"reply_to":"attesa/reply/me"}`)
+		guest.ExpectNothing()
+		local.Expect("done")
+	}
+}

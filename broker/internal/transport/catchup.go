@@ -10,6 +10,8 @@ package transport
 import (
 	"sync"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/peek"
 )
 
 // catchUps are the calls of [Hub.CatchUp], which take turns.
@@ -140,7 +142,7 @@ func endOverdue(marks []*mark) {
 func (m *mark) place(fetched int64, fd uintptr) {
 	if !m.placed {
 		m.placed = true
-		m.at = fetched + int64(unread(fd))
+		m.at = fetched + int64(peek.Unread(fd))
 	}
 }
 

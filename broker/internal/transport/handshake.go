@@ -7,6 +7,8 @@ import (
 	"context"
 	"crypto/tls"
 	"runtime"
+
+	"github.com/attesa-mqtt/attesa/internal/base/peek"
 )
 
 // handshakes admits as many at a time as half of the cores. One that waits for
@@ -45,7 +47,7 @@ type handshake struct {
 
 func (h *handshake) Read(p []byte) (int, error) {
 	ready := false
-	h.control(func(fd uintptr) { ready = hasNews(fd) })
+	h.control(func(fd uintptr) { ready = peek.HasNews(fd) })
 	if !ready {
 		h.leave()
 	}

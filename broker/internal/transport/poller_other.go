@@ -7,9 +7,6 @@ import (
 	"net"
 )
 
-// countInput is FIONREAD, on the BSDs, macOS and Windows alike.
-const countInput = 0x4004667f
-
 // Only Linux has a poller.
 type poller struct{}
 

@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/attesa-mqtt/attesa/internal/base/peek"
 )
 
 // maxRecords bounds what TLS may write by itself to a client that does not read.
 const maxRecords = 256 << 10
-
-// countInput asks how many bytes a socket holds.
-const countInput = unix.SIOCINQ
 
 // errDrained is temporary, so TLS survives it and can be read again.
 var errDrained error = drainedError{}
@@ -162,7 +161,7 @@ func (s *socket) wakeWaiter() {
 func (s *socket) hasInput() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !s.closed && unread(uintptr(s.fd)) > 0
+	return !s.closed && peek.Unread(uintptr(s.fd)) > 0
 }
 
 func (s *socket) abort() {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/peek"
 )
 
 // longAgo is a deadline that interrupts a read.
@@ -44,7 +46,7 @@ func (s *source) Read(p []byte) (int, error) {
 
 func (s *source) hasReached(m *mark) (reached bool) {
 	s.control(func(fd uintptr) {
-		reached = !hasNews(fd)
+		reached = !peek.HasNews(fd)
 		if !reached {
 			m.place(s.fetched, fd)
 			reached = m.precedes(s.fetched)

@@ -1,6 +1,6 @@
 //go:build unix
 
-package transport
+package peek
 
 import (
 	"errors"
@@ -8,14 +8,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unread returns how many bytes a socket holds.
-func unread(fd uintptr) int {
+// Unread returns how many bytes a socket holds.
+func Unread(fd uintptr) int {
 	n, _ := unix.IoctlGetInt(int(fd), countInput) // a socket that fails has none to give
 	return n
 }
 
-// hasNews reports whether a read would find bytes or the end, without waiting.
-func hasNews(fd uintptr) bool {
+// HasNews reports whether a read would find bytes or the end, without waiting.
+func HasNews(fd uintptr) bool {
 	for {
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
 		if !errors.Is(err, unix.EINTR) {

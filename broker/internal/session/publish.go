@@ -128,13 +128,24 @@ func (c *Connection) publishOnce(p *Publish) (slow func()) {
 	case !again && !s.chargePacketID():
 		receipt.Refusal = Refuse(c.registry.noRoomFor("one more unfinished QoS 2 publish"))
 	default:
-		receipt = c.registry.host.Publish(s, p)
+		receipt = s.actOnce(p)
 	}
 	if receipt.Refusal == nil {
 		s.noteUnreleased(p.ID, unreleased{digest: digest})
 		c.open.Add(1)
 	}
 	return c.settle(packets.Pubrec, p.ID, p, receipt)
+}
+
+// actOnce stores a publish's packet id together with all that it causes, such as a durable
+// wait's outcome or a stored session's reply. A crash between them would have it acted on twice.
+func (s *Session) actOnce(p *Publish) (r link.Receipt) {
+	host := s.registry.host
+	if !s.Outbox.Stored() {
+		return host.Publish(s, p)
+	}
+	s.registry.pool.Store.Together(func() { r = host.Publish(s, p) })
+	return r
 }
 
 // repeated answers a publish that was acted on before. What it did then may be

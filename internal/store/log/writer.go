@@ -29,6 +29,8 @@ type writer struct {
 	atTick    int64 // tail.total at the last tick
 	job       job   // what the syncer has yet to hear
 
+	joining joining // is shared with [Log.Together]
+
 	compaction
 	reserve
 	space
@@ -95,8 +97,11 @@ func (w *writer) writeRound(tick bool) (last bool) {
 
 // take moves the next round's ops behind those that are held.
 func (w *writer) take(tick bool) (r round, last bool) {
+	w.joining.open.Lock()
+	defer w.joining.open.Unlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.joining.join(w.next.ops)
 	if k, value, due := w.eachRound(w.describeRound(tick)); due {
 		w.push(op{kind: opPut, key: k, value: Message{Shared: value}})
 	}

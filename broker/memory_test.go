@@ -150,3 +150,52 @@ func TestAReaderWithoutALargeBufferOrWindowStillGetsEverything(t *testing.T) {
 		}
 	}
 }
+
+func TestALongClientIDCountsUntilItsSessionEnds(t *testing.T) {
+	s := startWithSessionBytes(t)
+	named := func(n int) mqtt.Options {
+		return mqtt.Options{Version: 5, ClientID: fmt.Sprintf("%01024d", n), Persistent: true}
+	}
+	for n := range 5 {
+		s.Dial(named(n)).Disconnect()
+	}
+	s.expectLoginRefused(named(5), 3, codeOverQuota)
+	s.Dial(mqtt.Options{ClientID: "short"})
+	s.Dial(named(0))
+	s.Dial(mqtt.Options{ClientID: named(1).ClientID}).Disconnect() // a clean start
+	testbed.Eventually(t, "there is room", func() bool {
+		_, err := mqtt.TryDial(t, s.Address, named(5))
+		return err == nil
+	})
+}
+
+func TestTheLongNamesOfPlainWaitsCountUntilTheyEnd(t *testing.T) {
+	long := strings.Repeat("x", 250)
+	for name, format := range map[string]string{
+		"id":          `{"id":"%d` + long + `","message_class":"a","ack":true,"reply_to":"attesa/reply/gw"}`,
+		"filter":      `{"message_class":"a/%d` + long + `","ack":true,"reply_to":"attesa/reply/gw"}`,
+		"reply topic": `{"message_class":"a","ack":true,"reply_to":"attesa/reply/gw/%d` + long + `"}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := testbed.Start(t, "limits: {max_wait_bytes: 1KiB}").Dial(mqtt.Options{})
+			c.Subscribe("attesa/reply/gw/#", 1)
+			for range 2 {
+				armed := 0
+				for ; armed < 20; armed++ {
+					c.Publish("attesa/wait", fmt.Sprintf(format, armed))
+					if c.Reply().Error.Code == "limit" {
+						break
+					}
+				}
+				expectEqual(t, fmt.Sprint(armed, " fit"), armed >= 6 && armed <= 8, true)
+				c.Publish("attesa/wait", `{"message_class":"a","ack":true,"reply_to":"attesa/reply/gw"}`)
+				c.Expect("armed")
+				c.Publish("a", "")
+				c.Publish("attesa/cancel", `{"reply_to":"attesa/reply/gw"}`)
+				for range armed + 1 {
+					c.Reply()
+				}
+			}
+		})
+	}
+}

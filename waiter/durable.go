@@ -199,7 +199,7 @@ func (w *Waiter) Start(contents *store.Contents) error {
 	requests := make([]table.Request, len(stored))
 	err := parallel.Each(len(requests), func(i int) error {
 		record := stored[i]
-		parsed, err := lenient.Wait(record.Request)
+		parsed, err := w.readStored(lenient, record)
 		if err != nil {
 			return fmt.Errorf("data_dir: stored wait %q cannot be read: %w", record.ID, err)
 		}

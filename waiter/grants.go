@@ -38,7 +38,7 @@ func (s *Settings) authorize(user, clientID string, terms *wire.Terms) *wire.Err
 func (w *Waiter) reauthorize(now time.Duration, wait *table.Wait) {
 	settings := w.Settings()
 	switch {
-	case settings.Access.Open():
+	case settings.Access.Open(), wait.Lost() && wait.User() == "": // it is some anonymous user's
 	case !settings.Access.Admits(wait.User()):
 		w.table.Dismiss(now, wait, errNoSuchUser)
 	case wait.Pending():

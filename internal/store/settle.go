@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"strconv"
 	"time"
 
@@ -66,9 +67,10 @@ func (o opening) settle(c *Contents) {
 const damagedWait = "data_dir was damaged, so it is not known how this wait ended; cancel it to start afresh"
 
 // interruptWaits ends each wait whose record may be out of date, an outcome too:
-// that may have been collected, and its id used again. It returns how many waits
-// were so ended, or are gone.
+// that may have been collected, and its id used again. One of which only the key is
+// left is kept without a request. It returns how many waits were so ended.
 func (o opening) interruptWaits(c *Contents, b *Batch) (n int) {
+	c.addLostWaits(o.Now())
 	for _, w := range c.Waits {
 		k := waitKey(w.Key)
 		mayLackPiece := c.Gap && w.Outcome == nil && len(w.Memory) > 0
@@ -84,14 +86,20 @@ func (o opening) interruptWaits(c *Contents, b *Batch) (n int) {
 		b.SaveWait(w)
 		n++
 	}
-	for k := range c.lost {
+	return n
+}
+
+// addLostWaits adds the waits that have no record left.
+func (c *Contents) addLostWaits(now time.Duration) {
+	lost := maps.Clone(c.lost)
+	for _, w := range c.Waits {
+		delete(lost, waitKey(w.Key))
+	}
+	for k := range lost {
 		if k.Space == waitSpace {
-			b.SetRead(waitNamed(k), false)
-			b.ForgetWait(waitNamed(k))
-			n++
+			c.Waits = append(c.Waits, &wire.DurableWait{Key: waitNamed(k), Since: now})
 		}
 	}
-	return n
 }
 
 func (c *Contents) doubtRetained(b *Batch) (n int) {

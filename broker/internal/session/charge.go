@@ -1,7 +1,7 @@
 package session
 
 // This file holds sessions to limits.max_session_bytes: their wills, topic aliases,
-// unreleased QoS 2 packet ids and long filters. A little of each is free, so that
+// unreleased QoS 2 packet ids and long filters and client ids. A little of each is free, so that
 // ordinary clients still work when others have taken all.
 
 import (
@@ -117,6 +117,12 @@ func (s *Session) hasRoomForFilter(filter string) bool {
 	r, size := s.registry, s.filterCharge.size
 	growth := billable(size+filterSize(filter)) - billable(size)
 	return growth == 0 || r.charged.Taken()+growth <= r.pool.Limits().MaxSessionBytes
+}
+
+// hasRoomForID is for a new session. Its client id counts as one of its filters.
+func (r *Registry) hasRoomForID(id string) bool {
+	size := billable(filterSize(id))
+	return size == 0 || r.charged.Taken()+size <= r.pool.Limits().MaxSessionBytes
 }
 
 // releaseCharges is for a session that has ended.

@@ -93,6 +93,7 @@ func (r *Registry) create(k Key, lasts bool) *Session {
 
 // register adds a session whose key is free. The caller holds the lock.
 func (r *Registry) register(s *Session) {
+	r.setCharge(&s.filterCharge, s.filterCharge.size+filterSize(s.ClientID))
 	r.sessions[s.Key] = s
 	r.roll.add(s)
 	s.left, _ = r.departures.Get(s.Key)
@@ -110,6 +111,9 @@ func (r *Registry) claim(c *Connection, k Key, clean bool) (resumed bool, refusa
 			r.mu.Unlock()
 			return false, Because(packets.ErrQuotaExceeded, "the broker already has limits.max_sessions "+
 				"(%d) sessions; one that ends with its connection is still possible", limit)
+		case old == nil && !r.hasRoomForID(k.ClientID):
+			r.mu.Unlock()
+			return false, r.noRoomFor("so long a client id")
 		case old == nil && fresh == nil:
 			r.mu.Unlock()
 			fresh = r.create(k, c.expiry > 0)

@@ -107,8 +107,7 @@ func (t *Table) Admit(r *Request) *wire.Error {
 	case *r.Client.waits >= t.Limits.MaxWaitsPerClient && !r.Client.shared:
 		return wire.Errorf(wire.Limit, "this client already has limits.max_waits_per_client (%d) waits",
 			t.Limits.MaxWaitsPerClient)
-	case t.bytes+t.indexBytes()+r.bytes() > t.Limits.MaxWaitBytes &&
-		(!r.Plain() || index.HasLevels(r.Conditions[0].Filters[0])):
+	case !t.hasBytesFor(r):
 		return t.errNoBytes()
 	}
 	if r.Mode == wire.Barrier {
@@ -118,6 +117,25 @@ func (t *Table) Admit(r *Request) *wire.Error {
 		}
 	}
 	return nil
+}
+
+// hasBytesFor is always true of a plain wait with short names, which limits.max_waits allows for.
+func (t *Table) hasBytesFor(r *Request) bool {
+	filter, _ := onlyFilter(&r.Terms)
+	size := r.bytes() + longNames(r.ID, filter.TopicFilter())
+	if long := longNames(r.ReplyTo, ""); long > 0 && t.replyGroupOf(r) == nil {
+		size += long
+	}
+	if size == 0 && !index.HasLevels(filter) {
+		return true
+	}
+	return t.bytes+t.indexBytes()+size <= t.Limits.MaxWaitBytes
+}
+
+// longNames returns the charge for a wait's id and filter, or for a reply topic.
+func longNames(a, b string) limits.Bytes {
+	const free = 128
+	return limits.Bytes(max(0, len(a)+len(b)-free))
 }
 
 func (t *Table) errNoBytes() *wire.Error {
@@ -132,6 +150,7 @@ func (t *Table) insert(r *Request, since time.Duration) *Wait {
 	if f, ok := onlyFilter(&r.Terms); ok {
 		w.filter = f
 	}
+	t.bytes += longNames(w.id, w.filter.TopicFilter())
 	if !r.Plain() {
 		t.giveDetail(w, r)
 		t.charge(w, r.bytes())
@@ -203,6 +222,9 @@ func (t *Table) resume(now time.Duration, w *Wait, r *Request) *wire.Error {
 }
 
 func checkSame(w *Wait, r *Request) *wire.Error {
+	if w.Lost() {
+		return nil
+	}
 	// Anonymous users share reply topics. A client has no name only while there are no users.
 	if r.Client.user != "" && r.Client.user != w.User() {
 		return wire.Errorf(wire.IDInUse, "id %q names another user's wait on this reply topic; use a new id", r.ID)

@@ -67,6 +67,7 @@ func (t *Table) remove(w *Wait) {
 	t.leaveReplyGroup(w)
 	t.disown(w.share)
 	t.slots[w.slot], t.free = nil, append(t.free, w.slot)
+	t.bytes -= longNames(w.id, w.filter.TopicFilter())
 	if w.detail != nil {
 		t.bytes -= w.detail.bytes
 	}
@@ -81,7 +82,7 @@ func (t *Table) Cancel(now time.Duration, key wire.Key) (cancelled int) {
 
 // CancelOwn is Cancel among one user's waits. Anonymous users share reply topics.
 func (t *Table) CancelOwn(now time.Duration, key wire.Key, user string) (cancelled int) {
-	return t.cancel(now, key, func(w *Wait) bool { return w.User() == user })
+	return t.cancel(now, key, func(w *Wait) bool { return w.User() == user || w.Lost() })
 }
 
 func (t *Table) cancel(now time.Duration, key wire.Key, may func(*Wait) bool) (cancelled int) {

@@ -41,6 +41,7 @@ func (t *Table) openReplyGroup(r *Request) *replyGroup {
 	if group == nil {
 		group = &replyGroup{topic: strings.Clone(r.ReplyTo)}
 		t.replyGroups[group.topic] = group
+		t.bytes += longNames(group.topic, "")
 	}
 	return group
 }
@@ -169,5 +170,6 @@ func (t *Table) dropShare(s *share) {
 	group.shares--
 	if group.shares == 0 {
 		delete(t.replyGroups, group.topic)
+		t.bytes -= longNames(group.topic, "")
 	}
 }

@@ -86,6 +86,9 @@ func (w *Wait) Pending() bool { return w.state == pending }
 // Durable reports whether the wait outlives its requester and the process.
 func (w *Wait) Durable() bool { return w.detail != nil && w.detail.Durable }
 
+// Lost reports whether damage to the store took the wait's request, and left only an outcome that says so.
+func (w *Wait) Lost() bool { return w.Durable() && w.state == kept && len(w.detail.request) == 0 }
+
 // Terms returns what the wait waits for. The result never changes, so it may
 // be read after the table has been unlocked.
 func (w *Wait) Terms() wire.Terms {

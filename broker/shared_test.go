@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -158,4 +159,27 @@ func TestAGroupLosesNothingWhileItsMembersComeAndGo(t *testing.T) {
 			worker.Disconnect()
 		}
 	})
+}
+
+func TestWhatACleanMemberHadNotAcknowledgedOutlastsTheService(t *testing.T) {
+	eachRestart(t, "", func(t *testing.T, s site, restart restart) {
+		s.join(s.persistent("keeper"), 1).Disconnect()
+		clean, pub := s.join(narrow("clean", false, 100), 1), s.dial()
+		pub.Publish("t", "finished")
+		clean.Ack(clean.Next())
+		clean.Sync()
+		publishNumbers(pub, 50)
+		expectNumbers(t, clean, 50)
+		keeper := restart(s, "").Dial(s.persistent("keeper"))
+		expectNumbers(t, keeper, 50)
+		keeper.ExpectNothing()
+	})
+}
+
+func TestACleanMemberIsServedThoughItsGroupCannotStore(t *testing.T) {
+	s := startSite(t, 5, "limits: {max_stored_bytes_per_client: 64KiB}")
+	s.join(s.persistent("keeper"), 1).Disconnect()
+	clean := s.join(mqtt.Options{}, 1)
+	s.dial().Publish("t", strings.Repeat("x", 100<<10))
+	expectEqual(t, "its size", len(clean.Next().Payload), 100<<10)
 }

@@ -74,9 +74,23 @@ func (o *Outbox) admitStored(m *route.Message, pending limits.Bytes) link.SendRe
 	if o.abandoned.Load() {
 		return link.Unheard
 	}
+	l, held := o.pool.Limits(), limits.Bytes(o.disk.queue.Bytes())+pending
+	why, limit := o.storedLimit(m, pending)
+	switch {
+	case limit == "":
+		return link.Queued
+	case m.Reply && held < 2*roomForReplies(l.MaxStoredBytesPerClient, l):
+		return link.Behind
+	}
+	o.noteDrop(why, "dropped a message for a session whose queue is full", m, "limit", limit)
+	return link.Unheard
+}
+
+// storedLimit names the limit that keeps m out of the stored queue, if one does.
+func (o *Outbox) storedLimit(m *route.Message, pending limits.Bytes) (why stats.Drop, limit string) {
 	l, disk := o.pool.Limits(), o.pool.Store
 	held, online := limits.Bytes(o.disk.queue.Bytes())+pending, o.online.Load()
-	why, limit := stats.OfflineFull, ""
+	why = stats.OfflineFull
 	switch {
 	case disk.Behind() && disk.Err() != nil:
 		why, limit = stats.DiskFailure, "data_dir cannot be written"
@@ -87,14 +101,7 @@ func (o *Outbox) admitStored(m *route.Message, pending limits.Bytes) link.SendRe
 	case o.disk.queue.OutOfSpace():
 		limit = "the free space of data_dir"
 	}
-	switch {
-	case limit == "":
-		return link.Queued
-	case m.Reply && held < 2*roomForReplies(l.MaxStoredBytesPerClient, l):
-		return link.Behind
-	}
-	o.noteDrop(why, "dropped a message for a session whose queue is full", m, "limit", limit)
-	return link.Unheard
+	return why, limit
 }
 
 // Excess returns by how many bytes a reply is too large for the session. A stored

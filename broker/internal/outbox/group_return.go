@@ -79,11 +79,15 @@ func (o *Outbox) takeShared() (taken []delivery) {
 }
 
 func (p *Pool) giveBackAll(taken []delivery) {
+	var r link.Receipt
 	d := p.Dispatch()
 	for _, each := range taken {
+		if each.loan != nil {
+			each.loan.end(r.Batch(p.Store))
+		}
 		d.giveBack(each.message, each.envelope)
 	}
-	d.Commit(new(link.Receipt))
+	d.Commit(&r)
 }
 
 // ReturnAfterCrash does for a member what [Outbox.Close] would have. All groups must have been restored.

@@ -19,7 +19,7 @@ func (d *Dispatch) toGroup(m *route.Message, e route.Envelope) link.SendResult {
 	}
 	if !g.backlog.Load() {
 		judged := *m // choose puts its message on the heap, which every publish would pay for
-		if to := g.choose(&judged).free; to.box != nil {
+		if to := g.choose(&judged).free; to.box != nil && !g.mustStoreFirst(to, &judged, d) {
 			return d.toOutbox(to.box, m, to.terms.Envelope(m))
 		}
 	}
@@ -150,13 +150,14 @@ func (g *Group) takeWake(empty bool) bool {
 }
 
 func (g *Group) handOutAll() (empty bool) {
+	defer g.relieve()
 	for _, queue := range g.inOrder() {
 		for queue.fetchForGroup() {
 			if !g.handOutFirst(queue) {
 				return false
 			}
 		}
-		if queue.Len() > 0 {
+		if !queue.drained() {
 			return false
 		}
 	}
@@ -189,6 +190,12 @@ func (g *Group) handOutFirst(queue *Outbox) bool {
 	if !ok {
 		return false
 	}
+	e := to.terms.Envelope(first.message)
+	e.QoS = min(to.terms.QoS, first.envelope.QoS)
+	e.Retain = to.terms.RetainAsPublished && first.envelope.Retain
+	if to.box != nil && first.stored && e.Group != 0 && borrows(to.box, e) && queue.lend(to.box, &first, e) {
+		return true
+	}
 	var r link.Receipt
 	d := g.pool.Dispatch()
 	if first.stored {
@@ -197,9 +204,6 @@ func (g *Group) handOutFirst(queue *Outbox) bool {
 	if to.box == nil {
 		queue.noteDrop(stats.GrantWithdrawn, "dropped a queued message that no member may receive", first.message)
 	} else {
-		e := to.terms.Envelope(first.message)
-		e.QoS = min(to.terms.QoS, first.envelope.QoS)
-		e.Retain = to.terms.RetainAsPublished && first.envelope.Retain
 		d.move(to.box, first.message, e)
 	}
 	d.Commit(&r)

@@ -33,6 +33,7 @@ type delivery struct {
 	// the index of the stored message that follows it.
 	index    uint64
 	commit   *store.Commit // must be done before it leaves
+	loan     *loan         // nil unless its group's stored queue still has it
 	id       uint16
 	stored   bool
 	received bool // QoS 2: PUBREC has come, so only PUBREL is ever sent again
@@ -104,7 +105,7 @@ func (o *Outbox) len() int {
 	if o.disk == nil {
 		return len(o.waiting) + len(o.flying) + o.aside.inMemory()
 	}
-	n := o.disk.queue.Len() + len(o.disk.later)
+	n := o.disk.queue.Len() - int(o.disk.lent.Load()) + len(o.disk.later)
 	for i := range o.waiting {
 		if !o.waiting[i].stored {
 			n++
@@ -321,6 +322,9 @@ func (o *Outbox) forget(d *delivery) {
 	o.charge(d, -1)
 	if d.stored {
 		o.pool.Change(func(b *store.Batch) { b.Remove(o.disk.queue, d.index) })
+	}
+	if d.loan != nil {
+		d.loan.settle()
 	}
 }
 

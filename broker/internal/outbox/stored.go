@@ -30,7 +30,8 @@ type backlog struct {
 	queue *store.Queue
 	next  uint64 // the index of the next message; guarded by the pool's appending
 
-	hasShared atomic.Bool // it has been given a group's message since it last gave them back
+	hasShared atomic.Bool  // it has been given a group's message since it last gave them back
+	lent      atomic.Int32 // of a group's entries, those that are on [loan]
 
 	// Guarded by the outbox.
 	read, end uint64     // the messages between these are in the store alone

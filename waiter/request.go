@@ -65,9 +65,15 @@ func (w *Waiter) Call(c link.Requester, in link.Request) (answer wire.Reply, err
 	r.result = new(wire.Reply)
 	receipt := w.handle(&r)
 	w.broker.Flush()
+	receipt.Pace(caller(c.User()), true)
 	err = receipt.Complete()
 	return *r.result, err
 }
+
+// A caller is a user as the [link.Publisher] of all its calls.
+type caller string
+
+func (c caller) Describe() []any { return []any{"user", string(c)} }
 
 func (w *Waiter) handle(r *request) link.Receipt {
 	switch r.Op {

@@ -45,6 +45,7 @@ type server struct {
 	sessions  *session.Registry
 	retained  route.Retained
 	bridges   bridges
+	inbound   inboundBridges
 	figures   figures
 
 	resume  func()     // the stored sessions; nil once it has been called

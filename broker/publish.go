@@ -167,6 +167,7 @@ func (s *server) forWaits(m *route.Message, p *session.Publish) wire.Message {
 func (s *server) offer(d *outbox.Dispatch, from sender, m *route.Message, forWaits wire.Message) (r link.Receipt) {
 	if forWaits.Classes != nil {
 		s.hear(from, m)
+		s.noteOrigin(from, m.Class)
 		r = s.Waiter.Offer(forWaits)
 	}
 	s.subscribers(from.session, m.Class, func(to *session.Session, t route.Terms) {

@@ -9,11 +9,15 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/internal/table"
 )
 
-// A Feed describes the messages that one of the broker's bridges brings.
+// Topics are a set of classes that may change. The waiter reads it under its own lock.
+type Topics = match.Topics
+
+// A Feed describes the messages that a bridge brings.
 type Feed struct {
-	Bridge  string
+	Bridge  string // empty for another broker's
 	Filters []class.Filter
 	Except  class.Class // its state topic
+	Topics  Topics      // in place of Filters, where only its messages tell; may be nil
 	// CatchUp has done called once all that the far broker had by now has been offered.
 	// It must not wait. If the bridge goes deaf first, done need not be called.
 	CatchUp func(done func())
@@ -34,7 +38,8 @@ type Hearing struct {
 func (w *Waiter) AddFeed(f Feed) *Hearing {
 	h := &Hearing{waiter: w, catchUp: f.CatchUp}
 	h.change(func(now time.Duration) {
-		h.bridge = w.table.AddBridge(now, f.Bridge, match.Source{Filters: f.Filters, Except: f.Except}, f.AtStart)
+		source := match.Source{Filters: f.Filters, Except: f.Except, Topics: f.Topics}
+		h.bridge = w.table.AddBridge(now, f.Bridge, source, f.AtStart)
 		w.hearings = append(w.hearings, h)
 	})
 	return h
@@ -76,6 +81,9 @@ func (h *Hearing) change(do func(now time.Duration)) {
 
 // askBridgesToCatchUp is called with the table held.
 func (w *Waiter) askBridgesToCatchUp() {
+	if !w.table.AwaitsBridges() {
+		return
+	}
 	for _, h := range w.hearings {
 		if h.asked != nil || !h.bridge.HasHeldClocks() {
 			continue

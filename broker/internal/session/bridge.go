@@ -25,6 +25,15 @@ func isOurBridge(connect *packets.Packet) bool {
 	})
 }
 
+// announceBridge tells the host that the connection is another broker's bridge.
+func (c *Connection) announceBridge() {
+	var willTopic string
+	if c.will != nil {
+		willTopic = c.will.Topic
+	}
+	c.bridgeLeft = c.registry.host.BridgeCame(c.session.Key, willTopic, c.beginCatchUp)
+}
+
 // FarSession returns what one of the configuration's bridges has left on the far broker, or nil.
 func (s *Session) FarSession() *saved.FarSession { return s.far.Load() }
 

@@ -68,6 +68,9 @@ func (c *Connection) connect(f frame) {
 	c.registry.pool.Log.Info("a client connected",
 		append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
 	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
+	if bridge {
+		c.announceBridge()
+	}
 	if c.foreignBridge {
 		c.expectReplay()
 	}

@@ -61,9 +61,11 @@ type Connection struct {
 	expiry      time.Duration // how long the session outlasts the connection
 	aliases     map[uint16]string
 	aliasCharge charge
-	hasAliases  bool          // its CONNACK offered them
-	open        atomic.Int32  // QoS 2 publishes of this connection that await their PUBREL
-	replay      *bridgeReplay // nil once that is over
+	hasAliases  bool                    // its CONNACK offered them
+	open        atomic.Int32            // QoS 2 publishes of this connection that await their PUBREL
+	replay      *bridgeReplay           // nil once that is over
+	catchUp     atomic.Pointer[catchUp] // set by anyone
+	bridgeLeft  func()                  // nil unless its client is another broker's bridge
 
 	will          *will // set before the session is claimed, and never changed
 	storedWill    bool  // the store has a will of the session's last connection
@@ -240,7 +242,7 @@ func (c *Connection) handle(in *scratch, now time.Time, f frame) (slow func()) {
 			len(pk.Filters)))
 		return nil
 	}
-	if c.replay != nil && c.followReplay(pk) {
+	if c.bridgeLeft != nil && c.followBridge(pk) {
 		return nil
 	}
 	switch pk.FixedHeader.Type {
@@ -333,6 +335,9 @@ func (c *Connection) Closed(err error) {
 	r := c.registry
 	c.releaseFrame()
 	c.endLogin()
+	if c.bridgeLeft != nil {
+		c.bridgeLeft()
+	}
 	c.acks.awaitAll()
 	reason, w := c.reason.Load(), c.will
 	switch {

@@ -150,6 +150,9 @@ type Host interface {
 	NewRequester(k Key, ledger link.Ledger) link.Requester
 	// Moved says that a session's client has left, come back or gone for good.
 	Moved(s *Session, p link.Presence, subscriptions []*Subscription)
+	// BridgeCame says that another broker's bridge has connected. catchUp has done called
+	// once all that it had by then has been published. left is called when it has gone.
+	BridgeCame(k Key, willTopic string, catchUp func(done func())) (left func())
 	// SendOwed sends, as [link.Broker.Send] does, a reply that a crash kept from being sent.
 	SendOwed(to link.Address, reply *wire.Reply, r *link.Receipt)
 }

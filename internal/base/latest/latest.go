@@ -30,14 +30,21 @@ func (m *Map[K, V]) Set(key K, value V, most int) {
 	if m.byKey == nil {
 		m.byKey = map[K]*list.Element{}
 	}
-	m.delete(key)
+	m.Delete(key)
 	m.byKey[key] = m.order.PushFront(pair[K, V]{key, value})
 	for len(m.byKey) > most {
-		m.delete(m.order.Back().Value.(pair[K, V]).key)
+		m.Delete(m.order.Back().Value.(pair[K, V]).key)
 	}
 }
 
-func (m *Map[K, V]) delete(key K) {
+// Len returns how many keys it has.
+func (m *Map[K, V]) Len() int { return len(m.byKey) }
+
+// Oldest returns the value that would be forgotten next. The map must not be empty.
+func (m *Map[K, V]) Oldest() V { return m.order.Back().Value.(pair[K, V]).value }
+
+// Delete forgets a key, if it is there.
+func (m *Map[K, V]) Delete(key K) {
 	if e := m.byKey[key]; e != nil {
 		m.order.Remove(e)
 		delete(m.byKey, key)
@@ -48,7 +55,7 @@ func (m *Map[K, V]) delete(key K) {
 func (m *Map[K, V]) DeleteFunc(gone func(K) bool) {
 	for key := range m.byKey {
 		if gone(key) {
-			m.delete(key)
+			m.Delete(key)
 		}
 	}
 }

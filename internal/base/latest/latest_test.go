@@ -17,7 +17,7 @@ func TestTheKeysThatWereSetLastAreKept(t *testing.T) {
 	for key, value := range m.All() {
 		got += fmt.Sprint(key, value, " ")
 	}
-	if _, kept := m.Get("b"); kept || got != "e5 a3 c2 " {
+	if _, kept := m.Get("b"); kept || got != "e5 a3 c2 " || m.Len() != 3 || m.Oldest() != 2 {
 		t.Errorf("it has %s", got)
 	}
 }

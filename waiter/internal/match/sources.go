@@ -14,14 +14,31 @@ import (
 type Source struct {
 	Filters []class.Filter
 	Except  class.Class // which is published here
+	Topics  Topics      // further ones; may be nil
 }
 
+// Topics are a set of classes that may change at any time.
+type Topics interface {
+	Empty() bool
+	Has(class.Class) bool
+	Overlaps(class.Filter) bool
+}
+
+// Empty reports whether the source brings nothing.
+func (s Source) Empty() bool { return len(s.Filters) == 0 && (s.Topics == nil || s.Topics.Empty()) }
+
 func (s Source) brings(c class.Class) bool {
+	if s.Topics != nil && s.Topics.Has(c) {
+		return true
+	}
 	return c != s.Except && slices.ContainsFunc(s.Filters, func(f class.Filter) bool { return f.Matches(c) })
 }
 
 // Overlaps reports whether the source brings any class of a filter.
 func (s Source) Overlaps(f class.Filter) bool {
+	if s.Topics != nil && s.Topics.Overlaps(f) {
+		return true
+	}
 	return f.TopicFilter() != s.Except.Topic() && slices.ContainsFunc(s.Filters, f.Overlaps)
 }
 

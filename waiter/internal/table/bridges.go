@@ -17,7 +17,7 @@ const backlogPatience = 30 * time.Second
 
 // A Bridge is a link over which some classes come.
 type Bridge struct {
-	name    string
+	name    string // empty for another broker's, whose client id is not for everyone
 	all     match.Source
 	unheard match.Source  // what does not come just now
 	horizon time.Duration // all that it was to bring by then has been offered
@@ -46,13 +46,16 @@ func (t *Table) RemoveBridge(now time.Duration, b *Bridge) {
 // on. The clocks of its classes start again, since QoS 0 is not kept through an outage.
 func (t *Table) BridgeHears(now time.Duration, b *Bridge, refused []class.Filter) {
 	wasUnheard := b.unheard
-	b.unheard.Filters, b.started = refused, -1
-	t.Each(func(w *Wait) {
-		if w.detail != nil {
-			t.restartClocks(now, w, wasUnheard)
-			t.schedule(w)
-		}
-	})
+	b.unheard = match.Source{Filters: refused, Except: b.all.Except}
+	b.started = -1
+	if !wasUnheard.Empty() {
+		t.Each(func(w *Wait) {
+			if w.detail != nil {
+				t.restartClocks(now, w, wasUnheard)
+				t.schedule(w)
+			}
+		})
+	}
 	t.BridgeHeardUpTo(now, b, now)
 }
 
@@ -79,6 +82,9 @@ func (t *Table) BridgeHeardUpTo(now time.Duration, b *Bridge, horizon time.Durat
 	}
 	t.Expire(now)
 }
+
+// AwaitsBridges reports whether [Bridge.HasHeldClocks] may hold for any.
+func (t *Table) AwaitsBridges() bool { return len(t.behindBridge) > 0 }
 
 // HasHeldClocks reports whether a clock is waiting for [Table.BridgeHeardUpTo].
 func (b *Bridge) HasHeldClocks() bool { return b.wanted }
@@ -129,8 +135,7 @@ func (t *Table) heldByBridge(now time.Duration, w *Wait, due time.Duration) bool
 		case unheard && w.stores():
 			t.restartClocks(now, w, b.unheard)
 		case unheard:
-			reason := fmt.Sprintf("a clock ran out while the bridge %q could not hear", b.name)
-			t.End(now, w, interruption(reason))
+			t.End(now, w, interruption(b.deafness()))
 		case due > b.horizon && w.detail.DueDependsOn(b.all):
 			b.wanted = true
 			t.behindBridge[w] = b
@@ -140,6 +145,13 @@ func (t *Table) heldByBridge(now time.Duration, w *Wait, due time.Duration) bool
 		return true
 	}
 	return false
+}
+
+func (b *Bridge) deafness() string {
+	if b.name == "" {
+		return "a clock ran out while another broker's bridge, which brings its messages, was away"
+	}
+	return fmt.Sprintf("a clock ran out while the bridge %q could not hear", b.name)
 }
 
 // backlogDeadline returns until when a wait from before the start stays for an answer

@@ -118,10 +118,15 @@ func (w *Waiter) look(r request, e wire.Envelope, err *wire.Error, find finder) 
 // CancelOne cancels a pending wait or, with kept, discards a kept outcome. Unlike
 // a cancel by id, it never discards an outcome that came while the user was
 // deciding. It reports whether there was one, and why that is not yet on disk.
-func (w *Waiter) CancelOne(user string, ref wire.Ref, kept bool) (cancelled bool, err error) {
+func (w *Waiter) CancelOne(user string, ref wire.Ref, kept bool) (_ wire.Cancellation, err error) {
+	viewer := w.Inspect(user)
+	ref, replaced := viewer.Locate(ref)
+	if ref.Slot < 0 {
+		return wire.Cancellation{Replaced: replaced}, nil
+	}
 	now := w.lock()
-	wait := w.Inspect(user).Find(now, w.table, ref)
-	cancelled = wait != nil && wait.Pending() != kept
+	wait := viewer.Find(now, w.table, ref)
+	cancelled := wait != nil && wait.Pending() != kept
 	if cancelled && kept {
 		w.table.Cancel(now, wire.Key{ReplyTo: wait.ReplyTo(), ID: wait.ID()})
 	} else if cancelled {
@@ -132,5 +137,5 @@ func (w *Waiter) CancelOne(user string, ref wire.Ref, kept bool) (cancelled bool
 	if commit != nil {
 		err = commit.Wait()
 	}
-	return cancelled, err
+	return wire.Cancellation{Cancelled: cancelled}, err
 }

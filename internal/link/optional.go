@@ -6,6 +6,7 @@ import "github.com/attesa-mqtt/attesa/internal/wire"
 // and may call the waiter. user is who asks.
 type Roster interface {
 	Clients(user string, c wire.Clients) wire.Roster
+	SearchClients(user string, s wire.ClientSearch) []wire.Client
 	Disconnect(user string, d wire.Disconnect) (wire.Disconnection, *wire.Error)
 	Bridges() []wire.Bridge
 }

@@ -188,7 +188,22 @@ func (b browser) try(to, payload, action string) {
 	b.click("#" + action)
 }
 
-// look requires that the page fits a phone and a desktop, and may take its pictures.
+// faintBadges lists the badges whose text has less than the contrast of 4.5 that WCAG asks for.
+const faintBadges = `[...document.querySelectorAll(".badge")].filter((badge) => {
+	if (!badge.checkVisibility()) return false;
+	const canvas = (window.pixel ??= new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true}));
+	const paint = (colour) => (canvas.fillStyle = colour, canvas.fillRect(0, 0, 1, 1));
+	const paintBehind = (e) => e && (paintBehind(e.parentElement), paint(getComputedStyle(e).backgroundColor));
+	const linear = (n) => (n <= 10 ? n / 3294 : (n / 269 + 0.0521) ** 2.4);
+	const luminance = () => [0.2126, 0.7152, 0.0722].reduce((sum, weight, i) =>
+		sum + weight * linear(canvas.getImageData(0, 0, 1, 1).data[i]), 0.05);
+	paintBehind(badge);
+	const behind = luminance();
+	paint(getComputedStyle(badge).color);
+	return Math.max(behind / luminance(), luminance() / behind) < 4.5;
+}).map((badge) => badge.textContent)`
+
+// look requires that the page fits a phone and a desktop and can be read, and may take its pictures.
 func (b browser) look(name string) {
 	b.t.Helper()
 	for _, width := range []int64{phone, desktop} {
@@ -201,6 +216,9 @@ func (b browser) look(name string) {
 			})
 			must(b.t, err)
 			b.expect(`getComputedStyle(document.body).backgroundColor`, background)
+			if width == desktop {
+				b.expect(faintBadges, "")
+			}
 			if *screenshots != "" {
 				picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
 				must(b.t, err)

@@ -77,7 +77,7 @@ func TestConsoleShowsClientsAndBridgesAndDisconnects(t *testing.T) {
 	b.signIn("boss", "secret")
 	b.click("#tab-clients")
 	b.shows("#client-rows", "plug7 gw1 connected persistent",
-		"127.0.0.1:", "MQTT 3.1.1 subscriptions 1 waits 0 queued 0 dropped 0", "<i>panel")
+		"127.0.0.1:", "MQTT 3.1.1 subscriptions 1 waits 0 published 0 refused 0 queued 0 dropped 0", "<i>panel")
 
 	b.press("Disconnect plug7")
 	b.click("#confirm-yes")
@@ -87,11 +87,10 @@ func TestConsoleShowsClientsAndBridgesAndDisconnects(t *testing.T) {
 	b.shows("#tab-bridges", "1 down")
 	s.as("gw1").say("plant/alarms", "fire", "flood")
 	b.shows("#client-rows", "plug7 gw1 offline", "queued 2")
-	b.look("clients")
 	b.press("Forget plug7")
-	b.shows("#confirm", "queued for it (2 now)")
+	b.shows("#confirm", "the 2 messages queued for it")
 	b.click("#confirm-yes")
-	b.shows("#notice", "Forgot the session of plug7.")
+	b.shows("#notice", "Forgot the session of plug7, with 2 queued messages.")
 	b.press("Disconnect <i>panel")
 	b.click("#confirm-option")
 	b.click("#confirm-yes")
@@ -99,6 +98,5 @@ func TestConsoleShowsClientsAndBridgesAndDisconnects(t *testing.T) {
 	b.shows("#no-clients", "No MQTT client")
 
 	b.click("#tab-bridges")
-	b.shows("#bridge-rows", "cloud down tcp://"+far.Address, "queued 2 dropped 0")
-	b.look("bridges")
+	b.shows("#bridge-rows", "cloud down tcp://"+far.Address, "queued 2 refused 0 dropped 0")
 }

@@ -1,9 +1,11 @@
 package web
 
 import (
+	"encoding/json"
 	"net/url"
 	"strings"
 
+	"github.com/attesa-mqtt/attesa/internal/search"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -15,11 +17,29 @@ func (s *Server) consoleCancel(x *exchange) {
 	if !x.decode(&r) {
 		return
 	}
-	if cancelled, err := s.waiter.CancelOne(x.user, r.Ref, r.Kept); err != nil {
+	if cancellation, err := s.waiter.CancelOne(x.user, r.Ref, r.Kept); err != nil {
 		x.reply(wire.NotStored("", err))
 	} else {
-		x.done("", map[string]bool{"cancelled": cancelled})
+		x.done("", cancellation)
 	}
+}
+
+// consoleQueue tells a dialog what it would end.
+func (s *Server) consoleQueue(x *exchange) {
+	var r struct{ User, Queue string }
+	if !x.decode(&r) {
+		return
+	}
+	s.surveying.Lock()
+	survey := s.waiter.Inspect(x.user).Survey(x.Context(), search.New(""))
+	s.surveying.Unlock()
+	answer := map[string]*wire.Shared{}
+	for _, shared := range survey.FoundShared {
+		if shared.Lock == "" && shared.Queue == r.Queue && shared.User == r.User {
+			answer["queue"] = shared
+		}
+	}
+	x.done("", answer)
 }
 
 // A draft is a message as the page's form has it.
@@ -75,5 +95,33 @@ func (s *Server) consolePublish(x *exchange) {
 	if e.Plain {
 		to = destination{topic: e.Classes[0].Topic(), retain: d.Retain}
 	}
-	x.reply(s.publishTo(x, to, []byte(d.Payload)))
+	foreseen := s.waiter.Inspect(x.user).Explain(x.Context(), e)
+	reply := s.publishTo(x, to, []byte(d.Payload))
+	var done publication
+	if reply.Status == wire.Published && json.Unmarshal(reply.Body, &done) == nil {
+		done.Ended = endedOf(done.Matched, &foreseen)
+		reply.Body = wire.JSON(done)
+	}
+	x.reply(reply)
+}
+
+// A publication counts the waits that took a message. Some go on, such as a follow.
+type publication struct {
+	Matched int  `json:"matched"`
+	Ended   *int `json:"ended,omitempty"` // nil if that is not known
+}
+
+// endedOf returns how many of the matched waits have ended, if an explanation accounts for them all.
+// It does not where they are very many, or are another user's.
+func endedOf(matched int, e *wire.Explanation) *int {
+	ended := 0
+	for _, f := range e.Matches {
+		if f.Effect == wire.Ends {
+			ended++
+		}
+	}
+	if len(e.Matches) < e.Matched || matched < ended || matched > e.Matched {
+		return nil
+	}
+	return &ended
 }

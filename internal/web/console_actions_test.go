@@ -25,7 +25,7 @@ func TestConsoleReleasesAWaitOnADevicesTopicInEitherSpelling(t *testing.T) {
 	}
 
 	wait := s.armed(`"id":"valve","message_class":"plant/valve","where":{"state.open":true}`)
-	b.press("Try a message for valve")
+	b.drafts("valve", `{"state":{"open":true}}`)
 	b.click("#retain")
 	b.click("#publish")
 	b.shows("#answer", "Published and retained. It matched 1 wait.")
@@ -34,13 +34,13 @@ func TestConsoleReleasesAWaitOnADevicesTopicInEitherSpelling(t *testing.T) {
 
 	for id, filters := range map[string]string{"comma": `"home.Lamp, left"`, "two": `["fw/v1.2","site.milan"]`} {
 		wait := s.armed(`"id":"` + id + `","message_class":` + filters)
-		b.press("Try a message for " + id)
+		b.drafts(id, "")
 		b.click("#publish")
 		wait.has(`{"status":"matched"}`)
 	}
 }
 
-func TestConsolePublishesOnceForADoubleClick(t *testing.T) {
+func TestConsolePublishesOnceForEachPressAndSaysWhatThatDid(t *testing.T) {
 	b, s := visit(t, "")
 	s.armed(`"message_class":"valve"`)
 	b.typeIn("subject", "valve")
@@ -48,12 +48,22 @@ func TestConsolePublishesOnceForADoubleClick(t *testing.T) {
 	b.do(chromedp.MouseClickXY(x, y))
 	b.shows("#answer", "It matched 1 wait.") // a quick service answers between the clicks
 	b.do(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
-	b.shows("#answer", "It matched 1 wait.")
+	b.shows("#answer", "It matched 1 wait.", "A double click")
 	b.try("valve", "another", "publish")
 	b.shows("#answer", "It matched 0 waits.")
-	if n := s.waiter.Stats().Messages.Load(); n != 2 {
-		t.Errorf("%d messages were published, want 2", n)
+	b.click("#publish")
+	b.shows("#answer", "It has now gone out 2 times.")
+	if n := s.waiter.Stats().Messages.Load(); n != 3 {
+		t.Errorf("%d messages were published, want 3", n)
 	}
+
+	s.armed(`"message_class":"valve","follow":true`)
+	s.armed(`"all_of":[{"message_class":"valve"},{"message_class":"pump"}]`)
+	s.armed(`"message_class":"valve"`)
+	b.click("#retain")
+	b.try("valve", "", "publish")
+	b.shows("#answer", "Published an empty message, which clears the retained one.",
+		"It ended 1 wait. 2 waits took it and go on.")
 }
 
 func TestConsoleCancelsAWaitAndDiscardsAnOutcome(t *testing.T) {

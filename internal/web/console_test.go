@@ -74,14 +74,26 @@ func TestConsoleSearchesByAnyPartOfAClassAnIDOrATest(t *testing.T) {
 	s.armed(`"id":"front","message_class":"zigbee2mqtt.door"`)
 	s.armed(`"id":"order-42","message_class":["wkf.order","site.milan"]`)
 	s.armed(`"id":"cool-down","message_class":"oven","where":{"temp":{"lt":60}}`)
-	for search, id := range map[string]string{"door": "front", "er-42": "order-42", "temp<60": "cool-down"} {
+	s.armed(`"id":"opens","message_class":"gate","where":{"contact":"false"}`)
+	s.armed(`"id":"shuts","message_class":"gate","where":{"contact":true,"tamper":false}`)
+	s.armed(`"id":"watchdog","message_class":"pump","silent":"1h"`)
+	s.fill("", 60, func(i int) string { return fmt.Sprintf(`"id":"job-1%d","message_class":"job.%[1]d"`, i) })
+	s.armed(`"id":"job-1","message_class":"last"`)
+	b.shows("#tree", "gate 2 opens")
+	b.click("#tree summary") // a fold must not hide a hit
+	b.typeIn("filter", "job-1")
+	b.shows("#filter-note", "Found 61 of 67")
+	b.shows("#tree > li:first-child", "last 1 job-1")
+	for search, id := range map[string]string{
+		"door": "front", "er-42": "order-42", "temp<60": "cool-down", "contact=false": "opens", "silent": "watchdog",
+	} {
 		b.typeIn("filter", search)
 		b.shows("#tree > li:only-child", id)
-		b.shows("#filter-note", "Found 1 of 3")
+		b.shows("#filter-note", "Found 1 of 67")
 	}
 	b.typeIn("filter", "nothing")
 	b.shows("#filter-note", "No pending wait")
-	b.shows("#totals", "Pending waits 3")
+	b.shows("#totals", "Pending waits 67")
 }
 
 func TestConsoleCountsAndPagesVeryManyWaits(t *testing.T) {

@@ -45,7 +45,8 @@ func (b browser) awaitReload() {
 	b.t.Helper()
 	testbed.Eventually(b.t, "the page has loaded again", func() bool {
 		fresh, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState `+
-			`=== "complete" && document.getElementById("user").textContent === ""`))
+			`=== "complete" && `+
+			`!!document.getElementById("totals") && document.getElementById("user").textContent === ""`))
 		return err == nil && fresh // it fails while the page is replaced
 	})
 }

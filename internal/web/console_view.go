@@ -1,8 +1,8 @@
 package web
 
 import (
+	"cmp"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/search"
@@ -18,20 +18,30 @@ type viewRequest struct {
 	Search string
 	Page   int             // from 0
 	Folds  map[string]fold // of the tree's branches, by path
+	Only   string          // of the clients: "offline", "queued" or "refused"
+	Client *clientName     // whose row is open
+	Topic  string          // likewise
 }
 
 // A view has the counts of every tab, and the rows of one.
 type view struct {
-	Pending int           `json:"pending"`
-	Kept    int           `json:"kept"`
-	Clients *int          `json:"clients,omitempty"` // nil upstream
-	Bridges []wire.Bridge `json:"bridges,omitempty"`
+	Pending       int           `json:"pending"`
+	Kept          int           `json:"kept"`
+	Shared        int           `json:"shared"`           // locks and queues
+	Topics        *int          `json:"topics,omitempty"` // counted only while their tab is open
+	RefusedLogins int           `json:"refused_logins"`
+	Clients       *int          `json:"clients,omitempty"` // nil upstream
+	Bridges       []wire.Bridge `json:"bridges,omitempty"`
 
-	Found      int           `json:"found"` // by the search, in the open tab
-	Paging     paging        `json:"paging"`
-	Entries    []entry       `json:"entries,omitempty"`
-	KeptRows   []keptRow     `json:"kept_rows,omitempty"`
-	ClientRows []wire.Client `json:"client_rows,omitempty"`
+	Found      int            `json:"found"` // by the search, in the open tab
+	Paging     paging         `json:"paging"`
+	Entries    []entry        `json:"entries,omitempty"`
+	KeptRows   []keptRow      `json:"kept_rows,omitempty"`
+	ClientRows []wire.Client  `json:"client_rows,omitempty"`
+	Refusals   []wire.Refusal `json:"refusals,omitempty"`
+	SharedRows []*wire.Shared `json:"shared_rows,omitempty"`
+	Client     *clientDetails `json:"client,omitempty"`
+	Topic      *topicDetails  `json:"topic,omitempty"`
 
 	Now  time.Time    `json:"now"`  // since the browser's clock may differ
 	Took wire.Seconds `json:"took"` // by which the page paces itself
@@ -49,6 +59,11 @@ type paging struct {
 func pagingOf(page, total int) paging {
 	page = max(0, min(page, (total-1)/pageLength))
 	return paging{page, page * pageLength, min(total, (page+1)*pageLength), total}
+}
+
+// within returns which are shown of n rows that stand after some others.
+func (p paging) within(others, n int) (from, to int) {
+	return min(max(p.From-others, 0), n), min(max(p.To-others, 0), n)
 }
 
 type keptRow struct {
@@ -72,28 +87,41 @@ func (s *Server) view(x *exchange, r *viewRequest) view {
 	defer s.surveying.Unlock()
 	viewer, wanted := s.waiter.Inspect(x.user), search.New(r.Search)
 	survey := viewer.Survey(x.Context(), wanted)
-	v := view{Pending: survey.Pending, Kept: survey.Kept}
+	v := view{Pending: survey.Pending, Kept: survey.Kept, Shared: survey.Shared}
 	if s.roster != nil {
 		roster := s.roster.Clients(x.user, wire.Clients{Limit: 1})
 		v.Clients, v.Bridges = &roster.Total, roster.Bridges
+		v.RefusedLogins = countLogins(s.refusals(x))
 	}
 	switch r.Tab {
 	case "waits":
-		t := tree{folds: r.Folds, describe: viewer.Pending}
+		t := tree{folds: r.Folds, describe: func(f wire.Found) (entry, bool) {
+			wait, ok := viewer.Pending(f.Ref)
+			return entry{Ref: f.Ref, Place: f.Place, Wait: wire.JSON(wait)}, ok
+		}}
 		v.Found = len(survey.FoundPending)
-		v.Entries, v.Paging = t.entries(survey.FoundPending, 0, r.Page)
+		v.Entries, v.Paging = t.page(survey.FoundPending, wanted, r.Page)
+	case "topics":
+		s.addTopics(x, r, wanted, &v)
+	case "locks":
+		v.Found = len(survey.FoundShared)
+		v.Paging = pagingOf(r.Page, v.Found)
+		v.SharedRows = survey.FoundShared[v.Paging.From:v.Paging.To]
 	case "uncollected":
 		v.KeptRows, v.Paging = s.keptRows(x, survey.FoundKept, r.Page)
 		v.Found = v.Paging.Total
 	case "clients":
-		v.ClientRows, v.Paging = s.clientRows(x, wanted, r.Page)
-		v.Found = v.Paging.Total
+		if s.roster != nil {
+			s.addClients(x, r, wanted, &v)
+		}
 	}
 	return v
 }
 
 func (s *Server) keptRows(x *exchange, found []wire.Found, page int) (rows []keptRow, p paging) {
-	slices.SortFunc(found, func(a, b wire.Found) int { return a.Compare(b.Ref) })
+	slices.SortFunc(found, func(a, b wire.Found) int {
+		return cmp.Or(wire.ExactFirst(a.Exact, b.Exact), a.Compare(b.Ref))
+	})
 	p = pagingOf(page, len(found))
 	viewer := s.waiter.Inspect(x.user)
 	for _, f := range found[p.From:p.To] {
@@ -102,27 +130,4 @@ func (s *Server) keptRows(x *exchange, found []wire.Found, page int) (rows []kep
 		}
 	}
 	return rows, p
-}
-
-// clientRows reads the whole roster, to count what the search finds.
-func (s *Server) clientRows(x *exchange, wanted *search.Search, page int) (rows []wire.Client, _ paging) {
-	found := 0
-	for request := (wire.Clients{Limit: wire.MaxPageLength}); s.roster != nil && x.Context().Err() == nil; {
-		roster := s.roster.Clients(x.user, request)
-		for _, c := range roster.Clients {
-			if !wanted.Finds(c.ID, c.User, c.Address) {
-				continue
-			}
-			if found/pageLength <= max(0, page) { // so the last page stands in for a later one
-				rows = append(rows[:found%pageLength], c)
-			}
-			found++
-		}
-		next, err := strconv.Atoi(roster.Next)
-		if err != nil {
-			break
-		}
-		request.Cursor = next
-	}
-	return rows, pagingOf(page, found)
 }

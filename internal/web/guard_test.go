@@ -19,6 +19,7 @@ var privateRoutes = []string{
 	"POST /v1/wait", "POST /v1/publish", "POST /v1/cancel", "POST /v1/explain", "POST /v1/disconnect",
 	"GET /console/state", "POST /console/view", "POST /console/cancel",
 	"POST /console/explain", "POST /console/publish",
+	"POST /console/client", "POST /console/queue", "POST /console/example",
 }
 
 func TestWithUsersAllButHealthAndThePageNeedsALogin(t *testing.T) {

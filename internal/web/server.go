@@ -158,6 +158,9 @@ func (s *Server) routes() http.Handler {
 
 		"GET /console/state":    s.consoleState,
 		"POST /console/view":    s.consoleView,
+		"POST /console/client":  s.consoleClient,
+		"POST /console/queue":   s.consoleQueue,
+		"POST /console/example": s.consoleExample,
 		"POST /console/cancel":  s.consoleCancel,
 		"POST /console/explain": s.consoleExplain,
 		"POST /console/publish": s.consolePublish,

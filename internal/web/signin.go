@@ -3,8 +3,10 @@ package web
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/subtle"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,28 +35,44 @@ type tokenDigest = [sha256.Size]byte
 
 type signIn struct {
 	login
-	used    time.Time
-	revoked bool // and kept, so that each of the page's open requests is told why
+	name  string // the start of its token, which serves only to end it
+	used  time.Time
+	ended string // why, if it has. It is kept, so that each page that has its token is told
 }
+
+// Why a sign-in has ended.
+const (
+	endedUnknown = "the service has restarted, or this page was not used for long"
+	endedRevoked = "your password has changed, or your user is no longer listed"
+	endedByUser  = "Sign out was pressed in another tab"
+	endedByNewer = "your user has signed in on too many other pages"
+)
 
 func (ss *signIns) begin(l login) (token string) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	var own []tokenDigest
+	var live, ended []tokenDigest
 	for digest, s := range ss.byToken {
-		if time.Since(s.used) > signInIdle {
+		switch {
+		case time.Since(s.used) > signInIdle:
 			delete(ss.byToken, digest)
-		} else if s.user == l.user {
-			own = append(own, digest)
+		case s.user != l.user:
+		case s.ended == "":
+			live = append(live, digest)
+		default:
+			ended = append(ended, digest)
 		}
 	}
-	if len(own) >= maxSignIns {
-		delete(ss.byToken, slices.MinFunc(own, func(a, b tokenDigest) int {
-			return ss.byToken[a].used.Compare(ss.byToken[b].used)
-		}))
+	byUse := func(a, b tokenDigest) int { return ss.byToken[a].used.Compare(ss.byToken[b].used) }
+	if len(live) >= maxSignIns {
+		ss.byToken[slices.MinFunc(live, byUse)].ended = endedByNewer
 	}
-	token = rand.Text()
-	ss.byToken[sha256.Sum256([]byte(token))] = &signIn{login: l, used: time.Now()}
+	if len(ended) >= maxSignIns {
+		delete(ss.byToken, slices.MinFunc(ended, byUse))
+	}
+	name := rand.Text()
+	token = name + "." + rand.Text()
+	ss.byToken[sha256.Sum256([]byte(token))] = &signIn{login: l, name: name, used: time.Now()}
 	return token
 }
 
@@ -64,14 +82,20 @@ func (ss *signIns) use(token string, policy *access.Policy) (login, *wire.Error)
 	defer ss.mu.Unlock()
 	s := ss.byToken[sha256.Sum256([]byte(token))]
 	if s == nil || time.Since(s.used) > signInIdle {
-		return login{}, wire.Errorf(wire.NotAuthorized, "the service has restarted, or this page was not used for long")
+		return login{}, wire.Errorf(wire.NotAuthorized, endedUnknown)
 	}
-	s.revoked = s.revoked || !s.holds(policy)
-	if s.revoked {
-		return login{}, wire.Errorf(wire.NotAuthorized, "your password has changed, or your user is no longer listed")
+	s.endUnlessItHolds(policy)
+	if s.ended != "" {
+		return login{}, wire.Errorf(wire.NotAuthorized, "%s", s.ended)
 	}
 	s.used = time.Now()
 	return s.login, nil
+}
+
+func (s *signIn) endUnlessItHolds(policy *access.Policy) {
+	if s.ended == "" && !s.holds(policy) {
+		s.ended = endedRevoked
+	}
 }
 
 // revoke ends the sign-ins that no longer hold, so that none serves a later user of the same name.
@@ -79,14 +103,21 @@ func (ss *signIns) revoke(policy *access.Policy) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
 	for _, s := range ss.byToken {
-		s.revoked = s.revoked || !s.holds(policy)
+		s.endUnlessItHolds(policy)
 	}
 }
 
+// end takes a token or only its name. A page that signs out while it cannot reach the
+// service keeps the name to try again with, and so holds nothing that signs anyone in.
 func (ss *signIns) end(token string) {
+	name, _, _ := strings.Cut(token, ".")
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	delete(ss.byToken, sha256.Sum256([]byte(token)))
+	for _, s := range ss.byToken {
+		if subtle.ConstantTimeCompare([]byte(s.name), []byte(name)) == 1 {
+			s.ended = endedByUser
+		}
+	}
 }
 
 func (s *Server) signIn(x *exchange) {

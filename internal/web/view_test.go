@@ -72,6 +72,10 @@ func TestASearchFindsAnyPartOfAClassAnIDOrATest(t *testing.T) {
 		"contact=false":      1,
 		`{"contact":false}`:  1,
 		"contact=true":       0,
+		"Power > 5":          0,
+		"power=5":            0,
+		"running=true":       1,
+		"barrier":            1,
 		"Power < 5":          1,
 		"r&d":                1,
 		"running":            1,
@@ -110,7 +114,7 @@ func TestTheConsoleCancelsOnlyTheWaitThatWasShown(t *testing.T) {
 	wait.has(`{"status":"matched"}`)
 	s.post("/console/cancel", `{"ref":`+order+`}`).has(`{"cancelled":false}`)
 	s.post("/v1/wait", "{"+durable+"}").has(`{"value":["ok"]}`)
-	s.post("/console/cancel", `{"ref":"-1@0"}`).has(`{"cancelled":false}`)
+	s.post("/console/cancel", `{"ref":"-1@0@0"}`).has(`{"cancelled":false}`)
 	s.post("/console/cancel", `{"ref":"door"}`).rejected(400, "bad_request", "cannot be read")
 }
 

@@ -1,6 +1,6 @@
 // What a message would do.
 
-import { element, faint } from "./dom.js";
+import { element, faint, named, owner } from "./dom.js";
 import { describeValue } from "./outcomes.js";
 import * as words from "./words.js";
 
@@ -31,8 +31,8 @@ function findings(heading, shown, total) {
 function describeFinding(f) {
   const fails = f.effect === "ends" && f.conditions[0].failure;
   const terms = element("div", "terms",
-    element("b", "", words.name(f)),
-    f.user && element("span", "owner", f.user),
+    named(words.name(f)),
+    owner(f.user),
     element("code", "condition", f.barrier ?? words.condition(f.conditions[0])));
   const said = [fails ? "would end as a failure" : effects[f.effect], ...(f.reasons ?? [])].filter(Boolean);
   return element("div", fails ? "finding failure" : f.effect ? "finding hit" : "finding", terms, ...said.map((text) => element("p", "faint", text)));

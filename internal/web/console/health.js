@@ -10,17 +10,23 @@ let heardAt;
 
 export const isLive = () => !document.body.classList.contains("stale");
 
-export function heard(service) {
+// troubles returns what is wrong with a service that answers, the worst first.
+function troubles({ service, damage, certificates = [] }) {
+  const certificate = ({ key, warning, expired }) => [expired ? "bad" : "warn", `Certificate ${expired ? "expired" : "expiring"}`, `${key}: ${warning}.`];
+  return [
+    !service.ready && ["bad", "Not ready", "The service is stopping, or its broker is lost or slow to answer. New waits may not be armed."],
+    ...certificates.filter((c) => c.expired).map(certificate),
+    service.store === "failing" && ["warn", "Store failing", "data_dir cannot be written, so what must be stored is refused. The log says why."],
+    damage && ["warn", "Store damaged", `In data_dir, ${damage}. The service went on with what it could read, and the log says more.`],
+    ...certificates.filter((c) => !c.expired).map(certificate),
+  ].filter(Boolean);
+}
+
+export function heard(state) {
   heardAt = new Date();
-  if (!service.ready) {
-    show("bad", "Not ready", "The service is stopping, or its broker is lost or slow to answer. New waits may not be armed.");
-  } else if (service.store === "failing") {
-    show("warn", "Store failing", "data_dir cannot be written, so what must be stored is refused. The log says why.");
-  } else if (service.set_aside) {
-    show("warn", "Store damaged", "data_dir was damaged, and the service went on with what it could read. The log says what was lost.");
-  } else {
-    show("good", "Live", "");
-  }
+  const all = troubles(state);
+  const [tone, word] = all[0] ?? ["good", "Live"];
+  show(tone, word, all.map(([, , alarm]) => alarm).join("\n"));
   document.body.classList.remove("stale");
   expectAnswer();
 }

@@ -9,7 +9,7 @@ import { period, poll } from "./poll.js";
 import { drawRates } from "./rates.js";
 import { ask, base } from "./service.js";
 import { askToSignIn, showUser, startSession } from "./session.js";
-import { showOwners, tickView, view } from "./view.js";
+import { forgetView, showOwners, tickView, view } from "./view.js";
 import { count } from "./words.js";
 
 let latest; // {recent, at}
@@ -18,7 +18,7 @@ const pulse = poll(() => ask("console/state"), draw, (error) => (error.status ==
 
 function draw(state) {
   latest = { recent: state.recent, at: performance.now() };
-  heard(state.service);
+  heard(state);
   showUser(state.user);
   showOwners(state.admin);
   setText(byID("about"), `${state.service.mode} broker`);
@@ -53,4 +53,6 @@ startSession(() => {
 }, () => {
   pulse.stop();
   view.stop();
+  latest = undefined;
+  forgetView();
 });

@@ -1,6 +1,6 @@
 // The waits that ended last.
 
-import { badge, byID, element, faint, reconcile, setText } from "./dom.js";
+import { badge, byID, element, faint, named, owner, reconcile, setText } from "./dom.js";
 import { span, value } from "./words.js";
 
 export function drawOutcomes(outcomes, elapsed) {
@@ -24,8 +24,8 @@ function makeOutcome({ outcome }) {
 export function describeOutcome(o) {
   const status = o.failure ? "failed" : o.status;
   const terms = element("div", "terms",
-    o.id && element("b", "", o.id),
-    o.user && element("span", "owner", o.user),
+    named(o.id),
+    owner(o.user),
     ...o.subjects.flatMap(describeSubject),
     o.more && faint(`and ${o.more} more`));
   return [badge(status, status), element("div", "about", terms, o.reason && element("p", "reason", o.reason))];

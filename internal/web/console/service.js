@@ -26,8 +26,7 @@ function exact(_, value, context) {
     ? JSON.rawJSON(context.source) : value;
 }
 
-export async function ask(path, request) {
-  const login = token.get() ? `Console ${token.get()}` : loginInAddress;
+export async function ask(path, request, login = token.get() ? `Console ${token.get()}` : loginInAddress) {
   const headers = { "X-Requested-With": "console", ...(login && { Authorization: login }) };
   const post = request && { method: "POST", body: JSON.stringify(request) };
   const response = await fetch(base + path, { ...post, headers, signal: AbortSignal.timeout(patience) });

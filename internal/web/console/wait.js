@@ -1,7 +1,9 @@
 // One pending wait: what it needs, how far it has got, and what can be done about it.
 
 import { confirmThen, nothingDone } from "./action.js";
-import { badge, button, element, faint, redraw, setText, showText } from "./dom.js";
+import { own } from "./direction.js";
+import { badge, button, element, faint, named, owner, redraw, setText, showText } from "./dom.js";
+import { endQueue } from "./locks.js";
 import { draft } from "./message.js";
 import { ask } from "./service.js";
 import * as words from "./words.js";
@@ -19,7 +21,9 @@ export function makeWait({ ref, place, wait: first }) {
   const needed = () => latest.conditions.find((c) => !c.met && !c.failure) ?? latest.conditions[0];
   const actions = element("div", "row-actions",
     first.conditions && button("Try", `Try a message for ${name}`, () => draft(needed())),
-    button("Cancel", `Cancel ${name}`, () => cancel(ref, first, place)));
+    first.mode === "queue"
+      ? button("End", `End the queue ${name}`, () => endQueue(latest))
+      : button("Cancel", `Cancel ${name}`, () => cancel(ref, first, place)));
   return {
     node: element("li", "wait", element("div", "about", terms, progress, reason), clock, actions),
     update({ wait, elapsed }) {
@@ -51,17 +55,17 @@ function standing({ barrier, conditions = [], causes = [] }) {
 
 // describe says what the wait's place in the tree does not.
 function describe(wait) {
-  const name = element("b", "", words.name(wait));
+  const name = named(words.name(wait));
   if (wait.reply_to) name.title = `replies to ${wait.reply_to}`;
   const flags = ["follow", "durable", "in_order", "together"].filter((flag) => wait[flag]).map((flag) => badge(flag.replace("_", " ")));
-  return [name, wait.user && element("span", "owner", wait.user), ...flags, ...describeTerms(wait)];
+  return [name, owner(wait.user), ...flags, ...describeTerms(wait)];
 }
 
 function describeTerms({ mode, conditions: all, arrived = 0, parties, need, slots, worker }) {
   const chip = (text, kind = "") => element("code", `condition ${kind}`, text);
   if (mode === "barrier") return [badge(`barrier: ${arrived} of ${parties} arrived`)];
   if (mode === "lock") return [badge(slots > 1 ? `lock of ${slots} slots` : "lock")];
-  if (mode === "job") return [badge(worker ? `job for ${worker}` : "job")];
+  if (mode === "job") return [badge(worker ? `job for ${own(worker)}` : "job")];
   if (mode === "queue") return [badge("queue"), ...all.slice(0, mostConditions).map((c) => chip(words.condition(c)))];
   if (mode === "single") return [...all[0].message_class.slice(1).map((f) => `and ${f}`), ...words.tests(all[0])].map((text) => chip(text));
   const rank = (c) => (c.met || c.failure ? 1 : 0);
@@ -75,15 +79,15 @@ function describeTerms({ mode, conditions: all, arrived = 0, parties, need, slot
 }
 
 function cancel(ref, wait, place) {
-  const name = words.name(wait);
-  const jobs = wait.mode === "queue" ? " The queue ends, and all its jobs are dropped." : "";
+  const name = own(words.name(wait));
   confirmThen({
     question: `Cancel ${name}?`,
-    detail: `It waits for ${place}${wait.user ? `, and belongs to ${wait.user}` : ""}. Whoever is waiting is told "cancelled".${jobs}`,
+    detail: `It waits for ${place}${wait.user ? `, and belongs to ${own(wait.user)}` : ""}. Whoever is waiting is told "cancelled".`,
     verb: "Cancel the wait",
     doing: `Cancelling ${name}…`,
   }, async () => {
-    const { cancelled } = await ask("console/cancel", { ref });
+    const { cancelled, replaced } = await ask("console/cancel", { ref });
+    if (replaced) return nothingDone(`${name} has been armed anew since you pressed Cancel, and still waits. Press Cancel again to end that wait.`);
     return cancelled ? `Cancelled ${name}.` : nothingDone(`${name} had already ended, so nothing was cancelled.`);
   });
 }

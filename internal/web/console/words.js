@@ -1,5 +1,7 @@
 // How times, counts and conditions are spelt.
 
+import { own } from "./direction.js";
+
 export const count = (n) => n.toLocaleString("en");
 
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
@@ -39,14 +41,18 @@ export function condition(c) {
   return more ? `${filters}: ${more}` : filters;
 }
 
-// name is a wait's id or, for want of one, where its reply goes.
-export const name = (wait) => wait.id || wait.reply_to || wait.queue;
+// name is a queue's name, or a wait's id or, for want of one, where its reply goes.
+export const name = (wait) => (wait.mode === "queue" ? wait.queue : wait.id || wait.reply_to);
 
 // value is one element as it was sent, or else the list.
 export function value(elements, cut) {
-  const text = elements.length === 1 && elements[0] !== "" ? elements[0] : JSON.stringify(elements);
-  return cut ? `${elements.length === 1 ? text : text.slice(0, -'"]'.length)}…` : text;
+  if (elements.length === 1 && elements[0] !== "") return payload(elements[0], cut);
+  const text = JSON.stringify(elements);
+  return cut ? `${text.slice(0, -'"]'.length)}…` : text;
 }
+
+// payload leaves JSON to run from left to right, and gives any other text its own direction.
+export const payload = (text, cut) => `${/^\s*[[{]/.test(text) ? text : own(text)}${cut ? "…" : ""}`;
 
 // sentence makes one of the service's messages.
 export const sentence = (text) => `${text.replace(/^\p{Ll}(?=\p{Ll}* )/u, (first) => first.toUpperCase())}${/[.?]$/.test(text) ? "" : "."}`;

@@ -17,6 +17,7 @@ type description struct {
 	match.Standing    // its terms, and how far each condition has got
 	ref               wire.Ref
 	id, user, replyTo string
+	clientID          string        // what %c stands for in its grants
 	at                time.Duration // the moment
 	left              time.Duration // 0 without a timeout
 	outcome           *wire.Reply   // of a durable wait that has ended
@@ -31,6 +32,7 @@ func describe(now time.Duration, t *table.Table, slot int, wait *table.Wait) des
 		id:       wait.ID(),
 		user:     wait.User(),
 		replyTo:  wait.ReplyTo(),
+		clientID: wait.ClientID(),
 		at:       now,
 		left:     max(0, wait.Deadline()-now),
 		outcome:  t.Outcome(wait),

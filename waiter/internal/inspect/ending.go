@@ -29,6 +29,8 @@ type ending struct {
 	status     wire.Status
 	failure    bool
 	id, user   string
+	clientID   string // what %c stood for in its grants
+	queue      string // that it asked for a job
 	reason     string
 	quoted     []class.Class // by reason
 	name       class.Class   // of a wait that has no conditions
@@ -44,7 +46,7 @@ type subject struct {
 
 func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 	*e = ending{
-		status: reply.Status, id: wait.ID(), user: wait.User(),
+		status: reply.Status, id: wait.ID(), user: wait.User(), clientID: wait.ClientID(),
 		reason: reply.Reason, quoted: reply.Quoted, subjects: e.subjects[:0],
 	}
 	if f, plain := wait.Filter(); plain {
@@ -52,6 +54,9 @@ func (e *ending) set(wait *table.Wait, reply *wire.Reply) {
 		return
 	}
 	terms, progress := wait.Terms(), reply.AllOf
+	if terms.Claim != nil {
+		e.queue = terms.Claim.Queue
+	}
 	if len(terms.Conditions) == 0 {
 		e.name = nameOf(&terms)
 		e.add(class.Filter{}, reply.Match, false)
@@ -117,18 +122,19 @@ func (v *Viewer) spellEnding(e *ending) wire.Outcome {
 		Status: cmp.Or(e.status, stats.Dropped), Failure: e.failure,
 		ID: e.id, User: e.user, Subjects: []wire.Subject{}, More: e.more,
 	}
+	rights := v.rightsOver(e.user, e.clientID)
 	switch {
 	case v.user != e.user:
-	case match.AllReceivable(v.rights, e.quoted):
+	case match.AllReceivable(rights, e.quoted):
 		o.Reason = e.reason
 	default:
 		o.Reason = reason.Withheld
 	}
 	for _, s := range e.subjects {
-		shown := wire.Subject{Filter: cmp.Or(s.filter.String(), e.name.String()), Silent: s.silent}
+		shown := wire.Subject{Filter: cmp.Or(s.filter.String(), e.name.String(), e.queue), Silent: s.silent}
 		switch c, noMessage := class.FromTopic(string(s.topic)); {
 		case noMessage != nil:
-		case v.rights.MayReceive(c):
+		case rights.MayReceive(c):
 			shown.Class, shown.Base64 = c.String(), s.base64
 			shown.Value, shown.Cut = readValueStart(s.value)
 		default:

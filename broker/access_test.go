@@ -239,7 +239,9 @@ func TestNoAnswerGoesToAnotherUsersReplyTopic(t *testing.T) {
 		"attesa/wait":       `{"message_class":"lobby","ack":true`,
 		"attesa/wait/guest": `{"unknown":1`,
 		"attesa/cancel":     `{"ack":true`,
-		"attesa/publish":    `{"message_class":"lobby"`, "attesa/list": `{"id":"a"`, "attesa/explain": `{"topic":"lobby"`,
+		"attesa/publish":    `{"message_class":"lobby"`,
+		"attesa/list":       `{"id":"a"`,
+		"attesa/explain":    `{"topic":"lobby"`,
 	} {
 		for _, m := range []mqtt.Message{
 			{Topic: topic, QoS: 1, Payload: payload + `,"reply_to":"attesa/reply/owner/a"}`},

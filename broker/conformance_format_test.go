@@ -325,7 +325,8 @@ func TestConformanceToForbiddenValues(t *testing.T) {
 			faultyConnect(protocolError, 0x02, withConnectProperties("\x21\x00\x00"))},
 		{"", "§3.8.2.1.2", "no Subscription Identifier of 0",
 			faultyPacket(protocolError, 0x82, id, "\x02\x0b\x00", topic, "\x00")},
-		{"", "§3.8.3.1", "no Retain Handling of 3", faultyPacket(protocolError, 0x82, id, noProperties, topic, "\x30")},
+		{"", "§3.8.3.1", "no Retain Handling of 3",
+			faultyPacket(protocolError, 0x82, id, noProperties, topic, "\x30")},
 	}
 	for rule, filter := range map[string]string{"4.7.1-2": "a/#/b", "4.7.1-3": "a+", "4.7.3-1": ""} {
 		statements = append(statements,

@@ -103,7 +103,9 @@ func TestOnlyAValidCertificateOfTheClientCAGetsIn(t *testing.T) {
 		"didn't provide a certificate": nil,
 		"unknown authority":            testbed.Authority(t).Issue("owner"),
 		"cannot sign this kind":        ca.Issue("guest").Issue("owner"),
-		"has expired":                  ca.Issue("owner", func(c *x509.Certificate) { c.NotAfter = time.Now().Add(-time.Minute) }),
+		"has expired": ca.Issue("owner", func(c *x509.Certificate) {
+			c.NotAfter = time.Now().Add(-time.Minute)
+		}),
 		"incompatible key usage": ca.Issue("owner", func(c *x509.Certificate) {
 			c.ExtKeyUsage = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 		}),

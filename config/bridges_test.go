@@ -19,7 +19,8 @@ func parseBridge(keys string) (config.Bridge, error) {
 
 func TestABridgesKeysAreRead(t *testing.T) {
 	b, err := parseBridge(`tls: {alpn: x-amzn-mqtt-ca, server_name: iot}, keep_alive: 1m, max_rate: 100, min_qos: 1,
-  state_topic: site/link, remote_prefix: site, send: [alarms, {filter: "td/#", local_prefix: aws/, remote_prefix: edge/7},
+  state_topic: site/link, remote_prefix: site,
+  send: [alarms, {filter: "td/#", local_prefix: aws/, remote_prefix: edge/7},
   {topic: a.b, remote_prefix: ""}, {filter: a.b, remote_prefix: $aws/things}]`)
 	if err != nil {
 		t.Fatal(err)

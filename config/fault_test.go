@@ -76,7 +76,8 @@ var faulty = map[string]string{
 	"listeners: [{tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]": "1: listeners[0].tls.client_ca: " +
 		"a certificate's common name must be a listed user",
 
-	"data_sync: never":                   "1: data_sync: expected a duration such as 500ms, 30s, 10m, 1h30m or 2d; or write always",
+	"data_sync: never": "1: data_sync: expected a duration such as 500ms, 30s, 10m, 1h30m or 2d; " +
+		"or write always",
 	"data_sync: 0":                       "1: data_sync: a duration must be above zero; or write always",
 	"on_damaged_data: delete":            "1: on_damaged_data: expected one of stop, set_aside",
 	"on_denied_publish: true":            "1: on_denied_publish: expected one of disconnect, drop",
@@ -91,8 +92,10 @@ var faulty = map[string]string{
 	anonymous("deny: {topik: a}"):        "2: users[0].deny.topik: unknown key; did you mean topic?",
 	anonymous("deny: [{topic: attesa}]"): `2: users[0].deny[0].topic: topics under "attesa"`,
 	anonymous("receive: [$SYS.#]"):       `2: users[0].receive[0]: after the "$", filter "SYS.#": dot notation already`,
-	"listeners: [{anonymous_user: a, tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]\n" + user: "1: listeners[0].anonymous_user: with client_ca",
-	upstreamUsers("{name: a, password_hash: " + hash + ", admin: true, publish_by_get: true}"):       "2: users[0].publish_by_get: any web page",
+	"listeners: [{anonymous_user: a, tls: {cert: ca.pem, key: ca.key, client_ca: ca.pem}}]\n" + user: "1: " +
+		"listeners[0].anonymous_user: with client_ca",
+	upstreamUsers("{name: a, password_hash: " + hash + ", admin: true, publish_by_get: true}"): "2: " +
+		"users[0].publish_by_get: any web page",
 
 	"bridges: [{url: tcp://a, send: a}]":                     "1: bridges[0].name: every bridge needs a name",
 	"bridges: [{name: a, send: a}]":                          "1: bridges[0].url: expected a URL",
@@ -108,8 +111,10 @@ var faulty = map[string]string{
 		"MQTT sends a password only with a user name; add bridges[0].username",
 	oneBridge("send: a}, {name: a, url: tcp://b, send: a"): "1: bridges[1].name: " +
 		"the bridge on line 1 has the same name",
-	oneBridge("send: a, client_id: x}, {name: b, url: tcp://a, send: b, client_id: x"): "1: bridges[1].client_id: another bridge",
-	oneBridge("send: a") + "\nupstream: {url: tcp://b}":                                "1: bridges: bridges belong to the embedded broker",
+	oneBridge("send: a, client_id: x}, {name: b, url: tcp://a, send: b, client_id: x"): "1: " +
+		"bridges[1].client_id: another bridge",
+	oneBridge("send: a") + "\nupstream: {url: tcp://b}": "1: " +
+		"bridges: bridges belong to the embedded broker",
 
 	upstreamUsers("{name: a}") + "http: {}":                "3: http: HTTP logs users in by password",
 	upstreamUsers("{name: a}, {name: a}"):                  "2: users[1].name: the user on line 2 has the same name",

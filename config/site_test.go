@@ -47,7 +47,8 @@ users:
 
 func TestABridgeIsReadAsUpstreamIs(t *testing.T) {
 	const yaml = `bridges:
-  - {name: cloud, url: tls://hub, username: me, password_file: password, tls: {ca: ca.pem}, send: [plant.alarms], receive: {topic: go}, remote_prefix: site/milan/}
+  - {name: cloud, url: tls://hub, username: me, password_file: password, tls: {ca: ca.pem}, ` +
+		`send: [plant.alarms], receive: {topic: go}, remote_prefix: site/milan/}
   - {name: next, url: "tcp://you:pw@hub", client_id: id, send: "*"}`
 	dir := secrets(t)
 	bridges := parseIn(t, dir, yaml).Bridges
@@ -79,16 +80,20 @@ func TestWhatIsLegalButProbablyNotMeantIsWarnedOf(t *testing.T) {
 	for yaml, want := range map[string]string{
 		anonymous("publish: spBv1.0.plant"): `2: users[0].publish: ` +
 			`every dot starts a level, so this is "spBv1/0/plant/#"; write that, or "spBv1.0/plant/#"`,
-		anonymous("deny: [hosts.10.0.0.5]"):                                                 `or "hosts/10.0.0.5/#"`,
-		anonymous("deny: [tele/*/LWT]"):                                                     `one level is "+"`,
-		anonymous("deny: [wkf/]"):                                                           `all that is below it is "wkf/#"`,
-		anonymous("deny: [wkf.>]"):                                                          `"wkf" already matches`,
-		anonymous("deny: ['a/${username}']"):                                                `a user's name is %u`,
-		anonymous("receive: [$share/g/a]"):                                                  "without $share",
-		upstreamUsers("{name: a, deny: [a/%c]}"):                                            "sees no client ids",
-		strings.Replace(user, " a,", " 'a:b',", 1):                                          `1: users[0].name: a name with ":" cannot log in over HTTP`,
-		strings.Replace(anonymous(""), "{", "{address: ':1', ", 1):                          `1: listeners[0].anonymous_user: anyone who can reach :1 has the grants of "a"`,
-		"limits: {memory: 128MiB, max_packet_size: 8MiB}":                                   "1: limits.max_packet_size: this is over the 2MiB",
+		anonymous("deny: [hosts.10.0.0.5]"): `or "hosts/10.0.0.5/#"`,
+		anonymous("deny: [tele/*/LWT]"):     `one level is "+"`,
+		anonymous("deny: [wkf/]"): `` +
+			`all that is below it is "wkf/#"`,
+		anonymous("deny: [wkf.>]"):               `"wkf" already matches`,
+		anonymous("deny: ['a/${username}']"):     `a user's name is %u`,
+		anonymous("receive: [$share/g/a]"):       "without $share",
+		upstreamUsers("{name: a, deny: [a/%c]}"): "sees no client ids",
+		strings.Replace(user, " a,", " 'a:b',", 1): `` +
+			`1: users[0].name: a name with ":" cannot log in over HTTP`,
+		strings.Replace(anonymous(""), "{", "{address: ':1', ", 1): `` +
+			`1: listeners[0].anonymous_user: anyone who can reach :1 has the grants of "a"`,
+		"limits: {memory: 128MiB, max_packet_size: 8MiB}": "" +
+			"1: limits.max_packet_size: this is over the 2MiB",
 		"limits: {memory: 128MiB, max_packet_size: 1MiB, max_filters: 99}":                  "",
 		anonymous(`deny: [plant.line1.3, floor.2.14, 'spBv1\.0', spBv1.0/a, {topic: a/*}]`): "",
 	} {

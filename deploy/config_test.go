@@ -126,7 +126,8 @@ func TestTheGatewayAdmitsADeviceToItsOwnClassesOnly(t *testing.T) {
 	}
 	for who, cmd := range map[string]*exec.Cmd{
 		"another line's orders": device("wait", "orders.line2", "--timeout", "1m"),
-		"no login":              exec.Command(testbed.Binary(t), "wait", "shift", "--timeout", "1m", "--broker", server.URL),
+		"no login": exec.Command(testbed.Binary(t),
+			"wait", "shift", "--timeout", "1m", "--broker", server.URL),
 	} {
 		if p := testbed.Run(t, cmd); p.Wait() != 2 {
 			t.Errorf("%s: status %d: %s", who, p.Wait(), p.Log)

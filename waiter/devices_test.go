@@ -25,7 +25,8 @@ var deviceCases = []struct {
 		}},
 	{"a Zigbee2MQTT bridge's answer to one transaction", `"any_of":[
 		{"name":"renamed","message_class":"zigbee2mqtt.bridge.response","where":{"transaction":"k9","status":"ok"}},
-		{"name":"refused","message_class":"zigbee2mqtt.bridge.response","where":{"transaction":"k9","status":"error"}}]`, "refused", []devicePublish{
+		{"name":"refused","message_class":"zigbee2mqtt.bridge.response",
+		"where":{"transaction":"k9","status":"error"}}]`, "refused", []devicePublish{
 		{"zigbee2mqtt/bridge/response/device/rename", `{"status":"ok","transaction":"k90"}`},
 		{
 			"zigbee2mqtt/bridge/response/device/rename",

@@ -64,8 +64,9 @@ func TestATimeoutSaysWhyOnlyIfAskedAndIfThereIsRoom(t *testing.T) {
 	const partial = `{"status":"timeout","partial":[{"condition":"0","value":["1"],` +
 		`"message_class":["a"],"topic":"a","retained":true}],"missing":["1"]`
 	for more, want := range map[string]string{
-		``:                                `{"status":"timeout","missing":["1"]}`,
-		`,"explain":true`:                 partial + `,"reason":"b (retained): the payload is \"4 W\", which is not a number"}`,
+		``: `{"status":"timeout","missing":["1"]}`,
+		`,"explain":true`: partial +
+			`,"reason":"b (retained): the payload is \"4 W\", which is not a number"}`,
 		`,"explain":true,"max_reply":140`: partial + `}`,
 		`,"explain":true,"max_reply":60`:  `{"status":"timeout","missing":["1"],"truncated":true}`,
 	} {

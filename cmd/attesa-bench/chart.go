@@ -9,7 +9,8 @@ import (
 
 // The chart paints its own background, so it stays readable on a page whose
 // theme is not the system's.
-const chartHead = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" role="img">
+const chartHead = `<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" ` +
+	`viewBox="0 0 %[1]d %[2]d" role="img">
 <title>Attesa beside its peers: medians, with values at QoS 0</title>
 <style>
 text { font: 13px system-ui, sans-serif; fill: #1f2328 }

@@ -56,7 +56,8 @@ func runTrial(ctx context.Context, s *server, w workload, qos byte, size size) (
 	t.fail(w.run(t)) // with nil, the cause is context.Canceled
 	t.readers.Wait()
 	log := p.stop()
-	if err := context.Cause(t.ctx); err != context.Canceled || ctx.Err() != nil { //nolint:errorlint // only this very error means success
+	//nolint:errorlint // only this very error means success
+	if err := context.Cause(t.ctx); err != context.Canceled || ctx.Err() != nil {
 		return nil, fmt.Errorf("%w\n%s", err, log)
 	}
 	return t.readings, nil

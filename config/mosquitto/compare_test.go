@@ -134,7 +134,8 @@ func TestRealisticSitesDeliverWhatMosquittoDoes(t *testing.T) {
 	nobody := visitor{id: "script"}
 	strangers := []visitor{{0, "ann", "wrong", "guess"}, {0, "eve", "secret", "eve"}}
 	topics := strings.Split(
-		"one,one/two,tele/ann/SENSOR,tele/bob/SENSOR,tele/bob,cmnd/bob/POWER,cmnd/safety/off,shellies/shelly-plug7/relay,"+
+		"one,one/two,tele/ann/SENSOR,tele/bob/SENSOR,tele/bob,cmnd/bob/POWER,cmnd/safety/off,"+
+			"shellies/shelly-plug7/relay,"+
 			"shellies/shelly-phone/relay,living "+
 			"room/lamp,spBv1.0/plant/NDATA/n1,spBv1/0/plant,/lead,a//b,star/*,star/x,caffè/1,$app/x", ",")
 	for name, c := range map[string]struct {

@@ -17,8 +17,10 @@ import (
 
 // What mosquitto_passwd made of the password "secret".
 const (
-	hash6 = "$6$JEXYYnBWFkyTlEJn$D5iHw1roJorMJd4UqGqguIF4ImHW45lb+H1oIDRkmXLoT+XgJc/5WfgU/uxfOV0/huT04xPhSInps/YL7c4XVg=="
-	hash7 = "$7$101$+ZvnFpdkNF5ZNZDM$PGwdu/ueyuWCkEzjonCbKfEuR9IYxDKSCka5we/Fg8dcsQKCx8CUB+fsVp4DVGAbOZl4EZM/tZN7AyWoffJMvQ=="
+	hash6 = "$6$JEXYYnBWFkyTlEJn$" +
+		"D5iHw1roJorMJd4UqGqguIF4ImHW45lb+H1oIDRkmXLoT+XgJc/5WfgU/uxfOV0/huT04xPhSInps/YL7c4XVg=="
+	hash7 = "$7$101$+ZvnFpdkNF5ZNZDM$" +
+		"PGwdu/ueyuWCkEzjonCbKfEuR9IYxDKSCka5we/Fg8dcsQKCx8CUB+fsVp4DVGAbOZl4EZM/tZN7AyWoffJMvQ=="
 )
 
 type files = map[string]string
@@ -223,14 +225,15 @@ func withFile(name, text string) files { return files{"mosquitto.conf": closed, 
 
 func TestWhatWouldGrantMoreIsRefusedWithItsLine(t *testing.T) {
 	for want, given := range map[string]files{
-		"mosquitto.conf:4: auth_plugin: a plugin":         conf(closed + "auth_plugin /lib/auth.so"),
-		"mosquitto.conf:4: plugin_opt_key: a plugin":      conf(closed + "plugin_opt_key SECRET"),
-		"mosquitto.conf:3: mount_point":                   conf(open + "mount_point tenant/"),
-		"mosquitto.conf:3: bind_interface":                conf(open + "bind_interface eth1"),
-		"mosquitto.conf:3: clientid_prefixes":             conf(open + "clientid_prefixes SECRET"),
-		"mosquitto.conf:7: require_certificate":           conf(closed + secure),
-		"mosquitto.conf:8: use_subject_as_username":       conf(closed + secure + "use_subject_as_username true"),
-		"mosquitto.conf:9: crlfile":                       conf(closed + secure + "use_identity_as_username true\ncrlfile other"),
+		"mosquitto.conf:4: auth_plugin: a plugin":    conf(closed + "auth_plugin /lib/auth.so"),
+		"mosquitto.conf:4: plugin_opt_key: a plugin": conf(closed + "plugin_opt_key SECRET"),
+		"mosquitto.conf:3: mount_point":              conf(open + "mount_point tenant/"),
+		"mosquitto.conf:3: bind_interface":           conf(open + "bind_interface eth1"),
+		"mosquitto.conf:3: clientid_prefixes":        conf(open + "clientid_prefixes SECRET"),
+		"mosquitto.conf:7: require_certificate":      conf(closed + secure),
+		"mosquitto.conf:8: use_subject_as_username":  conf(closed + secure + "use_subject_as_username true"),
+		"mosquitto.conf:9: crlfile": conf(closed + secure +
+			"use_identity_as_username true\ncrlfile other"),
 		"mosquitto.conf:3: certfile: TLS needs both":      conf(open + "certfile tls.pem"),
 		"mosquitto.conf:5: password_file: Attesa has one": conf(apart + "listener 1884\npassword_file other"),
 		"mosquitto.conf:7: acl_file: Attesa has one": conf(apart +
@@ -361,7 +364,8 @@ func FuzzWhatIsImportedLoads(f *testing.F) {
 		_, _, _ = imported(t, files{ // which fails the test if the YAML does not load
 			"mosquitto.conf": closed + "connection far\naddress far.example\ntopic " + mapping,
 			"passwords":      name + ":" + hash6,
-			"acl":            "pattern deny " + topic + "\npattern write " + topic + "\nuser " + name + "\ntopic read " + topic,
+			"acl": "pattern deny " + topic + "\npattern write " + topic +
+				"\nuser " + name + "\ntopic read " + topic,
 		})
 	})
 }

@@ -7,8 +7,10 @@ import (
 
 // mosquittoHashes are what mosquitto_passwd made of "secret".
 var mosquittoHashes = map[string]string{
-	"$6$": "$6$JEXYYnBWFkyTlEJn$D5iHw1roJorMJd4UqGqguIF4ImHW45lb+H1oIDRkmXLoT+XgJc/5WfgU/uxfOV0/huT04xPhSInps/YL7c4XVg==",
-	"$7$": "$7$101$+ZvnFpdkNF5ZNZDM$PGwdu/ueyuWCkEzjonCbKfEuR9IYxDKSCka5we/Fg8dcsQKCx8CUB+fsVp4DVGAbOZl4EZM/tZN7AyWoffJMvQ==",
+	"$6$": "$6$JEXYYnBWFkyTlEJn$" +
+		"D5iHw1roJorMJd4UqGqguIF4ImHW45lb+H1oIDRkmXLoT+XgJc/5WfgU/uxfOV0/huT04xPhSInps/YL7c4XVg==",
+	"$7$": "$7$101$+ZvnFpdkNF5ZNZDM$" +
+		"PGwdu/ueyuWCkEzjonCbKfEuR9IYxDKSCka5we/Fg8dcsQKCx8CUB+fsVp4DVGAbOZl4EZM/tZN7AyWoffJMvQ==",
 }
 
 const argon2Hash = "$argon2id$v=19$m=256,t=2,p=1$c29tZXNhbHQ$nf65EOgLrQMR/uIPnA4rEsF5h7TKyQwu9U1bMCHGi/4"

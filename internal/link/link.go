@@ -64,7 +64,9 @@ type Remote interface {
 	// ready later, on another goroutine: with the retained messages that the
 	// conditions ask for, or with the reason why the broker refused. If messages
 	// that the user may receive are lost after that, it calls ready again with the reason.
-	Subscribe(user string, conditions []wire.Condition, ready func([]wire.Message, *wire.Error)) (release func(), err *wire.Error)
+	Subscribe(
+		user string, conditions []wire.Condition, ready func([]wire.Message, *wire.Error),
+	) (release func(), err *wire.Error)
 	// Lagging reports whether the link is alive, but the broker is slow to answer.
 	Lagging() bool
 }

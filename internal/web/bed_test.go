@@ -133,8 +133,10 @@ func (s site) send(method, path, body string, headers ...string) *response {
 		request.SetBasicAuth(s.user, s.password)
 	}
 	r := &response{t: s.t, hangUp: cancel}
-	r.await = sync.OnceValues(func() (*http.Response, error) { return s.client.Do(request) }) //nolint:bodyclose // the context closes it
-	go r.await()                                                                              //nolint:errcheck // head reports it
+	//nolint:bodyclose // the context closes it
+	r.await = sync.OnceValues(func() (*http.Response, error) { return s.client.Do(request) })
+	//nolint:errcheck // head reports it
+	go r.await()
 	return r
 }
 

@@ -248,7 +248,8 @@ func TestAFaultyTestGetsAHint(t *testing.T) {
 		`{"a":{"bits_set":0}}`:     "takes a mask",
 		`{"a":{"bits_clear":1.5}}`: "takes a mask",
 		`{"a":{"lacks":[1]}}`:      "takes a string",
-		`{"a":{"in":[]}}`:          "takes a list", `{"a":{"in":1}}`: "takes a list", `{"a":{"in":[[1]]}}`: "takes a list",
+		`{"a":{"in":[]}}`:          "takes a list", `{"a":{"in":1}}`: "takes a list",
+		`{"a":{"in":[[1]]}}`: "takes a list",
 	} {
 		if _, err := where.Read("where", jsontext.Raw(object)); !strings.Contains(fmt.Sprint(err), hint) {
 			t.Errorf("%s: got %v, want the hint %q", object, err, hint)

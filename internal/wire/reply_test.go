@@ -76,7 +76,8 @@ func TestAllOfListsMatchesOrWhatIsMissing(t *testing.T) {
 			Status: wire.Timeout,
 			AllOf:  []wire.Progress{{Condition: "x", Match: met}, {Condition: "y"}, {Condition: "z"}},
 		},
-		`{"status":"matched","matches":[{"condition":"x","value":["ON"],"message_class":["a.b"],"topic":"a/b","retained":true}]}`: {
+		`{"status":"matched","matches":[{"condition":"x","value":["ON"],` +
+			`"message_class":["a.b"],"topic":"a/b","retained":true}]}`: {
 			Status: wire.Matched, AllOf: []wire.Progress{{Condition: "x", Match: met}},
 		},
 	} {

@@ -148,7 +148,8 @@ func TestADurableWaitCancelledWhileAwayIsNotArmedAgain(t *testing.T) {
 func TestAnotherProcessMisusingTheIDDoesNotEndADurableWait(t *testing.T) {
 	c := newClient(t)
 	w := arm(t, c, durably("d"))
-	_, err := connectTo(t, c.brokers[0].Host).Arm(t.Context(), Request{Filters: []string{"other"}, ID: "d", Durable: true})
+	_, err := connectTo(t, c.brokers[0].Host).Arm(t.Context(),
+		Request{Filters: []string{"other"}, ID: "d", Durable: true})
 	expectRejection(t, err, "id_in_use")
 	publish(t, c, "a", "mine")
 	expectValue(t, w, "mine")

@@ -177,7 +177,8 @@ func (o *Outbox) fetchForGroup() bool {
 		o.mu.Unlock()
 		batch, through, err := o.readStored(from, end)
 		if err != nil {
-			o.pool.Log.Error("a shared subscription's stored queue cannot be read", append(o.owner.Describe(), "error", err)...)
+			o.pool.Log.Error("a shared subscription's stored queue cannot be read",
+				append(o.owner.Describe(), "error", err)...)
 			return false
 		}
 		o.takeRead(nil, batch, through, true)

@@ -25,7 +25,8 @@ func upgradeOver(conn net.Conn, origin string) (*websocket.Conn, error) {
 	if origin != "" {
 		options.HTTPHeader.Set("Origin", origin)
 	}
-	ws, _, err := websocket.Dial(context.Background(), "ws://LocalHost/mqtt", options) //nolint:bodyclose // the library owns it
+	//nolint:bodyclose // the library owns it
+	ws, _, err := websocket.Dial(context.Background(), "ws://LocalHost/mqtt", options)
 	return ws, err
 }
 

@@ -25,9 +25,10 @@ const (
 	remoteSockets = 64 << 10
 )
 
-// losses is how a session learns of the messages that Mosquitto drops from a full
-// queue without a word. Above QoS 0 they leave a gap in the packet ids. At QoS 0
-// they leave no trace, and a backlog that could have filled the queue counts as a loss.
+// losses is how a session learns of the messages that a broker drops from a full queue
+// without a word. On Mosquitto, above QoS 0, they leave a gap in the packet ids. Where they
+// leave no trace, a backlog that could have filled the queue counts as a loss, and so
+// does a mark that was dropped with them.
 type losses struct {
 	markedAt atomic.Int64 // how many messages had arrived at the latest mark
 	trailing atomic.Bool  // a mark will follow the present burst
@@ -37,6 +38,7 @@ type losses struct {
 	replayed  sighting // the latest retained one that a subscription brought
 	lastID    uint16
 	lastPlain int64 // the position of the latest at QoS 0
+	lastMark  int64 // the position of the latest mark
 	reusesIDs bool  // so its gaps mean nothing after all
 
 	mu       sync.Mutex // held while the waiter is suspended or resumed
@@ -53,11 +55,19 @@ type sighting struct {
 // noteArrival runs as each message comes off the network.
 func (s *session) noteArrival(at mqttconn.Position) {
 	switch unmarked := at.Messages - s.losses.markedAt.Load(); {
-	case unmarked >= markEvery:
+	case unmarked >= s.markInterval():
 		s.markBacklog(at, func() {})
 	case unmarked >= burstSize:
 		s.markAfterBurst()
 	}
+}
+
+// markInterval is markEvery, or less if that is much of the broker's queue.
+func (s *session) markInterval() int64 {
+	if queued := int64(s.upstream.MaxQueuedMessages); queued > 0 {
+		return min(markEvery, max(burstSize, queued/4))
+	}
+	return markEvery
 }
 
 // markAfterBurst sends marks until nothing but the last of them has come.
@@ -81,32 +91,50 @@ func (s *session) markAfterBurst() {
 func (s *session) markBacklog(from mqttconn.Position, then func()) {
 	s.losses.markedAt.Store(from.Messages)
 	s.Mark(func() {
-		if l := &s.losses; l.lastPlain > from.Messages && s.mayHaveOverflowed(s.Handled().Since(from)) {
-			s.lose("a backlog of QoS 0 messages was as long as its queue", l.replayed.position > from.Messages)
+		if s.backlogMayHideLoss(from) {
+			s.lose("a backlog was as long as its queue", s.losses.replayed.position > from.Messages)
 		}
 		then()
 	})
 }
 
-// mayHaveOverflowed reports whether a backlog at QoS 0 could have filled the broker's queue.
+// backlogMayHideLoss judges what has been handled since from.
+func (s *session) backlogMayHideLoss(from mqttconn.Position) bool {
+	l, backlog := &s.losses, s.Handled().Since(from)
+	untraced := !s.IDsShowDrops() && l.numbered.position > from.Messages && s.QoS > 0
+	return untraced && s.couldFillQueue(backlog) || l.lastPlain > from.Messages && s.mayHaveOverflowed(backlog)
+}
+
+// couldFillQueue allows for the messages that are ahead of the mark that shows a backlog.
+func (s *session) couldFillQueue(backlog mqttconn.Position) bool {
+	queued := int64(s.upstream.MaxQueuedMessages)
+	return s.MayDrop() && queued > 0 && backlog.Messages >= max(queued-s.markInterval(), queued/2)
+}
+
+// mayHaveOverflowed is couldFillQueue for a backlog at QoS 0.
 func (s *session) mayHaveOverflowed(backlog mqttconn.Position) bool {
-	queued, sockets := int64(s.upstream.MaxQueuedMessages), int64(remoteSockets)
+	sockets := int64(remoteSockets)
 	if s.IsLocal() {
 		sockets = localSockets
 	}
-	// Up to markEvery messages are ahead of the mark that shows the backlog.
-	return s.CountsMatches && queued > 0 && backlog.Messages+markEvery >= queued && backlog.Bytes >= sockets
+	return s.couldFillQueue(backlog) && backlog.Bytes >= sockets
 }
 
 // checkForLoss looks at each message before anything else does.
 func (s *session) checkForLoss(m mqttconn.Message) {
-	if !s.CountsMatches {
+	if !s.MayDrop() {
 		return
 	}
 	l, this := &s.losses, sighting{m.Topic, s.Handled().Messages + 1}
+	if !s.IDsShowDrops() && s.FollowsLostMark(m) {
+		s.lose("a loop-back message was dropped", l.replayed.position > l.lastMark)
+	}
+	if loopback.IsMark(m.Topic) {
+		l.lastMark = this.position
+	}
 	switch {
 	case m.QoS > 0 && !m.Duplicate:
-		if s.followsGap(m.ID) {
+		if s.CountsMatches && s.followsGap(m.ID) {
 			s.lose("its packet ids have a gap", l.numbered.position > 0 && l.numbered == l.replayed)
 		}
 		l.numbered, l.lastID = this, m.ID
@@ -148,7 +176,7 @@ func (s *session) lose(sign string, inReplay bool) {
 		l.dropping = true
 		s.stats.UpstreamGaps.Add(1)
 		s.log.Error("the upstream broker has dropped messages, or may have; waits are interrupted, "+
-			"and durable ones will report a gap. On Mosquitto, raise max_queued_messages, "+
+			"and durable ones will report a gap. Lengthen its queue (max_queued_messages on Mosquitto), "+
 			"and upstream.max_queued_messages with it", "sign", sign)
 		s.Mark(s.resumeAfterLoss)
 		s.renewInstance()

@@ -2,8 +2,8 @@ package loopback
 
 import (
 	"errors"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -31,6 +31,8 @@ type marks struct {
 	mu      sync.Mutex
 	awaited []*mark
 	last    uint64
+
+	heard uint64 // the serial of the latest that came back; only the handler touches it
 }
 
 type mark struct {
@@ -69,14 +71,19 @@ func (c *Conn) RoundTripOn(topic string) error {
 	return c.Until(c.markOn(topic, func() {}).back, errMarkLost)
 }
 
-// sendMarks publishes the newest number on each topic that is awaited.
+// sendMarks publishes the newest number on each topic that is awaited. Those on the
+// connection's own topic also have a serial, so that one which is dropped is missed.
 func (c *Conn) sendMarks() {
+	var serial uint64
 	repeat := time.AfterFunc(markRepeat, c.marks.unsent.Raise)
 	defer repeat.Stop()
 	for c.marks.unsent.Await(c.Context()) {
 		topics, number := c.marks.newest()
 		for _, topic := range topics {
-			c.Publish(topic, c.QoS, false, []byte(c.Loop+" "+strconv.FormatUint(number, 10)))
+			if topic == c.markTopic() {
+				serial++
+			}
+			c.Publish(topic, c.QoS, false, fmt.Appendf(nil, "%s %d %d", c.Loop, number, serial))
 			repeat.Reset(markRepeat)
 		}
 	}
@@ -113,14 +120,32 @@ func (ms *marks) oldest() *mark {
 	return ms.awaited[0]
 }
 
+// readMark returns zeros for anything but a mark of this connection.
+func (c *Conn) readMark(m mqttconn.Message) (number, serial uint64) {
+	if !IsMark(m.Topic) {
+		return 0, 0
+	}
+	if digits, ours := strings.CutPrefix(string(m.Payload), c.Loop+" "); ours {
+		_, _ = fmt.Sscan(digits, &number, &serial)
+	}
+	return number, serial
+}
+
+// FollowsLostMark takes every message, and reports whether it is a mark whose predecessor never came.
+func (c *Conn) FollowsLostMark(m mqttconn.Message) bool {
+	_, serial := c.readMark(m)
+	if serial <= c.marks.heard || m.Topic != c.markTopic() {
+		return false
+	}
+	lost := serial > c.marks.heard+1
+	c.marks.heard = serial
+	return lost
+}
+
 // NoteMark takes any message, and answers those who await it if it is a mark.
 func (c *Conn) NoteMark(m mqttconn.Message) {
-	if !IsMark(m.Topic) {
-		return
-	}
-	digits, ours := strings.CutPrefix(string(m.Payload), c.Loop+" ")
-	number, err := strconv.ParseUint(digits, 10, 64)
-	if !ours || err != nil {
+	number, _ := c.readMark(m)
+	if number == 0 {
 		return
 	}
 	for _, answered := range c.marks.remove(m.Topic, number) {

@@ -21,6 +21,13 @@ type Quirks struct {
 	CountsMatches bool
 }
 
+// MayDrop reports whether the broker may drop messages from a full queue. NATS hangs up instead.
+func (q Quirks) MayDrop() bool { return !q.LeavesPartly }
+
+// IDsShowDrops reports whether a drop above QoS 0 surely leaves a gap in the packet ids.
+// With Echoes, a broker that numbers only what it sends looks like Mosquitto.
+func (q Quirks) IDsShowDrops() bool { return q.CountsMatches && !q.Echoes }
+
 // A replay is how far a new subscription's retained messages can be relied on.
 type replay uint8
 

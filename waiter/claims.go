@@ -22,6 +22,9 @@ var errHoldsNeedStore = wire.Errorf(wire.Unsupported,
 
 // cannotHold returns why this waiter has no locks and queues, if it has none.
 func (w *Waiter) cannotHold() *wire.Error {
+	if err := w.onlyFirstKnows(); err != nil {
+		return err
+	}
 	if w.holds.store == nil {
 		return errHoldsNeedStore
 	}
@@ -154,7 +157,7 @@ func (r *request) holder() hold.User {
 // The caller holds the table, and the holds last until it lets go of that.
 func (w *Waiter) checkHolding(now time.Duration, by hold.User, fences []wire.Fence) *wire.Error {
 	for _, fence := range fences {
-		if err := w.holds.Check(now, by, fence); err != nil {
+		if err := cmp.Or(w.onlyFirstKnows(), w.holds.Check(now, by, fence)); err != nil {
 			return err
 		}
 	}
@@ -163,7 +166,7 @@ func (w *Waiter) checkHolding(now time.Duration, by hold.User, fences []wire.Fen
 
 func (w *Waiter) handleRenew(r *request) link.Receipt {
 	renewal, err := r.settings.parser().Renewal(r.Payload)
-	if err := r.open(renewal.Envelope, err, r.result == nil); err != nil {
+	if err := r.open(renewal.Envelope, cmp.Or(err, w.onlyFirstKnows()), r.result == nil); err != nil {
 		return w.reject(r, err)
 	}
 	err = w.holds.Renew(w.lock(), r.holder(), renewal.Fence)
@@ -176,7 +179,7 @@ func (w *Waiter) handleRenew(r *request) link.Receipt {
 
 func (w *Waiter) handleRelease(r *request) link.Receipt {
 	release, err := r.settings.parser().Release(r.Payload)
-	if err := r.open(release.Envelope, err, r.result == nil); err != nil {
+	if err := r.open(release.Envelope, cmp.Or(err, w.onlyFirstKnows()), r.result == nil); err != nil {
 		return w.reject(r, err)
 	}
 	now := w.lock()
@@ -193,6 +196,9 @@ func (w *Waiter) handleRelease(r *request) link.Receipt {
 // cancelQueue ends a queue. Its answer counts the queue alone, and not the requests that end with it.
 func (w *Waiter) cancelQueue(r *request, cancel *wire.Cancel) link.Receipt {
 	if err := r.open(cancel.Envelope, nil, cancel.Ack && r.result == nil); err != nil {
+		return w.reject(r, err)
+	}
+	if err := w.onlyFirstKnows(); err != nil {
 		return w.reject(r, err)
 	}
 	name := hold.QueueName{User: cmp.Or(cancel.User, r.client.User()), Name: cancel.Queue}

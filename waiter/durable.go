@@ -19,6 +19,9 @@ const maxQueued = 20_000
 // handleDurable writes a new durable wait to disk, and arms it only then. A
 // failed write therefore rejects a wait that no message can have ended.
 func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
+	if err := w.onlyFirstKnows(); err != nil {
+		return w.reject(&r, err)
+	}
 	if w.store == nil {
 		return w.reject(&r, wire.Errorf(wire.Unsupported,
 			"durable waits need data_dir in the service's configuration, or serve --data-dir"))

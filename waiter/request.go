@@ -260,6 +260,9 @@ func (w *Waiter) cancel(r request, key wire.Key, ack bool) link.Receipt {
 func (w *Waiter) answerCancel(r *request, cancelled int, ack bool) (receipt link.Receipt) {
 	commit := w.unlockAndDeliverFor(&receipt)
 	receipt.Rest = restAfter(commit)
+	if err := w.onlyFirstKnows(); err != nil && ack && cancelled == 0 { // it may have meant a durable wait
+		return w.reject(r, err)
+	}
 	if ack {
 		done := wire.Reply{ID: r.id, Status: wire.Done, Body: fmt.Appendf(nil, `{"cancelled":%d}`, cancelled)}
 		answered := w.answer(r, done, commit)

@@ -13,9 +13,18 @@ const burstStart = 4
 // earlyAcks acknowledges a burst at QoS 1 as it comes off the network, and then
 // leaves out the handler's acknowledgements, which come in the same order.
 type earlyAcks struct {
-	mu    sync.Mutex
-	ids   []uint16 // of the messages that nobody has acknowledged
-	ahead int      // how many before those only the handler has yet to
+	mu      sync.Mutex
+	ids     []uint16 // of the messages that nobody has acknowledged
+	ahead   int      // how many before those only the handler has yet to
+	stopped bool
+}
+
+// StopAckingBursts leaves every further acknowledgement to the handler.
+func (c *Conn) StopAckingBursts() {
+	a := &c.socket.acks
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.stopped = true
 }
 
 // note takes any packet that has arrived.
@@ -39,7 +48,7 @@ func (a *earlyAcks) note(packet []byte) {
 func (a *earlyAcks) flush(out *outbound) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.ids) == 0 || a.ahead+len(a.ids) < burstStart {
+	if a.stopped || len(a.ids) == 0 || a.ahead+len(a.ids) < burstStart {
 		return
 	}
 	acks := make([]byte, 0, 4*len(a.ids))

@@ -44,9 +44,8 @@ type Options struct {
 	// the handler. It must not block.
 	OnArrival func(Position)
 	// AckBursts has a burst acknowledged ahead of the handler, so that it waits here
-	// rather than overflow the broker's queue. It is for a clean session, in which
-	// nothing would be sent again anyway. The handler must acknowledge every message
-	// all the same, in order.
+	// rather than overflow the broker's queue. What is acknowledged is not sent again,
+	// even if it was never handled. The handler must acknowledge messages all the same, in order.
 	AckBursts bool
 }
 

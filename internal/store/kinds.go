@@ -24,6 +24,7 @@ const (
 	readSpace = 9 + iota // 10; those between have no kind
 	UnsentSpace
 	LapseSpace
+	UpstreamSpace
 )
 
 // Put sets a record. It panics if V cannot be JSON.

@@ -101,6 +101,9 @@ func (r *Reply) encode(scratch []byte, d detail) Payload {
 	}
 	if r.Error != nil {
 		out = append(append(append(out, `,"error":{"code":"`...), r.Error.Code...), '"')
+		if r.Error.Standby {
+			out = append(out, `,"standby":true`...)
+		}
 		if d <= terse {
 			out = appendText(out, "message", r.Error.Message)
 		}

@@ -20,11 +20,17 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	Standby bool   `json:"standby,omitempty"` // it is [ErrStandby]
 }
+
+// ErrStandby is a standby's answer to what only the first waiter can know.
+var ErrStandby = &Error{Code: Unsupported, Standby: true, Message: "a standby serves this prefix, and has none of " +
+	"the first waiter's durable waits, locks and queues; bring that one back or, if it is lost for good, " +
+	"restart the standby to make it the first"}
 
 // Errorf returns an Error with a formatted message.
 func Errorf(code Code, format string, args ...any) *Error {
-	return &Error{code, fmt.Sprintf(format, args...)}
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -18,20 +19,27 @@ type Message struct {
 	Plain      bool // published on the topic of its one class
 	Replayed   bool // a retained message that a bridge gets again; it meets only retained conditions
 	StopWill   bool // a will that the service's own stop caused; no durable wait sees it
+	// ArmedBefore is set for a message that a broker kept while the waiter was away. Only
+	// durable waits and queues that were armed before this time, on the waiter's clock, see it.
+	ArmedBefore time.Duration
 
 	// Reading is set once the payload has been read ahead of an offer.
 	Reading *Reading
 }
 
+// IsForAll reports whether every wait that is armed now may see m.
+func (m *Message) IsForAll() bool { return !m.Replayed && !m.StopWill && m.ArmedBefore == 0 }
+
 // Clone returns m in memory of its own.
 func (m *Message) Clone() Message {
 	return Message{
 		Classes: cloneClasses(m.Classes), Payload: bytes.Clone(m.Payload),
-		SourceGUID: strings.Clone(m.SourceGUID),
-		SourceDes:  strings.Clone(m.SourceDes),
-		Plain:      m.Plain,
-		Replayed:   m.Replayed,
-		StopWill:   m.StopWill,
+		SourceGUID:  strings.Clone(m.SourceGUID),
+		SourceDes:   strings.Clone(m.SourceDes),
+		Plain:       m.Plain,
+		Replayed:    m.Replayed,
+		StopWill:    m.StopWill,
+		ArmedBefore: m.ArmedBefore,
 	}
 }
 

@@ -122,6 +122,10 @@ type Presence struct {
 	Instance string `json:"instance"`           // changes whenever pending waits may have been lost
 	Mode     string `json:"mode,omitempty"`     // Embedded or Upstream
 	Revision int    `json:"revision,omitempty"` // see [Revision]; absent before 2
+	// Standby says that it serves in place of another waiter, and refuses what needs that one's store.
+	Standby bool `json:"standby,omitempty"`
+	// Store names the store that has the prefix's durable waits, on another broker.
+	Store string `json:"store,omitempty"`
 }
 
 // Revision numbers what requests may say. 2 added explain, select and conditions over time,

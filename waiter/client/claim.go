@@ -46,7 +46,7 @@ func (cl *claim) run() {
 	defer cl.withdraw(nil)
 	unanswered := "" // the reply topic of a sending whose outcome may have been lost
 	for {
-		l, err := cl.client.reachWaiter(cl.ctx)
+		l, err := cl.client.reachFirst(cl.ctx)
 		if err == nil && unanswered != "" {
 			err = cl.recover(l, unanswered)
 		}

@@ -182,7 +182,10 @@ func (h *Hold) try(ctx context.Context, op wire.Op, request fields, tries int) e
 		}
 		h.spare = spare
 	}
-	_, err := h.via().call(ctx, op, request)
+	l, err := h.via().reachFirst(ctx)
+	if err == nil {
+		_, err = l.call(ctx, op, request)
+	}
 	return err
 }
 

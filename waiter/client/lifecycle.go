@@ -27,7 +27,11 @@ func (w *Wait) run(l *link) {
 		if !pause(w.ctx, resumePause) {
 			break
 		}
-		l, err = w.client.reachWaiter(w.ctx)
+		if isClosed(w.armed) {
+			l, err = w.client.reachFirst(w.ctx)
+		} else {
+			l, err = w.client.reachWaiter(w.ctx)
+		}
 		if err == nil {
 			err = w.runDurable(l)
 		}

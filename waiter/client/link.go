@@ -97,6 +97,10 @@ func (l *link) receive(topic string, payload []byte) {
 		l.notePresence(payload)
 		return
 	}
+	if l.missedTakeover(payload) {
+		l.end(interrupted("a standby has taken over from the waiter"))
+		return
+	}
 	l.mu.Lock()
 	handle := l.routes[route{topic: topic}]
 	if handle == nil {

@@ -36,7 +36,7 @@ func (c *Client) Lock(ctx context.Context, l Lock) (*Hold, error) {
 	request.setCount("slots", l.Slots)
 	request.setLease(l.Lease)
 	deadline := deadlineIn(l.Timeout)
-	if _, err := c.reachWaiter(ctx); err != nil {
+	if err := c.requireFirst(ctx); err != nil {
 		return nil, err
 	}
 	for {

@@ -82,7 +82,7 @@ func (c *Client) openQueue(ctx context.Context, q Queue, request fields) (*Worke
 	if q.Worker != "" {
 		request["worker"] = quote(q.Worker)
 	}
-	if _, err := c.reachWaiter(ctx); err != nil {
+	if err := c.requireFirst(ctx); err != nil {
 		return nil, err
 	}
 	w := &Worker{client: c, request: request, deadline: deadlineIn(request.timeout())}

@@ -119,7 +119,7 @@ func (g *fromGroup) untold(classes string, yield func(*Wait)) {
 
 // noteTold records that the members up to a number have been given the message.
 func (t *Table) noteTold(g *fromGroup, o *offer, upTo uint64) {
-	if !g.whole || g.members.Len() < fewWatches || o.Replayed || o.StopWill || !g.where.Hold(&o.Reading.Fields) {
+	if !g.whole || g.members.Len() < fewWatches || !o.IsForAll() || !g.where.Hold(&o.Reading.Fields) {
 		return
 	}
 	classes, unsaved := nameOf(o.Classes), false

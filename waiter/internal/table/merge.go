@@ -144,7 +144,7 @@ func (j *journal) sizeOf(m *wire.Message) limits.Bytes {
 
 // canKeep reports whether the members may read a message later.
 func (t *Table) canKeep(j *journal, m *wire.Message) bool {
-	ordinary := len(m.Classes) == 1 && !m.Replayed && !m.StopWill && len(m.Payload) < where.LargePayload
+	ordinary := len(m.Classes) == 1 && m.IsForAll() && len(m.Payload) < where.LargePayload
 	return ordinary && len(j.members) >= fewWatches && t.hasRoomForNotes(j.sizeOf(m))
 }
 

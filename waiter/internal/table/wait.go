@@ -52,6 +52,7 @@ type detail struct {
 	holdsArmed  bool // "armed" waits for that
 	owesArmed   bool
 	owesResumed bool
+	rearmed     bool // it is a queue's, which is older
 }
 
 type durability struct {

@@ -1,0 +1,22 @@
+package table
+
+// This file is about a message that a broker kept while the waiter was away.
+
+import "time"
+
+// NoteRearmed says that a queue is older than its standing wait.
+func (w *Wait) NoteRearmed() { w.detail.rearmed = true }
+
+// tryLate is try for a late message. Only a wait that is surely older gets it.
+func (t *Table) tryLate(now time.Duration, w *Wait, o *offer) bool {
+	if !w.stores() || w.since >= o.ArmedBefore && !w.detail.rearmed {
+		return false
+	}
+	took := t.try(now, w, o)
+	if w.state == pending { // the next message may be one that the broker did not keep
+		before := sizeOf(w.detail)
+		w.detail.Miss()
+		t.recharge(w, before)
+	}
+	return took
+}

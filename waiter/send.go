@@ -29,7 +29,7 @@ func (w *Waiter) newOutgoing(r *request, send wire.Send, wait *wire.Wait) (*outg
 		user:     r.client.User(),
 		clientID: r.client.ID(),
 	}
-	if err := out.authorize(r.settings); err != nil {
+	if err := w.authorizeOutgoing(out, r.settings); err != nil {
 		return nil, err
 	}
 	for i := range out.Publications {
@@ -45,10 +45,11 @@ func (w *Waiter) newOutgoing(r *request, send wire.Send, wait *wire.Wait) (*outg
 	return out, nil
 }
 
-func (out *outgoing) authorize(settings *Settings) *wire.Error {
+func (w *Waiter) authorizeOutgoing(out *outgoing, settings *Settings) *wire.Error {
 	rights := settings.Access.Rights(out.user).For(out.clientID)
 	for _, p := range out.Publications {
 		if !rights.MayPublish(p.Class) {
+			w.HearRefusal(p.Class)
 			return wire.Errorf(wire.NotAuthorized, "this user may not publish on %q", p.Class.Topic())
 		}
 	}
@@ -69,7 +70,7 @@ func (w *Waiter) prepareOutgoing(out *outgoing) {
 // cannotSend judges by the grants and holds of this moment. The caller holds the table.
 func (w *Waiter) cannotSend(now time.Duration, out *outgoing) *wire.Error {
 	settings := w.Settings()
-	if err := out.authorize(settings); err != nil {
+	if err := w.authorizeOutgoing(out, settings); err != nil {
 		return err
 	}
 	by := hold.User{Name: out.user, Admin: settings.Access.Rights(out.user).Admin()}

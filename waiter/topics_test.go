@@ -97,7 +97,7 @@ func TestTopicsAreJudgedByTheGrantsOfTheMoment(t *testing.T) {
 func TestAWaitThatHasHeardNothingSaysWhatTheServiceKnows(t *testing.T) {
 	users := fmt.Sprintf(`users:
   - {name: gw, password_hash: %q, publish: ["*"], receive: ["*"], deny: [secret]}
-  - {name: plug, password_hash: %q, publish: [secret]}`, testbed.Hash("gw"), testbed.Hash("plug"))
+  - {name: plug, password_hash: %q, publish: [secret], receive: [answer]}`, testbed.Hash("gw"), testbed.Hash("plug"))
 	b := testbed.Start(t, "limits: {max_topics: 8}\n"+users)
 	i := newInspector(t, b, "gw")
 	plug := b.Dial(mqtt.Options{Version: 5, Username: "plug", Password: "plug"})
@@ -111,6 +111,9 @@ func TestAWaitThatHasHeardNothingSaysWhatTheServiceKnows(t *testing.T) {
 	i.Publish("/slash/first", "1")
 	retain(plug, "secret/code", "1")
 	plug.PublishMessage(mqtt.Message{Topic: "denied/x", QoS: 1})
+	plug.Publish("attesa/publish", `{"topic":"plain/x","payload":"1","reply_to":"attesa/reply/plug"}`)
+	plug.Publish("attesa/wait", `{"message_class":"answer","publish":{"topic":"sent/x","payload":"1"},
+		"reply_to":"attesa/reply/plug"}`)
 
 	const before, longAgo = `[\dms.]+ before the wait was armed`, `( \S+ before the wait was armed)?`
 	for filter, want := range map[string]string{
@@ -122,6 +125,8 @@ func TestAWaitThatHasHeardNothingSaysWhatTheServiceKnows(t *testing.T) {
 		"wkf.order":   `other_topic a message came on "wkf.order"` + longAgo + `, and not on "wkf/order"`,
 		"slash/first": `other_topic a message came on "/slash/first"` + longAgo + `, and not on "slash/first"`,
 		"denied":      `refused a publish on denied/x was refused`,
+		"plain":       `refused a publish on plain/x was refused`,
+		"sent":        `refused a publish on sent/x was refused`,
 		"+/code":      `unheard no message matched \+/code$`,
 		"ear":         `unheard no message matched ear$`,
 	} {

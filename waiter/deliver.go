@@ -34,7 +34,7 @@ func (w *Waiter) unlockAndDeliverFor(r *link.Receipt) *store.Commit {
 		w.occupied.Store(!w.table.Empty())
 	}
 	w.setTimer()
-	if w.catching != nil && w.catchUp == nil && w.graceEnd == 0 && w.table.HasHeldClocks() {
+	if w.catching != nil && w.catchUp == nil && w.graceEnd == 0 && w.awaitsCatchUp() {
 		w.askToCatchUp()
 	}
 	w.askBridgesToCatchUp()

@@ -40,6 +40,9 @@ func (w *Waiter) initHolds() {
 	if w.store != nil {
 		w.holds.store = &inDataDir{Store: w.store, queues: map[hold.QueueID]*store.Queue{}}
 	}
+	if w.catching != nil {
+		w.holds.HeardUpTo(0, 0)
+	}
 	w.table.Claims = w.claimStanding
 }
 

@@ -1,7 +1,10 @@
 package waiter_test
 
 import (
+	"fmt"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 )
@@ -26,4 +29,27 @@ func TestAFailingDiskGivesNoHoldAndAcknowledgesNoJob(t *testing.T) {
 
 	mend()
 	next.Expect("matched")
+}
+
+func TestAServiceThatStoodStillReadsRenewalsAndReleasesBeforeLeasesRunOut(t *testing.T) {
+	t.Parallel()
+	const lease = 2 * time.Second
+	server := serveOn(t, t.TempDir())
+	s, dead := newStation(t, server.Address, "gw"), newStation(t, server.Address, "dead")
+	s.create(`"queue":"q","message_class":"order"`)
+	s.Publish("order", "1")
+	job := s.take(fmt.Sprintf(`"queue":"q","lease":"%v"`, lease))
+	lock := s.take(fmt.Sprintf(`"lock":"press","lease":"%v"`, lease))
+	dead.take(fmt.Sprintf(`"lock":"saw","lease":"%v"`, lease))
+
+	same(t, "pausing", server.Signal(syscall.SIGSTOP), nil)
+	<-time.After(lease) // the fault itself
+	s.Send(s.Packet(s.request("renew", fmt.Sprintf(`"fence":%d`, lock.Fence))))
+	s.Send(s.Packet(s.request("release", fmt.Sprintf(`"fence":%d`, job.Fence))))
+	same(t, "resuming", server.Signal(syscall.SIGCONT), nil)
+	same(t, "renew", s.Reply().Status, "done")
+	same(t, "release", s.Reply().Status, "done")
+	s.take(`"lock":"saw"`)
+	s.ask(`"queue":"q","timeout":"1ms"`)
+	s.Expect("timeout")
 }

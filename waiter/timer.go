@@ -1,7 +1,7 @@
 package waiter
 
-// This file wakes the table when something is due, and keeps for and silent from
-// being met while a message that would stop them may be unread.
+// This file wakes the table when something is due, and keeps for and silent from being
+// met, and leases from running out, while a message that would stop that may be unread.
 
 import (
 	"math"
@@ -56,6 +56,7 @@ func (w *Waiter) noteStall(now time.Duration) {
 	w.graceEnd = now + stallGrace
 	if w.catching == nil {
 		w.table.HoldClocks(w.timerAt - 1)
+		w.holds.HeardUpTo(now, w.timerAt-1)
 	}
 }
 
@@ -64,7 +65,13 @@ func (w *Waiter) endGrace(now time.Duration) {
 	w.graceEnd = 0
 	if w.catching == nil {
 		w.table.HeardUpTo(now, math.MaxInt64)
+		w.holds.HeardUpTo(now, math.MaxInt64)
 	}
+}
+
+// awaitsCatchUp reports whether a clock or a lease does. While the waiter is suspended, no renewal can reach it.
+func (w *Waiter) awaitsCatchUp() bool {
+	return w.table.HasHeldClocks() || w.holds.HasOverdue() && !w.suspended
 }
 
 // askToCatchUp has the broker show that no message which would stop a clock
@@ -77,6 +84,7 @@ func (w *Waiter) askToCatchUp() {
 		if w.catchUp == asked {
 			w.catchUp = nil
 			w.table.HeardUpTo(now, *asked)
+			w.holds.HeardUpTo(now, *asked)
 		}
 		w.unlockAndDeliver()
 		w.broker.Flush()

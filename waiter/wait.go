@@ -152,11 +152,12 @@ func (w *Waiter) unsubscribe(events []table.Event) {
 }
 
 // Resume ends a suspension: the remote broker's messages arrive again. What was
-// retained meanwhile can now meet the durable waits that ask for it.
+// retained meanwhile can now meet the durable waits that ask for it, and leases begin again.
 func (w *Waiter) Resume() {
 	now := w.lock()
 	w.suspended = false
 	w.table.Resume(now)
+	w.holds.RenewAll(now)
 	w.table.Each(func(wait *table.Wait) {
 		if terms := wait.Terms(); terms.WantsRetained() && !wait.IsQueue() {
 			w.subscribe(now, wait)

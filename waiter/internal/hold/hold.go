@@ -15,7 +15,8 @@ type Hold struct {
 	queue   *Queue
 	job     *Job
 	request *Request // until it is confirmed
-	lease   alarm    // set once it is confirmed
+	lease   alarm    // set from when it is confirmed until its time has come
+	overdue alarm    // set from then until it ends, or is renewed after all
 	place   int      // in listed, once it is confirmed
 
 	used bool // it has passed [Registry.Check], or may have before a restart
@@ -77,8 +78,8 @@ func (r *Registry) begin(now time.Duration, h *Hold) {
 		r.byKey[h.key()] = h
 	}
 	r.list(h)
-	h.lease.ring = func(at time.Duration) { r.end(at, h, ranOut) }
-	r.alarms.start(&h.lease, now+h.record.Lease)
+	h.lease.ring = func(at time.Duration) { r.leaseIsDue(at, h) }
+	r.startLease(now, h)
 }
 
 func (h *Hold) key() wire.Key { return wire.Key{ReplyTo: h.record.ReplyTo, ID: h.record.ID} }
@@ -113,7 +114,7 @@ func (r *Registry) Repeat(now time.Duration, req *Request) (*wire.Reply, *wire.E
 		return nil, wire.Errorf(wire.IDInUse,
 			"id %q names a different hold on this reply topic; use a new id", req.Key.ID)
 	}
-	r.alarms.start(&h.lease, now+h.record.Lease)
+	r.startLease(now, h)
 	return new(r.outcome(h)), nil
 }
 
@@ -129,27 +130,35 @@ func (h *Hold) answers(c *wire.Claim) bool {
 func (r *Registry) find(now time.Duration, by User, fence wire.Fence) (*Hold, *wire.Error) {
 	r.Expire(now)
 	h := r.holds[fence]
-	if h == nil || !h.lease.set() || h.record.Revoked || h.record.User != by.Name && !by.Admin {
-		return nil, wire.Errorf(wire.NotHeld,
-			"fence %d is not held: it was released, its lease ran out, or it is not this user's", fence)
+	if h == nil || h.request != nil || h.record.Revoked || h.record.User != by.Name && !by.Admin {
+		return nil, notHeld(fence)
 	}
 	return h, nil
+}
+
+func notHeld(fence wire.Fence) *wire.Error {
+	return wire.Errorf(wire.NotHeld,
+		"fence %d is not held: it was released, its lease ran out, or it is not this user's", fence)
 }
 
 // Check reports why a user cannot act under a fence now, if it cannot.
 func (r *Registry) Check(now time.Duration, by User, fence wire.Fence) *wire.Error {
 	h, err := r.find(now, by, fence)
-	if err == nil {
-		h.used = true
+	switch {
+	case err != nil:
+		return err
+	case h.overdue.set():
+		return notHeld(fence)
 	}
-	return err
+	h.used = true
+	return nil
 }
 
 // Renew begins a hold's lease again. It stores nothing, since a restart does the same.
 func (r *Registry) Renew(now time.Duration, by User, fence wire.Fence) *wire.Error {
 	h, err := r.find(now, by, fence)
 	if err == nil {
-		r.alarms.start(&h.lease, now+h.record.Lease)
+		r.startLease(now, h)
 	}
 	return err
 }
@@ -178,6 +187,7 @@ func (r *Registry) end(now time.Duration, h *Hold, how ending) {
 		}
 	}
 	r.alarms.stop(&h.lease)
+	r.overdue.stop(&h.overdue)
 	delete(r.holds, fence)
 	r.forgetKey(h)
 	r.erase(holdKey(fence))

@@ -15,6 +15,7 @@ package hold
 
 import (
 	"container/list"
+	"math"
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -51,6 +52,9 @@ type Registry struct {
 	pause     alarm // while it is set, no hold is given
 	lastQueue QueueID
 
+	horizon time.Duration // every request up to it has been handled
+	overdue alarms        // of the leases that were due beyond it
+
 	alarms   alarms
 	unserved []*line        // something has changed for them since the last Take
 	passed   map[*line]bool // they have something to give, and only absent requests
@@ -61,13 +65,14 @@ type Registry struct {
 // New returns an empty registry.
 func New(world World, l *limits.Limits) *Registry {
 	return &Registry{
-		Limits: l,
-		world:  world,
-		holds:  map[wire.Fence]*Hold{},
-		byKey:  map[wire.Key]*Hold{},
-		locks:  map[class.Class]*lock{},
-		queues: map[QueueName]*Queue{},
-		passed: map[*line]bool{},
+		Limits:  l,
+		world:   world,
+		horizon: math.MaxInt64,
+		holds:   map[wire.Fence]*Hold{},
+		byKey:   map[wire.Key]*Hold{},
+		locks:   map[class.Class]*lock{},
+		queues:  map[QueueName]*Queue{},
+		passed:  map[*line]bool{},
 	}
 }
 

@@ -66,6 +66,7 @@ type Upstream struct {
 	Publish   []class.Filter // on which the waiter may publish for a request
 	// MaxQueuedMessages is how many the broker queues for a client, or 0 for no limit.
 	MaxQueuedMessages int
+	JetStream         *JetStream // may be nil
 }
 
 // Waiter holds the waiter's own settings.

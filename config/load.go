@@ -93,6 +93,9 @@ func (f *file) config(root value, o Overrides) *Config {
 	if !embedded {
 		c.Upstream = readUpstream(upstream, o, c)
 	}
+	if !embedded && c.Upstream.JetStream != nil {
+		c.leaveOutDataDir(top.get("data_dir").or("--data-dir", o.DataDir))
+	}
 	c.Bridges = readBridges(top.get("bridges"), c)
 
 	anonymous := top.get("allow_anonymous")

@@ -31,6 +31,7 @@ func (c *Config) NeedsRestart(next *Config) []string {
 		fixed("upstream.username", a.Username == b.Username)
 		fixed("upstream.password_file", a.Password == b.Password)
 		fixed("upstream.tls", sameClientTLS(a.TLS, b.TLS))
+		fixed("upstream.jetstream", sameJetStream(a.JetStream, b.JetStream))
 		fixed("upstream.qos", a.QoS == b.QoS)
 		fixed("upstream.subscribe", slices.Equal(a.Subscribe, b.Subscribe))
 		fixed("upstream.max_queued_messages", a.MaxQueuedMessages == b.MaxQueuedMessages)

@@ -13,7 +13,7 @@ const mosquittosQueue = 1000
 
 func readUpstream(v value, o Overrides, c *Config) *Upstream {
 	s := v.section("url", "client_id", "username", "password_file", "tls", "qos", "subscribe",
-		"publish", "max_queued_messages")
+		"publish", "max_queued_messages", "jetstream")
 	far := readRemote(s, o)
 	u := &Upstream{
 		URLs:     far.urls,
@@ -39,6 +39,7 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 		}
 		u.Subscribe = append(u.Subscribe, f)
 	}
+	u.JetStream = readJetStream(s.get("jetstream"), u)
 	return u
 }
 

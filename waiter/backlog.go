@@ -88,13 +88,18 @@ func (w *Waiter) pause(d time.Duration) bool {
 // awaitBacklogs returns once durable waits have acted on the messages in their
 // backlogs, and the disk has the result.
 func (w *Waiter) awaitBacklogs() error {
+	w.lockAfterBacklogs()
+	commit := w.store.Apply(&store.Batch{Once: true})
+	w.sending.Unlock()
+	return commit.Wait()
+}
+
+// lockAfterBacklogs takes the sending lock, once no durable wait has a backlog.
+func (w *Waiter) lockAfterBacklogs() {
 	w.mu.Lock()
 	for w.table.Deferring() && w.timerAt >= 0 {
 		w.workedOff.Wait()
 	}
 	w.sending.Lock() // whatever ended a wait has queued its write by now
 	w.mu.Unlock()
-	commit := w.store.Apply(&store.Batch{Once: true})
-	w.sending.Unlock()
-	return commit.Wait()
 }

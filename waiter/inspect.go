@@ -57,6 +57,9 @@ func (w *Waiter) Service(user string) wire.Service {
 	if w.remote != nil {
 		s.Mode = wire.Upstream
 	}
+	if leased, ok := w.broker.(link.Leased); ok {
+		s.Lease = leased.Lease()
+	}
 	if w.store != nil {
 		s.Store, s.Damage = wire.StoreOK, w.store.Damage()
 		s.SetAside = s.Damage != nil

@@ -61,6 +61,22 @@ func (w *Waiter) Handle(c link.Requester, in link.Request) link.Receipt {
 // answer once what that did is on disk, or the reason why it is not. A wait
 // that is accepted has no answer: its replies go to those who [Waiter.Listen].
 func (w *Waiter) Call(c link.Requester, in link.Request) (answer wire.Reply, err error) {
+	leased, ok := w.broker.(link.Leased)
+	if !ok {
+		return w.call(c, in)
+	}
+	failure := leased.BeforeCall(in.Op)
+	if failure == nil {
+		answer, err = w.call(c, in)
+		failure = leased.AfterCall(in.Op)
+	}
+	if failure != nil {
+		return wire.Interruption(wire.SalvageEnvelope(in.Payload).ID, failure.Error()), nil
+	}
+	return answer, err
+}
+
+func (w *Waiter) call(c link.Requester, in link.Request) (answer wire.Reply, err error) {
 	r := w.newRequest(c, in)
 	r.result = new(wire.Reply)
 	receipt := w.handle(&r)

@@ -9,7 +9,8 @@
 // This package runs the sessions: it passes messages and requests to the waiter,
 // sends its replies, and notices losses. Under internal, loopback is the connection,
 // subscriptions decides what to subscribe to, probe tries out the broker, retained
-// reads its retained messages, and standby deals with other waiters.
+// reads its retained messages, standby deals with other waiters, and cluster keeps
+// records and messages in JetStream.
 package upstream
 
 import (
@@ -38,7 +39,14 @@ const (
 // A Broker is a waiter, and its connection to the broker that it works for.
 type Broker struct {
 	handle
-	service *service.Service
+	running running
+}
+
+// running is a service or, with upstream.jetstream, one after another.
+type running interface {
+	HTTPAddr() net.Addr
+	Reload(*config.Config)
+	Close() error
 }
 
 type handle = service.Handle
@@ -58,6 +66,13 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 		return nil, errors.New("the configuration has no upstream")
 	}
 	s := service.New(cfg, log)
+	if cfg.Upstream.JetStream != nil {
+		t, err := startTerms(s)
+		if err != nil {
+			return nil, err
+		}
+		return &Broker{service.HandleOn(t.service), t}, nil
+	}
 	r := newRemote(s)
 	if err := s.Start(&mode{remote: r}, r); err != nil {
 		return nil, err
@@ -69,11 +84,14 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 }
 
 // HTTPAddr returns where HTTP and the console are served, or nil if the configuration has no http.
-func (b *Broker) HTTPAddr() net.Addr { return b.service.HTTPAddr() }
+func (b *Broker) HTTPAddr() net.Addr { return b.running.HTTPAddr() }
 
 func (m *mode) Restore(*store.Contents) error {
 	m.waiter = m.service.Waiter
 	m.waiter.Suspend()
+	if m.term != nil {
+		m.waiter.BeginReplay()
+	}
 	return nil
 }
 
@@ -83,6 +101,9 @@ func (m *mode) Serve() {
 	m.stop = stop
 	m.workers.Go(func() { m.stayConnected(ctx) })
 	m.workers.Go(func() { m.notifyWaits(ctx) })
+	if m.term != nil {
+		m.workers.Go(func() { m.term.readMessages(ctx) })
+	}
 }
 
 func (m *mode) Reloaded() {
@@ -100,11 +121,11 @@ func (m *mode) Stop() {
 }
 
 // Reload applies a configuration for which [config.Config.NeedsRestart] names no key.
-func (b *Broker) Reload(cfg *config.Config) { b.service.Reload(cfg) }
+func (b *Broker) Reload(cfg *config.Config) { b.running.Reload(cfg) }
 
 // Close interrupts the waits that are not durable, gives the broker a few seconds
 // to take the replies, and says offline. It may be called again.
-func (b *Broker) Close() error { return b.service.Close() }
+func (b *Broker) Close() error { return b.running.Close() }
 
 func (r *remote) warnIfOpen() {
 	if r.waiter.Settings().Access.Open() {

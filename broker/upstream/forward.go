@@ -46,6 +46,7 @@ func (r *remote) Forward(out *link.Sending) *wire.Error {
 		letters[i] = letter{
 			topic:   p.Class.Topic(),
 			payload: wire.Payload{Shared: p.Payload},
+			after:   r.term.nextWrite(),
 			command: &command{holding: out.Holding, expires: out.Expiry(&p), retain: p.Retain},
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -24,6 +25,9 @@ var errOverflow = errors.New("replies that the broker has not taken fill limits.
 // queue sends a reply or a copy, on this connection or the next.
 func (r *remote) queue(next letter) link.SendResult {
 	l := r.limits()
+	if next.after == nil {
+		next.after = r.term.writeBefore("")
+	}
 	switch queued, ok := r.outbox.push(next, l.MaxQueuedBytes); {
 	case !ok:
 		r.stats.Drops[stats.Unreachable].Add(1)
@@ -72,9 +76,10 @@ func newOutbox(total *atomic.Int64) *outbox {
 type letter struct {
 	topic    string
 	payload  wire.Payload
-	user     string       // of a reply
-	sources  wire.Sources // likewise
-	command  *command     // if a request published it
+	user     string        // of a reply
+	sources  wire.Sources  // likewise
+	command  *command      // if a request published it
+	after    *store.Commit // under a lease, a write that must have succeeded first
 	cost     int64
 	orphan   bool // its user has been removed
 	suspect  bool // a connection has ended on it

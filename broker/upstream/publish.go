@@ -26,6 +26,7 @@ func (r *remote) Send(to link.Address, reply *wire.Reply, _ *link.Receipt) link.
 		payload: reply.Encode(nil, room),
 		user:    to.User,
 		sources: to.Sources(nil, reply),
+		after:   r.term.writeBefore(reply.Status),
 	})
 }
 

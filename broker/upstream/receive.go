@@ -22,8 +22,15 @@ const maxUnacknowledged = 8192
 func (s *session) receive(m mqttconn.Message) {
 	s.checkForLoss(m)
 	s.NoteMark(m)
+	if s.term != nil && s.receiveInTerm(m) {
+		return
+	}
 	receipt := s.dispatch(m)
 	receipt.Commit()
+	s.answerAndAcknowledge(m, receipt)
+}
+
+func (s *session) answerAndAcknowledge(m mqttconn.Message, receipt link.Receipt) {
 	if receipt.Ready() && s.answersDue.Load() == 0 {
 		receipt.SendAnswer()
 	}
@@ -55,6 +62,7 @@ func (s *session) dispatch(m mqttconn.Message) link.Receipt {
 	switch {
 	case m.Retain: // stored before the subscription, since a live one never has the flag
 		s.hearRetained(m)
+	case s.term.streams(topic): // it came by a wider subscription
 	case s.prefix.IsMessage(topic) && skipped:
 		s.rejectForOversize(topic)
 	case s.prefix.IsMessage(topic):
@@ -70,17 +78,29 @@ func (s *session) dispatch(m mqttconn.Message) link.Receipt {
 }
 
 func (s *session) offer(topic string, payload []byte) link.Receipt {
-	c, err := class.FromTopic(topic)
-	if err != nil || s.prefix.IsCopy(c, payload) {
+	m, ok := s.messageOf(topic, payload)
+	if !ok {
 		return link.Receipt{}
 	}
-	m := wire.Message{Classes: []class.Class{c}, Payload: payload, Plain: true}
 	s.lookups.HearLive(m)
 	if s.Echoes && s.isEcho(topic, payload) {
 		return link.Receipt{}
 	}
-	s.waiter.Hear(&link.Heard{Class: c, Payload: payload, At: time.Now()})
+	s.noteHeard(&m)
 	return s.waiter.Offer(m)
+}
+
+// messageOf reports false for a publish that is no message, such as this waiter's own copy.
+func (r *remote) messageOf(topic string, payload []byte) (_ wire.Message, ok bool) {
+	c, err := class.FromTopic(topic)
+	if err != nil || r.prefix.IsCopy(c, payload) {
+		return wire.Message{}, false
+	}
+	return wire.Message{Classes: []class.Class{c}, Payload: payload, Plain: true}, true
+}
+
+func (r *remote) noteHeard(m *wire.Message) {
+	r.waiter.Hear(&link.Heard{Class: m.Classes[0], Payload: m.Payload, At: time.Now()})
 }
 
 func (s *session) isEcho(topic string, payload []byte) bool {
@@ -95,20 +115,20 @@ func (r *remote) errOversize(topic string) *wire.Error {
 }
 
 // rejectForOversize ends the waits that a skipped message might have matched.
-func (s *session) rejectForOversize(topic string) {
-	s.stats.Refusals[stats.Packet].Add(1)
-	s.log.Warn("skipped a message that is over limits.max_packet_size", "topic", topic)
+func (r *remote) rejectForOversize(topic string) {
+	r.stats.Refusals[stats.Packet].Add(1)
+	r.log.Warn("skipped a message that is over limits.max_packet_size", "topic", topic)
 	c, err := class.FromTopic(topic)
 	if err != nil {
 		return
 	}
 	why := wire.Errorf(wire.Limit, "a message that might have matched is over limits.max_packet_size (%s), "+
-		"and was not read", s.limits().MaxPacketSize)
-	s.mu.Lock()
-	needs := s.trees.NeedsOver(topic)
-	s.mu.Unlock()
+		"and was not read", r.limits().MaxPacketSize)
+	r.mu.Lock()
+	needs := r.trees.NeedsOver(topic)
+	r.mu.Unlock()
 	for _, n := range needs {
-		if s.mayReceive(n, c) && n.Selects(c) {
+		if r.mayReceive(n, c) && n.Selects(c) {
 			n.Ready(nil, why) // here and now, or the next message could match in its place
 		}
 	}

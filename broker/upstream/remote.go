@@ -30,6 +30,7 @@ type remote struct {
 	waiter   *waiter.Waiter
 	outbox   *outbox
 	online   atomic.Pointer[session]
+	term     *term // nil unless it serves under a lease
 	rivals   *standby.Rivals
 	prober   probe.Prober              // only runSession touches it
 	clients  map[string]link.Requester // by user; only the handler of messages touches it
@@ -42,6 +43,7 @@ type remote struct {
 var (
 	_ link.Remote = (*remote)(nil)
 	_ link.Plain  = (*remote)(nil)
+	_ link.Leased = (*remote)(nil)
 )
 
 func newRemote(s *service.Service) *remote {
@@ -63,6 +65,7 @@ func newRemote(s *service.Service) *remote {
 		Comeback: time.Duration(len(r.upstream.URLs)+1) * maxBackoff,
 		Log:      s.Log,
 		Stats:    s.Stats,
+		Leased:   r.upstream.JetStream != nil,
 	}
 	for _, f := range cfg.Upstream.Subscribe {
 		r.trees.Keep(f)
@@ -75,7 +78,11 @@ func (r *remote) limits() *limits.Limits { return &r.waiter.Settings().Limits }
 // CatchUp has done called once all that the broker has for the waiter now has been
 // offered or reported lost. Without a connection it never is.
 func (r *remote) CatchUp(done func()) {
-	if s := r.online.Load(); s != nil {
+	switch s := r.online.Load(); {
+	case s == nil:
+	case r.term != nil:
+		s.mark(done)
+	default:
 		s.markBacklog(s.Arrived(), done)
 	}
 }

@@ -42,11 +42,12 @@ type session struct {
 	restate   queue.Signal // the status must be published again
 	called    queue.Signal
 
-	orders     *queue.Queue[func()] // to subscribe and unsubscribe; limits.max_subscriptions bounds them
-	unanswered chan struct{}        // a slot for each order that was sent
-	pubacks    *queue.Queue[func()] // wait for the broker
-	acks       *queue.Queue[func()] // wait for the disk
-	answersDue atomic.Int32         // those of acks that have an answer to send
+	orders     *queue.Queue[func()]           // to subscribe and unsubscribe; limits.max_subscriptions bounds them
+	unanswered chan struct{}                  // a slot for each order that was sent
+	pubacks    *queue.Queue[func()]           // wait for the broker
+	acks       *queue.Queue[func()]           // wait for the disk
+	heldBack   *queue.Queue[mqttconn.Message] // requests that wait for the stream of messages
+	answersDue atomic.Int32                   // those of acks that have an answer to send
 }
 
 func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {
@@ -64,6 +65,7 @@ func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {
 		unanswered: make(chan struct{}, maxOrdersInFlight),
 		pubacks:    queue.New[func()](maxInFlight),
 		acks:       queue.New[func()](maxUnacknowledged),
+		heldBack:   queue.New[mqttconn.Message](maxHeldBack),
 	}
 	o := d.Options()
 	o.Will = &mqttconn.Message{Topic: r.prefix.StatusTopic(), Payload: s.status(wire.Offline), QoS: 1, Retain: true}
@@ -72,6 +74,7 @@ func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {
 	s.Conn = loopback.New(context.Background(), o, loopback.Topic(r.prefix, s.id), r.upstream.QoS)
 	s.lookups = retained.New(retained.Session{
 		Main:              s.Conn,
+		Mark:              s.mark,
 		Dialer:            d,
 		Quirks:            quirks,
 		Log:               r.log,
@@ -87,6 +90,9 @@ func (r *remote) runSession(stop context.Context, url string) (online time.Durat
 	d := loopback.Dialer{URL: url, Upstream: r.upstream, Prefix: r.prefix, Limits: r.limits}
 	quirks, err := r.prober.Probe(stop, d, r.rivals.Watch())
 	if err != nil {
+		return 0, err
+	}
+	if err := r.term.awaitReplay(stop); err != nil {
 		return 0, err
 	}
 	s := r.newSession(d, quirks)
@@ -114,6 +120,9 @@ func (s *session) begin() error {
 	s.workers.Go(s.write)
 	s.workers.Go(s.lookups.Run)
 	s.workers.Go(s.showLife)
+	if s.term != nil {
+		s.workers.Go(s.takeRequests)
+	}
 
 	s.mu.Lock()
 	s.trees.Connect(s, s.LeavesPartly)
@@ -174,6 +183,10 @@ func (s *session) keepOnline(stop context.Context) error {
 // slow for that, the will says it.
 func (s *session) signOff() {
 	s.setServing(false)
+	if s.term.wasTaken() { // the status is another's by now
+		s.Disconnect()
+		return
+	}
 	defer time.AfterFunc(stopTimeout, func() { s.Fail(mqttconn.ErrUnanswered) }).Stop()
 	for tick := time.Tick(time.Millisecond); s.outbox.len() > 0 && s.Err() == nil; {
 		<-tick

@@ -21,7 +21,7 @@ var errGivenUp = errors.New("the broker has given the connection up, and sent it
 // Lagging reports whether the link is so far behind that a request would wait long.
 func (r *remote) Lagging() bool {
 	s := r.online.Load()
-	return s != nil && s.Lag() > maxLag
+	return s != nil && s.Lag() > maxLag || r.term != nil && r.term.isLagging()
 }
 
 // showLife repeats the status on a second connection for as long as a large message
@@ -43,7 +43,7 @@ func (s *session) showLife() {
 		if slow && side == nil {
 			side = s.watchForWill()
 		}
-		if slow && s.Err() == nil && s.announcer.online.Load() {
+		if slow && s.Err() == nil && s.announcer.online.Load() && s.term.confirm() == nil {
 			side.Publish(s.prefix.StatusTopic(), 0, false, s.status(wire.Online))
 		}
 	}

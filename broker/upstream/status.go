@@ -44,6 +44,9 @@ func (s *session) publishStatus(status string) mqttconn.Pending {
 
 // announce changes the status, and waits for the broker to have it.
 func (s *session) announce(status string) error {
+	if err := s.term.confirm(); err != nil {
+		return err
+	}
 	s.announcer.mu.Lock()
 	s.announcer.online.Store(status == wire.Online)
 	token := s.publishStatus(status)
@@ -53,6 +56,9 @@ func (s *session) announce(status string) error {
 
 // repeatOnline says online again, if that is the status.
 func (s *session) repeatOnline() {
+	if s.term.confirm() != nil {
+		return
+	}
 	s.announcer.mu.Lock()
 	defer s.announcer.mu.Unlock()
 	if s.announcer.online.Load() {
@@ -77,7 +83,7 @@ func (s *session) hearStatus(payload []byte) {
 		s.log.Error("another waiter went online on this prefix; one of the two will stand by",
 			"prefix", s.prefix, "instance", p.Instance)
 	}
-	if rival && p.Instance < s.id {
+	if rival && p.Instance < s.id && s.term == nil {
 		s.Fail(standby.ErrRival)
 	} else if !strings.HasPrefix(p.Instance, s.id) {
 		s.restate.Raise()

@@ -35,6 +35,10 @@ func (s *session) followUp(await func()) {
 func (s *session) Join(t *subscriptions.Tree) {
 	filter := t.Filter()
 	s.order(func() {
+		if s.term != nil && t.IsPermanent() { // the stream has it
+			s.joined(t, nil)
+			return
+		}
 		if s.Refuses(filter) {
 			s.joined(t, s.ErrTopic("subscription", filter))
 			return

@@ -25,6 +25,9 @@ func (s *session) write() {
 }
 
 func (s *session) writeLetter(l letter) {
+	if l.after != nil && l.after.Wait() != nil {
+		return // the lease is lost, and the outbox ends with the term
+	}
 	if l.topic == s.prefix.StatusTopic() {
 		s.repeatOnline()
 		s.later(s.pubacks, s.outbox.settle)

@@ -2,12 +2,15 @@ package service
 
 // A Handle lets this module reach the service behind a public type, which embeds
 // one under an unexported name. Other programs get no method by it.
-type Handle struct{ service *Service }
+type Handle struct{ current func() *Service }
 
 // Handle returns a handle on s.
-func (s *Service) Handle() Handle { return Handle{s} }
+func (s *Service) Handle() Handle { return Handle{func() *Service { return s }} }
 
-func (h Handle) running() *Service { return h.service }
+// HandleOn returns a handle on whichever service runs at the time.
+func HandleOn(current func() *Service) Handle { return Handle{current} }
+
+func (h Handle) running() *Service { return h.current() }
 
 // A Runner is a type that embeds a [Handle].
 type Runner interface{ running() *Service }

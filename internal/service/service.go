@@ -65,6 +65,14 @@ func New(cfg *config.Config, log *slog.Logger) *Service {
 	return s
 }
 
+// Successor returns a service that has yet to start, and goes on with s's log and counters.
+func (s *Service) Successor(cfg *config.Config) *Service {
+	next := &Service{Log: s.Log, Stats: s.Stats, drainLog: s.drainLog}
+	next.config.Store(cfg)
+	next.close = sync.OnceValue(next.stop)
+	return next
+}
+
 // Config returns the configuration in force.
 func (s *Service) Config() *config.Config { return s.config.Load() }
 
@@ -76,10 +84,25 @@ func (s *Service) Start(mode Mode, broker link.Broker) error {
 	if err != nil {
 		return fmt.Errorf("data_dir: %w", err)
 	}
+	return s.resume(&contents, mode, broker)
+}
+
+// StartOn is Start with a journal in the place of data_dir.
+func (s *Service) StartOn(journal store.Journaled, mode Mode, broker link.Broker) error {
+	opened, contents, err := store.OpenJournal(journal)
+	if err != nil {
+		return err
+	}
+	s.Store = opened
+	return s.resume(&contents, mode, broker)
+}
+
+func (s *Service) resume(contents *store.Contents, mode Mode, broker link.Broker) error {
 	s.mode, s.Broker = mode, broker
 	s.Waiter = waiter.New(s.Config().WaiterSettings(), broker, s.Store, s.Stats, s.Log)
-	if err = mode.Restore(&contents); err == nil {
-		err = s.Waiter.Start(&contents)
+	err := mode.Restore(contents)
+	if err == nil {
+		err = s.Waiter.Start(contents)
 	}
 	if err != nil {
 		return errors.Join(err, s.closeWaiterAndStore())
@@ -93,6 +116,8 @@ func (s *Service) openStore() (contents store.Contents, err error) {
 	cfg := s.Config()
 	switch {
 	case cfg.DataDir != "":
+	case cfg.Upstream != nil && cfg.Upstream.JetStream != nil: // it stands by
+		return contents, nil
 	case cfg.InMemory:
 		s.Log.Info("there is no data_dir, so everything is kept in memory and ends with the process")
 		return contents, nil

@@ -77,5 +77,7 @@ type Stats struct {
 	UpstreamGaps   atomic.Int64 // times that a connected broker dropped messages, or may have
 	Rivals         atomic.Int64 // signs of a second waiter on the same prefix
 
+	Cluster Cluster
+
 	refused refusalLog
 }

@@ -68,6 +68,9 @@ func (c collector) Collect(metrics chan<- prometheus.Metric) {
 		out.with("key", c.Key).gauge("certificate_expiry_seconds",
 			"Seconds until a certificate expires; below zero once it has.", c.Expires.Unix()-time.Now().Unix())
 	}
+	if service.Lease != "" {
+		out.jetStream(service.Lease, &counters.Cluster)
+	}
 	if service.Mode == wire.Upstream {
 		out.flag("upstream_connected", "Whether the upstream broker's messages arrive.", service.Ready)
 		out.counter("upstream_losses_total", "Times that the upstream connection was lost.",
@@ -154,6 +157,15 @@ func (s scrape) holds(size stats.Size, counters *stats.Stats) {
 	s.gauge("jobs", "Jobs that are not finished.", int64(size.Jobs))
 	s.counter("jobs_collected_total", "Matches that became jobs.", counters.JobsCollected.Load())
 	s.counter("jobs_finished_total", "Jobs that a worker has finished.", counters.JobsFinished.Load())
+}
+
+func (s scrape) jetStream(lease string, counters *stats.Cluster) {
+	s.flag("jetstream_lease_held", "Whether this waiter has the lease.", lease == wire.LeaseHeld)
+	s.counter("jetstream_takeovers_total", "Times that this waiter took the lease.", counters.Takeovers.Load())
+	s.counter("jetstream_leases_lost_total", "Times that it lost the lease.", counters.LeasesLost.Load())
+	s.counter("jetstream_writes_total", "Writes to the stream of records.", counters.Writes.Load())
+	s.counter("jetstream_replayed_total", "Messages from before a takeover that were offered after it.",
+		counters.Replayed.Load())
 }
 
 func (s scrape) histogram(name, help string, h stats.Histogram) {

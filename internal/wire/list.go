@@ -86,6 +86,7 @@ type Service struct {
 	Mode     string  `json:"mode"` // Embedded or Upstream
 	Ready    bool    `json:"ready"`
 	Store    string  `json:"store"`
+	Lease    string  `json:"lease,omitempty"`     // with upstream.jetstream
 	Pending  *int    `json:"pending,omitempty"`   // for admins
 	SetAside bool    `json:"set_aside,omitempty"` // damage was found since the start
 	Damage   *Damage `json:"damage,omitempty"`    // what that cost
@@ -98,6 +99,12 @@ const (
 	NoStore      = "none"
 	StoreOK      = "ok"
 	StoreFailing = "failing"
+)
+
+// The states of a [Service]'s lease.
+const (
+	LeaseHeld    = "held"
+	LeaseStandby = "standby"
 )
 
 // Pending describes a wait.

@@ -15,7 +15,7 @@ const noAlarm = -1
 
 // NextAlarm returns when Expire next has work to do, or 0 for never.
 func (t *Table) NextAlarm() time.Duration {
-	if len(t.alarms) == 0 {
+	if len(t.alarms) == 0 || t.replaying {
 		return 0
 	}
 	return t.alarms[0].at

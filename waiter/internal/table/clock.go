@@ -14,10 +14,11 @@ import (
 // deadline has come, and forgets old outcomes. Every call that can end a wait
 // does this first, so a late timer changes nothing.
 func (t *Table) Expire(now time.Duration) {
-	for w := t.takeDue(now); w != nil; w = t.takeDue(now) {
+	until := t.reached(now)
+	for w := t.takeDue(until); w != nil; w = t.takeDue(until) {
 		switch {
 		case w.state == pending && !w.hasBacklog():
-			t.elapse(now, w, now, t.horizon)
+			t.elapse(now, w, until, t.horizon)
 		case w.state == kept && w.deadline <= now:
 			t.forget(w, true)
 		}

@@ -129,7 +129,7 @@ func (t *Table) try(now time.Duration, w *Wait, o *offer) bool {
 		return false
 	case w.hasBacklog():
 		return t.postpone(now, w, o)
-	case t.tooLate(now, w, o, now):
+	case t.tooLate(now, w, o, t.reached(now)):
 		return false
 	}
 	before := sizeOf(d)

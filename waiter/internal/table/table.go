@@ -57,6 +57,9 @@ type Table struct {
 	deaf     bool          // between Interrupt and Resume
 	horizon  time.Duration // every message up to this time has been offered
 	bridges  []*Bridge
+
+	replaying bool
+	replayed  time.Duration // when the latest message of a replay came
 }
 
 // contents is everything that grows with the number of waits.

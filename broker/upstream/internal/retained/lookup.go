@@ -21,7 +21,9 @@ import (
 
 // A Session is what lookups use of the waiter's time on one connection.
 type Session struct {
-	Main   *loopback.Conn // on which live messages arrive
+	Main *loopback.Conn // on which live messages arrive
+	// Mark calls then after all live messages so far, and while no other is handled.
+	Mark   func(then func())
 	Dialer loopback.Dialer
 	Quirks probe.Quirks
 	Log    *slog.Logger

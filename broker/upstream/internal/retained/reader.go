@@ -53,7 +53,7 @@ func (ls *Lookups) Run() {
 				break
 			}
 			// Once this mark is back, so is the live copy of whatever was read.
-			r.Main.Mark(func() { r.finish(batch, err) })
+			r.Mark(func() { r.finish(batch, err) })
 		}
 	}
 	if r.side != nil {

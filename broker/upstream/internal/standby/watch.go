@@ -31,7 +31,7 @@ type Watch struct {
 
 // Hear takes a status, or the answer to a call.
 func (w *Watch) Hear(m mqttconn.Message) {
-	if m.Retain && w.live { // a cluster can hand out an old status late
+	if w.Leased || m.Retain && w.live { // a cluster can hand out an old status late
 		return
 	}
 	p, rival := w.ReadStatus(m.Payload)

@@ -95,6 +95,9 @@ func spellState(s serviceState, now time.Time) string {
 		s.Store += fmt.Sprintf("; %v; the log says what, and where the files were set aside", s.Damage)
 	}
 	line("store", s.Store)
+	if s.Lease != "" {
+		line("lease", s.Lease+", in JetStream")
+	}
 	if s.Pending != nil {
 		line("pending", fmt.Sprint(*s.Pending))
 	}

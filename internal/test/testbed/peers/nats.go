@@ -21,13 +21,14 @@ type Cluster struct {
 type Node struct {
 	*testbed.Process
 	Address string // for MQTT
+	NATS    string // the address for NATS's own protocol
 }
 
 // StartCluster starts deploy/nats, whose waiters are File("north.yaml"), first
 // on node 0, and File("south.yaml"), first on node 1.
 func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
-	program, c := testbed.Program(t, "nats-server"), &Cluster{}
+	c := &Cluster{}
 	var replace []string
 	ports := freePorts(t, 3*len(c.Nodes))
 	for i := range c.Nodes {
@@ -35,16 +36,24 @@ func StartCluster(t testing.TB) *Cluster {
 			replace = append(replace, strconv.Itoa(first+i), ports[3*i+kind])
 		}
 		c.Nodes[i].Address = "127.0.0.1:" + ports[3*i]
+		c.Nodes[i].NATS = "127.0.0.1:" + ports[3*i+1]
 	}
 	c.site = install(t, "nats", "/var/lib/nats", replace...)
 	for i := range c.Nodes {
-		c.Nodes[i].Process = testbed.Run(t, exec.Command(program, "-c", c.File(fmt.Sprintf("node%d.conf", i+1))))
+		c.StartNode(t, i)
 	}
 	for _, n := range c.Nodes {
 		n.Log.Await(t, `JetStream cluster new metadata leader|Self is new JetStream cluster metadata leader`)
 		n.Dial(t, mqtt.Options{}).Close()
 	}
 	return c
+}
+
+// StartNode starts one that has ended, with what it had stored. It does not wait for it.
+func (c *Cluster) StartNode(t testing.TB, i int) {
+	t.Helper()
+	conf := c.File(fmt.Sprintf("node%d.conf", i+1))
+	c.Nodes[i].Process = testbed.Run(t, exec.Command(testbed.Program(t, "nats-server"), "-c", conf))
 }
 
 // Dial connects a client. It tries until JetStream, which keeps the sessions, has its leaders.

@@ -22,5 +22,5 @@ store_dir: %q
 `, ports[0], ports[1], t.TempDir(), jetstream)
 	process := testbed.Run(t, exec.Command(program, "-c", testbed.File(t, "nats.conf", conf)))
 	process.Log.Await(t, "Server is ready")
-	return Node{process, "127.0.0.1:" + ports[1]}
+	return Node{Process: process, Address: "127.0.0.1:" + ports[1], NATS: "127.0.0.1:" + ports[0]}
 }

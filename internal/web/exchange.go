@@ -22,6 +22,7 @@ type exchange struct {
 	*http.Request
 	response http.ResponseWriter
 	control  *http.ResponseController
+	conn     *conn
 	config   *settings
 	stats    *stats.Stats
 	claimed  string // the listed user that a failed login named
@@ -33,6 +34,7 @@ func (s *Server) newExchange(w http.ResponseWriter, r *http.Request) *exchange {
 		Request:  r,
 		response: w,
 		control:  http.NewResponseController(w),
+		conn:     connOf(r),
 		config:   s.settings.Load(),
 		stats:    s.waiter.Stats(),
 	}
@@ -63,6 +65,8 @@ func (x *exchange) body(limit limits.Bytes, key string) ([]byte, bool) {
 	} else if err != nil {
 		x.reject(wire.Errorf(wire.BadRequest, "the body did not arrive whole within limits.stall_timeout (%s)",
 			x.config.Limits.StallTimeout))
+	} else {
+		x.conn.arrived()
 	}
 	return body, err == nil
 }
@@ -164,6 +168,7 @@ func (x *exchange) respond(code int, payload wire.Payload) {
 }
 
 func (x *exchange) begin(code int, contentType string) {
+	x.conn.handedOver()
 	if code == http.StatusUnauthorized {
 		x.response.Header().Set("WWW-Authenticate", x.challenge())
 	}

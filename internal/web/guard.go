@@ -22,6 +22,9 @@ const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; 
 func (s *Server) guard(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x, h := s.newExchange(w, r), w.Header()
+		if !slices.Contains(messagePaths, r.URL.Path) {
+			x.conn.handedOver()
+		}
 		x.allowReading()
 		x.allowWriting()
 		h.Set("Content-Security-Policy", contentPolicy)

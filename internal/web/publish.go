@@ -95,6 +95,7 @@ func (s *Server) publishByGet(x *exchange) {
 			"this user must publish with POST; GET needs publish_by_get: true")
 		return
 	}
+	x.conn.arrived()
 	fields, queryErr := x.query()
 	_, formErr := takeFlag(fields, "form") // which a query always is
 	query := url.Values{}

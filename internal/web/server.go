@@ -26,9 +26,6 @@ import (
 const (
 	maxHeaderBytes = 32 << 10
 	idleTimeout    = 2 * time.Minute
-	// sendBuffer is fixed because Linux wakes a writer only when a third of it is
-	// free. With megabytes there, a slow reader would look like a stalled one.
-	sendBuffer = 128 << 10
 	// closeGrace is how long Close lets responses finish.
 	closeGrace = 2 * time.Second
 )
@@ -40,7 +37,8 @@ type Server struct {
 	roster   link.Roster // nil upstream
 	log      *slog.Logger
 	settings atomic.Pointer[settings]
-	listener net.Listener
+	intake   *intake
+	listener net.Listener // the intake, or TLS over it
 	http     *http.Server
 
 	closing     context.Context
@@ -88,8 +86,9 @@ func start(running *service.Service) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrAddress, err)
 	}
+	in := newIntake(listener.(*net.TCPListener))
 	s := &Server{
-		waiter: running.Waiter, plain: plain, log: log, listener: smallBuffers{listener},
+		waiter: running.Waiter, plain: plain, log: log, intake: in, listener: in,
 		openWaits: openWaits{byTopic: map[string]*openWait{}}, signIns: signIns{byToken: map[tokenDigest]*signIn{}},
 	}
 	s.roster, _ = running.Broker.(link.Roster)
@@ -110,24 +109,16 @@ func start(running *service.Service) (*Server, error) {
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
 		ConnState:         s.count,
+		ConnContext:       withConn,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug), // mostly strangers' failed handshakes
 	}
+	s.waiter.AlsoCatchUpWith(s)
 	s.running.Go(func() {
 		if err := s.http.Serve(s.listener); !errors.Is(err, http.ErrServerClosed) {
 			s.log.Error("HTTP has stopped accepting connections", "error", err)
 		}
 	})
 	return s, nil
-}
-
-type smallBuffers struct{ net.Listener }
-
-func (l smallBuffers) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		_ = tcp.SetWriteBuffer(sendBuffer) // the default only serves less well
-	}
-	return conn, err
 }
 
 func (s *Server) routes() http.Handler {
@@ -171,6 +162,7 @@ func (s *Server) routes() http.Handler {
 }
 
 func (s *Server) count(conn net.Conn, state http.ConnState) {
+	connUnder(conn).follow(state)
 	switch state {
 	case http.StateNew:
 		s.running.Add(1)
@@ -209,5 +201,6 @@ func (s *Server) Close() error {
 		err = s.http.Close()
 	}
 	s.running.Wait()
+	s.intake.endCatchUps()
 	return err
 }

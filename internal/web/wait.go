@@ -51,6 +51,7 @@ func (s *Server) wait(x *exchange) {
 	// A failed write of the outcome is tried again, and the outcome then sent.
 	request := link.Request{Op: wire.OpWait, Payload: body, Wait: &wait, ResponseTopic: topic}
 	answer, _ := s.waiter.Call(client, request)
+	x.conn.handedOver()
 	wait.Send = nil // it may be large, and the wait long
 	release()
 	if answer.Status != "" {

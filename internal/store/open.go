@@ -79,6 +79,7 @@ func Open(dir string, options Options) (*Store, Contents, error) {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	s := &Store{dir: log.DirAt(dir)}
 	s.dir.Busy = retainedSpace
+	s.dir.Vital = isVital
 	s.witness = &witness{dir: s.dir, wall: options.Wall, logger: options.Log, left: maxKeptRunning}
 	o := opening{s, options}
 	contents, err := o.lockAndRead()

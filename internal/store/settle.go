@@ -14,6 +14,14 @@ import (
 // that damage may have brought back is deleted, since the start would publish it.
 const WillRecord = 'w'
 
+// SessionRecord starts the name of each of the broker's records that says whose a queue is.
+const SessionRecord = 's'
+
+// isVital reports whether a record's loss would cost more than itself, such as a whole queue.
+func isVital(k log.Key) bool {
+	return k.Space == HoldSpace || k.Space == recordSpace && k.Name != "" && k.Name[0] == SessionRecord
+}
+
 // restoredName is a file that only a backup has, and that the first start on it removes.
 const restoredName = "attesa.restored"
 

@@ -29,6 +29,8 @@ type Dir struct {
 	// Busy is a space whose values are replaced so often that repeating them in the
 	// outlines would double the wear of the disk. It is set before the log is read.
 	Busy Space
+	// Vital, if it is set, names the keys that the outlines repeat whatever their size.
+	Vital func(Key) bool
 
 	name string
 	disk Disk

@@ -22,6 +22,9 @@ const (
 
 // repeatedBytes returns how much of an op, which has that much data, its outline has.
 func (d *Dir) repeatedBytes(o *op, length, data int64) int64 {
+	if length > maxRepeated && o.kind == opPut && d.Vital != nil && d.Vital(o.key) {
+		return length
+	}
 	isBusy := o.kind == opPut && o.key.Space == d.Busy
 	if o.kind == opAppend || o.kind == opUnknown || length > maxRepeated || isBusy && data > maxRepeatedBusy {
 		return length - data

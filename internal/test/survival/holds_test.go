@@ -141,3 +141,29 @@ func TestDamageCostsAQueueOnlyTheJobsThatItHitAndRepeatsNoFence(t *testing.T) {
 		})
 	}
 }
+
+func TestDamageToTheLargeRecordOfAQueuesOwnerDoesNotCostTheQueue(t *testing.T) {
+	t.Parallel()
+	dir, reader := disk.New(t).Dir, lasting(strings.Repeat("reader", 170))
+	b := startOn(t, dir, "")
+	c := b.Dial(reader)
+	c.Subscribe("order", 1)
+	c.Disconnect()
+	w := newWorker(b)
+	w.ask("wait", `"queue":"q","message_class":"order","timeout":"1ms","where":{"to":{"ne":%q}}`, bulky(""))
+	w.Publish("order", `{"to":"Milan"}`)
+	b.Stop()
+	for _, text := range []string{`"client_id":"reader`, `"name":"q"`} {
+		for strings.Contains(segmentIn(t, dir), text) {
+			spoil(t, dir, text)
+		}
+	}
+
+	b = startOn(t, dir, "on_damaged_data: set_aside")
+	if jobs := b.Waiter().Size().Jobs; jobs != 1 {
+		t.Errorf("the work queue has %d jobs", jobs)
+	}
+	if c := b.Dial(reader); !c.SessionPresent || c.Next().Topic != "order" {
+		t.Error("the session has lost its queue")
+	}
+}

@@ -24,7 +24,7 @@ func (b browser) openThrough(s site) *testbed.Relay {
 func TestConsoleShowsWhatAClientDoesAndWhatForgettingItCosts(t *testing.T) {
 	b := openBrowser(t)
 	s := start(t, users("secret"))
-	plug := s.dial("gw1", "plug7")
+	plug := s.broker.Dial(mqtt.Options{Version: 5, ClientID: "plug7", Username: "gw1", Password: "secret"})
 	plug.Subscribe("plant/plug7/set", 1)
 	plug.Publish("plant/public/power", `{"W":12}`)
 	plug.Publish("plant/recipe", "saffron")
@@ -56,7 +56,8 @@ func TestConsoleShowsWhatAClientDoesAndWhatForgettingItCosts(t *testing.T) {
 		plug.Publish("plant/log", "line")
 	}
 	b.shows("#confirm", "the 25 messages queued for it")
-	s.as("boss").post("/console/view", `{"tab":"clients","only":"queued"}`).has(`{"client_rows.#.client_id":["historian"]}`)
+	s.as("boss").post("/console/view", `{"tab":"clients","only":"queued"}`).
+		has(`{"client_rows.#.client_id":["historian"]}`)
 	b.click("#confirm-yes")
 	b.shows("#notice", "Forgot the session of historian, with 25 queued messages.")
 	s.awaitPending(0)
@@ -183,7 +184,8 @@ func TestConsoleSignsOutWithoutTheServiceAndSaysWhoDid(t *testing.T) {
 	b.click("#sign-out")
 	b.shows("#sign-in", "the service has not heard of it yet")
 	secret := token[strings.Index(token, ".")+1:]
-	b.expect(`/saffron|`+secret+`/.test(document.body.textContent + JSON.stringify([sessionStorage, localStorage]))`, "false")
+	const kept = `document.body.textContent + JSON.stringify([sessionStorage, localStorage])`
+	b.expect(`/saffron|`+secret+`/.test(`+kept+`)`, "false")
 	relay.Up()
 	testbed.Eventually(t, "the token has ended", func() bool {
 		code, _ := s.get("/v1/waits", "Authorization", token).head()

@@ -41,7 +41,8 @@ func TestConsoleShowsTopicsAndWritesTheCommandForOne(t *testing.T) {
 	device.Publish("v1.2", "\xff\x00")
 	device.PublishMessage(mqtt.Message{Topic: "tele/washer/LWT", Payload: "Online", QoS: 1, Retain: true})
 	b.click("#tab-topics")
-	b.shows("#topic-tree", "tele/washer 2 /LWT Online retained", "v1.2 base64 /wA=", `zigbee2mqtt 2 /door {"contact":true`)
+	b.shows("#topic-tree", "tele/washer 2 /LWT Online retained", "v1.2 base64 /wA=",
+		`zigbee2mqtt 2 /door {"contact":true`)
 
 	b.press("Details of zigbee2mqtt/door")
 	b.shows(".topic .more", "1 message since the start · from zigbee", "attesa wait zigbee2mqtt/door Copy")

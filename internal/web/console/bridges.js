@@ -13,7 +13,7 @@ function troubles(b) {
   return facts({
     "Refused topics": [
       ...(b.refused_topics ?? []).map(({ topic, reason }) => line(element("code", "", topic), faint(reason))),
-      b.set_aside > 0 && line(`Of the queue, ${plural(b.set_aside, "message")} set aside while the others go on.`),
+      b.set_aside > 0 && line(faint(`${plural(b.set_aside, "queued message")} set aside, while the others go on`)),
     ],
     "Refused subscriptions": (b.refused_subscriptions ?? []).map((filter) => line(element("code", "", filter))),
     "Lost sessions": [b.sessions_lost > 0 && line(`${count(b.sessions_lost)}, with whatever the far broker had queued in them`)],

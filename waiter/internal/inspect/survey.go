@@ -55,6 +55,8 @@ func (v *Viewer) Locate(ref wire.Ref) (located wire.Ref, replaced bool) {
 	visit := func(d *description) bool {
 		switch other := d.namedRef(); {
 		case other.Name != ref.Name:
+		case d.Durable && other.Since < ref.Since: // its record has the moment before it was stored
+			located, found = other, true
 		case other.Since != ref.Since:
 			replaced = d.id != ""
 		case !found || other.Slot == ref.Slot:

@@ -40,6 +40,9 @@ To restore, stop the service, empty data_dir and unpack FILE there.`,
 			if err != nil {
 				return err
 			}
+			if args[0] == "-" && terminal.Is(cmd.OutOrStdout()) {
+				return exit.UsageError("a backup is not for a terminal; name a file, or pipe it to a program")
+			}
 			if args[0] == "-" {
 				return explainBackup(store.Backup(dir, untilDone{cmd.Context(), cmd.OutOrStdout()}))
 			}
@@ -87,8 +90,8 @@ func backUpTo(ctx context.Context, path, dir string) error {
 		return exit.UsageError("%s would be taken for a file of the store; name one outside data_dir", path)
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
+	if err != nil { // it names the draft, and may be one of permission, but is not about data_dir
+		return fmt.Errorf("%s cannot be written: %v", path, errors.Unwrap(err))
 	}
 	err = store.Backup(dir, untilDone{ctx, draft})
 	if err == nil {

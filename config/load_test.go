@@ -169,7 +169,6 @@ func TestFlagsBeatTheFile(t *testing.T) {
 	equal(t, "listeners", c.Listeners, nil)
 	equal(t, "upstream", c.Upstream, &config.Upstream{
 		URLs:              []string{"mqtt://hub:1883"},
-		ClientID:          "attesa-edge",
 		Username:          "me",
 		Password:          "pw",
 		QoS:               1,
@@ -186,7 +185,6 @@ func TestUpstreamHasItsOwnDefaults(t *testing.T) {
 	c.Upstream.TLS = nil
 	equal(t, "upstream", c.Upstream, &config.Upstream{
 		URLs:              []string{"wss://hub:443/mqtt"},
-		ClientID:          "attesa",
 		Username:          "me",
 		Password:          "p@ss",
 		QoS:               1,

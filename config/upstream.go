@@ -1,11 +1,8 @@
 package config
 
 import (
-	"cmp"
 	"math"
 	"strings"
-
-	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
 // mosquittosQueue is its default for max_queued_messages.
@@ -17,7 +14,7 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 	far := readRemote(s, o)
 	u := &Upstream{
 		URLs:     far.urls,
-		ClientID: cmp.Or(s.get("client_id").text(), defaultClientID(c.Waiter.Prefix)),
+		ClientID: s.get("client_id").text(),
 		Username: far.username,
 		Password: far.password,
 		TLS:      far.tls,
@@ -41,13 +38,4 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 	}
 	u.JetStream = readJetStream(s.get("jetstream"), u)
 	return u
-}
-
-// defaultClientID keeps waiters that share a broker from taking over each
-// other's connection.
-func defaultClientID(prefix wire.Prefix) string {
-	if prefix == wire.DefaultPrefix {
-		return string(prefix)
-	}
-	return string(wire.DefaultPrefix) + "-" + string(prefix)
 }

@@ -81,6 +81,9 @@ func (w *Waiter) Service(user string) wire.Service {
 
 func (w *Waiter) handleList(r *request) link.Receipt {
 	l, err := r.settings.parser().List(r.Payload)
+	if err == nil && l.Queue != "" {
+		err = w.onlyFirstKnows()
+	}
 	return w.look(*r, l.Envelope, err, func(ctx context.Context, v *inspect.Viewer) []byte {
 		return wire.JSON(v.List(ctx, l))
 	})

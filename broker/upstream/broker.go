@@ -3,14 +3,15 @@
 // One connection carries requests, messages and replies, so the waiter sees them
 // in the order in which the broker sends them. A second one, which may be lost
 // without harm to any armed wait, tries out the broker and reads its retained
-// messages. Sessions are clean: whatever is published between two connections is
-// missed, and the waits say so.
+// messages. Beside Mosquitto the session is persistent, and durable waits get the QoS 1
+// messages that were published between two connections. All else of that time is missed,
+// and the waits say so.
 //
 // This package runs the sessions: it passes messages and requests to the waiter,
 // sends its replies, and notices losses. Under internal, loopback is the connection,
 // subscriptions decides what to subscribe to, probe tries out the broker, retained
-// reads its retained messages, standby deals with other waiters, and cluster keeps
-// records and messages in JetStream.
+// reads its retained messages, backlog reads what it has kept, standby deals with other
+// waiters, and cluster keeps records and messages in JetStream.
 package upstream
 
 import (
@@ -22,6 +23,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/standby"
 	"github.com/attesa-mqtt/attesa/config"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/service"
@@ -86,13 +88,13 @@ func Start(cfg *config.Config, log *slog.Logger) (*Broker, error) {
 // HTTPAddr returns where HTTP and the console are served, or nil if the configuration has no http.
 func (b *Broker) HTTPAddr() net.Addr { return b.running.HTTPAddr() }
 
-func (m *mode) Restore(*store.Contents) error {
+func (m *mode) Restore(contents *store.Contents) error {
 	m.waiter = m.service.Waiter
 	m.waiter.Suspend()
 	if m.term != nil {
 		m.waiter.BeginReplay()
 	}
-	return nil
+	return m.loadIdentity(contents)
 }
 
 func (m *mode) Serve() {
@@ -144,6 +146,9 @@ func (r *remote) stayConnected(ctx context.Context) {
 		switch {
 		case ctx.Err() != nil:
 			return
+		case errors.Is(err, standby.ErrHandedBack):
+			r.rivals.NoteHandedBack()
+			r.log.Info(err.Error(), "prefix", r.prefix)
 		case online > 0:
 			clear(reported)
 			r.stats.UpstreamLosses.Add(1)

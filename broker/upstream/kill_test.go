@@ -59,7 +59,7 @@ func TestKillingMosquittoOrTheWaiterEndsEveryWait(t *testing.T) {
 
 	abandoned := waiting(t, as("plant.line1.abandoned")...)
 	abandoned.Kill()
-	m.Log.Await(t, `secret plant/line1/abandoned/#`) // its will has cancelled it
+	m.Log.Await(t, `attesa-\w+ plant/line1/abandoned/#`) // its will has cancelled it
 
 	plain := waiting(t, as("plant.line1")...)
 	m.Kill()

@@ -51,7 +51,7 @@ func (l linked) overflow(topic string, qos byte) {
 	} else {
 		l.device.burst(topic, 12_000, 1000, qos) // the sockets fill first
 	}
-	l.broker.Log.Await(l.me.t, "being dropped for client attesa\\.")
+	l.broker.Log.Await(l.me.t, "being dropped for client attesa-[A-Z2-7]{16}\\.")
 	l.link.Resume()
 }
 

@@ -20,6 +20,12 @@ const maxUnacknowledged = 8192
 // goroutine, each once what its message changed is on disk. In a burst the
 // connection sends them sooner.
 func (s *session) receive(m mqttconn.Message) {
+	if s.leavesUnread(m) {
+		return
+	}
+	if s.isEarly() {
+		s.kept.backlog.Hear(m)
+	}
 	s.checkForLoss(m)
 	s.NoteMark(m)
 	if s.term != nil && s.receiveInTerm(m) {
@@ -34,7 +40,7 @@ func (s *session) answerAndAcknowledge(m mqttconn.Message, receipt link.Receipt)
 	if receipt.Ready() && s.answersDue.Load() == 0 {
 		receipt.SendAnswer()
 	}
-	if m.QoS > 0 || receipt.Answer != nil {
+	if m.QoS > 0 || receipt.Answer != nil || receipt.Rest != nil && s.kept != nil {
 		s.completeLater(m, receipt)
 	}
 }
@@ -50,6 +56,7 @@ func (s *session) completeLater(m mqttconn.Message, receipt link.Receipt) {
 		// The store reports a failure and tries again. Holding on would not
 		// bring the message back, only use up the broker's window.
 		_ = receipt.Complete()
+		s.noteCaughtUp()
 		s.answersDue.Add(-answers)
 		if m.QoS > 0 {
 			m.Ack()
@@ -63,6 +70,7 @@ func (s *session) dispatch(m mqttconn.Message) link.Receipt {
 	case m.Retain: // stored before the subscription, since a live one never has the flag
 		s.hearRetained(m)
 	case s.term.streams(topic): // it came by a wider subscription
+	case s.isEarly() && s.prefix.IsMessage(topic):
 	case s.prefix.IsMessage(topic) && skipped:
 		s.rejectForOversize(topic)
 	case s.prefix.IsMessage(topic):
@@ -114,10 +122,14 @@ func (r *remote) errOversize(topic string) *wire.Error {
 		topic, r.limits().MaxPacketSize)
 }
 
-// rejectForOversize ends the waits that a skipped message might have matched.
-func (r *remote) rejectForOversize(topic string) {
+func (r *remote) noteOversize(topic string) {
 	r.stats.Refusals[stats.Packet].Add(1)
 	r.log.Warn("skipped a message that is over limits.max_packet_size", "topic", topic)
+}
+
+// rejectForOversize ends the waits that a skipped message might have matched.
+func (r *remote) rejectForOversize(topic string) {
+	r.noteOversize(topic)
 	c, err := class.FromTopic(topic)
 	if err != nil {
 		return

@@ -28,6 +28,7 @@ func watchStatus(t *testing.T, address string) func(status string) string {
 			Instance: p.Instance,
 			Mode:     "upstream",
 			Revision: p.Revision,
+			Store:    p.Store,
 		})
 		if status == "online" {
 			equal(t, "revision", p.Revision, wire.Revision)

@@ -33,6 +33,7 @@ type remote struct {
 	term     *term // nil unless it serves under a lease
 	rivals   *standby.Rivals
 	prober   probe.Prober              // only runSession touches it
+	identity identity                  // likewise, once it is loaded
 	clients  map[string]link.Requester // by user; only the handler of messages touches it
 	notices  *queue.Queue[func()]      // at most two for each wait
 
@@ -41,9 +42,10 @@ type remote struct {
 }
 
 var (
-	_ link.Remote = (*remote)(nil)
-	_ link.Plain  = (*remote)(nil)
-	_ link.Leased = (*remote)(nil)
+	_ link.Remote  = (*remote)(nil)
+	_ link.Plain   = (*remote)(nil)
+	_ link.Leased  = (*remote)(nil)
+	_ link.Standby = (*remote)(nil)
 )
 
 func newRemote(s *service.Service) *remote {

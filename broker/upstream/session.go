@@ -30,8 +30,10 @@ type session struct {
 	*loopback.Conn
 	probe.Quirks
 	dialer    loopback.Dialer
-	id        string // its first instance
-	calls     string // the topic on which a standby asks for it
+	id        string       // its first instance
+	calls     string       // the topic on which a standby asks for it
+	standsIn  bool         // for another waiter
+	kept      *persistence // nil for a clean session
 	workers   sync.WaitGroup
 	announcer announcer
 	losses    losses
@@ -41,6 +43,7 @@ type session struct {
 	allJoined queue.Signal
 	restate   queue.Signal // the status must be published again
 	called    queue.Signal
+	claimed   queue.Signal // the first waiter wants the prefix back
 
 	orders     *queue.Queue[func()]           // to subscribe and unsubscribe; limits.max_subscriptions bounds them
 	unanswered chan struct{}                  // a slot for each order that was sent
@@ -61,6 +64,8 @@ func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {
 		allJoined:  queue.NewSignal(),
 		restate:    queue.NewSignal(),
 		called:     queue.NewSignal(),
+		claimed:    queue.NewSignal(),
+		standsIn:   r.StandsIn(),
 		orders:     queue.New[func()](queue.NoLimit),
 		unanswered: make(chan struct{}, maxOrdersInFlight),
 		pubacks:    queue.New[func()](maxInFlight),
@@ -71,6 +76,13 @@ func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {
 	o.Will = &mqttconn.Message{Topic: r.prefix.StatusTopic(), Payload: s.status(wire.Offline), QoS: 1, Retain: true}
 	o.OnArrival = s.noteArrival
 	o.AckBursts = true
+	if s.standsIn { // it may have been given the first one's id, and must leave that session alone
+		o.ClientID += "-" + r.rivals.Name
+	}
+	if s.canPersist() {
+		o.Persistent = true
+		s.kept = &persistence{parted: make(chan struct{})}
+	}
 	s.Conn = loopback.New(context.Background(), o, loopback.Topic(r.prefix, s.id), r.upstream.QoS)
 	s.lookups = retained.New(retained.Session{
 		Main:              s.Conn,
@@ -87,7 +99,7 @@ func (r *remote) newSession(d loopback.Dialer, quirks probe.Quirks) *session {
 // runSession runs a session until it fails or stop ends. It returns how long that
 // was online, if at all.
 func (r *remote) runSession(stop context.Context, url string) (online time.Duration, err error) {
-	d := loopback.Dialer{URL: url, Upstream: r.upstream, Prefix: r.prefix, Limits: r.limits}
+	d := loopback.Dialer{URL: url, ClientID: r.clientID(), Upstream: r.upstream, Prefix: r.prefix, Limits: r.limits}
 	quirks, err := r.prober.Probe(stop, d, r.rivals.Watch())
 	if err != nil {
 		return 0, err
@@ -104,6 +116,9 @@ func (r *remote) runSession(stop context.Context, url string) (online time.Durat
 	}
 	r.rivals.NoteServing()
 	r.log.Info("online", "upstream", url, "prefix", r.prefix, "instance", s.id)
+	if s.standsIn {
+		r.log.Warn(wire.ErrStandby.Message, "prefix", r.prefix)
+	}
 	since := time.Now()
 	err = s.keepOnline(stop)
 	return max(1, time.Since(since)), err
@@ -114,6 +129,9 @@ func (r *remote) runSession(stop context.Context, url string) (online time.Durat
 func (s *session) begin() error {
 	s.workers.Go(func() { runEach(s.Context(), s.pubacks) })
 	s.workers.Go(func() { runEach(s.Context(), s.acks) })
+	if err := s.startPersistent(); err != nil {
+		return err
+	}
 	if err := s.Open(s.receive); err != nil {
 		return err
 	}
@@ -130,6 +148,11 @@ func (s *session) begin() error {
 	s.mu.Unlock()
 	if joining && !s.allJoined.Await(s.Context()) {
 		return s.Err()
+	}
+	if s.isEarly() {
+		if err := s.kept.backlog.Finish(); err != nil {
+			return err
+		}
 	}
 	s.goOnline()
 
@@ -170,6 +193,9 @@ func (s *session) keepOnline(stop context.Context) error {
 			s.repeatOnline()
 		case <-s.called:
 			s.Conn.Publish(standby.AnswerTopic(s.prefix), 0, false, s.status(wire.Online))
+		case <-s.claimed:
+			s.signOff()
+			return standby.ErrHandedBack
 		case <-s.Context().Done():
 			return s.Err()
 		case <-stop.Done():
@@ -188,19 +214,37 @@ func (s *session) signOff() {
 		return
 	}
 	defer time.AfterFunc(stopTimeout, func() { s.Fail(mqttconn.ErrUnanswered) }).Stop()
-	for tick := time.Tick(time.Millisecond); s.outbox.len() > 0 && s.Err() == nil; {
+	for tick := time.Tick(time.Millisecond); s.hasUnsent() && s.Err() == nil; {
 		<-tick
 	}
-	// At QoS 0 only a round trip shows that the broker has read it all.
-	if s.announce(wire.Offline) == nil && s.RoundTrip() == nil {
-		s.Disconnect()
+	if s.kept != nil && s.hasNeeds() {
+		if s.part() == nil {
+			s.Disconnect()
+		}
+		return
 	}
+	// At QoS 0 only a round trip shows that the broker has read it all.
+	if s.announce(wire.Offline) != nil || s.RoundTrip() != nil {
+		return
+	}
+	s.Disconnect()
+	if s.kept != nil {
+		s.forgetSession()
+	}
+}
+
+// hasUnsent reports whether replies or changes of subscriptions have yet to reach the broker.
+func (s *session) hasUnsent() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.outbox.len() > 0 || s.kept != nil && (s.trees.IsJoining() || s.orders.Len() > 0)
 }
 
 // end leaves the remote as it was before the session.
 func (s *session) end() {
 	s.Close()
 	s.workers.Wait()
+	s.endPersistent()
 	s.mu.Lock()
 	s.online.Store(nil)
 	s.trees.Connect(nil, false)

@@ -34,6 +34,8 @@ func (s *session) status(status string) []byte {
 		Instance: s.instance(),
 		Mode:     wire.Upstream,
 		Revision: wire.Revision,
+		Standby:  s.standsIn,
+		Store:    s.rivals.FirstStore(),
 	}) // strings cannot fail
 	return payload
 }
@@ -83,7 +85,7 @@ func (s *session) hearStatus(payload []byte) {
 		s.log.Error("another waiter went online on this prefix; one of the two will stand by",
 			"prefix", s.prefix, "instance", p.Instance)
 	}
-	if rival && p.Instance < s.id && s.term == nil {
+	if rival && s.rivals.GivesWay(s.id, p) && s.term == nil {
 		s.Fail(standby.ErrRival)
 	} else if !strings.HasPrefix(p.Instance, s.id) {
 		s.restate.Raise()
@@ -92,6 +94,10 @@ func (s *session) hearStatus(payload []byte) {
 
 // hearCall has the session answer a waiter that asks whether the prefix is free.
 func (s *session) hearCall(caller []byte) {
+	if s.standsIn && standby.IsClaim(caller) {
+		s.claimed.Raise()
+		return
+	}
 	if s.rivals.Note(string(caller)) {
 		s.log.Warn("another waiter was started on this prefix, and stands by", "prefix", s.prefix)
 	}

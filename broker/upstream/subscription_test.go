@@ -20,8 +20,8 @@ func TestMosquittosLogShowsOneSubscriptionComeAndGo(t *testing.T) {
 	me.arm(`"message_class":"plant.door.*.opened"`)
 	me.arm(`"message_class":"plant.door.front"`)
 	me.Publish("plant/door/front/opened", "")
-	m.Log.Await(t, `(?s)secret 1 plant/door/#\n.*secret plant/door/#\n`)
-	equal(t, "subscriptions", strings.Count(m.Log.String(), "secret 1 plant/"), 1)
+	m.Log.Await(t, `(?s)attesa-\w+ 1 plant/door/#\n.*attesa-\w+ plant/door/#\n`)
+	equal(t, "subscriptions", strings.Count(m.Log.String(), " 1 plant/"), 1)
 }
 
 func TestTheShippedMosquittoLosesNothingOfABurst(t *testing.T) {

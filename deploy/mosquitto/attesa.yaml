@@ -3,9 +3,6 @@ upstream:
   url: tcp://127.0.0.1:1883
   username: attesa
   password_file: password
-  # Mosquitto lets any user take over a client id, which would interrupt every
-  # wait. Replace this one with a secret.
-  client_id: attesa-replace-with-a-secret
   max_queued_messages: 100000 # as in mosquitto.conf
 
 # Mosquitto checks the passwords. These grants govern waits and attesa/publish.

@@ -55,7 +55,7 @@ func (t *Table) Offer(now time.Duration, m *wire.Message) (took int, deferred bo
 			continue
 		}
 		t.buckets.Match(c, func(b *bucket) {
-			if !m.Replayed && !m.StopWill {
+			if m.IsForAll() {
 				t.remember(b, o)
 			}
 			b.index.Find(&o.Reading.Fields, o.consider)
@@ -64,9 +64,13 @@ func (t *Table) Offer(now time.Duration, m *wire.Message) (took int, deferred bo
 	}
 	t.findStakes(m, o)
 	joined := t.joined
+	try := (*Table).try
+	if m.ArmedBefore != 0 {
+		try = (*Table).tryLate
+	}
 	for _, w := range o.candidates {
 		w.candidate = false
-		if t.try(now, w, o) {
+		if try(t, now, w, o) {
 			took++
 		}
 	}

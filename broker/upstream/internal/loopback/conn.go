@@ -18,6 +18,7 @@ import (
 // A Dialer makes connections to one node of the broker.
 type Dialer struct {
 	URL      string
+	ClientID string
 	Upstream *config.Upstream
 	Prefix   wire.Prefix
 	Limits   func() *limits.Limits
@@ -28,7 +29,7 @@ func (d Dialer) Options() mqttconn.Options {
 	return mqttconn.Options{
 		URL:      d.URL,
 		TLS:      d.Upstream.TLS,
-		ClientID: d.Upstream.ClientID,
+		ClientID: d.ClientID,
 		Username: d.Upstream.Username,
 		Password: d.Upstream.Password,
 		Limits:   d.Limits,

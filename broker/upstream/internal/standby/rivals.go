@@ -33,6 +33,7 @@ const maxRivals = 64
 // every connection, and is safe for concurrent use.
 type Rivals struct {
 	Name   string // of this process; every instance starts with it
+	Store  string // the public name of its store, if it has one
 	Prefix wire.Prefix
 	// Comeback is how long a waiter may need to find a broker that has returned.
 	Comeback time.Duration
@@ -41,7 +42,8 @@ type Rivals struct {
 	// Leased says that a lease decides who serves, whatever the others say.
 	Leased bool
 
-	standby atomic.Bool // it has heard another waiter serve, and has not served since
+	standby atomic.Bool            // it has heard another waiter serve, and has not served since
+	first   atomic.Pointer[string] // the store of the latest that it heard serve; nil if it never has
 
 	mu    sync.Mutex
 	names []string // of those last seen

@@ -26,6 +26,7 @@ type Watch struct {
 	*Rivals
 	occupied atomic.Bool // the last word was another process's "online"
 	news     atomic.Bool // there has been a word since the last look
+	claims   atomic.Bool // the last word was that of a standby for this waiter
 	live     bool        // there has been one at all; only Hear touches it
 }
 
@@ -35,14 +36,17 @@ func (w *Watch) Hear(m mqttconn.Message) {
 		return
 	}
 	p, rival := w.ReadStatus(m.Payload)
+	claims := rival && w.isDueBack(p)
 	w.occupied.Store(rival)
+	w.claims.Store(claims)
 	if m.Retain {
 		return
 	}
 	w.live = true
 	w.news.Store(true)
-	if rival {
+	if rival && !claims {
 		w.Note(p.Instance)
+		w.first.Store(&p.Store)
 		if !w.standby.Swap(true) {
 			w.Log.Error(ErrRival.Error(), "prefix", w.Prefix, "instance", p.Instance)
 		}
@@ -51,6 +55,13 @@ func (w *Watch) Hear(m mqttconn.Message) {
 
 // HearsRival reports whether another waiter has said online since the last look.
 func (w *Watch) HearsRival() bool { return w.news.Load() && w.occupied.Load() }
+
+func (w *Watch) call() []byte {
+	if w.claims.Load() {
+		return []byte(w.Name + claimSuffix)
+	}
+	return []byte(w.Name)
+}
 
 // patience returns how much silence shows that the prefix is free.
 func (w *Watch) patience() time.Duration {
@@ -73,7 +84,7 @@ func (w *Watch) AwaitFreePrefix(c *loopback.Conn) error {
 		grace = w.Comeback
 	}
 	for ; grace > 0 || silence < w.patience(); grace -= callInterval {
-		c.Publish(CallTopic(w.Prefix), 0, false, []byte(w.Name))
+		c.Publish(CallTopic(w.Prefix), 0, false, w.call())
 		select {
 		case <-time.After(callInterval):
 		case <-c.Context().Done():

@@ -23,8 +23,29 @@ type Index[V any] struct {
 
 type node[V any] struct {
 	children map[string]*node[V]
-	value    V
-	used     bool
+	// The children "+" and "#" are here too, since every message would look them up.
+	anyLevel, anyRest *node[V]
+
+	value V
+	used  bool
+}
+
+// setChild deletes the child if it is nil.
+func (n *node[V]) setChild(level string, child *node[V]) {
+	switch level {
+	case "+":
+		n.anyLevel = child
+	case "#":
+		n.anyRest = child
+	}
+	if child == nil {
+		delete(n.children, level)
+		return
+	}
+	if n.children == nil {
+		n.children = map[string]*node[V]{}
+	}
+	n.children[level] = child
 }
 
 // flat returns the map and key for a filter that needs no token tree.
@@ -80,11 +101,8 @@ func (x *Index[V]) Set(f class.Filter, value V) {
 	}
 	n := &x.wild
 	for level := range strings.SplitSeq(key, "/") {
-		if n.children == nil {
-			n.children = map[string]*node[V]{}
-		}
 		if n.children[level] == nil {
-			n.children[level] = &node[V]{}
+			n.setChild(level, &node[V]{})
 			x.levels++
 		}
 		n = n.children[level]
@@ -114,10 +132,12 @@ func (x *Index[V]) delete(n *node[V], filter string) (found bool) {
 	case more:
 		found = x.delete(child, rest)
 	default:
-		found, *child = child.used, node[V]{children: child.children}
+		var none V
+		found = child.used
+		child.value, child.used = none, false
 	}
 	if !child.used && len(child.children) == 0 {
-		delete(n.children, level)
+		n.setChild(level, nil)
 		x.levels--
 	}
 	return found
@@ -144,8 +164,8 @@ func (n *node[V]) match(topic string, wildcards bool, visit func(V)) {
 	level, rest, more := strings.Cut(topic, "/")
 	next := [2]*node[V]{n.children[level]}
 	if wildcards {
-		n.children["#"].yield(visit)
-		next[1] = n.children["+"]
+		n.anyRest.yield(visit)
+		next[1] = n.anyLevel
 	}
 	for _, child := range next {
 		switch {
@@ -154,7 +174,7 @@ func (n *node[V]) match(topic string, wildcards bool, visit func(V)) {
 			child.match(rest, true, visit)
 		default:
 			child.yield(visit)
-			child.children["#"].yield(visit)
+			child.anyRest.yield(visit)
 		}
 	}
 }

@@ -21,6 +21,8 @@ import (
 const (
 	// shards keep publishers on several cores from waiting for each other.
 	shards = 8
+	// largeShard is the size from which a shard's longest unheard topic is about the log's.
+	largeShard = 128
 	// nameBytes is how much of a topic's name and its client id counts as one topic.
 	nameBytes = 256
 	// mostRefused bounds the topics on which a refusal is remembered.
@@ -102,12 +104,12 @@ func (l *Log) Hear(h *link.Heard) {
 	e := s.find(hash, h.Class)
 	switch {
 	case e == nil:
-		e = spares.Get().(*entry)
+		e, growth = l.spareEntry(s)
 		e.hash, e.Class = hash, own(h.Class)
 		e.Count, e.RetainedAt = 0, 0
 		e.User, e.ClientID = h.User, h.ClientID
 		s.add(e, at)
-		growth = e.weight()
+		growth += e.weight()
 	case e.ClientID != h.ClientID || e.User != h.User:
 		before := e.weight()
 		e.User, e.ClientID = h.User, h.ClientID
@@ -122,7 +124,18 @@ func (l *Log) Hear(h *link.Heard) {
 	}
 }
 
-// spares are forgotten entries, so that a site that never repeats a topic makes little garbage.
+// spareEntry returns one for a new topic of s, which the caller holds. If the log is full, a large shard gives
+// up its own oldest: a site that never repeats a topic then touches one shard a message, and not all of them.
+func (l *Log) spareEntry(s *shard) (_ *entry, growth int64) {
+	if s.len < largeShard || l.weight.Load() < l.limit.Load() {
+		return spares.Get().(*entry), 0
+	}
+	e := s.ring.newer
+	s.remove(e)
+	return e, -e.weight()
+}
+
+// spares are forgotten entries.
 var spares = sync.Pool{New: func() any { return new(entry) }}
 
 func own(c class.Class) class.Class {

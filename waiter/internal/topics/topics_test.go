@@ -49,6 +49,32 @@ func TestTheLongestUnheardTopicsGoFirst(t *testing.T) {
 	}
 }
 
+func TestALargeLogKeepsItsLiveTopicsAmongPassingOnes(t *testing.T) {
+	const limit, live = 2 * shards * largeShard, 100
+	l := New(limit)
+	for i := range 4 * limit {
+		l.Hear(heard(fmt.Sprint("passing/", i)))
+		l.Hear(heard(fmt.Sprint("live/", i%live)))
+	}
+	if n := len(names(l)); n != limit || l.weight.Load() != limit {
+		t.Errorf("it has %d topics, and counts %d", n, l.weight.Load())
+	}
+	for i := range live {
+		if topic, _ := l.Get(heard(fmt.Sprint("live/", i)).Class); topic.Count < 4*limit/live {
+			t.Errorf("live/%d was forgotten, and counts only %d", i, topic.Count)
+		}
+	}
+	for i := range limit / 2 {
+		if _, ok := l.Get(heard(fmt.Sprint("passing/", 4*limit-1-i)).Class); !ok {
+			t.Fatalf("it has forgotten a topic with only %d after it", i)
+		}
+	}
+	l.SetLimit(live)
+	if n := len(names(l)); n != live {
+		t.Errorf("it has %d topics after a limit of %d", n, live)
+	}
+}
+
 func TestALongNameCountsAsSeveralTopics(t *testing.T) {
 	l := New(10)
 	for i := range 10 {

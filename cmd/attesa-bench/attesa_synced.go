@@ -3,15 +3,12 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"path/filepath"
 	"strconv"
 )
 
 // Attesa syncs holds and jobs whatever data_sync says.
 var attesaSynced = syncedClients{
-	prepare: func(dir string, _ *keyPair) ([]string, string, error) {
-		return []string{"serve", "--listen", "127.0.0.1:0", "--data-dir", filepath.Join(dir, "data")}, "", nil
-	},
+	prepare:   prepareAttesa,
 	contender: func(t *trial) (contender, error) { return connectHolder(t) },
 	queue:     createAttesaQueue,
 	worker:    func(t *trial) (worker, error) { return connectHolder(t) },

@@ -75,13 +75,15 @@ func arguments(args ...string) func(string, *keyPair) ([]string, string, error) 
 	return func(string, *keyPair) ([]string, string, error) { return args, "", nil }
 }
 
+// prepareAttesa gives it a store, which it has by default on any port but 0.
 func prepareAttesa(dir string, keys *keyPair) (args []string, address string, err error) {
+	args = []string{"serve", "--data-dir", filepath.Join(dir, "data")}
 	if keys == nil {
-		return []string{"serve", "--listen", "127.0.0.1:0"}, "", nil
+		return append(args, "--listen", "127.0.0.1:0"), "", nil
 	}
 	file := filepath.Join(dir, "attesa.yaml")
 	settings := fmt.Appendf(nil, "listeners: [{address: '127.0.0.1:0', tls: {cert: %q, key: %q}}]", keys.cert, keys.key)
-	return []string{"serve", "--config", file}, "", os.WriteFile(file, settings, 0o600)
+	return append(args, "--config", file), "", os.WriteFile(file, settings, 0o600)
 }
 
 // canSecure is false for NATS, which greets in the clear, and for a server that runs already.

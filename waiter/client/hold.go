@@ -42,8 +42,9 @@ type Hold struct {
 	end     context.CancelCauseFunc
 	expires atomic.Pointer[time.Time]
 	renewer chan struct{} // closed once renewing has stopped
-	ack     func() error  // takes the place of a release, for a match that format 2 stored
-	spare   *Client       // a second connection, once the client's own has let a request down
+	isJob   bool
+	ack     func(failed bool) error // takes the place of a release, for a match that format 2 stored
+	spare   *Client                 // a second connection, once the client's own has let a request down
 }
 
 // newHold reads a grant. sent is when its request was, from which the lease counts.
@@ -52,6 +53,7 @@ func (c *Client) newHold(outcome []byte, sent time.Time) *Hold {
 		Lease:   wire.Seconds(member(outcome, "lease").Number()).Duration(),
 		Slot:    int(member(outcome, "slot").Number()),
 		client:  c,
+		isJob:   !member(outcome, "seq").IsNull(),
 		renewer: make(chan struct{}),
 	}
 	h.Fence, _ = strconv.ParseUint(string(member(outcome, "fence")), 10, 64) // the waiter refuses 0
@@ -69,12 +71,20 @@ func (h *Hold) Expires() time.Time { return *h.expires.Load() }
 
 // Release ends the hold, and finishes a job. It tries, through reconnections, until
 // the waiter has stored that or ctx ends. [ErrNotHeld] says that it had ended before.
+// After any error a job may go out again.
+//
+// ctx may be the hold's own Context. It then tries for one lease.
 func (h *Hold) Release(ctx context.Context) error { return h.release(ctx, false) }
 
 func (h *Hold) release(ctx context.Context, failed bool) error {
 	h.end(errReleased)
 	if h.ack != nil {
-		return h.ack()
+		return h.ack(failed)
+	}
+	if errors.Is(context.Cause(ctx), errReleased) { // ctx has ended only because of this call
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), h.Lease)
+		defer cancel()
 	}
 	<-h.renewer
 	defer h.closeSpare()
@@ -83,10 +93,14 @@ func (h *Hold) release(ctx context.Context, failed bool) error {
 		request["failed"] = jsonTrue
 	}
 	_, tries, err := h.insist(ctx, wire.OpRelease, request)
-	if tries > 1 && errors.Is(err, ErrNotHeld) { // an earlier try may have ended it
+	switch {
+	case tries == 1 || !errors.Is(err, ErrNotHeld):
+		return err
+	case h.isJob && time.Now().After(h.Expires()):
+		return interrupted("it is unknown whether the release came before the lease ran out")
+	default: // an earlier try may have ended it
 		return nil
 	}
-	return err
 }
 
 // begin makes the hold safe to act on, and keeps it so. One that was long in

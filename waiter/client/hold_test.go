@@ -158,3 +158,38 @@ func TestEndingAQueueCancelsItsWorkers(t *testing.T) {
 	_, err = c.OpenQueue(t.Context(), Queue{Name: "q"}, Request{})
 	expectRejection(t, err, "bad_request")
 }
+
+func TestAJobCanBeReleasedUnderItsOwnContext(t *testing.T) {
+	c := newClient(t)
+	w := openQueue(t, c, Queue{Name: "q", Worker: "w"})
+	publish(t, c, "n", "1")
+	publish(t, c, "n", "2")
+	job := expectJob(t, w, "1", 1)
+	check(t, job.Release(job.Context()))
+	expectJob(t, w, "2", 1)
+}
+
+func TestAReleaseThatCameTooLateIsNotCalledDone(t *testing.T) {
+	t.Parallel()
+	p, c, other := behindProxy(t)
+	w := openQueue(t, c, Queue{Name: "q", Lease: time.Second})
+	publish(t, other, "n", "1")
+	job, err := w.Next(t.Context())
+	check(t, err)
+	target := p.target.Swap(nil)
+	p.cut()
+	expectJob(t, openQueue(t, other, Queue{Name: "q"}), "1", job.Attempt+1)
+	p.target.Store(target)
+	p.loseOnce("rejected")
+	expectError(t, job.Release(t.Context()), ErrInterrupted)
+}
+
+func TestClosingTheClientEndsItsHoldsAndCalls(t *testing.T) {
+	c := newClient(t)
+	h, w := lock(t, c, Lock{Name: "press"}), openQueue(t, c, Queue{Name: "q"})
+	c.Close()
+	expectError(t, context.Cause(h.Context()), ErrClosed)
+	expectError(t, h.Release(t.Context()), ErrClosed)
+	_, err := w.Next(t.Context())
+	expectError(t, err, ErrClosed)
+}

@@ -49,6 +49,9 @@ func (c *Client) Lock(ctx context.Context, l Lock) (*Hold, error) {
 			return nil, context.Cause(ctx)
 		}
 		h, reply, err := cl.grant(ctx)
+		if err != nil && ctx.Err() != nil { // during its first renewal
+			cl.giveBack()
+		}
 		if errors.Is(err, ErrTimeout) && reply.Reason != "" {
 			err = fmt.Errorf("%w: %s", err, reply.Reason)
 		}

@@ -19,6 +19,16 @@ type mqttQueue struct {
 	conn    *mqttconn.Conn
 	replies *queue.Queue[mqttconn.Message]
 	lastID  string // of the answer that follows all that was queued
+
+	attempts int          // that a match may have; 0 for any number
+	failed   *failedMatch // goes out again before any other, since acknowledgements are in order
+}
+
+// A failedMatch is one that is to have another attempt.
+type failedMatch struct {
+	mqttconn.Message
+	attempts int
+	due      time.Time
 }
 
 func (c *Client) mqttQueueID(name string) string {
@@ -41,7 +51,7 @@ func (w *Worker) findEarlier(ctx context.Context, of Queue) error {
 	options.Persistent = true
 	options.Will = nil
 	q := &mqttQueue{
-		name: name, lastID: newName(),
+		name: name, lastID: newName(), attempts: of.Attempts,
 		conn: mqttconn.New(c.ctx, options), replies: queue.New[mqttconn.Message](c.backlog),
 	}
 	last := cancelRequest(l.replyTo, q.lastID)
@@ -63,6 +73,9 @@ func (w *Worker) nextEarlier(ctx context.Context) (*Job, error) {
 	q := w.earlier
 	reading, release := within(ctx, q.conn.Context())
 	defer release()
+	if q.failed != nil {
+		return w.retryEarlier(ctx)
+	}
 	for {
 		m, ok := q.replies.Take(reading)
 		switch {
@@ -75,25 +88,55 @@ func (w *Worker) nextEarlier(ctx context.Context) (*Job, error) {
 			w.earlier = nil
 			return nil, cmp.Or(w.client.forgetMQTTQueue(context.WithoutCancel(ctx), q.name), errGap)
 		case statusOf(m.Payload) == wire.Matched:
-			return q.asJob(m)
+			return q.asJob(w.client, m, 1)
 		}
 		m.Ack()
 	}
 }
 
+// retryEarlier returns the match that has failed, after its pause.
+func (w *Worker) retryEarlier(ctx context.Context) (*Job, error) {
+	q := w.earlier
+	var timeout <-chan time.Time
+	if !w.deadline.IsZero() {
+		timeout = time.After(time.Until(w.deadline))
+	}
+	select {
+	case <-time.After(time.Until(q.failed.due)):
+	case <-timeout:
+		return nil, ErrTimeout
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	case <-q.conn.Context().Done():
+		return nil, errTakenOver
+	}
+	failed := q.failed
+	q.failed = nil
+	return q.asJob(w.client, failed.Message, failed.attempts+1)
+}
+
+// pauseAfter is the pause that a queue makes after so many attempts.
+func pauseAfter(attempts int) time.Duration {
+	return min(time.Second<<min(attempts-1, 10), 5*time.Minute)
+}
+
 // asJob gives a match a hold without a fence, which an acknowledgement releases.
-func (q *mqttQueue) asJob(m mqttconn.Message) (*Job, error) {
-	h := &Hold{ack: func() error {
-		if q.conn.Err() != nil {
+func (q *mqttQueue) asJob(c *Client, m mqttconn.Message, attempt int) (*Job, error) {
+	h := &Hold{ack: func(failed bool) error {
+		switch {
+		case q.conn.Err() != nil:
 			return errTakenOver
+		case failed && attempt != q.attempts:
+			q.failed = &failedMatch{m, attempt, time.Now().Add(pauseAfter(attempt))}
+		default:
+			m.Ack()
 		}
-		m.Ack()
 		return nil
 	}}
-	h.ctx, h.end = context.WithCancelCause(context.Background())
+	h.ctx, h.end = context.WithCancelCause(c.ctx)
 	h.expires.Store(new(time.Now()))
 	reply, err := decodeReply(m.Payload)
-	return &Job{Hold: h, Reply: reply, Attempt: 1}, err
+	return &Job{Hold: h, Reply: reply, Attempt: attempt}, err
 }
 
 func (c *Client) forgetMQTTQueue(ctx context.Context, name string) error {

@@ -111,7 +111,11 @@ func (w *Worker) open(ctx context.Context, q Queue) error {
 	case <-w.claim.accepted:
 	case <-w.claim.done:
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		w.claim.withdraw(context.Cause(ctx))
+		<-w.claim.done
+		if statusOf(w.claim.outcome) != wire.Matched { // to leave a job that has come would cost it an attempt
+			return context.Cause(ctx)
+		}
 	}
 	if isClosed(w.claim.accepted) || statusOf(w.claim.outcome) == wire.Timeout {
 		return nil

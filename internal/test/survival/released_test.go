@@ -67,3 +67,28 @@ func TestAReleasedSessionStillDeliversItsQueuedMatches(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkerTriesAReleasedSessionsMatchAgainWhenItFails(t *testing.T) {
+	t.Parallel()
+	b := startOn(t, copyOf(t, releasedFixture), "limits: {session_expiry: 33000d}")
+	c, err := client.Connect(t.Context(), client.Options{Broker: "tcp://" + b.Address})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	queue := client.Queue{Name: "labels", Worker: "labels", Attempts: 2}
+	w, err := c.OpenQueueJSON(t.Context(), queue, []byte(`{"message_class":"order/packed"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	for _, want := range []string{"[order 2] 1", "[order 2] 2", "[order 3] 1"} {
+		job, err := w.Next(t.Context())
+		if err != nil || fmt.Sprint(job.Value, job.Attempt) != want {
+			t.Fatalf("got %+v and %v, want %q", job, err, want)
+		}
+		if err := job.Fail(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

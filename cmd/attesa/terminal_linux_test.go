@@ -97,3 +97,20 @@ func TestAMessageCannotControlTheTerminalButReachesAPipeUnchanged(t *testing.T) 
 	_, screen = onTerminal(t, b, `attesa wait a "--$(printf '\033[2J')"`)
 	screen.Await(t, `^attesa: unknown flag: --\\x1b\[2J`)
 }
+
+func TestALockLendsItsCommandTheTerminal(t *testing.T) {
+	t.Parallel()
+	b := testbed.Start(t, "data_dir: "+t.TempDir())
+	keyboard, screen := onTerminal(t, b, `attesa lock press -- sh -c 'read a; echo "got $a"; read a'`)
+	fmt.Fprint(keyboard, "yes\n")
+	screen.Await(t, `got yes`)
+	fmt.Fprint(keyboard, "\x03")
+	screen.Await(t, `status 4`)
+}
+
+func TestACommandThatIsNotLentTheTerminalCannotHangOnAPrompt(t *testing.T) {
+	t.Parallel()
+	b := testbed.Start(t, "data_dir: "+t.TempDir())
+	_, screen := onTerminal(t, b, `echo | attesa lock press -- sh -c 'read password </dev/tty'`)
+	screen.Await(t, `status 5`)
+}

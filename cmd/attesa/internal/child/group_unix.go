@@ -12,9 +12,10 @@ import (
 )
 
 // setApart gives a program its own process group. If it reads the terminal that this
-// process has, it gets that until restore is called.
+// process has, it gets that until restore is called. Otherwise it has no terminal
+// to prompt on, since a prompt from the background would stop it for ever, with its hold renewed.
 func setApart(program *exec.Cmd) (restore func()) {
-	program.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	program.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	dieWithParent(program.SysProcAttr)
 	// Ctrl-Z would stop either the renewals or the program, and leave the other running.
 	signal.Ignore(syscall.SIGTSTP)
@@ -24,7 +25,11 @@ func setApart(program *exec.Cmd) (restore func()) {
 	}
 	terminal := int(input.Fd())
 	foreground, err := unix.IoctlGetInt(terminal, unix.TIOCGPGRP)
-	if err != nil || foreground != syscall.Getpgrp() {
+	if err != nil {
+		return func() { signal.Reset(syscall.SIGTSTP) }
+	}
+	program.SysProcAttr.Setsid, program.SysProcAttr.Setpgid = false, true
+	if foreground != syscall.Getpgrp() {
 		return func() { signal.Reset(syscall.SIGTSTP) }
 	}
 	program.SysProcAttr.Foreground, program.SysProcAttr.Ctty = true, terminal

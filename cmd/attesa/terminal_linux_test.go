@@ -114,3 +114,15 @@ func TestACommandThatIsNotLentTheTerminalCannotHangOnAPrompt(t *testing.T) {
 	_, screen := onTerminal(t, b, `echo | attesa lock press -- sh -c 'read password </dev/tty'`)
 	screen.Await(t, `status 5`)
 }
+
+func TestAHangUpStopsTheChildrenOfAHoldersCommand(t *testing.T) {
+	t.Parallel()
+	for _, holder := range []string{"lock press", "work q job --retained"} {
+		b := testbed.Start(t, "data_dir: "+t.TempDir())
+		b.Dial(mqtt.Options{}).PublishMessage(mqtt.Message{Topic: "job", Payload: "1", QoS: 1, Retain: true})
+		// cat ends once no child has its pipe open.
+		_, screen := onTerminal(t, b,
+			`{ attesa `+holder+` -- sh -c 'sleep 100 & kill -HUP $PPID; wait'; echo "ended with $?"; } | cat`)
+		screen.Await(t, `(?s)ended with 4.*status 0`)
+	}
+}

@@ -3,8 +3,12 @@ package child
 
 import (
 	"context"
+	"errors"
+	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -16,17 +20,26 @@ type Hold interface {
 	Expires() time.Time
 }
 
+// ErrHungUp says that this process got SIGHUP, and must end.
+var ErrHungUp = errors.New("the terminal has hung up")
+
 // pipeDelay is how long a program's leftover children may keep its input open.
 const pipeDelay = time.Second
 
 // Run runs program to its end, in a process group of its own. If stop ends, the group
 // is asked to terminate. If the hold is lost, it is asked too, and killed halfway to
-// the hold's expiry; Run then returns the cause.
+// the hold's expiry; Run then returns the cause. A SIGHUP does the same, since to die of
+// it would leave the program's children acting after the hold has ended.
 func Run(stop context.Context, hold Hold, program *exec.Cmd) error {
 	runtime.LockOSThread() // Linux kills the program when the thread that started it ends
 	defer runtime.UnlockOSThread()
 	if hold.Context().Err() != nil {
 		return context.Cause(hold.Context())
+	}
+	hungUp := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(hungUp, syscall.SIGHUP)
+		defer signal.Stop(hungUp)
 	}
 	program.WaitDelay = pipeDelay
 	defer setApart(program)()
@@ -45,6 +58,10 @@ func Run(stop context.Context, hold Hold, program *exec.Cmd) error {
 		case <-stopped:
 			terminate(program.Process)
 			stopped = nil
+		case <-hungUp:
+			halt(program, time.Until(hold.Expires())/2)
+			<-ended
+			return ErrHungUp
 		case <-hold.Context().Done():
 			halt(program, time.Until(hold.Expires())/2)
 			<-ended

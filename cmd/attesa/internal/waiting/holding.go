@@ -3,6 +3,7 @@ package waiting
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -44,6 +45,8 @@ func (c childCommand) runHolding(
 		return nil
 	case errors.Is(err, client.ErrNotHeld):
 		return exit.With(exit.Unavailable, "%w; %s was stopped", err, c[0])
+	case errors.Is(err, child.ErrHungUp):
+		return fmt.Errorf("%w: %w; %s was stopped", exit.ErrCancelled, err, c[0])
 	case stop.Err() != nil, diedOfCtrlC(program.ProcessState):
 		return exit.ErrCancelled
 	default:

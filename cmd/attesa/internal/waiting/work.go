@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/child"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/connect"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/exit"
 	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/input"
@@ -198,6 +199,8 @@ func (r *workRun) do(cmd *cobra.Command, job *client.Job) (finished bool, _ erro
 	ctx, cancel := lingering(cmd.Context())
 	defer cancel()
 	switch err := release(ctx); {
+	case errors.Is(failure, child.ErrHungUp):
+		return false, exit.ErrCancelled
 	case errors.Is(err, client.ErrNotHeld) && r.queue.Worker != "" && time.Now().Before(job.Expires()):
 		return false, r.displaced()
 	case err != nil && failure == nil:

@@ -52,17 +52,17 @@ func BenchmarkCycle(b *testing.B) {
 // A round is the packets of one batch of waits.
 type round struct{ requests, acks, values, replies []byte }
 
-func newRound(first, batch int) (r round) {
+func newRound(replyTo string, first, batch int) (r round) {
 	for i := first; i < first+batch; i++ {
 		const value = "a value of twenty-five B."
-		request := fmt.Sprintf(`{"id":"%d","message_class":"plant.7.%[1]d","reply_to":"attesa/reply/me"}`, i)
+		request := fmt.Sprintf(`{"id":"%d","message_class":"plant.7.%[1]d","reply_to":%q}`, i, replyTo)
 		reply := fmt.Sprintf(`{"id":"%d","status":"matched","value":[%q],`+
 			`"message_class":["plant.7.%[1]d"],"topic":"plant/7/%[1]d"}`, i, value)
 		r.requests = append(r.requests,
 			mqtt.Message{Topic: "attesa/wait", Payload: request, QoS: 1, ID: 1}.Packet(4).Bytes()...)
 		r.acks = append(r.acks, mqtt.Packet{Type: mqtt.Puback, Body: mqtt.Uint16(1)}.Bytes()...)
 		r.values = append(r.values, mqtt.Message{Topic: fmt.Sprint("plant/7/", i), Payload: value}.Packet(4).Bytes()...)
-		r.replies = append(r.replies, mqtt.Message{Topic: "attesa/reply/me", Payload: reply}.Packet(4).Bytes()...)
+		r.replies = append(r.replies, mqtt.Message{Topic: replyTo, Payload: reply}.Packet(4).Bytes()...)
 	}
 	return r
 }
@@ -74,7 +74,7 @@ func benchmarkCycle(b *testing.B, batch, different int) {
 	waiting.Subscribe("attesa/reply/me", 0)
 	var rounds []round
 	for i := range different {
-		rounds = append(rounds, newRound(i*batch, batch))
+		rounds = append(rounds, newRound("attesa/reply/me", i*batch, batch))
 	}
 	received := make([]byte, len(rounds[different-1].replies))
 	exchange := func(from *mqtt.Client, sent, want []byte) {

@@ -259,7 +259,11 @@ func (r *grantsRun) look(user string) {
 	r.check(user, s.view(`"tab":"uncollected"`).rest())
 	r.check(user, s.post("/v1/explain", `{"topic":"plant/open","payload":"open"}`).code(200).rest())
 	r.checkCommon(user, s.get("/v1/topics").code(200).rest())
+	r.checkCommon(user, s.view(`"tab":"topics","search":"plant","topic":"plant/a"`).rest())
+	r.checkCommon(user, s.post("/console/example", `{"filter":"plant/b"}`).code(200).rest())
+	r.check(user, s.view(`"tab":"locks"`).rest())
 	if r.theirs == nil {
+		r.checkCommon(user, s.post("/console/client", `{"client_id":"plug"}`).code(200).rest())
 		r.checkCommon(user, s.get("/v1/clients?client_id=plug").code(200).rest())
 		r.checkCommon(user, s.get("/v1/clients?client_id="+r.trace).code(200).rest())
 		// A refusal names its topic to an admin, whatever that may receive.

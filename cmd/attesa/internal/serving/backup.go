@@ -47,7 +47,7 @@ To restore, stop the service, empty data_dir and unpack FILE there.`,
 				return explainBackup(store.Backup(dir, untilDone{cmd.Context(), cmd.OutOrStdout()}))
 			}
 			if err := backUpTo(cmd.Context(), args[0], dir); err != nil {
-				return explainBackup(err)
+				return err
 			}
 			terminal.Note(cmd.ErrOrStderr(), "backed up %s to %s", dir, args[0])
 			return nil
@@ -90,10 +90,10 @@ func backUpTo(ctx context.Context, path, dir string) error {
 		return exit.UsageError("%s would be taken for a file of the store; name one outside data_dir", path)
 	}
 	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil { // it names the draft, and may be one of permission, but is not about data_dir
-		return fmt.Errorf("%s cannot be written: %v", path, errors.Unwrap(err))
+	if err != nil {
+		return fmt.Errorf("%s cannot be written: %w", path, errors.Unwrap(err)) // without the draft's name
 	}
-	err = store.Backup(dir, untilDone{ctx, draft})
+	err = explainBackup(store.Backup(dir, untilDone{ctx, draft}))
 	if err == nil {
 		err = draft.Sync()
 	}

@@ -81,7 +81,7 @@ func storeBridges(b, broken, live *testbed.Broker) {
 	local := b.Dial(mqtt.Options{})
 	for topic, far := range map[string]*testbed.Broker{"orders": broken, "prices": live} {
 		local.Subscribe(topic, 1)
-		far.Dial(mqtt.Options{}).Publish(topic, "42")
+		far.Dial(mqtt.Options{}).PublishMessage(mqtt.Message{Topic: topic, Payload: "42", QoS: 1, Retain: true})
 		local.Next()
 	}
 	broken.Stop()

@@ -32,6 +32,8 @@ func (b *runningBridge) Limits() *limits.Limits              { return b.server.l
 func (b *runningBridge) Connect() bridge.Queue               { return newBridgeQueue(b.session) }
 func (b *runningBridge) FarSession() *saved.FarSession       { return b.session.FarSession() }
 func (b *runningBridge) SetFarSession(far *saved.FarSession) { b.session.SetFarSession(far) }
+func (b *runningBridge) Arrivals() []byte                    { return b.session.Arrivals() }
+func (b *runningBridge) ForgetArrivals()                     { b.session.ForgetArrivals() }
 func (b *runningBridge) Hearing(refused []class.Filter)      { b.hearing.Hearing(refused) }
 func (b *runningBridge) Deaf()                               { b.hearing.Deaf() }
 func (b *runningBridge) Missed(f []class.Filter, why string) { b.hearing.Missed(f, why) }
@@ -40,6 +42,10 @@ func (b *runningBridge) Missed(f []class.Filter, why string) { b.hearing.Missed(
 func (b *runningBridge) Publish(m bridge.Message, kind bridge.Kind) (stored func() error) {
 	s := b.server
 	p := session.Publish{Topic: m.Topic, Payload: m.Payload, Properties: m.Properties, QoS: m.QoS, Retain: m.Retain}
+	p.Arrival = m.Arrival
+	if m.MayRepeat {
+		p.ArmedBefore = b.hearing.Began
+	}
 	if !m.Expires.IsZero() {
 		p.Expiry = uint32(min(max(1, math.Ceil(time.Until(m.Expires).Seconds())), math.MaxUint32))
 	}

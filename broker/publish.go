@@ -118,6 +118,9 @@ func commit(d *outbox.Dispatch, from sender, p *session.Publish, r *link.Receipt
 	if from.session != nil {
 		from.session.Remember(r, p)
 	}
+	if p.Arrival != nil {
+		from.session.NoteArrival(r, p.Arrival, d.HasStoredCopies())
+	}
 	d.Commit(r)
 }
 
@@ -159,7 +162,13 @@ func (s *server) forWaits(m *route.Message, p *session.Publish) wire.Message {
 		return wire.Message{}
 	}
 	p.Classes[0] = m.Class
-	return wire.Message{Classes: p.Classes[:], Payload: m.Payload.Shared, Plain: true, StopWill: m.StopWill}
+	return wire.Message{
+		Classes:     p.Classes[:],
+		Payload:     m.Payload.Shared,
+		Plain:       true,
+		StopWill:    m.StopWill,
+		ArmedBefore: p.ArmedBefore,
+	}
 }
 
 // offer gives a message to the waits, and only then to the ordinary subscribers:

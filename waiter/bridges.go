@@ -28,6 +28,9 @@ type Feed struct {
 // A Hearing is how a bridge tells the waiter whether its messages arrive. No clock runs
 // out for one of its classes until it has shown that none is still on its way.
 type Hearing struct {
+	// Began is when the feed was added, on the waiter's clock. It is never 0.
+	Began time.Duration
+
 	waiter  *Waiter
 	bridge  *table.Bridge
 	catchUp func(done func())
@@ -38,6 +41,7 @@ type Hearing struct {
 func (w *Waiter) AddFeed(f Feed) *Hearing {
 	h := &Hearing{waiter: w, catchUp: f.CatchUp}
 	h.change(func(now time.Duration) {
+		h.Began = max(now, 1)
 		source := match.Source{Filters: f.Filters, Except: f.Except, Topics: f.Topics}
 		h.bridge = w.table.AddBridge(now, f.Bridge, source, f.AtStart)
 		w.hearings = append(w.hearings, h)

@@ -108,6 +108,9 @@ func (r *Receipt) Batch(s *store.Store) *store.Batch {
 	return &r.unapplied.batch
 }
 
+// Stores reports whether the work has a batch so far, or follows anything else.
+func (r *Receipt) Stores() bool { return r.unapplied != nil || len(r.after) > 0 }
+
 // Commit gives the store the batch, which the acknowledgement then follows. It
 // never waits, and returns nil if there is no batch.
 func (r *Receipt) Commit() *store.Commit {

@@ -55,11 +55,23 @@ func (s *site) keepData() { s.yaml += "data_dir: " + s.TempDir() + "\n" }
 // launch starts the near broker with these keys in its bridge, in place of any other.
 func (s *site) launch(keys string) {
 	s.Helper()
+	s.near = testbed.Start(s, s.replace(keys))
+}
+
+// launchKillable is launch with the real program, which has no state to look at. Its Stop is SIGKILL.
+func (s *site) launchKillable(keys string) {
+	s.Helper()
+	server := testbed.Serve(s, testbed.Listen, "--config", testbed.File(s, "attesa.yaml", s.replace(keys)))
+	s.near = &testbed.Broker{Address: server.Address, Log: server.Log, Stop: server.Kill}
+}
+
+// replace stops the near broker, and returns the YAML of the next.
+func (s *site) replace(keys string) string {
 	if s.near != nil {
 		s.near.Stop()
 	}
 	s.keys = keys
-	s.near = testbed.Start(s, s.yaml+"bridges: [{name: up, url: tcp://"+s.link.Address+", "+keys+"}]")
+	return s.yaml + "bridges: [{name: up, url: tcp://" + s.link.Address + ", " + keys + "}]"
 }
 
 func (s *site) start(keys string) {

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -78,7 +79,7 @@ func (b *Bridge) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	b.stop = stop
 	if far := b.local.FarSession(); far != nil && far.URL == b.config.URL {
-		b.repeats.recall(far.InDoubt)
+		b.repeats.recall(slices.Concat(far.InDoubt, b.local.Arrivals()), far.Closed)
 	}
 	b.publishState(wire.Offline, Replayed) // a crash may have left it online
 	b.running.Go(func() { b.stayConnected(ctx) })

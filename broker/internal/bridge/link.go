@@ -24,8 +24,9 @@ type link struct {
 	inbox    inbox
 	labels   labels
 	ids      idRun
-	replayed atomic.Bool // a replay has come since this was last cleared
-	nextSend time.Time   // by max_rate
+	doubted  map[string]bool // topics whose waits have been told of a doubtful message
+	replayed atomic.Bool     // a replay has come since this was last cleared
+	nextSend time.Time       // by max_rate
 }
 
 func (b *Bridge) newLink(mqtt5 bool) *link {
@@ -33,6 +34,7 @@ func (b *Bridge) newLink(mqtt5 bool) *link {
 		Bridge:  b,
 		Conn:    mqttconn.New(context.Background(), b.options(mqtt5)),
 		mqtt5:   mqtt5,
+		doubted: map[string]bool{},
 		serving: make(chan struct{}),
 		inbox:   inbox{arrivals: queue.New[arrival](maxUnacknowledged)},
 	}
@@ -97,11 +99,13 @@ func (l *link) leave() {
 func (l *link) finish() {
 	l.Close()
 	_ = l.flushAcknowledgements() // for what it learns of messages that could not be stored
-	inDoubt := l.repeats.endConnection(2 * l.timing().DeadAfter)
+	inDoubt, complete := l.repeats.endConnection(2 * l.timing().DeadAfter)
 	if far := l.farSession(); far != nil {
 		left := *far
 		left.InDoubt = inDoubt
+		left.Closed = complete
 		l.local.SetFarSession(&left)
+		l.local.ForgetArrivals()
 	}
 
 	sent, confirmed := l.AtQoS0()

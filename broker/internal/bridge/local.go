@@ -17,6 +17,10 @@ type Message struct {
 	Expires    time.Time // zero for never
 	QoS        byte
 	Retain     bool
+
+	// Of one from the far broker.
+	Arrival   []byte // for [Local.Arrivals]; may be nil
+	MayRepeat bool   // it may have been published before a crash, so no wait that is younger may see it
 }
 
 // A Kind says what a message from the far broker is.
@@ -43,6 +47,10 @@ type Local interface {
 	// FarSession returns what SetFarSession was last given, in this run or an earlier one.
 	FarSession() *saved.FarSession
 	SetFarSession(*saved.FarSession)
+	// Arrivals joins the Arrival of the last messages that an earlier run published, up to the
+	// last that had any effect. It has none from before a call of ForgetArrivals.
+	Arrivals() []byte
+	ForgetArrivals()
 
 	// Hearing says that the far broker's backlog has come, and that all of receive
 	// arrives from now on, except what it has refused.

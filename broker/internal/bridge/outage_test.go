@@ -161,6 +161,8 @@ func (d *failingDisk) Connect() bridge.Queue         { return d }
 func (d *failingDisk) Limits() *limits.Limits        { return d.limits }
 func (*failingDisk) FarSession() *saved.FarSession   { return nil }
 func (*failingDisk) SetFarSession(*saved.FarSession) {}
+func (*failingDisk) Arrivals() []byte                { return nil }
+func (*failingDisk) ForgetArrivals()                 {}
 func (*failingDisk) Hearing([]class.Filter)          {}
 func (*failingDisk) Deaf()                           {}
 func (*failingDisk) Missed([]class.Filter, string)   {}

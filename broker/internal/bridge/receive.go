@@ -10,6 +10,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // paceEvery is how often a message at QoS 0 waits for the disk, as nothing else
@@ -72,9 +73,9 @@ func (l *link) receive(m mqttconn.Message) {
 func (l *link) publishHere(m *mqttconn.Message) (stored func() error) {
 	topic, crosses := l.topics.inward(m.Topic)
 	kind, wanted := l.labels.judge(m)
-	repeated := m.QoS > 0 && l.repeats.note(m)
+	recognised, arrival := l.recognise(m)
 	switch {
-	case !crosses || !wanted || repeated:
+	case !crosses || !wanted || recognised == repeated:
 		return nil
 	case m.Skipped:
 		l.dropped.Add(1)
@@ -82,6 +83,11 @@ func (l *link) publishHere(m *mqttconn.Message) (stored func() error) {
 		return nil
 	}
 	here := Message{Topic: topic, Payload: m.Payload, Properties: m.Properties, QoS: min(m.QoS, 1), Retain: m.Retain}
+	here.Arrival = arrival
+	here.MayRepeat = recognised == doubtful && kind != Replayed
+	if here.MayRepeat {
+		l.reportDoubt(topic)
+	}
 	if m.Expiry > 0 {
 		here.Expires = time.Now().Add(time.Duration(m.Expiry) * time.Second)
 	}
@@ -91,6 +97,29 @@ func (l *link) publishHere(m *mqttconn.Message) (stored func() error) {
 	}
 	l.received.Add(1)
 	return l.local.Publish(here, kind)
+}
+
+func (l *link) recognise(m *mqttconn.Message) (_ recognition, arrival []byte) {
+	if m.QoS == 0 {
+		return fresh, nil
+	}
+	recognised, arrival := l.repeats.note(m)
+	if arrival == nil {
+		l.local.ForgetArrivals()
+	}
+	return recognised, arrival
+}
+
+// reportDoubt says the gap to the waits that a doubtful message is kept from, since it may be news after all.
+func (l *link) reportDoubt(topic string) {
+	exact, err := class.FromTopicFilter(topic)
+	if err != nil || l.doubted[topic] {
+		return
+	}
+	if len(l.doubted) < rememberedArrivals {
+		l.doubted[topic] = true
+	}
+	l.local.Missed([]class.Filter{exact}, "the far broker sent one again that may be from before this service started")
 }
 
 // flushAcknowledgements acknowledges what has come, each message once it is safe here.

@@ -24,6 +24,7 @@ type repeats struct {
 	latest    [rememberedArrivals]remembered // by packet id
 	count     int64
 	reusesIDs bool // the far broker does so soon, so that a new message could pass for a repeat
+	complete  bool // no message that an earlier run has published can come again unrecognised
 }
 
 type remembered struct {
@@ -34,8 +35,17 @@ type remembered struct {
 	earlier bool // it came on an earlier connection
 }
 
-// note takes a message above QoS 0, and reports whether it has been published here already.
-func (r *repeats) note(m *mqttconn.Message) (repeated bool) {
+// A recognition says whether a message has been published here already.
+type recognition uint8
+
+const (
+	fresh recognition = iota
+	repeated
+	doubtful // it was sent before, perhaps to a run that has crashed
+)
+
+// note takes a message above QoS 0. arrival is what [repeats.recall] needs of it, or nil if that would mislead.
+func (r *repeats) note(m *mqttconn.Message) (_ recognition, arrival []byte) {
 	digest := digestOf(m)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -44,9 +54,23 @@ func (r *repeats) note(m *mqttconn.Message) (repeated bool) {
 	if before.id == m.ID && !before.earlier && !m.Duplicate && r.count-before.number < rememberedArrivals {
 		r.reusesIDs = true
 	}
-	repeated = m.Duplicate && before.earlier && before.id == m.ID && before.digest == digest
+	known := m.Duplicate && before.earlier && before.id == m.ID && before.digest == digest
 	*before = remembered{digest: digest, number: r.count, at: time.Now(), id: m.ID}
-	return repeated && !r.reusesIDs
+	if !r.reusesIDs {
+		arrival = before.appendTo(nil)
+	}
+	switch {
+	case known && !r.reusesIDs:
+		return repeated, arrival
+	case m.Duplicate && !r.complete:
+		return doubtful, arrival
+	}
+	return fresh, arrival
+}
+
+// appendTo adds the packet id in two bytes, and the digest in eight.
+func (m *remembered) appendTo(out []byte) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(out, m.id), m.digest)
 }
 
 // forget lets a message be published again.
@@ -58,8 +82,8 @@ func (r *repeats) forget(id uint16) {
 
 // endConnection keeps the messages whose acknowledgements may not have arrived. Those
 // of older ones have, or the connection would have been given up sooner. It returns
-// them for [repeats.recall]: the packet id of each in two bytes, and its digest in eight.
-func (r *repeats) endConnection(inDoubt time.Duration) (kept []byte) {
+// them for [repeats.recall], and whether they are all.
+func (r *repeats) endConnection(inDoubt time.Duration) (kept []byte, complete bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range r.latest {
@@ -69,15 +93,16 @@ func (r *repeats) endConnection(inDoubt time.Duration) (kept []byte) {
 		}
 		m.earlier = true
 		if m.id != 0 && !r.reusesIDs {
-			kept = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16(kept, m.id), m.digest)
+			kept = m.appendTo(kept)
 		}
 	}
-	return kept
+	return kept, r.complete
 }
 
 // recall takes what the last connection of an earlier run has left.
-func (r *repeats) recall(kept []byte) {
+func (r *repeats) recall(kept []byte, complete bool) {
 	const size = 2 + 8
+	r.complete = complete
 	for ; len(kept) >= size; kept = kept[size:] {
 		id := binary.BigEndian.Uint16(kept)
 		r.latest[id%rememberedArrivals] = remembered{id: id, digest: binary.BigEndian.Uint64(kept[2:]), earlier: true}
@@ -88,6 +113,7 @@ func (r *repeats) recall(kept []byte) {
 func (r *repeats) forgetEarlier() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.complete = true
 	for i := range r.latest {
 		if r.latest[i].earlier {
 			r.latest[i] = remembered{}

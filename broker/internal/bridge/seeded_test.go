@@ -53,6 +53,7 @@ type twoWay struct {
 	sides      [2]client           // here and there
 	published  [2]map[string][]int // by each side, and topic
 	last       int
+	killable   bool // this side is the real program, and its next stop a kill
 
 	follow  client
 	matched map[int]bool
@@ -83,7 +84,7 @@ func runTwoWay(s *site, restartFar func() string) {
 	}
 	s.keepData()
 	s.keys = "send: [up, both], receive: [down, both]"
-	r.startHere()
+	r.startHere(false)
 	s.awaitConnected(true)
 	for _, address := range []string{s.near.Address, s.far} {
 		c := mqtt.Dial(s, address, observer)
@@ -98,6 +99,9 @@ func runTwoWay(s *site, restartFar func() string) {
 			<-time.After(time.Duration(r.random.IntN(12)) * time.Millisecond)
 		}
 	}
+	if r.killable {
+		r.restartHere(false)
+	}
 	s.link.Delay(0)
 	s.link.Resume()
 	s.up()
@@ -109,17 +113,33 @@ func runTwoWay(s *site, restartFar func() string) {
 	equal(s, "dropped", s.state().Dropped, 0)
 }
 
+// restartHere stops or kills this side.
+func (r *twoWay) restartHere(killable bool) {
+	if !r.killable {
+		r.link.Resume() // or the stop would wait its two seconds
+	}
+	r.near.Stop()
+	for r.readMatch() {
+	}
+	r.startHere(killable)
+}
+
 // startHere keeps the link down until a follow is armed.
-func (r *twoWay) startHere() {
+func (r *twoWay) startHere(killable bool) {
 	r.link.Down()
-	r.launch(r.keys)
+	r.killable = killable
+	if killable {
+		r.launchKillable(r.keys)
+	} else {
+		r.launch(r.keys)
+	}
 	r.sides[0] = r.here()
 	r.follow, r.owed = r.wait(`"message_class":"*","follow":true,"timeout":"10h"`), nil
 	r.link.Up()
 }
 
 func (r *twoWay) fault() {
-	switch r.random.IntN(10) {
+	switch r.random.IntN(11) {
 	case 0, 1:
 		r.link.Delay(time.Duration(r.random.IntN(15)) * time.Millisecond)
 	case 2:
@@ -129,12 +149,8 @@ func (r *twoWay) fault() {
 	case 4:
 		r.link.Down()
 		r.link.Up()
-	case 5:
-		r.link.Resume() // or the stop would wait its two seconds
-		r.near.Stop()
-		for r.readMatch() {
-		}
-		r.startHere()
+	case 5, 7:
+		r.restartHere(r.random.IntN(2) == 0)
 	case 6:
 		r.link.Resume()
 		r.far = r.restartFar()
@@ -157,9 +173,13 @@ func (r *twoWay) publish(side int) {
 	}
 }
 
-// readMatch requires that no wait ends on an old message. It reports false at an interruption.
+// readMatch requires that no wait ends on an old message. It reports false at an interruption or a kill.
 func (r *twoWay) readMatch() bool {
-	reply := r.follow.Reply()
+	reply, err := r.follow.TryReply()
+	if err != nil && r.killable {
+		return false
+	}
+	equal(r, "error", err, nil)
 	if reply.Status == "interrupted" {
 		return false
 	}

@@ -71,8 +71,17 @@ func (l *link) planSubscriptions() *plan {
 	l.checkSessionPresent(l)
 	if !terms.SessionPresent {
 		l.repeats.forgetEarlier()
-	} else if far := l.farSession(); far != nil {
-		p.before = *far
+		l.local.ForgetArrivals()
+	}
+	if far := l.farSession(); far != nil {
+		open := *far
+		open.Closed = false
+		if terms.SessionPresent {
+			p.before = open
+		} else {
+			open.InDoubt = nil
+		}
+		l.local.SetFarSession(&open)
 	}
 	p.FetchRefused = p.before.FetchRefused && slices.Equal(p.before.Filters, p.Filters)
 	p.Labelled = terms.SubscriptionIDs && terms.Wildcards && !p.FetchRefused

@@ -116,6 +116,9 @@ func (o *Outbox) Excess(m *route.Message, e *route.Envelope) int {
 		l.MaxQueuedBytesPerClient/2))
 }
 
+// HasStoredCopies reports whether Commit will add any to the batch.
+func (d *Dispatch) HasStoredCopies() bool { return d.targets != nil }
+
 // Commit adds the stored copies to the receipt's batch, and gives that to the store.
 func (d *Dispatch) Commit(r *link.Receipt) {
 	if d.targets == nil {

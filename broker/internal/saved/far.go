@@ -13,4 +13,6 @@ type FarSession struct {
 	Markers []string `json:"markers,omitempty"`
 	// InDoubt names the messages that were published here, and that the far broker may send again.
 	InDoubt []byte `json:"in_doubt,omitempty"`
+	// Closed says that InDoubt names all of them. A crash leaves it false.
+	Closed bool `json:"closed,omitempty"`
 }

@@ -27,6 +27,7 @@ const (
 	kindAnswer       = 'a' // by packet id
 	kindUnreleased   = 'i' // by packet id
 	kindReleasing    = 'o' // by packet id
+	kindArrivals     = 'd' // by its number
 )
 
 // An ID is a session's number, and that of its queue.
@@ -83,10 +84,11 @@ type Session struct {
 	Answers       map[uint16]Answer
 	Unreleased    []uint16          // QoS 2 publishes of the client's that were acted on
 	Releasing     map[uint16]uint64 // QoS 2 messages that the client has received, with their places in the queue
+	Arrivals      map[uint64][]byte // of one of the configuration's bridges, in the form of [FarSession.InDoubt]
 }
 
 type value interface {
-	Head | Subscription | Will | Wait | Answer | uint64 | bool
+	Head | Subscription | Will | Wait | Answer | uint64 | bool | []byte
 }
 
 func (id ID) key(kind byte, rest []byte) string {
@@ -134,6 +136,16 @@ func (id ID) SetReleasing(b *store.Batch, packet uint16, index *uint64) {
 	set(b, id.key(kindReleasing, binary.BigEndian.AppendUint16(nil, packet)), index)
 }
 
+// SetArrivals records some messages that have come over a bridge.
+func (id ID) SetArrivals(b *store.Batch, n uint64, arrivals []byte) {
+	key := id.key(kindArrivals, binary.BigEndian.AppendUint64(nil, n))
+	if arrivals != nil {
+		set(b, key, &arrivals)
+	} else {
+		b.Delete(key)
+	}
+}
+
 // Load returns the sessions that the records describe, oldest first.
 func Load(records map[string][]byte) ([]*Session, error) {
 	const keyHead = 1 + 8
@@ -163,6 +175,8 @@ func (s *Session) load(kind byte, rest, text []byte) error {
 		return loadInto(&s.Subscriptions, string(rest), text)
 	case kind == kindWait && len(rest) == 8:
 		return loadInto(&s.Waits, binary.BigEndian.Uint64(rest), text)
+	case kind == kindArrivals && len(rest) == 8:
+		return loadInto(&s.Arrivals, binary.BigEndian.Uint64(rest), text)
 	case kind == kindAnswer && len(rest) == 2:
 		return loadInto(&s.Answers, binary.BigEndian.Uint16(rest), text)
 	case kind == kindReleasing && len(rest) == 2:
@@ -195,5 +209,8 @@ func (s *Session) DeleteParts(b *store.Batch) {
 	}
 	for packet := range s.Releasing {
 		s.ID.SetReleasing(b, packet, nil)
+	}
+	for n := range s.Arrivals {
+		s.ID.SetArrivals(b, n, nil)
 	}
 }

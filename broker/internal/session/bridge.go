@@ -37,12 +37,14 @@ func (c *Connection) announceBridge() {
 // FarSession returns what one of the configuration's bridges has left on the far broker, or nil.
 func (s *Session) FarSession() *saved.FarSession { return s.far.Load() }
 
-// SetFarSession records that, through restarts.
+// SetFarSession records that, through restarts. It waits for the store.
 func (s *Session) SetFarSession(far *saved.FarSession) {
 	if reflect.DeepEqual(s.far.Swap(far), far) {
 		return
 	}
-	s.change(func(b *store.Batch) { s.id.SetHead(b, s.head(0)) })
+	if commit := s.change(func(b *store.Batch) { s.id.SetHead(b, s.head(0)) }); commit != nil {
+		_ = commit.Wait() // the store reports its own failure, and tries again
+	}
 }
 
 // Bridge returns the session of one of the configuration's bridges, subscribed to
@@ -55,6 +57,7 @@ func (r *Registry) Bridge(name string, send []class.Filter) *Session {
 	if s == nil {
 		s = r.create(k, true)
 		s.absent = &absence{}
+		s.arrivals = &bridgeArrivals{}
 		s.bridge.Store(true)
 		s.change(func(b *store.Batch) { s.id.SetHead(b, s.head(0)) })
 		r.mu.Lock()

@@ -117,6 +117,7 @@ func (r *Registry) end(s *Session, w *will, wasOffline bool) {
 			s.id.SetSubscription(b, n.filter, nil)
 		}
 		s.forgetUnreleased(b)
+		s.deleteArrivals(b)
 	})
 	for _, sub := range subscriptions {
 		r.Subscriptions.Remove(sub)

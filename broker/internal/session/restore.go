@@ -64,6 +64,9 @@ func (r *Registry) restoreSession(record *saved.Session, queue *store.Queue) *Se
 	s := r.newSession(Key{head.User, head.ClientID}, record.ID, queue)
 	s.bridge.Store(head.Bridge)
 	s.far.Store(head.Far)
+	if s.User == BridgeUser {
+		s.arrivals = restoredArrivals(record.Arrivals)
+	}
 	s.Outbox.Restore(record)
 	for filter, options := range record.Subscriptions {
 		if sub, refusal := s.parseSubscription(filter, options); refusal.Code == 0 {

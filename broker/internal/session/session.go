@@ -51,6 +51,7 @@ type Session struct {
 	id            saved.ID
 	bridge        atomic.Bool // its client is another broker
 	far           atomic.Pointer[saved.FarSession]
+	arrivals      *bridgeArrivals // nil unless it is one of the configuration's bridges
 	subscriptions atomic.Int32
 	publishes     atomic.Int64
 	refusals      atomic.Int64
@@ -110,6 +111,8 @@ type Publish struct {
 	Will          bool // nobody can send it again
 	StopWill      bool // the service's own stop or crash ended its connection
 	Replay        Replay
+	Arrival       []byte        // by which a bridge would know it again, for [Session.NoteArrival]
+	ArmedBefore   time.Duration // as in [wire.Message]
 
 	Classes [1]class.Class // room for the host to list its class, which spares each message an allocation
 

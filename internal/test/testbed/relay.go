@@ -14,6 +14,7 @@ type Relay struct {
 	Address string // to connect to instead
 
 	rate, delay atomic.Int64
+	muted       atomic.Bool
 
 	mu      sync.Mutex
 	resumed *sync.Cond
@@ -89,6 +90,8 @@ func (r *Relay) copy(to, from net.Conn, inbound bool) {
 		}
 		if inbound {
 			r.awaitResume()
+		} else if r.muted.Load() {
+			continue
 		}
 		if rate := r.rate.Load(); rate > 0 {
 			<-time.After(time.Duration(n) * time.Second / time.Duration(rate))
@@ -131,7 +134,13 @@ func (r *Relay) Down() {
 }
 
 // Up takes connections again.
-func (r *Relay) Up() { r.change(func() { r.down = false }) }
+func (r *Relay) Up() {
+	r.muted.Store(false)
+	r.change(func() { r.down = false })
+}
+
+// Mute discards all that is sent to the target. It is ended by Down and then Up.
+func (r *Relay) Mute() { r.muted.Store(true) }
 
 // Redirect sends new connections to another target.
 func (r *Relay) Redirect(target string) { r.change(func() { r.target = target }) }

@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"time"
 
@@ -70,8 +69,8 @@ func (s *server) open(tcp net.Conn, listener int, p place) {
 	if err != nil {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = session.ErrNoConnect
-		} else if certs.LacksCipher(err) && l.TLS.CipherSuites == nil {
-			err = fmt.Errorf("an old device may need tls.legacy_ciphers: true, and an RSA certificate: %w", err)
+		} else if advised := certs.AdviseOnCiphers(err, l.TLS); advised != nil {
+			err = advised
 		}
 		loggedIn()
 		s.sessions.Refused(stats.Connection, err, stats.Party{Address: transport.RemoteOf(tcp)})

@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
@@ -156,6 +157,18 @@ func TestAReloadChangesTheCertificateAndKeepsWaits(t *testing.T) {
 	s.reload(yaml)
 	s.post("/v1/publish", `{"message_class":"a"}`).code(200)
 	wait.has(`{"status":"matched"}`)
+}
+
+func TestTheLogNamesTheKeyThatAnOldClientNeeds(t *testing.T) {
+	yaml, client := certificate(t)
+	s := start(t, yaml)
+	old := client.Transport.(*http.Transport).TLSClientConfig
+	old.MaxVersion, old.CipherSuites = tls.VersionTLS12, []uint16{tls.TLS_RSA_WITH_AES_128_CBC_SHA}
+	if conn, err := tls.Dial("tcp", s.Addr().String(), old); err == nil {
+		_ = conn.Close()
+		t.Fatal("it was let in")
+	}
+	s.broker.Log.Await(t, "WARN.*tls.legacy_ciphers")
 }
 
 // untilClosed sends text on a new connection, and returns all that comes back.

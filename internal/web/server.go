@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	stdlog "log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -110,7 +111,7 @@ func start(running *service.Service) (*Server, error) {
 		MaxHeaderBytes:    maxHeaderBytes,
 		ConnState:         s.count,
 		ConnContext:       withConn,
-		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelDebug), // mostly strangers' failed handshakes
+		ErrorLog:          stdlog.New(errorLog{s}, "", 0),
 	}
 	s.waiter.AlsoCatchUpWith(s)
 	s.running.Go(func() {

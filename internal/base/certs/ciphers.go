@@ -2,6 +2,7 @@ package certs
 
 import (
 	"crypto/tls"
+	"fmt"
 	"strings"
 )
 
@@ -17,8 +18,12 @@ func WithLegacyCiphers() []uint16 {
 	return ids
 }
 
-// LacksCipher reports whether a server's handshake failed for want of a suite in
-// common. crypto/tls gives that error no identity.
-func LacksCipher(handshake error) bool {
-	return strings.Contains(handshake.Error(), "no cipher suite supported by both")
+// AdviseOnCiphers names tls.legacy_ciphers in the error of a server's handshake that failed for want
+// of it, and otherwise returns nil. crypto/tls gives that error no identity. server may be nil.
+func AdviseOnCiphers(handshake error, server *tls.Config) error {
+	lacksCipher := strings.Contains(handshake.Error(), "no cipher suite supported by both")
+	if !lacksCipher || server == nil || server.CipherSuites != nil {
+		return nil
+	}
+	return fmt.Errorf("an old device may need tls.legacy_ciphers: true, and an RSA certificate: %w", handshake)
 }

@@ -38,17 +38,18 @@ type inboundBridge struct {
 
 	// Guarded by the lock of inboundBridges.
 	topics    map[class.Class]bool
+	returned  bool   // this is not its first connection
 	willTopic string // which tells of the link itself
 	catchUp   func(done func())
 	left      time.Time // zero while it is connected
 }
 
-func (h host) BridgeCame(k session.Key, willTopic string, catchUp func(done func())) (left func()) {
+func (h host) BridgeCame(k session.Key, resumed bool, willTopic string, catchUp func(done func())) (left func()) {
 	in := &h.inbound
 	in.changing.Lock()
 	defer in.changing.Unlock()
-	b := in.byKey[k]
-	if b == nil {
+	b, known := in.byKey[k]
+	if !known {
 		b = &inboundBridge{server: h.server, topics: map[class.Class]bool{}}
 		b.hearing = h.Waiter.AddFeed(waiter.Feed{Topics: b, CatchUp: b.askToCatchUp})
 	}
@@ -58,6 +59,7 @@ func (h host) BridgeCame(k session.Key, willTopic string, catchUp func(done func
 		in.byKey = map[session.Key]*inboundBridge{}
 	}
 	in.byKey[k] = b
+	b.returned = known || resumed
 	b.willTopic = willTopic
 	b.catchUp = catchUp
 	b.left = time.Time{}
@@ -129,6 +131,14 @@ func (in *inboundBridges) has(c class.Class) bool {
 	defer in.mu.RUnlock()
 	_, known := in.topics.Get(c)
 	return known
+}
+
+// hasReturned reports whether a sender is another broker's bridge that has had an outage.
+func (in *inboundBridges) hasReturned(from sender) bool {
+	in.mu.RLock()
+	defer in.mu.RUnlock()
+	b := in.byKey[from.Key]
+	return b != nil && b.returned
 }
 
 func (in *inboundBridges) forget(topic inboundTopic) {

@@ -31,6 +31,7 @@ func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *
 			m.StandsFor(change.Old)
 		default:
 			forWaits.Replayed = p.Replay == session.Replayed
+			forWaits.MayBeNews = forWaits.Replayed && s.inbound.hasReturned(from)
 			r = s.offer(d, from, m, forWaits)
 		}
 		if s.Store != nil {

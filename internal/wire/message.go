@@ -18,6 +18,7 @@ type Message struct {
 	SourceDes  string
 	Plain      bool // published on the topic of its one class
 	Replayed   bool // a retained message that a bridge gets again; it meets only retained conditions
+	MayBeNews  bool // it is Replayed, but may as well have been queued during an outage
 	StopWill   bool // a will that the service's own stop caused; no durable wait sees it
 	// ArmedBefore is set for a message that a broker kept while the waiter was away. Only
 	// durable waits and queues that were armed before this time, on the waiter's clock, see it.
@@ -38,6 +39,7 @@ func (m *Message) Clone() Message {
 		SourceDes:   strings.Clone(m.SourceDes),
 		Plain:       m.Plain,
 		Replayed:    m.Replayed,
+		MayBeNews:   m.MayBeNews,
 		StopWill:    m.StopWill,
 		ArmedBefore: m.ArmedBefore,
 	}

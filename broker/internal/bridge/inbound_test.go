@@ -54,6 +54,32 @@ func TestNoClockRunsOutWhileAnotherBrokersBridgeIsAway(t *testing.T) {
 	})
 }
 
+func TestAWaitIsToldOfARetainedMessageThatMosquittoMayHaveQueued(t *testing.T) {
+	s := bridgeFromMosquitto(t, "topic door/# out 1")
+	there, here := s.there(), s.here("door/#")
+	there.retain("door/1", "shut")
+	there.retain("door/2", "shut")
+	s.link.Up()
+	here.Next()
+	here.Next()
+
+	next := s.wait(`"message_class":"door.1"`)
+	state := s.wait(`"message_class":"door","where":{".":"open"},"retained":true`)
+	durable := s.durable(`"message_class":"door.1"`)
+	unchanged, failing := s.wait(`"message_class":"door.2"`), s.wait(`"message_class":"door.1","where":{".":"jammed"}`)
+	s.link.Down()
+	there.retain("door/1", "open")
+	s.link.Up()
+	next.expectInterrupted("another broker's bridge has returned with a retained message that may be old or new")
+	state.Expect("matched", "open")
+
+	there.Publish("door/1", "jammed")
+	there.Publish("door/2", "ajar")
+	equal(t, "gap", durable.Expect("matched", "jammed").Gap, true)
+	failing.Expect("matched", "jammed")
+	unchanged.Expect("matched", "ajar")
+}
+
 func TestAClockRunsOutOnlyOnceAnotherBrokersBridgeHasAnswered(t *testing.T) {
 	eachInbound(t, func(t *testing.T, s *site) {
 		idling, here := s.wait(idle), s.here("power")

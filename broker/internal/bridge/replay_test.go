@@ -175,7 +175,7 @@ func TestABrokerThatGrantsOnlyTheExactFilterStillGivesItsState(t *testing.T) {
 
 // bridgeFromMosquitto starts one whose own bridge leads over a relay to a new Attesa.
 func bridgeFromMosquitto(t *testing.T, more string) *site {
-	near := testbed.Start(t, "")
+	near := testbed.Start(t, "data_dir: "+t.TempDir())
 	link := testbed.NewRelay(t, near.Address)
 	link.Down()
 	s := newSite(t, "connection c\naddress "+link.Address+"\nrestart_timeout 1\n"+more)

@@ -144,13 +144,13 @@ func (*bed) Substitute(*session.Session, *route.Message, int) *route.Message { r
 func (b *bed) CheckWill(_ session.Key, _ bool, topic string) *link.Refusal {
 	return b.receipts[topic].Refusal
 }
-func (*bed) IgnoresStopWill(string) bool                          { return false }
-func (*bed) Admits(session.Key) bool                              { return true }
-func (*bed) MayListen(session.Key, class.Filter) bool             { return true }
-func (*bed) Subscribed(*session.Subscription, bool)               {}
-func (*bed) Replay(*session.Subscription) func()                  { return nil }
-func (*bed) NewRequester(session.Key, link.Ledger) link.Requester { return nil }
-func (*bed) BridgeCame(session.Key, string, func(func())) func()  { return func() {} }
+func (*bed) IgnoresStopWill(string) bool                               { return false }
+func (*bed) Admits(session.Key) bool                                   { return true }
+func (*bed) MayListen(session.Key, class.Filter) bool                  { return true }
+func (*bed) Subscribed(*session.Subscription, bool)                    {}
+func (*bed) Replay(*session.Subscription) func()                       { return nil }
+func (*bed) NewRequester(session.Key, link.Ledger) link.Requester      { return nil }
+func (*bed) BridgeCame(session.Key, bool, string, func(func())) func() { return func() {} }
 
 func (*bed) Moved(*session.Session, link.Presence, []*session.Subscription) {}
 func (*bed) SendOwed(link.Address, *wire.Reply, *link.Receipt)              {}

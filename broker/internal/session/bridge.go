@@ -26,12 +26,12 @@ func isOurBridge(connect *packets.Packet) bool {
 }
 
 // announceBridge tells the host that the connection is another broker's bridge.
-func (c *Connection) announceBridge() {
+func (c *Connection) announceBridge(resumed bool) {
 	var willTopic string
 	if c.will != nil {
 		willTopic = c.will.Topic
 	}
-	c.bridgeLeft = c.registry.host.BridgeCame(c.session.Key, willTopic, c.beginCatchUp)
+	c.bridgeLeft = c.registry.host.BridgeCame(c.session.Key, resumed, willTopic, c.beginCatchUp)
 }
 
 // FarSession returns what one of the configuration's bridges has left on the far broker, or nil.

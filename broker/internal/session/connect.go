@@ -69,7 +69,7 @@ func (c *Connection) connect(f frame) {
 		append(c.Describe(), "protocol", c.protocol(), "resumed", connack.SessionPresent)...)
 	c.session.Outbox.Open(&c.output, func(out []byte) []byte { return c.output.Peer.AppendConnack(out, connack) })
 	if bridge {
-		c.announceBridge()
+		c.announceBridge(connack.SessionPresent)
 	}
 	if c.foreignBridge {
 		c.expectReplay()

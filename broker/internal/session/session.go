@@ -155,7 +155,7 @@ type Host interface {
 	Moved(s *Session, p link.Presence, subscriptions []*Subscription)
 	// BridgeCame says that another broker's bridge has connected. catchUp has done called
 	// once all that it had by then has been published. left is called when it has gone.
-	BridgeCame(k Key, willTopic string, catchUp func(done func())) (left func())
+	BridgeCame(k Key, resumed bool, willTopic string, catchUp func(done func())) (left func())
 	// SendOwed sends, as [link.Broker.Send] does, a reply that a crash kept from being sent.
 	SendOwed(to link.Address, reply *wire.Reply, r *link.Receipt)
 }

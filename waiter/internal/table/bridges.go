@@ -108,6 +108,33 @@ func (t *Table) BridgeMissed(now time.Duration, b *Bridge, lost []class.Filter, 
 	})
 }
 
+// sayIfMissed interrupts a wait, or gives it a gap, if a replay that it has not taken would have mattered as news.
+func (t *Table) sayIfMissed(now time.Duration, w *Wait, o *offer) {
+	switch {
+	case w.state != pending || !w.wouldTakeAsNews(o):
+	case w.stores():
+		t.noteGap(w)
+	default:
+		const reason = "another broker's bridge has returned with a retained message that may be old or new"
+		t.End(now, w, interruption(reason))
+	}
+}
+
+// wouldTakeAsNews is given an offer that has been shown to w.
+func (w *Wait) wouldTakeAsNews(o *offer) bool {
+	if w.detail == nil {
+		return slices.ContainsFunc(o.Visible, w.filter.Matches)
+	}
+	for i := range w.detail.Conditions {
+		c := &w.detail.Conditions[i]
+		wantsNews := !c.Retained && c.Silent == 0 && !w.detail.Settled(i)
+		if wantsNews && class.Selects(c.Filters, o.Visible) && c.Where.Hold(&o.Reading.Fields) {
+			return true
+		}
+	}
+	return false
+}
+
 // interruption is an outcome whose reason quotes no message.
 func interruption(reason string) wire.Reply {
 	return wire.Reply{Status: wire.Interrupted, Reason: reason, Quoted: []class.Class{}}

@@ -72,6 +72,8 @@ func (t *Table) Offer(now time.Duration, m *wire.Message) (took int, deferred bo
 		w.candidate = false
 		if try(t, now, w, o) {
 			took++
+		} else if m.MayBeNews {
+			t.sayIfMissed(now, w, o)
 		}
 	}
 	t.takeNotes(o, joined)

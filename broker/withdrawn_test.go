@@ -93,7 +93,8 @@ func TestAWithheldMessageOfQoS2FreesItsPacketID(t *testing.T) {
 		o.ClientID, o.Persistent = "gw", true
 		again := c.Dial(o)
 		p, err := again.TryRead()
-		expectEqual(t, "the first packet", fmt.Sprint(p.Type, p.Body[:2], err), fmt.Sprint(mqtt.Pubrel, id, nil))
+		expectEqual(t, "the first packet", fmt.Sprintf("%v %x %v", p.Type, p.Body[:2], err),
+			fmt.Sprintf("%v %x <nil>", mqtt.Pubrel, id))
 		again.Send(mqtt.Packet{Type: mqtt.Pubcomp, Body: id})
 		c.publish("plant/public", "public")
 		expectEqual(t, "the next message", again.Next().Payload, "public")

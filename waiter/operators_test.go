@@ -26,7 +26,7 @@ func TestAnExpressionAsAPathIsRefusedWithOurSpelling(t *testing.T) {
 }
 
 func TestFromIsNotPassedByAValueInDoubt(t *testing.T) {
-	inBothModes(t, func(t *testing.T, s station) {
+	inBothModes(t, func(_ *testing.T, s station) {
 		s.arm(`"message_class":"washer","from":{".":{"ne":"0"}},"where":{".":"0"}`)
 		for _, payload := range []string{"0.0", "", "0 W", `"0"`, "0", "120", "0.00"} {
 			s.Publish("washer", payload)

@@ -121,7 +121,7 @@ func TestARequestThatIsRefusedNeitherArmsNorPublishes(t *testing.T) {
 		`{"payload":"1"}`:                                      "bad_request",
 		`{"topic":"cmnd/2","payload":"?","encoding":"base64"}`: "bad_request",
 		`{"topic":"cmnd/2","payload":"1","expires":0}`:         "bad_request",
-		`{"topic":"cmnd/2","payload":"1","expiers":"1m"}`:      "bad_request",
+		`{"topic":"cmnd/2","payload":"1","expiry":"1m"}`:       "bad_request",
 		`"cmnd/2"`: "bad_request",
 	} {
 		for _, durable := range []bool{false, true} {

@@ -110,7 +110,7 @@ func (b *bed) expectEnd(want error) {
 	case <-b.Conn.Context().Done():
 	case <-time.After(patience):
 	}
-	expectError(b.T, b.Conn.Err(), want)
+	expectError(b.T, b.Err(), want)
 }
 
 func expectError(t *testing.T, got, want error) {
@@ -273,7 +273,7 @@ func TestACallerGivesUpOnALinkThatIsBehindWithoutEndingIt(t *testing.T) {
 		t.Error("all was taken, though the broker reads nothing")
 	}
 	expectError(t, caller.Await(last), context.DeadlineExceeded)
-	expectError(t, b.Conn.Err(), nil)
+	expectError(t, b.Err(), nil)
 }
 
 func TestOnlyDisconnectSparesTheWill(t *testing.T) {

@@ -11,7 +11,7 @@ const million = 1_000_000
 
 // BenchmarkPassingThrough appends each message of 200 bytes to a queue, and removes it again.
 func BenchmarkPassingThrough(b *testing.B) {
-	s, _ := open(b, b.TempDir(), eachSecond)
+	s, _ := open(b, b.TempDir(), periodically)
 	defer s.Close()
 	q := s.NewQueue(1)
 	var batch store.Batch
@@ -28,11 +28,11 @@ func BenchmarkPassingThrough(b *testing.B) {
 
 func BenchmarkOpeningAMillionMessages(b *testing.B) {
 	dir := b.TempDir()
-	s, _ := open(b, dir, eachSecond)
+	s, _ := open(b, dir, periodically)
 	fill(b, s, s.NewQueue(1), million, 200)
 	check(b, s.Close())
 	for b.Loop() {
-		s, contents := open(b, dir, eachSecond)
+		s, contents := open(b, dir, periodically)
 		b.StopTimer()
 		if n := contents.Queues[1].Len(); n != million {
 			b.Fatalf("%d messages came back", n)
@@ -43,7 +43,7 @@ func BenchmarkOpeningAMillionMessages(b *testing.B) {
 }
 
 func BenchmarkDrainingAMillionMessages(b *testing.B) {
-	s, _ := open(b, b.TempDir(), eachSecond)
+	s, _ := open(b, b.TempDir(), periodically)
 	defer s.Close()
 	q := s.NewQueue(1)
 	for b.Loop() {
@@ -56,7 +56,7 @@ func BenchmarkDrainingAMillionMessages(b *testing.B) {
 
 // BenchmarkReadingASmallQueueAmongLargeOnes reads 100 messages that are spread over 200 MB.
 func BenchmarkReadingASmallQueueAmongLargeOnes(b *testing.B) {
-	s, _ := open(b, b.TempDir(), eachSecond)
+	s, _ := open(b, b.TempDir(), periodically)
 	defer s.Close()
 	small, large := s.NewQueue(1), s.NewQueue(2)
 	for n := range 100 {

@@ -90,7 +90,7 @@ func TestWhatAFailingDiskDidNotTakeIsKeptAndWrittenLater(t *testing.T) {
 
 func TestAFailingDiskHoldsOnlyTheLastOfEachKey(t *testing.T) {
 	d := disk.New(t)
-	s, _ := open(t, d.Dir, eachSecond)
+	s, _ := open(t, d.Dir, periodically)
 	q := s.NewQueue(1)
 	fill(t, s, q, 100_000, 1)
 	failCalls(d, syscall.EIO)
@@ -116,7 +116,7 @@ func TestAFailingDiskHoldsOnlyTheLastOfEachKey(t *testing.T) {
 func TestNothingIsAcknowledgedWhileSyncsFail(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		defer s.Close()
 		failCalls(d, syscall.EIO, disk.Sync)
 		check(t, retain(s, "valve", "open").Wait()) // nothing has failed yet
@@ -136,7 +136,7 @@ func TestNothingIsAcknowledgedWhileSyncsFail(t *testing.T) {
 func TestAMendedDiskIsGivenOnlyTheLastStateOfAWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		failCalls(d, syscall.EIO, disk.Write)
 		memory := make([]byte, 100_000)
 		var told, want []int
@@ -179,7 +179,7 @@ func TestAFullDiskRecoversOnceAQueueIsDrained(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := disk.New(t)
 				d.SetCapacity(capacity)
-				s, _ := open(t, d.Dir, eachSecond)
+				s, _ := open(t, d.Dir, periodically)
 				stale, busy := s.NewQueue(1), s.NewQueue(2)
 				first := fillUp(t, s, stale, busy) // no segment is free without copying
 				kept := stale.Len()
@@ -211,7 +211,7 @@ func TestAFullDiskRecoversOnceAQueueIsDrained(t *testing.T) {
 func TestADiskThatOthersFillStillTakesSteadyUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		defer s.Close()
 		d.SetCapacity(1 << 20)
 		for n := range 1000 {
@@ -226,7 +226,7 @@ func TestADiskThatOthersFillStillTakesSteadyUse(t *testing.T) {
 func TestAWaitNeverPassesTheRestOfItsOwnBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		defer s.Close()
 		d.SetCapacity(100 << 10)
 		apply(s, func(b *store.Batch) {

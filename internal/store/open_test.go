@@ -109,7 +109,7 @@ func TestDamageInWhatWasSyncedStopsTheStartOrIsSalvaged(t *testing.T) {
 func TestAfterAKillAFlippedBitIsDamageUpToTheLastSyncAndTornAfterIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		defer s.Close()
 		put(s, "synced", "value")
 		check(t, save(s, pendingWait(1)).Wait())

@@ -32,7 +32,7 @@ func TestASaveCostsTheSameHoweverMuchAWaitRemembers(t *testing.T) {
 	d := disk.New(t)
 	var memory []byte
 	for life := range 3 {
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		before, _ := d.Counts()
 		for n := range classesALife {
 			memory = fmt.Appendf(memory, "tele/plug-%d-%04d/SENSOR", life, n)
@@ -51,7 +51,7 @@ func TestANewWaitInheritsNoMemoryFromOneOfTheSameKey(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := disk.New(t)
-				s, _ := open(t, d.Dir, eachSecond)
+				s, _ := open(t, d.Dir, periodically)
 				check(t, saveMemory(s, bytes.Repeat([]byte("old"), 1000)).Wait())
 				if together {
 					failCalls(d, syscall.EIO, disk.Write)
@@ -77,7 +77,7 @@ func TestAFullDiskRecoversOnceAWaitThatRemembersMuchEnds(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := disk.New(t)
 				d.SetCapacity(6 << 20)
-				s, _ := open(t, d.Dir, eachSecond)
+				s, _ := open(t, d.Dir, periodically)
 				check(t, saveMemory(s, bytes.Repeat([]byte("abcd"), 250_000)).Wait())
 				fillUp(t, s, s.NewQueue(1))
 				pass(5 * time.Second)

@@ -172,7 +172,7 @@ type cut struct {
 // TestAPowerCutLosesNoMoreThanDataSyncAllows cuts in the middle of the store's
 // own calls, and goes on from what one of the cuts left, as a gateway would.
 func TestAPowerCutLosesNoMoreThanDataSyncAllows(t *testing.T) {
-	for seed, delay := range []time.Duration{always, eachSecond} {
+	for seed, delay := range []time.Duration{always, periodically} {
 		t.Run(fmt.Sprint("data_sync=", delay), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				dir, chance := t.TempDir(), seeded(seed)

@@ -63,7 +63,7 @@ func holdWrites(d *disk.Disk) (release func()) {
 
 func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 	d := disk.New(t)
-	s, _ := open(t, d.Dir, eachSecond)
+	s, _ := open(t, d.Dir, periodically)
 	q, other := s.NewQueue(7), s.NewJobQueue(1<<62)
 	release := holdWrites(d)
 	for _, text := range []string{"one", "two", "three", "four", "five"} {
@@ -111,7 +111,7 @@ func TestAQueueIsTheSameUnwrittenWrittenAndAfterARestart(t *testing.T) {
 
 func TestADroppedQueueStaysEmptyAndFreesItsID(t *testing.T) {
 	dir := t.TempDir()
-	s, _ := open(t, dir, eachSecond)
+	s, _ := open(t, dir, periodically)
 	old := s.NewQueue(1)
 	check(t, enqueue(s, "old", old).Wait())
 	apply(s, func(b *store.Batch) { b.Drop(old) })
@@ -144,7 +144,7 @@ func churn(t testing.TB, s *store.Store, megabytes int) {
 func TestOneValueInAThousandMessagesIsStoredOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, _ := open(t, dir, eachSecond)
+		s, _ := open(t, dir, periodically)
 		value := bytes.Repeat([]byte("v"), 5<<20)
 		var queues []*store.Queue
 		for n := range 1000 {
@@ -174,7 +174,7 @@ func TestOneValueInAThousandMessagesIsStoredOnce(t *testing.T) {
 
 func TestQueuedBytesCountsOnlyWhatIsStillQueuedAndThatOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, _ := open(t, t.TempDir(), eachSecond)
+		s, _ := open(t, t.TempDir(), periodically)
 		defer s.Close()
 		online, offline := []*store.Queue{s.NewQueue(1), s.NewQueue(2)}, []*store.Queue{}
 		for id := range store.QueueID(100) {
@@ -199,7 +199,7 @@ func TestQueuedBytesCountsOnlyWhatIsStillQueuedAndThatOnce(t *testing.T) {
 func TestNextOutlastsTheCompactionOfRemovedEntries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, _ := open(t, dir, eachSecond)
+		s, _ := open(t, dir, periodically)
 		q := s.NewQueue(1)
 		for range 3 {
 			enqueue(s, "m", q)
@@ -218,7 +218,7 @@ func TestNextOutlastsTheCompactionOfRemovedEntries(t *testing.T) {
 
 func TestTheStoreIsBehindWhileMuchIsUnwritten(t *testing.T) {
 	d := disk.New(t)
-	s, _ := open(t, d.Dir, eachSecond)
+	s, _ := open(t, d.Dir, periodically)
 	defer s.Close()
 	release, q := holdWrites(d), s.NewQueue(1)
 	var last *store.Commit
@@ -276,7 +276,7 @@ func drain(t testing.TB, s *store.Store, q *store.Queue, each func()) {
 
 func TestQueuesAndValuesCostNoMemory(t *testing.T) {
 	before := heapInUse()
-	s, _ := open(t, disk.New(t).Dir, eachSecond)
+	s, _ := open(t, disk.New(t).Dir, periodically)
 	defer s.Close()
 	q := s.NewQueue(1)
 	for n := range 10 {
@@ -294,7 +294,7 @@ func TestQueuesAndValuesCostNoMemory(t *testing.T) {
 }
 
 func TestReadingGoesOnBesideWritingAndCompaction(t *testing.T) {
-	s, _ := open(t, disk.New(t).Dir, eachSecond)
+	s, _ := open(t, disk.New(t).Dir, periodically)
 	defer s.Close()
 	const messages = 3000
 	stale, busy := s.NewQueue(1), s.NewQueue(2)

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	always     = time.Duration(0)
-	eachSecond = time.Second
+	always       = time.Duration(0)
+	periodically = time.Second
 )
 
 func check(t testing.TB, err error) {
@@ -122,7 +122,7 @@ func pass(d time.Duration) {
 
 func TestEverythingComesBackAsItWasGiven(t *testing.T) {
 	dir := t.TempDir()
-	s, _ := open(t, dir, eachSecond)
+	s, _ := open(t, dir, periodically)
 	ended := pendingWait(1)
 	ended.Memory = []byte{0, 0xff}
 	ended.Outcome = &wire.Reply{ID: ended.ID, Status: "timeout", Reason: "nothing came", AllOf: []wire.Progress{
@@ -212,7 +212,7 @@ func TestWritesQueuedDuringASyncShareTheNextInOrder(t *testing.T) {
 func TestASyncHoldsUpOnlyThoseWhoNeedOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		defer s.Close()
 		d.SetSyncTime(time.Minute)
 		wait := save(s, pendingWait(1))
@@ -247,7 +247,7 @@ func TestABatchIsWrittenAtItsCommitAndSyncedWithinTheDelay(t *testing.T) {
 		if got := contentsOf(t, d.Copy(t)).Retained; len(got) != 1 {
 			t.Errorf("a kill left %+v", got)
 		}
-		s.SetSync(eachSecond)
+		s.SetSync(periodically)
 		pass(time.Second)
 		for seed := range 10 {
 			if got := contentsOf(t, d.CutPower(t, seeded(seed))).Retained; len(got) != 1 {
@@ -260,7 +260,7 @@ func TestABatchIsWrittenAtItsCommitAndSyncedWithinTheDelay(t *testing.T) {
 func TestAnIdleStoreWritesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		defer s.Close()
 		retain(s, "door", "open")
 		enqueue(s, "for later", s.NewQueue(1), s.NewQueue(2))
@@ -277,7 +277,7 @@ func TestAnIdleStoreWritesNothing(t *testing.T) {
 func TestTheLogStopsGrowingUnderSteadyUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := disk.New(t)
-		s, _ := open(t, d.Dir, eachSecond)
+		s, _ := open(t, d.Dir, periodically)
 		stale := s.NewQueue(1)
 		var want []string
 		for round := range 600 {

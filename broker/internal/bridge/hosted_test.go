@@ -62,8 +62,8 @@ func TestAWSsWindowIsKeptAndAResendIsTheSamePacket(t *testing.T) {
 	got := far.awaitReceived(250)
 	for i, first := range got[:100] {
 		again := got[100+i]
-		equal(t, "the resend", fmt.Sprint(again.PacketID, again.Payload, again.Duplicate, first.Duplicate),
-			fmt.Sprint(first.PacketID, first.Payload, true, false))
+		equal(t, "the resend", fmt.Sprint(again.PacketID, string(again.Payload), again.Duplicate, first.Duplicate),
+			fmt.Sprint(first.PacketID, string(first.Payload), true, false))
 	}
 }
 

@@ -150,7 +150,7 @@ func (m *mock) subscribe(p *packets.Subscribe) (goOn bool) {
 		}
 		suback.Reasons = append(suback.Reasons, s.QoS)
 		m.subscriptions[s.Topic] = subscription{s, id}
-		if s.RetainHandling == packets.RetainSendOnSubscribe && !(m.strictTrees && strings.ContainsAny(s.Topic, "+#")) {
+		if s.RetainHandling == packets.RetainSendOnSubscribe && (!m.strictTrees || !strings.ContainsAny(s.Topic, "+#")) {
 			m.owed = append(m.owed, s.Topic)
 		}
 	}
@@ -164,7 +164,7 @@ func (m *mock) subscribe(p *packets.Subscribe) (goOn bool) {
 func (m *mock) matches(filter, topic string) bool {
 	f, _ := class.FromTopicFilter(filter)
 	c, _ := class.FromTopic(topic)
-	return f.Matches(c) && !(m.strictTrees && filter == topic+"/#")
+	return f.Matches(c) && (!m.strictTrees || filter != topic+"/#")
 }
 
 func (m *mock) replay() { m.locked(m.sendOwed) }
@@ -190,7 +190,7 @@ func (m *mock) route(topic, payload string, retain, own bool) {
 		m.retained[topic] = payload
 	}
 	for filter, s := range m.subscriptions {
-		if m.matches(filter, topic) && !(own && s.NoLocal) {
+		if m.matches(filter, topic) && (!own || !s.NoLocal) {
 			m.send(s, topic, payload, retain && s.RetainAsPublished)
 		}
 	}

@@ -98,7 +98,7 @@ func (t *topics) subscriptions(parents bool) (filters []string) {
 		covers := func(other config.Route) bool {
 			wide := other.Remote()
 			isChild := wide.TopicFilter() == f.TopicFilter()+"/#"
-			return wide.Covers(f) && !f.Covers(wide) && !(parents && isChild)
+			return wide.Covers(f) && !f.Covers(wide) && (!parents || !isChild)
 		}
 		if !slices.ContainsFunc(t.config.Receive, covers) && !slices.Contains(filters, f.TopicFilter()) {
 			filters = append(filters, f.TopicFilter())

@@ -55,7 +55,7 @@ func (o *Outbox) takeBackAside() {
 		o.disk.read = min(o.disk.read, a.first)
 		o.disk.sent += a.stored
 	default: // with new packet ids, since the old ones may have come round again
-		sent := append(a.deliveries, o.flying...)
+		sent := slices.Concat(a.deliveries, o.flying)
 		slices.SortFunc(sent, func(a, b delivery) int { return cmp.Compare(a.index, b.index) })
 		o.waiting = append(sent, o.waiting...)
 		o.flying = nil

@@ -58,7 +58,8 @@ func (r *Registry) grant(req *Request, h *Hold) {
 	h.request, req.hold = req, h
 	r.holds[h.record.Fence] = h
 	r.put(holdKey(h.record.Fence), &h.record)
-	r.effect().Granted = append(r.effects.Granted, h)
+	e := r.effect()
+	e.Granted = append(e.Granted, h)
 }
 
 // Request returns the request that a granted hold is for, or nil once the hold

@@ -192,7 +192,8 @@ func (r *Registry) unload(t *retry) {
 // remove takes a job out of the store. The store forgets the seq of a job that it
 // no longer has, so the newest is noted.
 func (r *Registry) remove(q *Queue, seq uint64) {
-	r.effect().Changes.Removed = append(r.effects.Changes.Removed, JobID{q.ID, seq})
+	e := r.effect()
+	e.Changes.Removed = append(e.Changes.Removed, JobID{q.ID, seq})
 	if seq >= q.newest {
 		q.state.LastSeq = seq
 		r.saveState(q)
@@ -231,7 +232,8 @@ func (r *Registry) read(q *Queue) {
 		return
 	}
 	q.reading = true
-	r.effect().Reads = append(r.effects.Reads, read)
+	e := r.effect()
+	e.Reads = append(e.Reads, read)
 }
 
 // Loaded answers a Read.

@@ -97,9 +97,11 @@ func (*retryRecord) isRecord() {}
 
 func (r *Registry) put(key string, value record) {
 	text, _ := json.Marshal(value) // none of the types can fail
-	r.effect().Changes.Records = append(r.effects.Changes.Records, Record{key, text})
+	e := r.effect()
+	e.Changes.Records = append(e.Changes.Records, Record{key, text})
 }
 
 func (r *Registry) erase(key string) {
-	r.effect().Changes.Records = append(r.effects.Changes.Records, Record{Key: key})
+	e := r.effect()
+	e.Changes.Records = append(e.Changes.Records, Record{Key: key})
 }

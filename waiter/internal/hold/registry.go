@@ -147,7 +147,8 @@ func (r *Registry) leave(req *Request) {
 // cancel is Withdraw for a request that the table of waits has yet to end.
 func (r *Registry) cancel(now time.Duration, req *Request) {
 	r.Withdraw(now, req)
-	r.effect().Cancelled = append(r.effects.Cancelled, req)
+	e := r.effect()
+	e.Cancelled = append(e.Cancelled, req)
 }
 
 // Wake says that someone who was absent may be back.
@@ -188,7 +189,7 @@ func (r *Registry) Eventful() bool { return r.eventful }
 // Take gives out what has become free, and returns all that has happened since the last call.
 func (r *Registry) Take(now time.Duration) Effects {
 	r.Expire(now)
-	for i := 0; i < len(r.unserved); i++ {
+	for i := 0; i < len(r.unserved); i++ { //nolint:intrange // serving one line may add another
 		l := r.unserved[i]
 		delete(r.passed, l)
 		if l.lock != nil {

@@ -144,7 +144,8 @@ func (r *Registry) restoreQueues(c *contents, stored *Stored) (map[QueueID]*Queu
 		if q := queues[id]; q != nil {
 			q.more = true
 		} else {
-			r.effect().Changes.Dropped = append(r.effects.Changes.Dropped, id)
+			e := r.effect()
+			e.Changes.Dropped = append(e.Changes.Dropped, id)
 		}
 	}
 	return queues, nil

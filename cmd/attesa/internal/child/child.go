@@ -46,15 +46,19 @@ func Run(stop context.Context, hold Hold, program *exec.Cmd) error {
 	if err := program.Start(); err != nil {
 		return err
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- program.Wait() }()
+	var failure error
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		failure = program.Wait()
+	}()
 	for stopped := stop.Done(); ; {
 		select {
-		case err := <-ended:
+		case <-ended:
 			if program.ProcessState.Success() {
 				return nil
 			}
-			return err
+			return failure
 		case <-stopped:
 			terminate(program.Process)
 			stopped = nil

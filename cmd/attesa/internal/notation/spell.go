@@ -114,6 +114,7 @@ func spellManner(inOrder, together bool) string {
 	return ""
 }
 
+// SpellCondition writes a listed condition in the words of the command line.
 func SpellCondition(c wire.PendingCondition) string {
 	text := strings.Join(c.Filters, " and ") + spellTests(" from ", c.From) + spellTests(" where ", c.Where)
 	if c.Merge {

@@ -121,8 +121,10 @@ func TestLossesAreNoticedOnABrokerThatDropsTheOldestAndLeavesNoGap(t *testing.T)
 		room, told, all int
 		sign            string
 	}{
-		"a full queue":         {room: 1000, told: 1000, all: 1001, sign: "as long as its queue"},
-		"a copy for each":      {conf: "allow_duplicate_messages true", room: 1000, told: 1000, all: 1001, sign: "as long"},
+		"a full queue": {room: 1000, told: 1000, all: 1001, sign: "as long as its queue"},
+		"a copy for each": {
+			conf: "allow_duplicate_messages true", room: 1000, told: 1000, all: 1001, sign: "as long as its queue",
+		},
 		"a short queue":        {room: 100, told: 100, all: 150, sign: "as long as its queue"},
 		"shorter than is told": {room: 50, told: 1000, all: 200, sign: "a loop-back message was dropped"},
 		"a backlog that fits":  {room: 1000, told: 1000, all: 500},
@@ -131,7 +133,8 @@ func TestLossesAreNoticedOnABrokerThatDropsTheOldestAndLeavesNoGap(t *testing.T)
 			t.Parallel()
 			m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true\nmax_queued_messages 100000\n"+c.conf)
 			d := newOldestDropper(t, m.Address, c.room)
-			s := start(t, at(t, fmt.Sprintf("%s, max_queued_messages: %d", d.address, c.told), "data_dir: "+t.TempDir()))
+			upstream := fmt.Sprintf("%s, max_queued_messages: %d", d.address, c.told)
+			s := start(t, at(t, upstream, "data_dir: "+t.TempDir()))
 			me, device := join(t, m.Address, "attesa", ""), join(t, m.Address, "attesa", "")
 			me.arm(`"id":"plain","message_class":"a","where":{".":"end"}`)
 			me.arm(`"id":"durable","durable":true,"message_class":"b"`)

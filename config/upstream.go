@@ -37,5 +37,8 @@ func readUpstream(v value, o Overrides, c *Config) *Upstream {
 		u.Subscribe = append(u.Subscribe, f)
 	}
 	u.JetStream = readJetStream(s.get("jetstream"), u)
+	if u.JetStream != nil && !s.get("qos").given() {
+		u.QoS = 0 // above that, NATS is slow to subscribe while a node is down
+	}
 	return u
 }

@@ -148,10 +148,19 @@ func (l *link) publish(ctx context.Context, topic string, payload []byte, retain
 	return l.exchange(ctx, func(out mqttconn.Sender) mqttconn.Pending { return out.Publish(topic, 1, retain, payload) })
 }
 
+// subscriptionQoS is 0 on a cluster. At 1, NATS elects a leader for each filter, which
+// stalls or refuses most connections for as long as one node is down.
+func (s *settings) subscriptionQoS() byte {
+	if len(s.brokers) > 1 {
+		return 0
+	}
+	return 1
+}
+
 func (l *link) subscribe(ctx context.Context, topics ...string) error {
 	var suback mqttconn.Pending
 	err := l.exchange(ctx, func(out mqttconn.Sender) mqttconn.Pending {
-		suback = out.Subscribe(1, topics...)
+		suback = out.Subscribe(l.subscriptionQoS(), topics...)
 		return suback
 	})
 	if err != nil {

@@ -67,20 +67,18 @@ func (j *JetStream) readURLs(v value) (scheme string) {
 	const expected = "expected the URL of a node's NATS port, such as nats://127.0.0.1:4222; " +
 		"the schemes are nats and tls"
 	for entry := range v.oneOrMore() {
-		for text := range strings.SplitSeq(nextURL.ReplaceAllString(entry.text(), "\n$1"), "\n") {
-			u, ok := parseNATSURL(text)
-			switch {
-			case !ok:
-				entry.fail(expected)
-				return ""
-			case scheme == "":
-				scheme, j.Username = u.Scheme, u.User.Username()
-				j.Password, _ = u.User.Password()
-			case u.Scheme != scheme:
-				entry.fail("all the URLs must have one scheme")
-			}
-			j.URLs = append(j.URLs, u.Scheme+"://"+u.Host)
+		u, ok := parseNATSURL(entry.text())
+		switch {
+		case !ok:
+			entry.fail(expected)
+			return ""
+		case scheme == "":
+			scheme, j.Username = u.Scheme, u.User.Username()
+			j.Password, _ = u.User.Password()
+		case u.Scheme != scheme:
+			entry.fail("all the URLs must have one scheme")
 		}
+		j.URLs = append(j.URLs, u.Scheme+"://"+u.Host)
 	}
 	if scheme == "" {
 		v.fail(expected)

@@ -49,7 +49,7 @@ type Cluster struct {
 func Connect(cfg *config.JetStream, prefix wire.Prefix, log *slog.Logger, counters *stats.Cluster) (*Cluster, error) {
 	report := func(_ *nats.Conn, err error) {
 		if err != nil {
-			log.Warn("the connection to upstream.jetstream has failed; still trying", "reason", err)
+			log.Warn("a fault on the connection to upstream.jetstream; still trying", "reason", err)
 		}
 	}
 	options := []nats.Option{

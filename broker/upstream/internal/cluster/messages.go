@@ -62,7 +62,7 @@ func (m *Messages) Mark(then func()) {
 	m.asked.Raise()
 }
 
-// Lag returns how long ago a mark last came back.
+// Lag returns how long ago a mark last came back, or a message from before the takeover.
 func (m *Messages) Lag() time.Duration { return time.Since(*m.heardAt.Load()) }
 
 // Read has the stream catch trees, up to maxBytes, and gives r all that follows the
@@ -165,6 +165,7 @@ func (r *reading) take(e entry) bool {
 	})
 	if r.takeover != 0 && !isMark {
 		r.stats.Replayed.Add(1)
+		r.heardAt.Store(new(time.Now()))
 	}
 	if r.takeover != 0 && e.seq >= r.takeover {
 		r.takeover = 0

@@ -19,14 +19,23 @@ func TestABridgeOfFormat3StillKnowsItsFarSession(t *testing.T) {
 	}
 	defer s.Close()
 	sessions, err := Load(contents.Records)
-	i := slices.IndexFunc(sessions, func(s *Session) bool { return s.Head != nil && s.Head.Far != nil })
-	if err != nil || i < 0 {
-		t.Fatalf("no session has a far one: %v", err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bridge := func(name string) *Session {
+		i := slices.IndexFunc(sessions, func(s *Session) bool { return s.Head != nil && s.Head.ClientID == name })
+		if i < 0 || sessions[i].Head.Far == nil {
+			t.Fatalf("the bridge %s has no far session", name)
+		}
+		return sessions[i]
 	}
 	const oneMessage = 2 + 8
-	far := sessions[i].Head.Far
+	far := bridge("broken").Head.Far
 	if far.URL == "" || far.ClientID != "broken" || !far.MQTT5 || !far.Labelled || len(far.Filters) != 1 ||
-		len(far.Markers) != 2 || len(far.InDoubt) != oneMessage {
-		t.Errorf("got %+v", far)
+		len(far.Markers) != 2 || len(far.InDoubt) != oneMessage || !far.Closed {
+		t.Errorf("the bridge whose link had broken has %+v", far)
+	}
+	if live := bridge("live"); live.Head.Far.Closed || len(live.Arrivals[1]) != oneMessage {
+		t.Errorf("the bridge that was connected has %+v and the arrivals %v", live.Head.Far, live.Arrivals)
 	}
 }

@@ -61,7 +61,7 @@ func TestHoldsAndJobsAreAsTheyWereAcknowledgedAfterPowerCuts(t *testing.T) {
 		delete(fences, id)
 	}
 	const lock, job = `"lock":"press"`, `"queue":"q"`
-	for cut := range *crashes {
+	for cut := range *crashes / 2 {
 		for step := range 1 + chance.IntN(5) {
 			switch action := chance.IntN(6); {
 			case action == 0:

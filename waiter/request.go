@@ -184,6 +184,10 @@ func (w *Waiter) reject(r *request, err *wire.Error) link.Receipt {
 	if r.answerable() {
 		w.log.Debug("rejected a request",
 			"request", r.Op, "reply_to", r.to.Topic, "code", err.Code, "reason", err.Message)
+		if err.Code == wire.NotAuthorized { // without an answer, the broker lists it as a refused publish
+			who := stats.Party{User: r.client.User(), ClientID: r.client.ID(), LoggedIn: true}
+			w.stats.Remember(stats.Request, who, err.Message)
+		}
 		var receipt link.Receipt
 		if r.Op == wire.OpPublish {
 			w.answerInTurn(r, &receipt, reply)

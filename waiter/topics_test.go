@@ -156,3 +156,12 @@ func TestAReasonNamesAFieldThatDiffersInLetterCase(t *testing.T) {
 	i.Publish("a", `{"ENERGY":{"Volts":5}}`)
 	i.expect("list", "", "waits.0.reason", `a: energy.power is missing, wanted 5`)
 }
+
+func TestARequestThatLacksAGrantIsAmongItsClientsRefusals(t *testing.T) {
+	b := testbed.Start(t, inspectedUsers())
+	ann := newInspector(t, b, "ann")
+	ann.expect("publish", `"topic":"valve/open","payload":"1"`, "error.code", "not_authorized")
+	ann.expect("clients", `"refused":true`, "refusals.#.[kind,reason]",
+		`[["request","this user may not publish on \"valve/open\""]]`)
+	newInspector(t, b, "bob").expect("clients", `"refused":true`, "refusals", "")
+}

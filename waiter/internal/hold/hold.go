@@ -148,7 +148,8 @@ func (r *Registry) Check(now time.Duration, by User, fence wire.Fence) *wire.Err
 	switch {
 	case err != nil:
 		return err
-	case h.overdue.set():
+	case h.overdue.set(): // it ends, or a release could finish a job whose command was refused
+		r.end(now, h, ranOut)
 		return notHeld(fence)
 	}
 	h.used = true

@@ -1,8 +1,8 @@
 package hold
 
 // This file keeps a lease from running out while its renewal or release may be unread,
-// as after the service has stood still. Such a hold is overdue: nothing can be published
-// under it, nobody else is given its slot or job, and it can still be renewed or released.
+// as after the service has stood still. Such a hold is overdue: nobody else is given its
+// slot or job, and it can still be renewed or released. A publish under it is refused, and ends it.
 
 import (
 	"container/heap"

@@ -124,6 +124,10 @@ func (s *script) do(words []string) {
 		s.written.jobs[queue().ID][0].Data = nil
 	case "after":
 		s.advance(s.duration(arg(1)), s.rest)
+	case "heard":
+		s.HeardUpTo(s.now, s.now)
+	case "resume":
+		s.RenewAll(s.now)
 	case "wall":
 		s.wall = time.UnixMicro(int64(s.number(arg(1))))
 	case "as":

@@ -115,7 +115,9 @@ func runTwoWay(s *site, restartFar func() string) {
 
 // restartHere stops or kills this side.
 func (r *twoWay) restartHere(killable bool) {
-	if !r.killable {
+	if r.killable {
+		r.Logf("killed after message %d", r.last)
+	} else {
 		r.link.Resume() // or the stop would wait its two seconds
 	}
 	r.near.Stop()

@@ -150,7 +150,8 @@ func (m *mock) subscribe(p *packets.Subscribe) (goOn bool) {
 		}
 		suback.Reasons = append(suback.Reasons, s.QoS)
 		m.subscriptions[s.Topic] = subscription{s, id}
-		if s.RetainHandling == packets.RetainSendOnSubscribe && (!m.strictTrees || !strings.ContainsAny(s.Topic, "+#")) {
+		replays := !m.strictTrees || !strings.ContainsAny(s.Topic, "+#")
+		if s.RetainHandling == packets.RetainSendOnSubscribe && replays {
 			m.owed = append(m.owed, s.Topic)
 		}
 	}

@@ -139,6 +139,9 @@ func (s *session) begin() error {
 	s.workers.Go(s.lookups.Run)
 	s.workers.Go(s.showLife)
 	if s.term != nil {
+		if err := s.tryStream(); err != nil {
+			return err
+		}
 		s.workers.Go(s.takeRequests)
 	}
 

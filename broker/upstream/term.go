@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/cluster"
+	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -20,8 +21,10 @@ import (
 const longestOffline = 30 * time.Second
 
 var (
-	errStandsBy = errors.New("this waiter stands by; ask the one that has the lease, whose /readyz says 200")
-	errOffline  = errors.New("it could not go online at the upstream broker, and has given up the lease")
+	errStandsBy  = errors.New("this waiter stands by; ask the one that has the lease, whose /readyz says 200")
+	errElsewhere = errors.New("what is published there does not reach JetStream; " +
+		"upstream.url and upstream.jetstream.url must lead to one cluster of NATS, and one account")
+	errOffline = errors.New("it could not go online at the upstream broker, and has given up the lease")
 )
 
 // A term is one time that the lease is held.
@@ -32,17 +35,24 @@ type term struct {
 	trees    cluster.Trees
 	caughtUp chan struct{} // the outage's messages have been offered
 
+	trialTopic string      // which the stream catches too
+	caught     atomic.Bool // a message on that
+
 	// The writes that follow the latest request, and the latest request or message.
 	afterRequests, afterAll atomic.Pointer[store.Commit]
 }
 
 func newTerm(r *remote, journal *cluster.Journal) *term {
+	// NATS would fail the trial during an election, and that would end the stored waits that ask for retained messages.
+	r.prober.Faithful = true
 	return &term{
 		remote:   r,
 		journal:  journal,
 		messages: journal.Messages(),
 		trees:    cluster.TreesOf(r.upstream.Subscribe),
 		caughtUp: make(chan struct{}),
+
+		trialTopic: loopback.Topic(r.prefix, "stream"),
 	}
 }
 
@@ -77,11 +87,15 @@ func (t *term) isReplaying() bool {
 func (t *term) isLagging() bool { return t.journal.Lagging() || t.messages.Lag() > maxLag }
 
 func (t *term) readMessages(ctx context.Context) {
-	t.messages.Read(ctx, t.trees, int64(t.remote.limits().MaxStoredBytes), t)
+	t.messages.Read(ctx, t.trees.With(t.trialTopic), int64(t.remote.limits().MaxStoredBytes), t)
 }
 
 // Offer is for [cluster.Reader].
 func (t *term) Offer(topic string, payload []byte, at time.Duration) {
+	if topic == t.trialTopic {
+		t.caught.Store(true)
+		return
+	}
 	r := t.remote
 	t.afterAll.Store(t.journal.Next())
 	if len(payload) > int(r.limits().MaxPacketSize) {
@@ -136,6 +150,23 @@ func (t *term) awaitMessages(ctx context.Context) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// tryStream fails unless the stream catches what is published on this session's broker.
+// If it did not, every wait would time out, and every silent one be met.
+func (s *session) tryStream() error {
+	const trials = 5
+	s.term.caught.Store(false)
+	for range trials {
+		s.Conn.Publish(s.term.trialTopic, 0, false, nil)
+		if err := s.RoundTrip(); err != nil {
+			return err
+		}
+		if err := s.term.awaitMessages(s.Context()); err != nil || s.term.caught.Load() {
+			return err
+		}
+	}
+	return errElsewhere
 }
 
 // The methods from here on take nil for a waiter without jetstream.

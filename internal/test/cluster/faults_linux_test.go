@@ -22,7 +22,7 @@ func defaultFaults() int {
 	if os.Getenv("CI") == "true" {
 		return 20
 	}
-	return len(kinds)
+	return 2
 }
 
 type fault struct {
@@ -31,11 +31,14 @@ type fault struct {
 	withNode bool
 }
 
+// kinds come in this order first, and then shuffled. One in three takes a node.
 var kinds = []fault{
 	{"killed", syscall.SIGKILL, false},
 	{"paused", syscall.SIGSTOP, false},
 	{"killed with its node", syscall.SIGKILL, true},
 	{"paused with its node", syscall.SIGSTOP, true},
+	{"killed", syscall.SIGKILL, false},
+	{"paused", syscall.SIGSTOP, false},
 }
 
 // cause strikes the waiter that serves. It returns how to mend that.
@@ -84,7 +87,7 @@ func TestNothingConfirmedIsLostOrDoubledThroughKillsAndPauses(t *testing.T) {
 	random, order := rand.New(rand.NewPCG(*seed, 0)), slices.Clone(kinds)
 	took := map[string][]time.Duration{}
 	for n := 0; n < *faults && !t.Failed(); n++ {
-		if n%len(order) == 0 {
+		if n > 0 && n%len(order) == 0 {
 			random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 		}
 		f := order[n%len(order)]

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 )
 
 const takeJob = `"queue":"labels","message_class":"plant.job","lease":"1m"`
@@ -17,6 +18,8 @@ func TestTheNextWaiterHasEveryWaitOutcomeHoldAndJob(t *testing.T) {
 	first, r := n.serve(), n.requester("r")
 	r.durable("pending", "plant.later").Expect("armed")
 	r.durable("ended", "plant.now").Expect("armed")
+	const retained = `"id":"retained","message_class":"plant.mode","retained":true,"durable":true,"ack":true`
+	r.ask("wait", retained).Expect("armed")
 	r.Publish("plant/now", "1")
 	r.Expect("matched", "1")
 	lock := r.ask("wait", `"lock":"press","lease":"1m"`).Expect("matched")
@@ -34,8 +37,8 @@ func TestTheNextWaiterHasEveryWaitOutcomeHoldAndJob(t *testing.T) {
 	if reply := r.durable("ended", "plant.now").Expect("matched", "1"); reply.Gap {
 		t.Error("an outcome from before the takeover says gap")
 	}
-	if !r.durable("pending", "plant.later").Expect("armed").Resumed {
-		t.Error("the pending wait was armed anew")
+	if !r.durable("pending", "plant.later").Expect("armed").Resumed || !r.ask("wait", retained).Expect("armed").Resumed {
+		t.Error("a pending wait was armed anew")
 	}
 	r.ask("wait", `"lock":"press","timeout":"50ms"`).Expect("timeout")
 	r.ask("renew", `"fence":%d`, lock.Fence).Expect("done")
@@ -188,6 +191,16 @@ func TestHTTPSaysWhichWaiterServes(t *testing.T) {
 	second.log.Await(t, "msg=online")
 	expect(second, "/metrics", "", http.StatusOK, "attesa_jetstream_takeovers_total 1")
 	expect(second, "/metrics", "", http.StatusOK, "attesa_holds 1")
+}
+
+func TestABrokerThatJetStreamDoesNotHearIsNotServed(t *testing.T) {
+	n := startNode(t)
+	n.NATS = peers.StartNATS(t, "").NATS
+	w := n.start()
+	w.log.Await(t, "does not reach JetStream")
+	if strings.Contains(w.log.String(), "msg=online") {
+		t.Error("the waiter went online")
+	}
 }
 
 func TestAPurgedStreamIsNotTakenForANewOne(t *testing.T) {

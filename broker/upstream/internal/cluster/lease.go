@@ -19,8 +19,8 @@ const (
 	// looksPerLease is how often a standby looks at the stream, and renewalsPerLease how often an idle holder writes.
 	looksPerLease    = 16
 	renewalsPerLease = 4
-	// giveUpAfter is how many leases a holder tries one write for.
-	giveUpAfter = 10
+	// giveUpAfter is how long beyond its lease a holder tries one write. It outlasts an election.
+	giveUpAfter = 30 * time.Second
 )
 
 // A lostError is why a waiter has the lease no more. To the store's users it is [store.ErrClosed].
@@ -32,7 +32,7 @@ func (lostError) Unwrap() error   { return store.ErrClosed }
 // ErrTaken is why a journal ends when another waiter has written to its stream.
 const ErrTaken lostError = "another waiter has taken the lease"
 
-const errUnwritable lostError = "JetStream has stored nothing for ten leases"
+const errUnwritable lostError = "JetStream has stored nothing for too long"
 
 // A lease is the right to append to the stream of records. One goroutine uses it.
 type lease struct {
@@ -119,7 +119,7 @@ func (l *lease) append(ctx context.Context, label label, data []byte) error {
 	label.Holder = l.holder
 	ctx, lose := context.WithCancelCause(ctx)
 	defer lose(nil)
-	defer time.AfterFunc(giveUpAfter*l.config.Lease, func() { lose(errUnwritable) }).Stop()
+	defer time.AfterFunc(l.config.Lease+giveUpAfter, func() { lose(errUnwritable) }).Stop()
 	err := l.retry(ctx, "store the waiter's records", func(ctx context.Context) error {
 		m := &nats.Msg{Subject: l.subject("records"), Header: label.header(), Data: data}
 		_, err := l.js.PublishMsg(ctx, m, jetstream.WithExpectLastSequence(l.last), jetstream.WithRetryAttempts(0))

@@ -66,6 +66,9 @@ func TreesOf(filters []class.Filter) (trees Trees) {
 	return trees
 }
 
+// With returns the trees and one more topic.
+func (ts Trees) With(topic string) Trees { return append(slices.Clip(ts), tree{topic, true}) }
+
 func (t tree) has(topic string) bool {
 	rest, starts := strings.CutPrefix(topic, t.topic)
 	return starts && (rest == "" || !t.exact && rest[0] == '/')

@@ -13,18 +13,19 @@ import (
 
 // A Prober remembers what need not be tried again. It is not safe for concurrent use.
 type Prober struct {
-	Log      *slog.Logger
-	faithful bool // nothing was amiss with dots or retained messages
+	Log *slog.Logger
+	// Faithful says that nothing is amiss with dots or retained messages.
+	Faithful bool
 }
 
 // Probe finds out how a broker behaves, and returns once the prefix is free.
 func (p *Prober) Probe(ctx context.Context, d loopback.Dialer, others *standby.Watch) (q Quirks, err error) {
-	if !p.faithful {
+	if !p.Faithful {
 		q.replay, q.losesDots, err = p.tryFidelity(ctx, d)
 		if err != nil {
 			return q, err
 		}
-		p.faithful = q.replay == replaysAll && !q.losesDots
+		p.Faithful = q.replay == replaysAll && !q.losesDots
 	}
 
 	t := &trial{Conn: d.Side(ctx)}

@@ -126,7 +126,8 @@ bridges: [{name: cloud, url: "tcp://%s", username: gw1, password_file: %q, send:
 	b.open(site{url: s.url + "/#bridges"})
 	b.shows("#health", "Store damaged")
 	b.shows("#alarm", "damage cost an unknown number of changes", "listeners[1].tls.cert: the certificate expires at")
-	b.shows("#bridge-rows", "cloud connected", "MQTT 5", "Refused topics office/light", "Refused subscriptions orders/#")
+	b.shows("#bridge-rows", "cloud connected", "MQTT 5",
+		"Refused topics office/light", "Refused subscriptions orders/#")
 	b.look("trouble")
 }
 

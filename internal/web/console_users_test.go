@@ -70,7 +70,8 @@ func TestConsoleAsksForANewPasswordAndSignsOut(t *testing.T) {
 	// Longer than the page's pause between two questions.
 	b.expect(`new Promise((done) => {
 		const since = performance.now();
-		setTimeout(() => done(performance.getEntriesByType("resource").filter((r) => r.startTime > since).length), 1200);
+		const asked = () => performance.getEntriesByType("resource").filter((r) => r.startTime > since);
+		setTimeout(() => done(asked().length), 1200);
 	})`, "0")
 	b.signIn("gw1", "pässword")
 	b.shows("header", "Live gw1")

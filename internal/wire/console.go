@@ -71,7 +71,7 @@ type Shared struct {
 	Queue      string             `json:"queue,omitempty"`
 	User       string             `json:"user,omitempty"` // of a queue
 	Conditions []PendingCondition `json:"conditions,omitempty"`
-	Jobs       *int               `json:"jobs,omitempty"`    // those that are not finished; nil if the queue collects nothing
+	Jobs       *int               `json:"jobs,omitempty"`    // unfinished; nil if it collects nothing
 	Trouble    string             `json:"trouble,omitempty"` // why it does not
 	Held       int                `json:"held"`
 	Waiting    int                `json:"waiting"`

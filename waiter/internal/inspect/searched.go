@@ -76,7 +76,8 @@ func (r *searched) addTests(object jsontext.Raw) {
 	for path, operators := range object.Each {
 		for operator, operand := range operators.Each {
 			if !operand.IsArray() {
-				r.tests = append(r.tests, search.Test{Path: path.Text(), Operator: operator.Text(), Value: operand.Text()})
+				test := search.Test{Path: path.Text(), Operator: operator.Text(), Value: operand.Text()}
+				r.tests = append(r.tests, test)
 				continue
 			}
 			for _, value := range operand.Each {

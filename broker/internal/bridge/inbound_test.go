@@ -36,7 +36,7 @@ func eachInbound(t *testing.T, test func(*testing.T, *site)) {
 }
 
 func TestNoClockRunsOutWhileAnotherBrokersBridgeIsAway(t *testing.T) {
-	eachInbound(t, func(t *testing.T, s *site) {
+	eachInbound(t, func(_ *testing.T, s *site) {
 		idling, here := s.wait(idle), s.here("power")
 		s.link.Hold() // so that no round trip lets the clock run out before the cut
 		s.there().Publish("power", "2")
@@ -81,7 +81,7 @@ func TestAWaitIsToldOfARetainedMessageThatMosquittoMayHaveQueued(t *testing.T) {
 }
 
 func TestAClockRunsOutOnlyOnceAnotherBrokersBridgeHasAnswered(t *testing.T) {
-	eachInbound(t, func(t *testing.T, s *site) {
+	eachInbound(t, func(_ *testing.T, s *site) {
 		idling, here := s.wait(idle), s.here("power")
 		s.link.Hold() // which lets its messages through, but not what asks it to answer
 		s.there().Publish("power", "2")

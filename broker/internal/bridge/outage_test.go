@@ -27,7 +27,7 @@ const (
 )
 
 func TestAClockRunsOutOnlyOnceTheFarBrokerHasAnswered(t *testing.T) {
-	eachFar(t, func(t *testing.T, s *site) {
+	eachFar(t, func(_ *testing.T, s *site) {
 		s.start("receive: [power]")
 		waiting, here, there := s.wait(idle), s.here("power"), s.there()
 		s.link.Hold()

@@ -39,7 +39,7 @@ func TestAReplayOfAnySizeIsStateAndNoNews(t *testing.T) {
 }
 
 func TestAFollowMissesNoRetainedMessageThroughACutOnASlowLink(t *testing.T) {
-	eachFar(t, func(t *testing.T, s *site) {
+	eachFar(t, func(_ *testing.T, s *site) {
 		cloud := s.there()
 		for i := range 300 {
 			cloud.retain(fmt.Sprint("a/old/", i), "old")
@@ -84,7 +84,7 @@ func TestWhatIsRetainedThereDuringARestartIsNewsAndBeatsTheDeadline(t *testing.T
 }
 
 func TestAMessageWhoseAcknowledgementWasLostEndsNoLaterWait(t *testing.T) {
-	eachFar(t, func(t *testing.T, s *site) {
+	eachFar(t, func(_ *testing.T, s *site) {
 		s.keepData()
 		s.start("receive: [a]")
 		for _, restart := range []bool{false, true} {

@@ -218,7 +218,7 @@ func (l *link) fetchOrDropLabels(p *plan) error {
 	}
 	const notAuthorized = 0x87
 	refusal, hungUp := errors.AsType[mqttconn.Refusal](err)
-	if len(refused) == 0 && !(hungUp && refusal.Code == notAuthorized) {
+	if len(refused) == 0 && (!hungUp || refusal.Code != notAuthorized) {
 		return err
 	}
 	l.log.Warn("the far broker refused the filters with which a bridge fetches retained messages; "+

@@ -2,87 +2,101 @@ package topics
 
 import (
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/dense"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 type entry struct {
-	hash         uint64
-	next         *entry // in its bucket
-	newer, older *entry
+	hash         dense.Hash
+	newer, older int32
 	Topic
 }
 
-// A shard has its entries in a ring, in the order in which they were last heard, and
-// in buckets by hash.
+// head is the place of the entry that closes a ring, and is no topic.
+// Its older is the newest, and its newer the oldest.
+const head = 0
+
+// A shard has its entries in a ring, in the order in which they were last heard. They lie
+// side by side and are found by number, since following a pointer to one would miss the cache.
 type shard struct {
 	mu      sync.Mutex
-	buckets []*entry // a power of two
-	len     int
+	entries []entry
+	places  dense.Set
 	oldest  atomic.Int64 // no entry was last heard before this; brought up to date only to forget one
-	ring    entry        // ring.older is the newest, and ring.newer the oldest
+
+	_ [64]byte // so that no two shards share a line of the cache
 }
 
 func (s *shard) init() {
-	s.buckets = make([]*entry, 8)
+	s.entries = make([]entry, 1)
 	s.oldest.Store(math.MaxInt64)
-	s.ring.newer, s.ring.older = &s.ring, &s.ring
 }
 
-func (s *shard) bucket(hash uint64) **entry { return &s.buckets[hash/shards&uint64(len(s.buckets)-1)] }
+func (s *shard) len() int { return s.places.Len() }
 
-func (s *shard) find(hash uint64, c class.Class) *entry {
-	e := *s.bucket(hash)
-	for e != nil && (e.hash != hash || e.Class != c) {
-		e = e.next
+func (s *shard) find(hash dense.Hash, c class.Class) (place int32, ok bool) {
+	return s.places.Find(hash, func(place int32) bool { return s.entries[place].Class == c })
+}
+
+// oldestPlace returns head if there is no topic.
+func (s *shard) oldestPlace() int32 { return s.entries[head].newer }
+
+// grow returns a new place, which must then be entered.
+func (s *shard) grow() int32 {
+	s.entries = append(s.entries, entry{})
+	return int32(len(s.entries) - 1)
+}
+
+// enter gives a vacant place to a topic that has no message yet, as the newest.
+func (s *shard) enter(place int32, hash dense.Hash, c class.Class) {
+	e := &s.entries[place]
+	e.hash, e.Class = hash, c
+	e.Count, e.RetainedAt = 0, 0
+	s.places.Add(hash, place)
+	s.link(place)
+}
+
+// vacate undoes enter.
+func (s *shard) vacate(place int32) {
+	s.places.Remove(s.entries[place].hash, place)
+	s.unlink(place)
+}
+
+// remove vacates a place, and fills it with the last entry.
+func (s *shard) remove(place int32) {
+	s.vacate(place)
+	last := int32(len(s.entries) - 1)
+	if place != last {
+		e := &s.entries[place]
+		*e = s.entries[last]
+		s.places.Replace(e.hash, last, place)
+		s.entries[e.newer].older, s.entries[e.older].newer = place, place
 	}
-	return e
-}
-
-// add enters e, heard at at, as the newest.
-func (s *shard) add(e *entry, at time.Duration) {
-	if s.len == 0 {
-		s.oldest.Store(int64(at))
-	}
-	s.len++
-	if 2*s.len > len(s.buckets) {
-		s.buckets = make([]*entry, 2*len(s.buckets))
-		for other := s.ring.older; other != &s.ring; other = other.older {
-			s.chain(other)
-		}
-	}
-	s.chain(e)
-	s.link(e)
-}
-
-func (s *shard) chain(e *entry) {
-	first := s.bucket(e.hash)
-	e.next, *first = *first, e
-}
-
-func (s *shard) remove(e *entry) {
-	place := s.bucket(e.hash)
-	for *place != e {
-		place = &(*place).next
-	}
-	*place = e.next
-	e.unlink()
-	s.len--
-}
-
-func (s *shard) makeNewest(e *entry) {
-	if s.ring.older != e {
-		e.unlink()
-		s.link(e)
+	s.entries[last] = entry{}
+	s.entries = s.entries[:last]
+	if len(s.entries) < cap(s.entries)/4 {
+		s.entries = slices.Clone(s.entries)
 	}
 }
 
-func (s *shard) link(e *entry) {
-	e.newer, e.older = &s.ring, s.ring.older
-	e.older.newer, s.ring.older = e, e
+func (s *shard) makeNewest(place int32) {
+	if s.entries[head].older != place {
+		s.unlink(place)
+		s.link(place)
+	}
 }
 
-func (e *entry) unlink() { e.newer.older, e.older.newer = e.older, e.newer }
+func (s *shard) link(place int32) {
+	e := &s.entries[place]
+	e.newer, e.older = head, s.entries[head].older
+	s.entries[e.older].newer, s.entries[head].older = place, place
+}
+
+func (s *shard) unlink(place int32) {
+	e := &s.entries[place]
+	s.entries[e.newer].older, s.entries[e.older].newer = e.older, e.newer
+}

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/dense"
 	"github.com/attesa-mqtt/attesa/internal/base/latest"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -95,28 +96,30 @@ func (l *Log) SetLimit(limit int) {
 	l.makeRoom()
 }
 
+// shardOf returns where a topic belongs, and its hash there.
+func (l *Log) shardOf(c class.Class) (*shard, dense.Hash) {
+	hash := maphash.String(l.seed, c.Topic())
+	return &l.shards[hash%shards], max(1, dense.Hash(hash/shards))
+}
+
 // Hear notes a message.
 func (l *Log) Hear(h *link.Heard) {
-	hash := maphash.String(l.seed, h.Class.Topic())
-	s, at := &l.shards[hash%shards], h.At.Sub(l.zero)
+	s, hash := l.shardOf(h.Class)
+	at := h.At.Sub(l.zero)
 	var growth int64
 	s.mu.Lock()
-	e := s.find(hash, h.Class)
-	switch {
-	case e == nil:
-		e, growth = l.spareEntry(s)
-		e.hash, e.Class = hash, own(h.Class)
-		e.Count, e.RetainedAt = 0, 0
-		e.User, e.ClientID = h.User, h.ClientID
-		s.add(e, at)
-		growth += e.weight()
-	case e.ClientID != h.ClientID || e.User != h.User:
-		before := e.weight()
-		e.User, e.ClientID = h.User, h.ClientID
-		growth = e.weight() - before
+	place, known := s.find(hash, h.Class)
+	if known {
+		growth = -s.entries[place].weight()
+		s.makeNewest(place)
+	} else {
+		place, growth = l.vacancy(s, at)
+		s.enter(place, hash, own(h.Class))
 	}
+	e := &s.entries[place]
+	e.User, e.ClientID = h.User, h.ClientID
 	e.update(h, at)
-	s.makeNewest(e)
+	growth += e.weight()
 	over := growth != 0 && l.weight.Add(growth) > l.limit.Load()
 	s.mu.Unlock()
 	if over {
@@ -124,19 +127,19 @@ func (l *Log) Hear(h *link.Heard) {
 	}
 }
 
-// spareEntry returns one for a new topic of s, which the caller holds. If the log is full, a large shard gives
-// up its own oldest: a site that never repeats a topic then touches one shard a message, and not all of them.
-func (l *Log) spareEntry(s *shard) (_ *entry, growth int64) {
-	if s.len < largeShard || l.weight.Load() < l.limit.Load() {
-		return spares.Get().(*entry), 0
+// vacancy returns a place for a new topic of s, which the caller holds. If the log is full, a large shard
+// gives up its own oldest: a site that never repeats a topic then touches one shard a message, and not all.
+func (l *Log) vacancy(s *shard, at time.Duration) (place int32, growth int64) {
+	if s.len() >= largeShard && l.weight.Load() >= l.limit.Load() {
+		place = s.oldestPlace()
+		s.vacate(place)
+		return place, -s.entries[place].weight()
 	}
-	e := s.ring.newer
-	s.remove(e)
-	return e, -e.weight()
+	if s.len() == 0 {
+		s.oldest.Store(int64(at))
+	}
+	return s.grow(), 0
 }
-
-// spares are forgotten entries.
-var spares = sync.Pool{New: func() any { return new(entry) }}
 
 func own(c class.Class) class.Class {
 	c, _ = class.FromTopic(strings.Clone(c.Topic())) // it is one already
@@ -160,13 +163,12 @@ func (l *Log) makeRoom() {
 func (l *Log) forgetOldest(s *shard) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.ring.newer; e != &s.ring && int64(e.lastHeard()) <= s.oldest.Load() {
-		s.remove(e)
-		l.weight.Add(-e.weight())
-		spares.Put(e)
+	if place := s.oldestPlace(); place != head && int64(s.entries[place].lastHeard()) <= s.oldest.Load() {
+		l.weight.Add(-s.entries[place].weight())
+		s.remove(place)
 	}
-	if e := s.ring.newer; e != &s.ring {
-		s.oldest.Store(int64(e.lastHeard()))
+	if place := s.oldestPlace(); place != head {
+		s.oldest.Store(int64(s.entries[place].lastHeard()))
 	} else {
 		s.oldest.Store(math.MaxInt64)
 	}
@@ -185,19 +187,18 @@ func (l *Log) Each(visit func(*Topic)) {
 func (s *shard) each(visit func(*Topic)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for e := s.ring.older; e != &s.ring; e = e.older {
-		visit(&e.Topic)
+	for place := head + 1; place < len(s.entries); place++ {
+		visit(&s.entries[place].Topic)
 	}
 }
 
 // Get returns a copy of one topic, if it is remembered.
 func (l *Log) Get(c class.Class) (_ Topic, ok bool) {
-	hash := maphash.String(l.seed, c.Topic())
-	s := &l.shards[hash%shards]
+	s, hash := l.shardOf(c)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.find(hash, c); e != nil {
-		return e.Topic, true
+	if place, ok := s.find(hash, c); ok {
+		return s.entries[place].Topic, true
 	}
 	return Topic{}, false
 }

@@ -42,6 +42,7 @@ type Hold struct {
 	end     context.CancelCauseFunc
 	expires atomic.Pointer[time.Time]
 	renewer chan struct{} // closed once renewing has stopped
+	refused atomic.Bool   // the waiter has said that it is not held
 	isJob   bool
 	ack     func(failed bool) error // takes the place of a release, for a match that format 2 stored
 	spare   *Client                 // a second connection, once the client's own has let a request down
@@ -166,6 +167,7 @@ func (h *Hold) insist(ctx context.Context, op wire.Op, request fields) (sent tim
 		sent = time.Now()
 		err = h.try(ctx, op, request, tries)
 		if r, ok := errors.AsType[*RejectedError](err); ok && r.Code == string(wire.NotHeld) {
+			h.refused.Store(true)
 			return sent, tries, ErrNotHeld
 		}
 		if err == nil || isRejection(err) {

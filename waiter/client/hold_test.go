@@ -154,6 +154,20 @@ func TestEndingAQueueCancelsItsWorkers(t *testing.T) {
 	expectRejection(t, err, "bad_request")
 }
 
+func TestABusyWorkerDoesNotBringAnEndedQueueBack(t *testing.T) {
+	c := newClient(t)
+	w := openQueue(t, c, Queue{Name: "q"})
+	publish(t, c, "n", "1")
+	job := expectJob(t, w, "1", 1)
+	_, err := c.EndQueue(t.Context(), "q")
+	check(t, err)
+	expectError(t, job.Release(t.Context()), ErrNotHeld)
+	_, err = w.Next(t.Context())
+	expectError(t, err, ErrCancelled)
+	_, err = c.OpenQueue(t.Context(), Queue{Name: "q"}, Request{})
+	expectRejection(t, err, "bad_request")
+}
+
 func TestAJobCanBeReleasedUnderItsOwnContext(t *testing.T) {
 	c := newClient(t)
 	w := openQueue(t, c, Queue{Name: "q", Worker: "w"})

@@ -30,6 +30,7 @@ type Worker struct {
 	request  fields
 	deadline time.Time
 	claim    *claim // the request for the next job, if it has been sent
+	latest   *Hold  // of the job that Next returned last
 	closed   bool
 
 	earlier *mqttQueue // nil unless the broker has matches for it that format 2 stored
@@ -156,6 +157,9 @@ func (w *Worker) Next(ctx context.Context) (*Job, error) {
 		if w.claim == nil && !w.deadline.IsZero() && time.Now().After(w.deadline) {
 			return nil, ErrTimeout
 		}
+		if w.claim == nil && w.endedDuringJob(ctx) {
+			return nil, ErrCancelled
+		}
 		if w.claim == nil {
 			w.claim = w.client.newClaim(w.request, w.deadline)
 		}
@@ -173,6 +177,7 @@ func (w *Worker) Next(ctx context.Context) (*Job, error) {
 		case err == nil:
 			reply.Gap = reply.Gap || w.gap
 			w.gap = false
+			w.latest = h
 			return &Job{Hold: h, Reply: reply, Attempt: int(member(reply.JSON, "attempt").Number())}, nil
 		case errors.Is(err, ErrTimeout): // the worker's own, or the waiter's default
 		case errors.Is(err, ErrNotHeld): // it ran out before it could be used
@@ -180,6 +185,16 @@ func (w *Worker) Next(ctx context.Context) (*Job, error) {
 			return nil, err
 		}
 	}
+}
+
+// endedDuringJob reports whether the queue was ended while this worker was busy.
+// It then had no request to be cancelled, and its next would create the queue again.
+func (w *Worker) endedDuringJob(ctx context.Context) bool {
+	if w.latest == nil || !w.latest.refused.Load() {
+		return false
+	}
+	exists, err := w.client.hasQueue(ctx, w.request.get("queue").Content())
+	return err == nil && !exists
 }
 
 // Deadline reports when the request's Timeout ends the worker, if it has one.

@@ -41,6 +41,9 @@ func (w *Waiter) handleClaim(r request, wait table.Request) (receipt link.Receip
 		now := w.lock()
 		var created *table.Wait
 		created, err = w.claim(now, &wait, r.settings)
+		if created != nil {
+			w.noteIfCalled(&r, now)
+		}
 		lookup := w.offerRetained(now, created, retained)
 		receipt = w.settleHolds(now)
 		if lookup != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/base/parallel"
 	"github.com/attesa-mqtt/attesa/internal/limits"
@@ -46,6 +47,7 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 		if wait.Timeout > 0 {
 			record.Deadline = now + wait.Timeout
 		}
+		w.noteIfCalled(&r, now)
 		// After a crash the wait looks at the disk's retained messages, so those
 		// must be no older than it is.
 		write := &store.Batch{AfterRetained: wait.WantsRetained()}
@@ -61,6 +63,13 @@ func (w *Waiter) handleDurable(r request, wait table.Request) link.Receipt {
 		return w.reject(&r, err)
 	}
 	return link.Receipt{Rest: restAfter(commit)}
+}
+
+// noteIfCalled comes before the first write of a durable wait or a queue. The caller holds the table.
+func (w *Waiter) noteIfCalled(r *request, now time.Duration) {
+	if broker, ok := w.broker.(link.Keeping); ok && r.result != nil {
+		broker.ArmsByCall(now)
+	}
 }
 
 // restAfter holds back a client's next packet, whose reply could otherwise come

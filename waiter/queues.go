@@ -58,9 +58,7 @@ func (w *Waiter) collect(now time.Duration, c *collector, isNew bool) *wire.Erro
 		return err
 	}
 	wait := w.table.AddQueue(now, c.User, c.Name, c.Terms, w.remote != nil)
-	if !isNew {
-		wait.NoteRearmed()
-	}
+	wait.Backdate(c.Since)
 	c.wait, c.confirmed = wait, w.remote == nil
 	c.untried = isNew && !c.confirmed
 	c.Deaf = nil

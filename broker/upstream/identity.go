@@ -3,7 +3,6 @@ package upstream
 import (
 	"cmp"
 	"crypto/rand"
-	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
 	"github.com/attesa-mqtt/attesa/internal/store"
@@ -17,15 +16,6 @@ type identity struct {
 	Store string `json:"store"`
 	// Left is the session that the broker may still keep.
 	Left departure `json:"left,omitzero"`
-}
-
-// A departure describes a session whose later messages nobody has been offered.
-type departure struct {
-	Session string `json:"session"`
-	// HeardAt is when it last heard from the broker, on the store's clock. It is 0 until the session has ended.
-	HeardAt time.Duration `json:"heard_at_ns,omitempty"`
-	// SignedOff says that it did not end while one subscription was replacing another.
-	SignedOff bool `json:"signed_off,omitempty"`
 }
 
 const (
@@ -49,22 +39,13 @@ func (r *remote) loadIdentity(contents *store.Contents) error {
 	}
 	r.identity.Store = cmp.Or(r.identity.Store, loopback.NewName())
 	r.rivals.Store = r.identity.Store
-	left := r.identity.Left
-	if left.Session != "" && left.HeardAt == 0 { // it crashed, and no wait has been armed since
-		left.HeardAt = r.service.Store.Now()
+	if !found {
+		r.storeIdentity()
 	}
-	if !found || left != r.identity.Left {
-		r.noteLeft(left)
+	if left := r.identity.Left; left.Session != "" { // it may have crashed, and no wait has been armed since
+		r.noteEnded(left.Session, left.SignedOff)
 	}
 	return nil
-}
-
-// noteLeft stores the identity, ahead of whatever is stored after the call.
-func (r *remote) noteLeft(left departure) {
-	r.identity.Left = left
-	write := store.Batch{Sync: true}
-	identities.Put(&write, identityKey, r.identity)
-	r.service.Store.Apply(&write)
 }
 
 // clientID is that of the main connection.

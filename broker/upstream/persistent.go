@@ -19,7 +19,6 @@ import (
 
 // persistence is the state of a session that the broker keeps.
 type persistence struct {
-	heardAt atomic.Int64    // on the store's clock; whatever was armed before then is older than the backlog
 	backlog *backlog.Reader // nil unless the session began with one
 	parting atomic.Bool     // its offline is on the way
 	parted  chan struct{}   // closed once that is back; all that follows is the next session's
@@ -33,7 +32,7 @@ func (s *session) canPersist() bool {
 // startPersistent offers the stored waits what the broker has kept, and then has it
 // forget the earlier session, whose subscriptions and requests are of no use.
 func (s *session) startPersistent() error {
-	left := s.identity.Left
+	left := s.left()
 	if s.kept == nil {
 		if left.Session != "" { // its messages are about to be heard live
 			s.noteLeft(departure{})
@@ -53,7 +52,6 @@ func (s *session) startPersistent() error {
 	if err := backlog.Forget(s.Context(), s.dialer); err != nil {
 		return err
 	}
-	s.noteCaughtUp()
 	s.noteLeft(departure{Session: s.id})
 	return nil
 }
@@ -113,13 +111,6 @@ func (s *session) hasNeeds() (found bool) {
 	return found
 }
 
-// noteCaughtUp says that all before now has had its effect.
-func (s *session) noteCaughtUp() {
-	if s.kept != nil {
-		s.kept.heardAt.Store(int64(s.service.Store.Now()))
-	}
-}
-
 // isEarly reports whether a message of the main connection is one that the backlog has too.
 func (s *session) isEarly() bool { return s.kept != nil && s.kept.backlog.IsReading() }
 
@@ -145,7 +136,6 @@ func (s *session) hasParted() bool {
 
 // part says offline, and leaves that and all later messages to the next session.
 func (s *session) part() error {
-	s.noteCaughtUp()
 	s.StopAckingBursts()
 	s.kept.parting.Store(true)
 	if err := s.announce(wire.Offline); err != nil {
@@ -167,8 +157,5 @@ func (s *session) endPersistent() {
 		return
 	}
 	s.kept.backlog.Close()
-	if s.identity.Left.Session == s.id {
-		heardAt := time.Duration(s.kept.heardAt.Load())
-		s.noteLeft(departure{Session: s.id, HeardAt: heardAt, SignedOff: s.hasParted()})
-	}
+	s.noteEnded(s.id, s.hasParted())
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/attesa-mqtt/attesa/internal/link"
+	"github.com/attesa-mqtt/attesa/internal/test/testbed"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/mqtt"
 	"github.com/attesa-mqtt/attesa/internal/test/testbed/peers"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -103,15 +104,81 @@ func TestAWaitThatIsArmedDuringAnOutageGetsNothingOfIt(t *testing.T) {
 	status("offline")
 	l.awaitReady(t, false)
 	l.device.Publish("a", "early")
-	request := fmt.Appendf(nil, `{"id":"during","durable":true,"message_class":"a","reply_to":%q}`, l.me.replyTo)
-	_, err := l.Waiter().Call(l.Waiter().NewSharedClient(""), link.Request{Op: wire.OpWait, Payload: request})
-	check(t, err)
+	l.call(t, wire.OpWait, l.me.replyTo, `"id":"during","durable":true,"message_class":"a"`)
 
 	l.link.Up()
 	equal(t, "id", l.me.Expect("matched", "early").ID, "before")
 	l.awaitOnline(t, 2)
 	l.device.Publish("a", "late")
 	equal(t, "id", l.me.Expect("matched", "late").ID, "during")
+}
+
+// call makes a request as HTTP does.
+func (s service) call(t *testing.T, op wire.Op, replyTo, fields string) wire.Reply {
+	t.Helper()
+	request := fmt.Appendf(nil, `{"reply_to":%q,%s}`, replyTo, fields)
+	answer, err := s.Waiter().Call(s.Waiter().NewSharedClient(""), link.Request{Op: op, Payload: request})
+	check(t, err)
+	return answer
+}
+
+func TestWhatIsArmedOverHTTPOnADeadLinkGetsNoEarlierMessage(t *testing.T) {
+	t.Parallel()
+	for _, end := range []string{"crash", "stop before it is noticed", "stop after"} {
+		t.Run(end, func(t *testing.T) {
+			t.Parallel()
+			m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
+			far := testbed.NewRelay(t, m.Address)
+			near := testbed.NewRelay(t, far.Address)
+			dir := t.TempDir()
+			s, me := start(t, at(t, near.Address, "data_dir: "+dir)), join(t, m.Address, "attesa", "")
+			status := watchStatus(t, m.Address)
+			status("online")
+			me.arm(`"id":"before","durable":true,"message_class":"a"`)
+			s.drain(t)
+			near.Hold()
+			far.Down()
+			status("offline")
+			me.Publish("a", "early")
+			s.call(t, wire.OpWait, "attesa/reply/http", `"queue":"q","message_class":"a"`)
+			s.call(t, wire.OpWait, me.replyTo, `"id":"after","durable":true,"message_class":"a"`)
+			equal(t, "losses noticed", s.Waiter().Stats().UpstreamLosses.Load(), 0)
+
+			switch end {
+			case "crash":
+				image := t.TempDir()
+				check(t, os.CopyFS(image, os.DirFS(dir)))
+				dir = image
+				fallthrough
+			case "stop after":
+				near.Resume()
+				s.log.Await(t, "lost the upstream broker")
+			}
+			check(t, s.Close())
+			near.Resume()
+			start(t, at(t, m.Address, "data_dir: "+dir))
+			equal(t, "id", me.Expect("matched", "early").ID, "before")
+			me.Publish("a", "late")
+			equal(t, "id", me.Expect("matched", "late").ID, "after")
+			me.ask("wait", `"queue":"q"`)
+			me.Expect("matched", "late")
+		})
+	}
+}
+
+func TestWhatIsArmedOverHTTPOnALiveLinkGetsTheKeptMessages(t *testing.T) {
+	t.Parallel()
+	m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
+	cfg := at(t, m.Address, "data_dir: "+t.TempDir())
+	s, me := start(t, cfg), join(t, m.Address, "attesa", "")
+	s.call(t, wire.OpWait, "attesa/reply/http", `"queue":"q","message_class":"a"`)
+	s.call(t, wire.OpWait, me.replyTo, `"id":"d","durable":true,"message_class":"a"`)
+	check(t, s.Close())
+	me.Publish("a", "kept")
+	start(t, cfg)
+	equal(t, "id", me.Expect("matched", "kept").ID, "d")
+	me.ask("wait", `"queue":"q"`)
+	me.Expect("matched", "kept")
 }
 
 func TestKeptMessagesProveNoStateThatAMissedOneCouldHaveEnded(t *testing.T) {

@@ -40,7 +40,7 @@ func (s *session) answerAndAcknowledge(m mqttconn.Message, receipt link.Receipt)
 	if receipt.Ready() && s.answersDue.Load() == 0 {
 		receipt.SendAnswer()
 	}
-	if m.QoS > 0 || receipt.Answer != nil || receipt.Rest != nil && s.kept != nil {
+	if m.QoS > 0 || receipt.Answer != nil {
 		s.completeLater(m, receipt)
 	}
 }
@@ -56,7 +56,6 @@ func (s *session) completeLater(m mqttconn.Message, receipt link.Receipt) {
 		// The store reports a failure and tries again. Holding on would not
 		// bring the message back, only use up the broker's window.
 		_ = receipt.Complete()
-		s.noteCaughtUp()
 		s.answersDue.Add(-answers)
 		if m.QoS > 0 {
 			m.Ack()

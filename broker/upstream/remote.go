@@ -33,9 +33,13 @@ type remote struct {
 	term     *term // nil unless it serves under a lease
 	rivals   *standby.Rivals
 	prober   probe.Prober              // only runSession touches it
-	identity identity                  // likewise, once it is loaded
 	clients  map[string]link.Requester // by user; only the handler of messages touches it
 	notices  *queue.Queue[func()]      // at most two for each wait
+
+	leaving      sync.Mutex    // guards identity.Left and unmarkedCall; taken after the waiter's locks
+	identity     identity      // of which only Left changes once it is loaded
+	unmarkedCall time.Duration // the first that no mark has been sent after, or 0
+	armedByCall  queue.Signal
 
 	mu    sync.Mutex // taken after the waiter's locks, and before that of the lookups
 	trees subscriptions.Set
@@ -44,6 +48,7 @@ type remote struct {
 var (
 	_ link.Remote  = (*remote)(nil)
 	_ link.Plain   = (*remote)(nil)
+	_ link.Keeping = (*remote)(nil)
 	_ link.Leased  = (*remote)(nil)
 	_ link.Standby = (*remote)(nil)
 )
@@ -60,6 +65,8 @@ func newRemote(s *service.Service) *remote {
 		prober:   probe.Prober{Log: s.Log},
 		clients:  map[string]link.Requester{},
 		notices:  queue.New[func()](queue.NoLimit),
+
+		armedByCall: queue.NewSignal(),
 	}
 	r.rivals = &standby.Rivals{
 		Name:     loopback.NewName(),

@@ -138,6 +138,9 @@ func (s *session) begin() error {
 	s.workers.Go(s.write)
 	s.workers.Go(s.lookups.Run)
 	s.workers.Go(s.showLife)
+	if s.kept != nil {
+		s.workers.Go(s.markCalls)
+	}
 	if s.term != nil {
 		if err := s.tryStream(); err != nil {
 			return err
@@ -236,8 +239,11 @@ func (s *session) signOff() {
 	}
 }
 
-// hasUnsent reports whether replies or changes of subscriptions have yet to reach the broker.
+// hasUnsent reports whether replies, changes of subscriptions or a call's mark have yet to reach the broker.
 func (s *session) hasUnsent() bool {
+	if s.kept != nil && s.left().HeardAt != 0 {
+		return true
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.outbox.len() > 0 || s.kept != nil && (s.trees.IsJoining() || s.orders.Len() > 0)

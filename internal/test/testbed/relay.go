@@ -85,12 +85,13 @@ func (r *Relay) copy(to, from net.Conn, inbound bool) {
 	buffer := make([]byte, 2048)
 	for {
 		n, err := from.Read(buffer)
+		if inbound {
+			r.awaitResume()
+		}
 		if err != nil {
 			return
 		}
-		if inbound {
-			r.awaitResume()
-		} else if r.muted.Load() {
+		if !inbound && r.muted.Load() {
 			continue
 		}
 		if rate := r.rate.Load(); rate > 0 {
@@ -145,7 +146,7 @@ func (r *Relay) Mute() { r.muted.Store(true) }
 // Redirect sends new connections to another target.
 func (r *Relay) Redirect(target string) { r.change(func() { r.target = target }) }
 
-// Hold reads nothing more from the target until Resume.
+// Hold reads nothing more from the target, not even its hang-up, until Resume.
 func (r *Relay) Hold() { r.change(func() { r.held = true }) }
 
 // Resume ends a Hold.

@@ -21,8 +21,9 @@ type QueueName struct{ User, Name string }
 type Queue struct {
 	QueueName
 	ID    QueueID
-	Terms wire.Terms  // without a claim; they never change
-	Deaf  *wire.Error // why it has no standing wait, if it has none; the caller's to set
+	Since time.Duration // when it was created
+	Terms wire.Terms    // without a claim; they never change
+	Deaf  *wire.Error   // why it has no standing wait, if it has none; the caller's to set
 
 	line
 	asking  map[string]*Request // by worker
@@ -64,7 +65,9 @@ func (r *Registry) Open(now time.Duration, req *Request, terms *wire.Terms, text
 	}
 	r.lastQueue++
 	q = r.addQueue(r.lastQueue, name, *terms)
-	r.put(queueKey(q.ID), &queueRecord{ID: q.ID, User: name.User, Name: name.Name, Request: bytes.Clone(text)})
+	q.Since = now
+	created := queueRecord{ID: q.ID, User: name.User, Name: name.Name, Request: bytes.Clone(text), Since: now}
+	r.put(queueKey(q.ID), &created)
 	return q, nil
 }
 

@@ -66,6 +66,8 @@ type queueRecord struct {
 	User    string  `json:"user,omitempty"`
 	Name    string  `json:"name"`
 	Request []byte  `json:"request"` // the one that created it, as it was sent
+
+	Since time.Duration `json:"since_ns,omitempty"`
 }
 
 // A queueState is the part of a queue that changes.

@@ -131,6 +131,7 @@ func (r *Registry) restoreQueues(c *contents, stored *Stored) (map[QueueID]*Queu
 			return nil, fmt.Errorf("queue %q cannot be read: %w", rec.Name, err)
 		}
 		queues[rec.ID] = r.addQueue(rec.ID, name, terms)
+		queues[rec.ID].Since = rec.Since
 	}
 	for _, state := range c.states {
 		if q := queues[state.ID]; q != nil {

@@ -4,12 +4,12 @@ package table
 
 import "time"
 
-// NoteRearmed says that a queue is older than its standing wait.
-func (w *Wait) NoteRearmed() { w.detail.rearmed = true }
+// Backdate gives a standing wait the age of its queue.
+func (w *Wait) Backdate(since time.Duration) { w.since = since }
 
 // tryLate is try for a late message. Only a wait that is surely older gets it.
 func (t *Table) tryLate(now time.Duration, w *Wait, o *offer) bool {
-	if !w.stores() || w.since >= o.ArmedBefore && !w.detail.rearmed {
+	if !w.stores() || w.since >= o.ArmedBefore {
 		return false
 	}
 	took := t.try(now, w, o)

@@ -52,7 +52,6 @@ type detail struct {
 	holdsArmed  bool // "armed" waits for that
 	owesArmed   bool
 	owesResumed bool
-	rearmed     bool // it is a queue's, which is older
 }
 
 type durability struct {

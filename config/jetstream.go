@@ -66,17 +66,21 @@ func readJetStream(v value, u *Upstream) *JetStream {
 func (j *JetStream) readURLs(v value) (scheme string) {
 	const expected = "expected the URL of a node's NATS port, such as nats://127.0.0.1:4222; " +
 		"the schemes are nats and tls"
-	for entry := range v.oneOrMore() {
-		u, ok := parseNATSURL(entry.text())
+	var first *url.URL
+	for entry, text := range eachURL(v) {
+		u, ok := parseNATSURL(text)
 		switch {
 		case !ok:
 			entry.fail(expected)
 			return ""
-		case scheme == "":
+		case first == nil:
+			first = u
 			scheme, j.Username = u.Scheme, u.User.Username()
 			j.Password, _ = u.User.Password()
 		case u.Scheme != scheme:
 			entry.fail("all the URLs must have one scheme")
+		case otherLogin(u, first):
+			entry.fail(oneLogin)
 		}
 		j.URLs = append(j.URLs, u.Scheme+"://"+u.Host)
 	}
@@ -94,7 +98,7 @@ func parseNATSURL(text string) (_ *url.URL, ok bool) {
 	}
 	port := cmp.Or(u.Port(), "4222")
 	_, err = strconv.ParseUint(port, 10, 16)
-	ok = err == nil && u.Hostname() != "" && strings.TrimPrefix(u.Path, "/")+u.RawQuery+u.Fragment == ""
+	ok = err == nil && hasOneHost(u) && strings.TrimPrefix(u.Path, "/")+u.RawQuery+u.Fragment == ""
 	u.Host = net.JoinHostPort(u.Hostname(), port)
 	return u, ok
 }

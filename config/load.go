@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
 
 	"gopkg.in/yaml.v3"
@@ -123,6 +125,12 @@ func isEmbedded(hasListeners bool, upstream value, o Overrides) bool {
 func readDataDir(v value) (dir string, inMemory bool) {
 	if v.is("none") {
 		return "", true
+	}
+	switch text := v.text(); {
+	case slices.ContainsFunc([]string{"off", "no", "false", "on", "yes", "true"}, v.is):
+		v.fail("expected a directory, or none to keep everything in memory; a directory of this name is ./%s", text)
+	case strings.HasPrefix(text, "~"), strings.HasPrefix(text, "$"):
+		v.warn("%q is not expanded, so the data goes to %s; write the whole path", text[:1], v.path())
 	}
 	return v.path(), false
 }

@@ -31,7 +31,7 @@ users:
     receive: plant
     admin: yes
 waiter: {prefix: edge, default_timeout: 1h, result_ttl: 90m}
-data_dir: $HOME/state
+data_dir: ./$HOME/state
 http: {address: "127.0.0.1:0"}
 log: {level: DEBUG, format: json}
 limits: {max_waits: 1_000, max_packet_size: 1.5 MiB}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
+	"iter"
 	"net"
 	"net/url"
 	"regexp"
@@ -56,16 +57,41 @@ func readRemote(s section, o Overrides) remote {
 // nextURL finds where another URL starts, since a flag has no lists.
 var nextURL = regexp.MustCompile(`[,\s]+([A-Za-z]+://)`)
 
+// eachURL yields the URLs of a list, or of a text with commas between them, and the entry that each stands in.
+func eachURL(v value) iter.Seq2[value, string] {
+	return func(yield func(value, string) bool) {
+		for entry := range v.oneOrMore() {
+			for text := range strings.SplitSeq(nextURL.ReplaceAllString(entry.text(), "\n$1"), "\n") {
+				if !yield(entry, text) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// hasOneHost is false for "a,b", which is two hosts and a forgotten scheme.
+func hasOneHost(u *url.URL) bool { return u.Hostname() != "" && !strings.Contains(u.Host, ",") }
+
+// otherLogin reports whether u names a login that first does not. One login serves for all the nodes.
+func otherLogin(u, first *url.URL) bool {
+	return u.User != nil && u.User.String() != first.User.String()
+}
+
+const oneLogin = "all the nodes get the login of the first URL; put it there"
+
 // readURLs returns at least one.
 func readURLs(v value) (urls []*url.URL) {
-	for entry := range v.oneOrMore() {
-		for text := range strings.SplitSeq(nextURL.ReplaceAllString(entry.text(), "\n$1"), "\n") {
-			u := readURL(entry, text)
-			if len(urls) > 0 && u.Scheme != "" && urls[0].Scheme != "" && u.Scheme != urls[0].Scheme {
-				entry.fail("all the URLs must have one scheme")
-			}
-			urls = append(urls, u)
+	for entry, text := range eachURL(v) {
+		u := readURL(entry, text)
+		switch {
+		case len(urls) == 0, u.Scheme == "", urls[0].Scheme == "":
+		case u.Scheme != urls[0].Scheme:
+			entry.fail("all the URLs must have one scheme")
+		case otherLogin(u, urls[0]):
+			entry.fail(oneLogin)
 		}
+		urls = append(urls, u)
 	}
 	if urls == nil {
 		urls = append(urls, readURL(v, ""))
@@ -82,7 +108,7 @@ func readURL(v value, text string) *url.URL {
 		_, err = strconv.ParseUint(port, 10, 16)
 		// An "@" beyond the host is the rest of a password that was not escaped.
 		stray := strings.Contains(u.Path+u.RawQuery+u.Fragment, "@")
-		if known && err == nil && u.Hostname() != "" && !stray {
+		if known && err == nil && hasOneHost(u) && !stray {
 			u.Host = net.JoinHostPort(u.Hostname(), port)
 			return u
 		}

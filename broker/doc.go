@@ -6,5 +6,5 @@
 // stored. Nothing that delivers ever waits for the network.
 //
 // This package joins the packages under internal, and decides what a publish
-// means. docs/architecture.md draws them.
+// means. docs/internals/architecture.md draws them.
 package broker

@@ -6,8 +6,10 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH
+ARG TARGETVARIANT
 ARG VERSION
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o out/attesa ./cmd/attesa
+# Go builds for ARMv7 unless it is told of an older one. It refuses any other variant in GOARM, such as arm64's v8.
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH GOARM=$(echo "$TARGETVARIANT" | sed -n 's/^v\([567]\)$/\1/p') go build -trimpath -ldflags "-s -w -X main.version=$VERSION" -o out/attesa ./cmd/attesa
 RUN CGO_ENABLED=0 GOARCH=$TARGETARCH sh deploy/notices.sh >out/THIRD-PARTY-NOTICES
 RUN mkdir out/data
 

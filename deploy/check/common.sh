@@ -16,6 +16,20 @@ expect() {
 	echo "ok: $1"
 }
 
+# expect_manual DIRECTORY PAGES finds all of docs/ in PAGES, and follows the links of every page under DIRECTORY.
+expect_manual() {
+	local page target missing=
+	while read -r page; do
+		[ -f "$2/$page" ] || missing+=" $page"
+	done < <(find "$checkout/docs" -type f -printf '%P\n')
+	expect "no page of the manual is missing" "" "$missing"
+
+	while IFS=: read -r page target; do
+		[ -e "${page%/*}/$target" ] || missing+=" $page:$target"
+	done < <(grep -rPo --include '*.md' '\]\(\K[\w./@-]+(?=[#)])' "$1")
+	expect "no link of the manual leads nowhere" "" "$missing"
+}
+
 # await FILE PATTERN waits up to a minute for a line that matches.
 await() {
 	for _ in {1..600}; do

@@ -38,6 +38,7 @@ start_unit() {
 expect "installing neither starts nor enables the service" daemon-reload "$(package --install "$deb")"
 expect "others cannot read the configuration" 2750 "$(stat -c %a "$root/etc/attesa")"
 expect "the notices are installed" 1 "$(grep -c '^==== github.com/mochi-mqtt/.*: LICENSE' "$root/usr/share/doc/attesa/copyright")"
+expect_manual "$root/usr/share/doc/attesa" "$root/usr/share/doc/attesa"
 sed -i 's/address: 127.0.0.1:1883/address: 127.0.0.1:0/' "$config"
 edited=$(cat "$config")
 start_unit

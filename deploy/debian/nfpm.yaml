@@ -15,9 +15,7 @@ contents:
   - {src: deploy/attesa.yaml, dst: /etc/attesa/attesa.yaml, type: config, file_info: {mode: 0o644}}
   - {src: deploy/attesa.service, dst: /lib/systemd/system/attesa.service, file_info: {mode: 0o644}}
   - {src: deploy/attesa-on@.service, dst: /lib/systemd/system/attesa-on@.service, file_info: {mode: 0o644}}
-  - {src: deploy/node-red.json, dst: /usr/share/doc/attesa/examples/node-red.json, file_info: {mode: 0o644}}
-  - {src: deploy/gateway.yaml, dst: /usr/share/doc/attesa/examples/gateway.yaml, file_info: {mode: 0o644}}
-  - {src: docs/*, dst: /usr/share/doc/attesa/, file_info: {mode: 0o644}}
+  - {src: "${MANUAL}", dst: /usr/share/doc/attesa, expand: true, type: tree}
   # Systems that leave out manuals still keep a file of this name.
   - {src: "${NOTICES}", dst: /usr/share/doc/attesa/copyright, expand: true, file_info: {mode: 0o644}}
   - {src: "${COMPLETION}", dst: /usr/share/bash-completion/completions/attesa, expand: true, file_info: {mode: 0o644}}

@@ -9,7 +9,7 @@ import (
 
 // A Kind is a kind of record that its owner defines: values of type V by name,
 // stored as JSON. A new kind takes a space from the list below, a row in
-// docs/storage.md, and one declaration beside V:
+// docs/internals/storage.md, and one declaration beside V:
 //
 //	const holds = store.Kind[holdRecord](store.HoldSpace)
 //

@@ -1,7 +1,7 @@
 // Package store is what the service keeps in data_dir: durable waits, retained
 // messages, the broker's records and its queues, and the service's clock. It gives
 // each its keys and its bytes. Package log stores those, and packages format1 and format2
-// migrate what earlier releases wrote. docs/storage.md has the format. On a
+// migrate what earlier releases wrote. docs/internals/storage.md has the format. On a
 // cluster a [Journal] takes the directory's place.
 //
 // Every change is part of a [Batch], and [Store.Apply] never waits for the disk.

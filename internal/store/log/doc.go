@@ -1,5 +1,5 @@
 // Package log keeps keys and queues of bytes in a row of append-only files. It
-// does not know what the bytes mean. docs/storage.md has the format.
+// does not know what the bytes mean. docs/internals/storage.md has the format.
 //
 // A change goes one way. [Log.Apply] adds its batch to a list in memory, and
 // never waits for the disk. The writer, one goroutine, appends all that has

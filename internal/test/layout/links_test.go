@@ -55,9 +55,9 @@ func relativeLinks(page string) (targets []string) {
 	return targets
 }
 
-func manual(t *testing.T) []string {
+func pagesIn(t *testing.T, dir string) []string {
 	t.Helper()
-	pages, err := filepath.Glob(filepath.Join(root, "docs", "*.md"))
+	pages, err := filepath.Glob(filepath.Join(root, dir, "*.md"))
 	if err != nil || len(pages) == 0 {
 		t.Fatalf("found no pages: %v", err)
 	}
@@ -65,7 +65,7 @@ func manual(t *testing.T) []string {
 }
 
 func TestEveryLinkLeadsToAFileAndAHeading(t *testing.T) {
-	for _, page := range append(manual(t), filepath.Join(root, "README.md")) {
+	for _, page := range slices.Concat(pagesIn(t, "."), pagesIn(t, "docs"), pagesIn(t, "docs/internals")) {
 		for _, target := range relativeLinks(prose(t, page)) {
 			file, anchor, hasAnchor := strings.Cut(target, "#")
 			path := page
@@ -83,7 +83,7 @@ func TestEveryLinkLeadsToAFileAndAHeading(t *testing.T) {
 
 func TestTheReadmeLinksToEveryPage(t *testing.T) {
 	targets := relativeLinks(prose(t, filepath.Join(root, "README.md")))
-	for _, page := range manual(t) {
+	for _, page := range pagesIn(t, "docs") {
 		if name := "docs/" + filepath.Base(page); !slices.Contains(targets, name) {
 			t.Errorf("README.md has no link to %s", name)
 		}

@@ -1,3 +1,3 @@
 // Package survival has no code. Its tests and benchmarks hold the whole service
-// to docs/storage.md: through kills, power cuts, a full disk and upgrades.
+// to docs/guarantees.md: through kills, power cuts, a full disk and upgrades.
 package survival

@@ -43,9 +43,12 @@ func Run(stop context.Context, hold Hold, program *exec.Cmd) error {
 	}
 	program.WaitDelay = pipeDelay
 	defer setApart(program)()
+	dog := startWatchdog()
+	defer dog.dismiss()
 	if err := program.Start(); err != nil {
 		return err
 	}
+	dog.watch(program.Process)
 	var failure error
 	ended := make(chan struct{})
 	go func() {

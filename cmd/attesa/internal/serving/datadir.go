@@ -73,18 +73,24 @@ func stateHome() (string, error) {
 // ports are all 0, since no client could find that one again.
 func serviceName(cfg *config.Config) string {
 	var addresses []string
-	if cfg.Upstream == nil {
+	switch {
+	case cfg.Upstream != nil:
+		for _, text := range cfg.Upstream.URLs {
+			if u, err := neturl.Parse(text); err == nil {
+				addresses = append(addresses, u.Host)
+			}
+		}
+		return fileName("upstream:" + lowestAddress(addresses) + ":" + string(cfg.Waiter.Prefix))
+	case len(cfg.Listeners) > 0:
 		for _, l := range cfg.Listeners {
 			addresses = append(addresses, l.Address)
 		}
-		return fileName(lowestAddress(addresses))
+	case cfg.HTTP != nil:
+		addresses = append(addresses, cfg.HTTP.Address)
+	case len(cfg.Bridges) > 0:
+		return fileName("bridge:" + cfg.Bridges[0].Name)
 	}
-	for _, text := range cfg.Upstream.URLs {
-		if u, err := neturl.Parse(text); err == nil {
-			addresses = append(addresses, u.Host)
-		}
-	}
-	return fileName("upstream:" + lowestAddress(addresses) + ":" + string(cfg.Waiter.Prefix))
+	return fileName(lowestAddress(addresses))
 }
 
 // lowestAddress goes by port and then by host, and leaves out port 0.

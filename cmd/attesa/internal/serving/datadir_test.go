@@ -26,6 +26,9 @@ func TestTheDefaultDataDirTellsServicesApart(t *testing.T) {
 		"listeners: [{address: '0.0.0.0:18830'}, {address: '[::1]:8883'}, {address: ':0'}]": "[__1]_8883",
 		"upstream: {url: ['tcp://n2:1883', 'tcp://n1:1883']}":                               "upstream_n1_1883_attesa",
 		"upstream: {url: 'tcp://me:secret@hub:1'}\nwaiter: {prefix: 'a_b'}":                 "upstream_hub_1_a%5Fb",
+
+		"listeners: []\nhttp: {address: '127.0.0.1:8080'}":                  "127.0.0.1_8080",
+		"listeners: []\nbridges: [{name: up, url: 'tcp://hub:1', send: a}]": "bridge_up",
 	} {
 		if got, want := dataDirOf(yaml), filepath.Join(home, "attesa", name); got != want {
 			t.Errorf("%s: got %s, want %s", yaml, got, want)

@@ -3,6 +3,7 @@ package waiting
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/attesa-mqtt/attesa/cmd/attesa/internal/terminal"
 	"github.com/attesa-mqtt/attesa/waiter/client"
 )
 
@@ -13,6 +14,9 @@ func (j *waitJob) runSession(cmd *cobra.Command, c *client.Client) error {
 		return withQueueAdvice(err, "--session", j.session)
 	}
 	defer s.Close()
+	if !s.Resumed() { // a first run cannot be told from one whose session has expired
+		terminal.Note(cmd.ErrOrStderr(), "session %q is new, so it has no matches from before now", j.session)
+	}
 	j.acknowledge = s.Ack
 	return j.triggerAndCollect(cmd, c, s, j.trigger)
 }

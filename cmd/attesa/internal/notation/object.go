@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -23,13 +24,23 @@ func ParseObject(text []byte) (Object, error) {
 	var whole json.RawMessage
 	switch err := json.Unmarshal(text, &whole); {
 	case err != nil:
-		return nil, err
+		return nil, withLine(text, err)
 	case !utf8.Valid(whole):
 		return nil, errors.New("not UTF-8 text")
 	case !isObject(string(whole)):
 		return nil, errors.New("it is not an object")
 	}
 	return MembersOf(whole), nil
+}
+
+// withLine adds the place of a syntax error in a text of several lines.
+func withLine(text []byte, err error) error {
+	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok || !bytes.Contains(bytes.TrimSpace(text), []byte("\n")) {
+		return err
+	}
+	before := text[:max(syntax.Offset-1, 0)] // the offset counts the faulty byte
+	return fmt.Errorf("line %d: %w", bytes.Count(before, []byte("\n"))+1, err)
 }
 
 // MembersOf takes valid JSON apart. Anything but an object has no members.

@@ -76,7 +76,7 @@ func (f *listFlags) list(cmd *cobra.Command, c *client.Client, filters []string)
 	case err != nil || f.pages.json:
 	case unheard > 0:
 		terminal.Note(cmd.ErrOrStderr(), "no message has matched the filters of %d of these; "+
-			"a wait that has had one says below it why it goes on", unheard)
+			"see what does come with: attesa topics", unheard)
 	case shown > 0:
 	case len(filters) > 0:
 		terminal.Note(cmd.ErrOrStderr(), "no pending wait concerns that filter")

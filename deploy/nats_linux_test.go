@@ -55,6 +55,20 @@ func (c scriptedCluster) expectClosed(addresses []string) {
 	}
 }
 
+// expectNothingOfJetStream reads what a subscriber of "#" has got, up to an outcome.
+func expectNothingOfJetStream(t *testing.T, c *mqtt.Client) {
+	t.Helper()
+	var topics []string
+	for m := c.Next(); !strings.Contains(m.Payload, `"matched"`); m = c.Next() {
+		if !strings.HasPrefix(m.Topic, "attesa/") {
+			topics = append(topics, m.Topic)
+		}
+	}
+	if len(topics) > 1 {
+		t.Errorf("for one message, a subscriber of # got %q", topics)
+	}
+}
+
 func TestTheClusterScriptStartsWaitersThatOutliveEachOtherAndStopsThem(t *testing.T) {
 	t.Parallel()
 	c := newScriptedCluster(t)
@@ -80,6 +94,12 @@ func TestTheClusterScriptStartsWaitersThatOutliveEachOtherAndStopsThem(t *testin
 	}
 	pid, err := strconv.Atoi(c.read(serving + ".pid"))
 	check(t, err)
+	var onlookers []*mqtt.Client
+	for _, address := range c.addresses {
+		onlooker := mqtt.Dial(t, address, mqtt.Options{})
+		onlooker.Subscribe("#", 0)
+		onlookers = append(onlookers, onlooker)
+	}
 	check(t, syscall.Kill(pid, syscall.SIGKILL))
 	device := mqtt.Dial(t, c.addresses[2], mqtt.Options{})
 	device.Publish("plant/approved", "42")
@@ -88,6 +108,9 @@ func TestTheClusterScriptStartsWaitersThatOutliveEachOtherAndStopsThem(t *testin
 	check(t, err)
 	if reply.Value[0] != "42" {
 		t.Errorf("got %q", reply.Value)
+	}
+	for _, onlooker := range onlookers {
+		expectNothingOfJetStream(t, onlooker)
 	}
 
 	if said, ok := c.run("stop"); !ok || said != "" {

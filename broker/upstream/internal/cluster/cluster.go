@@ -47,6 +47,7 @@ type Cluster struct {
 
 // Connect returns without waiting for a node, and keeps connecting until Close.
 func Connect(cfg *config.JetStream, prefix wire.Prefix, log *slog.Logger, counters *stats.Cluster) (*Cluster, error) {
+	c := &Cluster{config: cfg, name: escape(string(prefix)), log: log, stats: counters}
 	report := func(_ *nats.Conn, err error) {
 		if err != nil {
 			log.Warn("a fault on the connection to upstream.jetstream; still trying", "reason", err)
@@ -55,6 +56,7 @@ func Connect(cfg *config.JetStream, prefix wire.Prefix, log *slog.Logger, counte
 	options := []nats.Option{
 		nats.Name("attesa waiter " + string(prefix)),
 		nats.UserInfo(cfg.Username, cfg.Password),
+		nats.CustomInboxPrefix(c.subject("inbox")),
 		nats.DontRandomize(),
 		nats.IgnoreDiscoveredServers(),
 		nats.RetryOnFailedConnect(true),
@@ -80,15 +82,17 @@ func Connect(cfg *config.JetStream, prefix wire.Prefix, log *slog.Logger, counte
 	if err != nil {
 		return nil, fmt.Errorf("upstream.jetstream: %w", err)
 	}
-	js, _ := jetstream.New(conn) // which only options can fail
-	return &Cluster{config: cfg, name: escape(string(prefix)), log: log, stats: counters, conn: conn, js: js}, nil
+	c.conn = conn
+	c.js, _ = jetstream.New(conn) // which only options can fail
+	return c, nil
 }
 
 // Close ends the connection.
 func (c *Cluster) Close() { c.conn.Close() }
 
 // streamName and subject name what belongs to the prefix. No MQTT topic becomes a
-// subject that has a lone slash in a word, so no device can write to one.
+// subject that has a lone slash in a word, so no device can write to one. And the "$"
+// hides it from the clients that subscribe to "#".
 func (c *Cluster) streamName(kind string) string { return "ATTESA_" + c.name + "_" + kind }
 func (c *Cluster) subject(kind string) string    { return "$ATTESA." + c.name + "." + kind + "/1" }
 

@@ -14,6 +14,9 @@ import (
 const (
 	// readAhead is how many messages may be on their way to a reader.
 	readAhead = 256
+	// leastBurst is how many bytes of them NATS may send at once, unless a message can be larger.
+	// It hangs up on a client that is max_pending behind, by default 64 MiB.
+	leastBurst = 16 << 20
 	// consumerLifetime is how long NATS keeps a consumer that is not read from.
 	consumerLifetime = 15 * time.Second
 )
@@ -49,7 +52,7 @@ func (c *Cluster) follow(ctx context.Context, stream jetstream.Stream, from uint
 		if err != nil {
 			return err
 		}
-		err = consume(ctx, consumer, func(e entry) bool {
+		err = c.consume(ctx, consumer, func(e entry) bool {
 			if e.seq < from { // a replica that lags starts at its own end
 				return true
 			}
@@ -65,8 +68,9 @@ func (c *Cluster) follow(ctx context.Context, stream jetstream.Stream, from uint
 }
 
 // consume returns nil once visit has returned false.
-func consume(ctx context.Context, consumer jetstream.Consumer, visit func(entry) bool) error {
-	messages, err := consumer.Messages(jetstream.PullMaxMessages(readAhead))
+func (c *Cluster) consume(ctx context.Context, consumer jetstream.Consumer, visit func(entry) bool) error {
+	burst := int(max(leastBurst, 2*c.conn.MaxPayload()))
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(readAhead, burst))
 	if err != nil {
 		return err
 	}

@@ -73,6 +73,8 @@ func (m *Messages) Read(ctx context.Context, trees Trees, maxBytes int64, r Read
 		Description: "The messages that Attesa's waiter has yet to act on",
 		Subjects:    append(trees.subjects(), m.subject("marks")),
 		MaxBytes:    maxBytes,
+
+		SubjectTransform: &jetstream.SubjectTransformConfig{Source: ">", Destination: m.storedUnder() + ">"},
 	}, true)
 	if err != nil {
 		return
@@ -89,6 +91,10 @@ func (m *Messages) Read(ctx context.Context, trees Trees, maxBytes int64, r Read
 	reading := reading{Messages: m, Reader: r, place: place, takeover: takeover}
 	_ = m.follow(ctx, stream, place+1, reading.take) // it fails only when ctx ends
 }
+
+// storedUnder goes in front of each stored message's subject. Under its own, NATS would give
+// it once more to the other nodes' subscribers of "#" whenever the waiter reads it.
+func (m *Messages) storedUnder() string { return m.subject("messages") + "." }
 
 // findPlace returns the last message that has been acted on, and a mark that follows the outage's.
 func (m *Messages) findPlace(ctx context.Context) (place, takeover uint64, _ error) {
@@ -156,10 +162,11 @@ func (r *reading) take(e entry) bool {
 		r.Missed("the stream of messages was full, or was purged")
 	}
 	r.place = e.seq
-	isMark := e.subject == r.subject("marks")
+	subject := strings.TrimPrefix(e.subject, r.storedUnder())
+	isMark := subject == r.subject("marks")
 	r.journal.Together(func() {
 		if !isMark {
-			r.Offer(topicOf(e.subject), e.data, e.time.Sub(r.journal.nats))
+			r.Offer(topicOf(subject), e.data, e.time.Sub(r.journal.nats))
 		}
 		r.journal.swapPlace(e.seq)
 	})

@@ -85,7 +85,7 @@ func (s *session) hearStatus(payload []byte) {
 		s.log.Error("another waiter went online on this prefix; one of the two will stand by",
 			"prefix", s.prefix, "instance", p.Instance)
 	}
-	if rival && s.rivals.GivesWay(s.id, p) && s.term == nil {
+	if rival && s.rivals.GivesWay(s.id, p) {
 		s.Fail(standby.ErrRival)
 	} else if !strings.HasPrefix(p.Instance, s.id) {
 		s.restate.Raise()

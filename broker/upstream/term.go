@@ -17,14 +17,16 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-// longestOffline is how long a waiter keeps the lease while the broker does not take it.
+// longestOffline is how long a waiter keeps the lease while the broker does not take it,
+// or the stream of messages gives it nothing. The next term makes that stream anew if it was deleted.
 const longestOffline = 30 * time.Second
 
 var (
 	errStandsBy  = errors.New("this waiter stands by; ask the one that has the lease, whose /readyz says 200")
 	errElsewhere = errors.New("what is published there does not reach JetStream; " +
 		"upstream.url and upstream.jetstream.url must lead to one cluster of NATS, and one account")
-	errOffline = errors.New("it could not go online at the upstream broker, and has given up the lease")
+	errOffline = errors.New("it could not go online at the upstream broker, or read the stream of messages, " +
+		"and has given up the lease")
 )
 
 // A term is one time that the lease is held.
@@ -68,7 +70,8 @@ func (t *term) awaitEnd(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		}
-		if t.remote.online.Load() != nil || !t.isLagging() && t.isReplaying() {
+		hears := t.messages.Lag() <= maxLag
+		if hears && (t.remote.online.Load() != nil || !t.journal.Lagging() && t.isReplaying()) {
 			offline = 0
 		}
 	}
@@ -110,6 +113,9 @@ func (t *term) Offer(topic string, payload []byte, at time.Duration) {
 		s.lookups.HearLive(m)
 	}
 	r.noteHeard(&m)
+	if t.isReplaying() { // no marks went with it, so the message before may be missing
+		m.ArmedBefore = r.service.Store.Now()
+	}
 	r.waiter.OfferFromStream(m, at)
 }
 
@@ -119,12 +125,15 @@ func (t *term) CaughtUp() {
 	close(t.caughtUp)
 }
 
-// Missed is for [cluster.Reader]. A waiter that is offline has told its waits already.
+// Missed is for [cluster.Reader].
 func (t *term) Missed(sign string) {
 	r := t.remote
 	r.stats.UpstreamGaps.Add(1)
 	r.log.Error("JetStream has missed messages, or may have; waits are interrupted, "+
 		"and durable ones will report a gap", "sign", sign)
+	if r.online.Load() == nil { // durable waits and queues get the stream's messages even then
+		r.waiter.Suspend()
+	}
 	if s := r.online.Load(); s != nil {
 		s.interruptWaits()
 	}

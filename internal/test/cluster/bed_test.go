@@ -34,20 +34,21 @@ func startNode(t *testing.T) *node {
 	return &node{Node: peers.StartNATS(t, ""), t: t}
 }
 
-// A waiter runs in this process. Its link to JetStream can be cut, while that to MQTT stays.
+// A waiter runs in this process. Its links to JetStream and to MQTT can be cut, each by itself.
 type waiter struct {
 	*upstream.Broker
 	t    *testing.T
 	log  *testbed.Log
 	link *testbed.Relay
+	mqtt *testbed.Relay
 }
 
 // start gives each waiter a client id of its own, so that none cuts another off.
 func (n *node) start() *waiter {
 	n.t.Helper()
 	n.waiters++
-	w := &waiter{t: n.t, log: &testbed.Log{}, link: testbed.NewRelay(n.t, n.NATS)}
-	cfg, err := config.Parse("attesa.yaml", fmt.Appendf(nil, `
+	link, broker := testbed.NewRelay(n.t, n.NATS), testbed.NewRelay(n.t, n.Address)
+	w := n.launch(fmt.Sprintf(`
 http: {address: "127.0.0.1:0"}
 upstream:
   url: tcp://%s
@@ -55,12 +56,21 @@ upstream:
   subscribe: [plant]
   publish: [plant]
   jetstream: {url: "nats://%s", replicas: 1, lease: 500ms}
-`, n.Address, n.waiters, w.link.Address), config.Overrides{})
+`, broker.Address, n.waiters, link.Address))
+	w.link, w.mqtt = link, broker
+	n.t.Cleanup(link.Up)
+	return w
+}
+
+// launch starts a waiter of any configuration.
+func (n *node) launch(text string) *waiter {
+	n.t.Helper()
+	cfg, err := config.Parse("attesa.yaml", []byte(text), config.Overrides{})
 	check(n.t, err)
+	w := &waiter{t: n.t, log: &testbed.Log{}}
 	w.Broker, err = upstream.Start(cfg, slog.New(slog.NewTextHandler(w.log, nil)))
 	check(n.t, err)
 	n.t.Cleanup(func() {
-		w.link.Up()
 		_ = w.Close() // a test that cares has closed it
 		if n.t.Failed() {
 			n.t.Logf("a waiter's log:\n%s", w.log)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -77,6 +78,65 @@ func TestTheOutagesMessagesAreOfferedOnceAndOnlyToEarlierWaits(t *testing.T) {
 		}
 	}
 	r.ask("wait", takeJob+`,"timeout":"50ms"`).Expect("timeout")
+}
+
+const guardAndAir = `"id":"safe","durable":true,"ack":true,"together":true,"all_of":[` +
+	`{"message_class":"plant.guard","where":{".":"shut"}},{"message_class":"plant.air"}]`
+
+func TestTheOutagesMessagesProveNoStateThatAMissedOneCouldHaveEnded(t *testing.T) {
+	n := startNode(t)
+	w, r := n.serve(), n.requester("r")
+	r.ask("wait", guardAndAir).Expect("armed")
+	r.ask("wait", `"id":"opens","durable":true,"ack":true,"message_class":"plant.door",`+
+		`"from":{".":"shut"},"where":{".":"open"}`).Expect("armed")
+	check(t, w.Close())
+	r.Publish("plant/guard", "shut")
+	r.Publish("plant/air", "on")
+	r.Publish("plant/door", "shut")
+	r.Publish("plant/door", "open")
+	n.serve()
+	r.Expect("matched", "open")
+	r.ask("wait", guardAndAir).Expect("armed")
+}
+
+func TestALossCountsWhileOnlyTheBrokerIsAway(t *testing.T) {
+	n := startNode(t)
+	w, r := n.serve(), n.requester("r")
+	r.ask("wait", guardAndAir).Expect("armed")
+	w.mqtt.Down()
+	w.log.Await(t, "lost the upstream broker")
+	w.link.Down()
+	js := connectJetStream(t, n.NATS)
+	store := func(subject, payload string) uint64 {
+		ack, err := js.Publish(t.Context(), subject, []byte(payload))
+		check(t, err)
+		return ack.Sequence
+	}
+	store("plant.guard", "shut")
+	lost := store("plant.guard", "open")
+	store("plant.air", "on")
+	stream, err := js.Stream(t.Context(), "ATTESA_attesa_messages")
+	check(t, err)
+	check(t, stream.DeleteMsg(t.Context(), lost))
+	w.link.Up()
+	w.log.Await(t, "was full, or was purged")
+	w.mqtt.Up()
+	w.log.Await(t, "(?s)msg=online.*msg=online")
+	r.ask("wait", guardAndAir).Expect("armed")
+}
+
+func TestAWaiterWithALeaseStandsByForOneWithOtherRecords(t *testing.T) {
+	n := startNode(t)
+	other := n.launch(fmt.Sprintf("data_dir: %s\nupstream: {url: tcp://%s, qos: 0}", t.TempDir(), n.Address))
+	other.log.Await(t, "msg=online")
+	r := n.requester("r")
+	r.ask("wait", `"lock":"press","lease":"1m"`).Expect("matched")
+	w := n.start()
+	w.log.Await(t, "another waiter serves this prefix")
+	r.ask("wait", `"lock":"press","timeout":"50ms"`).Expect("timeout")
+	check(t, other.Close())
+	w.log.Await(t, "msg=online")
+	r.durable("d", "plant.door").Expect("armed")
 }
 
 func TestADeadlineInTheOutageCountsByWhenTheMessageCame(t *testing.T) {

@@ -39,7 +39,7 @@ type Rivals struct {
 	Comeback time.Duration
 	Log      *slog.Logger
 	Stats    *stats.Stats
-	// Leased says that a lease decides who serves, whatever the others say.
+	// Leased says that a lease decides which of those with this store serves, whatever they say.
 	Leased bool
 
 	standby atomic.Bool            // it has heard another waiter serve, and has not served since

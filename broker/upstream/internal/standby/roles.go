@@ -39,11 +39,18 @@ func (r *Rivals) isDueBack(p wire.Presence) bool {
 	return p.Standby && !r.StandsIn() && (p.Store == r.Store || p.Store == "")
 }
 
+// sharesLease reports whether p is of a waiter that has this one's records, or stands in for one.
+func (r *Rivals) sharesLease(p wire.Presence) bool { return r.Leased && p.Store == r.Store }
+
 // GivesWay reports whether this process's instance leaves the prefix to a rival that
 // is online too. Whichever of the two judges, the same one does.
 func (r *Rivals) GivesWay(instance string, rival wire.Presence) bool {
-	if r.StandsIn() != rival.Standby {
+	switch {
+	case r.sharesLease(rival):
+		return false
+	case r.StandsIn() != rival.Standby:
 		return r.StandsIn()
+	default:
+		return rival.Instance < instance
 	}
-	return rival.Instance < instance
 }

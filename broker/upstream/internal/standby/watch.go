@@ -12,7 +12,7 @@ import (
 const (
 	callInterval = time.Second
 	// answerTimeout is how long a waiter has to answer if it may well be gone: it has
-	// said offline, or this process has never heard from it.
+	// said offline, or this process has never heard from it and would strand nothing.
 	answerTimeout = 2 * time.Second
 	// longestPause is longer than the broker takes to send a silent waiter's will.
 	longestPause = mqttconn.DefaultKeepAlive*3/2 + answerTimeout
@@ -27,18 +27,20 @@ type Watch struct {
 	occupied atomic.Bool // the last word was another process's "online"
 	news     atomic.Bool // there has been a word since the last look
 	claims   atomic.Bool // the last word was that of a standby for this waiter
+	foreign  atomic.Bool // the last word named a store that this waiter does not have
 	live     bool        // there has been one at all; only Hear touches it
 }
 
 // Hear takes a status, or the answer to a call.
 func (w *Watch) Hear(m mqttconn.Message) {
-	if w.Leased || m.Retain && w.live { // a cluster can hand out an old status late
+	p, rival := w.ReadStatus(m.Payload)
+	if w.sharesLease(p) || m.Retain && w.live { // a cluster can hand out an old status late
 		return
 	}
-	p, rival := w.ReadStatus(m.Payload)
 	claims := rival && w.isDueBack(p)
 	w.occupied.Store(rival)
 	w.claims.Store(claims)
+	w.foreign.Store(p.Store != "" && p.Store != w.Store)
 	if m.Retain {
 		return
 	}
@@ -46,7 +48,9 @@ func (w *Watch) Hear(m mqttconn.Message) {
 	w.news.Store(true)
 	if rival && !claims {
 		w.Note(p.Instance)
-		w.first.Store(&p.Store)
+		if !w.Leased { // which has records of its own to serve from
+			w.first.Store(&p.Store)
+		}
 		if !w.standby.Swap(true) {
 			w.Log.Error(ErrRival.Error(), "prefix", w.Prefix, "instance", p.Instance)
 		}
@@ -66,7 +70,7 @@ func (w *Watch) call() []byte {
 // patience returns how much silence shows that the prefix is free.
 func (w *Watch) patience() time.Duration {
 	switch occupied, standby := w.occupied.Load(), w.standby.Load(); {
-	case occupied && standby:
+	case occupied && (standby || w.foreign.Load()): // it may only be paused
 		return longestPause
 	case occupied || standby: // a status outlives a waiter that went down with its broker
 		return answerTimeout

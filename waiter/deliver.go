@@ -112,7 +112,7 @@ func (w *Waiter) interruptForSlowReader(now time.Duration, follow *table.Wait) {
 		return
 	}
 	w.log.Warn("interrupted a follow because its reader was too slow", "reply_to", follow.ReplyTo(), "id", follow.ID())
-	w.table.End(now, follow, wire.Interruption("", why))
+	w.table.EndInterrupted(now, follow, why)
 }
 
 // send hands a wait's reply to this process's listeners, or else to the broker. A

@@ -104,6 +104,10 @@ func TestAMonitorDoesNotHideThatAFollowsReaderIsBehind(t *testing.T) {
 		t.Errorf("the follow ended in %s", reply)
 	}
 	b.Log.Await(t, "interrupted a follow because its reader was too slow")
+	recent, _ := b.Waiter().Inspect("").Recent()
+	if len(recent) != 1 || !strings.HasPrefix(recent[0].Reason, "its reader was too slow") {
+		t.Errorf("the recent outcomes are %+v", recent)
+	}
 }
 
 func TestAFollowWaitsForAReaderThatIsOffline(t *testing.T) {

@@ -77,7 +77,7 @@ type Reply struct {
 	Hold      *Hold      // of a lock or a job
 	Error     *Error
 	Body      []byte        // a JSON object whose fields the reply has too
-	Reason    string        // on a timeout: why the wait was not met
+	Reason    string        // why the wait timed out, or was interrupted
 	Causes    []Cause       // the parts of Reason, if the requester asked for them
 	Quoted    []class.Class // of the messages that Reason or Body names or quotes; nil if not known
 	Left      time.Duration // on armed: until the deadline, if there is one

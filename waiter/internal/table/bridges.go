@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 	"github.com/attesa-mqtt/attesa/waiter/internal/match"
 )
@@ -103,7 +102,7 @@ func (t *Table) BridgeMissed(now time.Duration, b *Bridge, lost []class.Filter, 
 				t.listen(now, w)
 			}
 		default:
-			t.End(now, w, interruption(reason))
+			t.EndInterrupted(now, w, reason)
 		}
 	})
 }
@@ -116,7 +115,7 @@ func (t *Table) sayIfMissed(now time.Duration, w *Wait, o *offer) {
 		t.noteGap(w)
 	default:
 		const reason = "another broker's bridge has returned with a retained message that may be old or new"
-		t.End(now, w, interruption(reason))
+		t.EndInterrupted(now, w, reason)
 	}
 }
 
@@ -133,11 +132,6 @@ func (w *Wait) wouldTakeAsNews(o *offer) bool {
 		}
 	}
 	return false
-}
-
-// interruption is an outcome whose reason quotes no message.
-func interruption(reason string) wire.Reply {
-	return wire.Reply{Status: wire.Interrupted, Reason: reason, Quoted: []class.Class{}}
 }
 
 // listensTo reports whether a message from a source could still matter to w. A filter
@@ -162,7 +156,7 @@ func (t *Table) heldByBridge(now time.Duration, w *Wait, due time.Duration) bool
 		case unheard && w.stores():
 			t.restartClocks(now, w, b.unheard)
 		case unheard:
-			t.End(now, w, interruption(b.deafness()))
+			t.EndInterrupted(now, w, b.deafness())
 		case due > b.horizon && w.detail.DueDependsOn(b.all):
 			b.wanted = true
 			t.behindBridge[w] = b

@@ -5,6 +5,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
+	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
 // End gives a wait its outcome, unless it has one already. A reply without a
@@ -40,6 +41,11 @@ func (t *Table) End(now time.Duration, w *Wait, outcome wire.Reply) {
 	e.Forget = durable
 	t.note(w, w.leaveLedger())
 	t.remove(w)
+}
+
+// EndInterrupted is End with the outcome interrupted. The reason must quote no message.
+func (t *Table) EndInterrupted(now time.Duration, w *Wait, reason string) {
+	t.End(now, w, wire.Reply{Status: wire.Interrupted, Reason: reason, Quoted: []class.Class{}})
 }
 
 func (t *Table) endDetail(now time.Duration, w *Wait, outcome *wire.Reply) {

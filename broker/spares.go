@@ -7,6 +7,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 type spares struct {
 	mu   sync.Mutex
 	open map[*spare]struct{}
-	left chan struct{} // is told when one has closed
+	left queue.Signal // is raised when one has closed
 }
 
 type spare struct {
@@ -82,10 +84,7 @@ func (s *server) removeSpare(gone *spare) {
 	defer all.mu.Unlock()
 	delete(all.open, gone)
 	s.Stats.Connections.Add(-1)
-	select {
-	case all.left <- struct{}{}:
-	default:
-	}
+	all.left.Raise()
 }
 
-func newSpares() spares { return spares{open: map[*spare]struct{}{}, left: make(chan struct{}, 1)} }
+func newSpares() spares { return spares{open: map[*spare]struct{}{}, left: queue.NewSignal()} }

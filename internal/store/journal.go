@@ -3,6 +3,7 @@ package store
 import (
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/store/log"
 )
 
@@ -14,7 +15,7 @@ type (
 )
 
 // NewCommit is [log.NewCommit].
-func NewCommit(hurry chan<- struct{}) (c *Commit, finish func(error)) { return log.NewCommit(hurry) }
+func NewCommit(hurry queue.Signal) (c *Commit, finish func(error)) { return log.NewCommit(hurry) }
 
 // Journaled is a journal with what it held.
 type Journaled struct {

@@ -142,7 +142,7 @@ func (l *Log) commitOfChanges(isNew bool) *Commit {
 		l.next.applied = newCommit()
 		l.next.applied.hurry = l.writer.syncer.wake
 		l.lastApplied = l.next.applied
-		signal(l.wake)
+		l.wake.Raise()
 	}
 	return l.next.applied
 }

@@ -1,6 +1,10 @@
 package log
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
+)
 
 // A Commit is a group of changes that go to disk together.
 type Commit struct {
@@ -8,7 +12,7 @@ type Commit struct {
 	err  error
 
 	awaited atomic.Bool
-	hurry   chan<- struct{} // is told when it becomes awaited; may be nil
+	hurry   queue.Signal // is raised when it becomes awaited; may be nil
 }
 
 func newCommit() *Commit { return &Commit{done: make(chan struct{})} }
@@ -32,7 +36,7 @@ func (c *Commit) finish(err error) {
 // Waiting is what asks for a sync, where the commit needs one.
 func (c *Commit) Wait() error {
 	if !c.Done() && !c.awaited.Swap(true) {
-		signal(c.hurry)
+		c.hurry.Raise()
 	}
 	<-c.done
 	return c.err

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 // A Change sets or deletes one of a journal's keys. Its value never changes.
@@ -32,8 +34,8 @@ type Journal interface {
 }
 
 // NewCommit returns a commit for a [Journal], and the function that ends it. hurry
-// is signalled when somebody begins to wait for it.
-func NewCommit(hurry chan<- struct{}) (c *Commit, finish func(error)) {
+// is raised when somebody begins to wait for it.
+func NewCommit(hurry queue.Signal) (c *Commit, finish func(error)) {
 	c = newCommit()
 	c.hurry = hurry
 	return c, c.finish

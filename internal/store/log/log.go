@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 // maxUnwritten is how much may wait for the writer before the log is behind.
@@ -19,7 +21,7 @@ type Log struct {
 	writer    *writer
 	journal   *journaled   // if set, there is no dir, index or writer
 	syncDelay atomic.Int64 // a time.Duration; 0 syncs before every commit
-	wake      chan struct{}
+	wake      queue.Signal
 	running   sync.WaitGroup
 	lost      error // why changes were still undone at Close
 
@@ -76,17 +78,10 @@ func (l *Log) release(o *op) {
 	l.unwritten.Add(-o.weight - opMemory)
 }
 
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}
-
 // SetSync changes [Options.Sync].
 func (l *Log) SetSync(delay time.Duration) {
 	l.syncDelay.Store(int64(delay))
-	signal(l.wake)
+	l.wake.Raise()
 }
 
 // Behind reports whether so much is unwritten that publishers should wait for their commits.
@@ -143,7 +138,7 @@ func (l *Log) Close() error {
 	if l.journal != nil {
 		return l.journal.Close()
 	}
-	signal(l.wake)
+	l.wake.Raise()
 	l.running.Wait()
 	return l.lost
 }

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"math"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 // Options say how a log is kept.
@@ -61,7 +63,7 @@ func newLog(dir *Dir, o Options) *Log {
 		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		index:       newIndex(),
 		witness:     o.Witness,
-		wake:        make(chan struct{}, 1),
+		wake:        queue.NewSignal(),
 		lastApplied: finishedCommit(nil),
 	}
 	l.syncDelay.Store(int64(o.Sync))
@@ -70,7 +72,7 @@ func newLog(dir *Dir, o Options) *Log {
 	l.writer = &writer{
 		Log:       l,
 		tail:      tail,
-		syncer:    &syncer{log: l, unsynced: &tail.unsynced, wake: make(chan struct{}, 1)},
+		syncer:    &syncer{log: l, unsynced: &tail.unsynced, wake: queue.NewSignal()},
 		eachRound: o.EachRound,
 	}
 	return l

@@ -37,7 +37,7 @@ func (w *writer) growReserve() {
 	if w.owed > 0 && w.reserved >= min(w.owed, wanted) {
 		w.owed = 0
 		w.retrySoon = true
-		signal(w.wake)
+		w.wake.Raise()
 	}
 }
 
@@ -94,6 +94,6 @@ func (w *writer) endReclaiming() {
 	if w.through != 0 {
 		w.stopCompacting()
 		w.through, w.retrySoon = 0, true
-		signal(w.wake)
+		w.wake.Raise()
 	}
 }

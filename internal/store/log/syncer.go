@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 // errUnwritten stands for the writer's error where only its presence matters.
@@ -40,7 +42,7 @@ func (j *job) needsSync() bool {
 type syncer struct {
 	log      *Log
 	unsynced *unsynced
-	wake     chan struct{}
+	wake     queue.Signal
 
 	mu         sync.Mutex
 	jobs       []job
@@ -78,24 +80,24 @@ func (y *syncer) submit(j *job) {
 	y.end, y.opened = j.end, append(y.opened, j.opened...)
 	if j.changed && y.dirtySince.IsZero() {
 		y.dirtySince = time.Now()
-		signal(y.wake)
+		y.wake.Raise()
 	}
 	if j.applied != nil {
 		y.applied = append(y.applied, j.applied)
 		if j.applied.awaited.Load() || y.dirtySince.IsZero() {
-			signal(y.wake)
+			y.wake.Raise()
 		}
 	}
 	if delay := cmp.Or(time.Duration(y.log.syncDelay.Load()), unawaitedDelay); delay != y.delay {
 		y.delay = delay
-		signal(y.wake)
+		y.wake.Raise()
 	}
 	if j.changed && y.unsynced.isLarge() {
-		signal(y.wake)
+		y.wake.Raise()
 	}
 	if j.queued != nil || j.needsSync() {
 		y.jobs = append(y.jobs, *j)
-		signal(y.wake)
+		y.wake.Raise()
 	}
 }
 
@@ -130,7 +132,7 @@ func (y *syncer) run() {
 			last = jobs[i].last
 		}
 		if due {
-			signal(y.log.wake) // to mark it in the log
+			y.log.wake.Raise() // to mark it in the log
 		}
 	}
 	if y.failed == nil && len(y.files) > 0 {

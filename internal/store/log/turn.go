@@ -43,7 +43,7 @@ func (l *Log) takeTurn(t *turn) *Commit {
 	l.next.turns = append(l.next.turns, t)
 	if l.next.queued == nil {
 		l.next.queued = newCommit()
-		signal(l.wake)
+		l.wake.Raise()
 	}
 	return l.next.queued
 }

@@ -41,7 +41,7 @@ func (w *writer) run() {
 	defer ticker.Stop()
 	for compacting := false; ; {
 		if compacting {
-			signal(w.wake)
+			w.wake.Raise()
 		}
 		tick := false
 		select {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/base/parallel"
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 	"github.com/attesa-mqtt/attesa/internal/store/log"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -61,15 +62,12 @@ func (m *Retained) encode() Message {
 }
 
 func decodeRetained(topic string, value []byte) (*Retained, error) {
-	in := bytes.NewBuffer(value)
-	flags, _ := binary.ReadUvarint(in) // if either fails, so does the third
-	expires, _ := binary.ReadUvarint(in)
-	length, err := binary.ReadUvarint(in)
-	if err != nil || length > uint64(in.Len()) {
+	in := varint.Reader{Rest: value}
+	flags, expires, properties := in.Number(), in.Number(), in.Counted()
+	if in.Short {
 		return nil, fmt.Errorf("the retained message of %q is cut short", topic)
 	}
-	properties := slices.Clip(in.Next(int(length)))
-	m := &Retained{Topic: topic, Payload: in.Bytes(), QoS: byte(flags & 3)}
+	m := &Retained{Topic: topic, Payload: in.Rest, QoS: byte(flags & 3)}
 	m.StopWill, m.Doubtful = flags&stopWillFlag != 0, flags&doubtfulFlag != 0
 	if len(properties) > 0 {
 		m.Properties = properties

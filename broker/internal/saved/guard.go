@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -24,23 +25,12 @@ func appendGuard(out []byte, g *route.Guard) []byte {
 	return out
 }
 
-// cutGuard returns nil if the guard is malformed.
-func cutGuard(in []byte) (_ *route.Guard, rest []byte) {
-	ok := true
-	next := func() uint64 {
-		n, size := binary.Uvarint(in)
-		ok = ok && size > 0
-		in = in[max(size, 0):]
-		return n
+func readGuard(in *varint.Reader) *route.Guard {
+	g := &route.Guard{Published: time.UnixMilli(int64(in.Number())), Lapses: in.Number()}
+	for left := in.Number(); left > 0 && !in.Short; left-- {
+		g.Holding = append(g.Holding, wire.Fence(in.Number()))
 	}
-	g := &route.Guard{Published: time.UnixMilli(int64(next())), Lapses: next()}
-	for left := next(); ok && left > 0; left-- {
-		g.Holding = append(g.Holding, wire.Fence(next()))
-	}
-	if !ok {
-		return nil, nil
-	}
-	return g, in
+	return g
 }
 
 // expireIfClockWentBack is for a board that boots without the time. Its commands

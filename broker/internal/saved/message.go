@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -94,38 +95,27 @@ func Item(item store.Item) (*route.Message, route.Envelope, error) {
 		}
 		e.Group, e.SubscriptionIDs = binary.BigEndian.Uint32(item.Note[1:]), item.Note[5:]
 	}
-	rest := item.Message[1:]
-	var guard *route.Guard
-	if item.Message[0]&flagGuard != 0 {
-		guard, rest = cutGuard(rest) // without a rest if it is malformed
+	flags, in := item.Message[0], varint.Reader{Rest: item.Message[1:]}
+	m := &route.Message{QoS: e.QoS, Reply: flags&flagReply != 0}
+	if flags&flagGuard != 0 {
+		m.Guard = readGuard(&in)
 	}
-	var numbers [4]uint64
-	count, hasSources := 3, item.Message[0]&flagSources != 0
-	if hasSources {
-		count++
+	expires, topicSize, propertiesSize := in.Number(), in.Number(), in.Number()
+	var sourcesSize uint64
+	if flags&flagSources != 0 {
+		sourcesSize = in.Number()
 	}
-	for i := range count {
-		n, size := binary.Uvarint(rest)
-		if size <= 0 {
-			return nil, e, errMessage
-		}
-		numbers[i], rest = n, rest[size:]
+	topic := in.Bytes(topicSize)
+	m.Properties = in.Bytes(propertiesSize)
+	if flags&flagSources != 0 {
+		m.Sources = in.Bytes(sourcesSize)
 	}
-	expires := numbers[0]
-	topicEnd := numbers[1]
-	propertiesEnd := numbers[1] + numbers[2]
-	sourcesEnd := propertiesEnd + numbers[3]
-	if topicEnd > propertiesEnd || propertiesEnd > sourcesEnd || sourcesEnd > uint64(len(rest)) {
+	if in.Short {
 		return nil, e, errMessage
 	}
-	c, err := class.FromTopic(string(rest[:topicEnd]))
-	m := &route.Message{
-		Class: c, Properties: rest[topicEnd:propertiesEnd], Payload: wire.Payload{Shared: rest[sourcesEnd:]},
-		QoS: e.QoS, Reply: item.Message[0]&flagReply != 0, Guard: guard,
-	}
-	if hasSources {
-		m.Sources = rest[propertiesEnd:sourcesEnd]
-	}
+	m.Payload.Shared = in.Rest
+	var err error
+	m.Class, err = class.FromTopic(string(topic))
 	if expires != 0 {
 		m.Expires = time.UnixMilli(int64(expires))
 	}

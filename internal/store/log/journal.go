@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/attesa-mqtt/attesa/internal/base/queue"
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 )
 
 // A Change sets or deletes one of a journal's keys. Its value never changes.
@@ -98,11 +99,9 @@ func (l *Log) restoreEntry(queues map[QueueID]*Queue, key string, value []byte) 
 }
 
 func splitEntry(value []byte) (note, message []byte, ok bool) {
-	length, n := binary.Uvarint(value)
-	if n <= 0 || length > uint64(len(value)-n) {
-		return nil, nil, false
-	}
-	return value[n:][:length], value[n:][length:], true
+	in := varint.Reader{Rest: value}
+	note = in.Counted()
+	return note, in.Rest, !in.Short
 }
 
 func (l *Log) keepEntry(key string, value []byte) Change {

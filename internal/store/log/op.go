@@ -4,7 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"math"
+
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 )
 
 // An op is the log's unit. Its numbers are part of the format, as are the spaces'.
@@ -173,38 +174,38 @@ func (o *op) decode(body []byte) error {
 		lost:    body[0]&lostFlag != 0,
 		entries: o.entries[:0],
 	}
-	in := fieldReader{rest: body[1:]}
+	in := varint.Reader{Rest: body[1:]}
 	switch o.kind {
 	case opHeader, opSynced, opUnknown, opSettled:
-		o.value.Shared = in.rest
+		o.value.Shared = in.Rest
 	case opPut, opDelete:
-		o.key = Key{Space(in.number()), string(in.bytes(in.number()))}
-		o.value.Shared = in.rest
+		o.key = Key{Space(in.Number()), string(in.Counted())}
+		o.value.Shared = in.Rest
 	case opAppend:
-		for n := in.number(); n > 0 && !in.short; n-- {
-			e := entry{id: QueueID(in.number()), index: in.number(), note: in.bytes(in.number())}
+		for n := in.Number(); n > 0 && !in.Short; n-- {
+			e := entry{id: QueueID(in.Number()), index: in.Number(), note: in.Counted()}
 			o.entries = append(o.entries, e)
 		}
-		sharedAt, head, shared := in.size(), in.number(), in.size()
-		o.sharedAt, o.value.Head = sharedAt, in.bytes(head)
+		sharedAt, head, shared := in.Size(), in.Number(), in.Size()
+		o.sharedAt, o.value.Head = sharedAt, in.Bytes(head)
 		if sharedAt == 0 {
-			o.value.Shared = in.bytes(uint64(shared))
+			o.value.Shared = in.Bytes(uint64(shared))
 		} else {
 			o.size = shared
 		}
-		o.value.Tail = in.rest
+		o.value.Tail = in.Rest
 	case opRemove:
-		o.id, o.index, o.count, o.size = QueueID(in.number()), in.number(), in.number(), in.size()
+		o.id, o.index, o.count, o.size = QueueID(in.Number()), in.Number(), in.Number(), in.Size()
 	case opDrop:
-		o.id = QueueID(in.number())
+		o.id = QueueID(in.Number())
 	case opNext:
-		o.id, o.index = QueueID(in.number()), in.number()
+		o.id, o.index = QueueID(in.Number()), in.Number()
 	case opOldest:
-		o.index = in.number()
+		o.index = in.Number()
 	default:
 		return errBroken
 	}
-	if in.short {
+	if in.Short {
 		return errBroken
 	}
 	return nil
@@ -212,31 +213,3 @@ func (o *op) decode(body []byte) error {
 
 // sharedSize returns the length of an append's shared part, wherever that is.
 func (o *op) sharedSize() int64 { return max(o.size, int64(len(o.value.Shared))) }
-
-// A fieldReader takes bytes apart, and notes if they ran out.
-type fieldReader struct {
-	rest  []byte
-	short bool
-}
-
-func (r *fieldReader) number() uint64 {
-	n, length := binary.Uvarint(r.rest)
-	if length <= 0 {
-		r.short = true
-		return 0
-	}
-	r.rest = r.rest[length:]
-	return n
-}
-
-func (r *fieldReader) size() int64 { return int64(min(r.number(), math.MaxInt64)) }
-
-func (r *fieldReader) bytes(n uint64) []byte {
-	if n > uint64(len(r.rest)) {
-		r.short = true
-		return nil
-	}
-	part := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return part
-}

@@ -3,6 +3,8 @@ package log
 import (
 	"encoding/binary"
 	"os"
+
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 )
 
 // Beside each segment stands its outline, a file that repeats the start of each
@@ -147,10 +149,10 @@ func readOutline(dir *Dir, segment uint64, s salt) outline {
 	found := outline{size: int64(len(data)), intact: true}
 	var used int64
 	for _, raw := range stampedRecords(data, segment, s, opOutline) {
-		in := fieldReader{rest: raw[frameSize+1:]}
-		synced, _ := decodeStamp(in.bytes(stampSize))
-		part := outlinePart{span: span{in.size(), in.size()}}
-		part.ops = in.rest
+		in := varint.Reader{Rest: raw[frameSize+1:]}
+		synced, _ := decodeStamp(in.Bytes(stampSize))
+		part := outlinePart{span: span{in.Size(), in.Size()}}
+		part.ops = in.Rest
 		found.intact = found.intact && part.from == found.end()
 		found.parts = append(found.parts, part)
 		found.synced = later(found.synced, synced.position)
@@ -172,9 +174,9 @@ func (u *outline) end() int64 {
 func (u *outline) starts() map[int64][]byte {
 	starts := map[int64][]byte{}
 	for _, part := range u.parts {
-		in := fieldReader{rest: part.ops}
-		for at := part.from; len(in.rest) > 0; {
-			start := in.bytes(in.number())
+		in := varint.Reader{Rest: part.ops}
+		for at := part.from; len(in.Rest) > 0; {
+			start := in.Counted()
 			if len(start) <= frameSize {
 				break
 			}

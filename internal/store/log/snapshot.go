@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 )
 
 // A Snapshot is a log as it was at one moment, though another process goes on
@@ -184,8 +186,8 @@ func wholeBatches(content []byte, number uint64, oldest *uint64) (end int64) {
 		}
 		switch kindOf(raw) {
 		case opOldest:
-			in := fieldReader{rest: raw[frameSize+1:]}
-			*oldest = max(*oldest, in.number())
+			in := varint.Reader{Rest: raw[frameSize+1:]}
+			*oldest = max(*oldest, in.Number())
 		case opUnknown:
 			*oldest = max(*oldest, number) // it may stand where that was said
 		}

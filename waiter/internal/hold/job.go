@@ -3,6 +3,7 @@ package hold
 import (
 	"encoding/binary"
 
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter/class"
@@ -62,43 +63,19 @@ func decodeJob(data []byte) (_ *Job, ok bool) {
 	if len(data) == 0 {
 		return nil, false
 	}
-	flags, in := data[0], decoder{rest: data[1:]}
+	flags, in := data[0], varint.Reader{Rest: data[1:]}
 	m := &wire.Match{Plain: flags&plainFlag != 0, Retained: flags&retainedFlag != 0}
-	classes := in.number()
-	job := &Job{Condition: in.text(), Match: m, Gap: flags&gapFlag != 0}
-	m.SourceGUID = in.text()
-	m.SourceDes = in.text()
+	classes := in.Number()
+	job := &Job{Condition: string(in.Counted()), Match: m, Gap: flags&gapFlag != 0}
+	m.SourceGUID = string(in.Counted())
+	m.SourceDes = string(in.Counted())
 	for ; classes > 0; classes-- {
-		c, err := class.FromTopic(in.text())
+		c, err := class.FromTopic(string(in.Counted()))
 		if err != nil {
 			return nil, false
 		}
 		m.Classes = append(m.Classes, c)
 	}
-	m.Value = wire.Value{JSON: in.rest, Base64: flags&base64Flag != 0}
-	return job, len(in.rest) > 0
-}
-
-// A decoder has nothing left once its data has proved too short.
-type decoder struct{ rest []byte }
-
-func (d *decoder) number() uint64 {
-	n, size := binary.Uvarint(d.rest)
-	if size <= 0 {
-		d.rest = nil
-		return 0
-	}
-	d.rest = d.rest[size:]
-	return n
-}
-
-func (d *decoder) text() string {
-	length := d.number()
-	if length > uint64(len(d.rest)) {
-		d.rest = nil
-		return ""
-	}
-	text := string(d.rest[:length])
-	d.rest = d.rest[length:]
-	return text
+	m.Value = wire.Value{JSON: in.Rest, Base64: flags&base64Flag != 0}
+	return job, len(in.Rest) > 0
 }

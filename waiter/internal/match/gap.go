@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -102,16 +103,14 @@ func (w *Matcher) Recall(progress []wire.Progress, memory []byte) {
 			t.doubtFields()
 		}
 	}
-	for len(memory) > 0 {
-		head, n := binary.Uvarint(memory)
-		length, m := binary.Uvarint(memory[max(n, 0):])
-		if n <= 0 || m <= 0 || head/2 >= uint64(len(w.Conditions)) || length > uint64(len(memory)-n-m) {
+	in := varint.Reader{Rest: memory}
+	for len(in.Rest) > 0 {
+		head, name := in.Number(), string(in.Counted())
+		if in.Short || head/2 >= uint64(len(w.Conditions)) {
 			return // the store's checksums leave this to a fault of our own
 		}
 		condition := int(head / 2)
-		name := string(memory[n+m:][:length])
 		plain := head%2 == 1
-		memory = memory[n+m+len(name):]
 		if t := w.tracker(condition); t != nil {
 			t.hear(name, hearing{passes: t.Silent > 0, primes: t.From != nil, plain: plain}, nil)
 			w.overTime.memorize(condition, name, plain)

@@ -108,11 +108,6 @@ func (m *Offered) concerns(c *wire.Condition) bool {
 	return m.Reaches(c) || m.Replayed && c.MindsFailures() && class.Selects(c.Filters, m.Visible)
 }
 
-// Passes reports whether m matches c's filters and passes its where.
-func Passes(c *wire.Condition, m *wire.Message) bool {
-	return class.Selects(c.Filters, m.Classes) && c.Where.Hold(&m.Read().Fields)
-}
-
 // ReadAhead does all the reading of a large payload that a wait could need, so
 // that offering it costs next to nothing. m must have a Reading.
 func ReadAhead(t *wire.Terms, m *wire.Message) {

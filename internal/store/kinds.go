@@ -20,11 +20,11 @@ const firstKindSpace = 6
 
 // The spaces of the kinds. Their numbers are part of the format, so add at the end.
 const (
-	HoldSpace = firstKindSpace
-	readSpace = 9 + iota // 10; those between have no kind
-	UnsentSpace
-	LapseSpace
-	UpstreamSpace
+	HoldSpace     = firstKindSpace
+	readSpace     = 10
+	UnsentSpace   = 11
+	LapseSpace    = 12
+	UpstreamSpace = 13
 )
 
 // Put sets a record. It panics if V cannot be JSON.

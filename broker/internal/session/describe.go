@@ -18,8 +18,10 @@ func (s *Session) Client() wire.Client {
 	defer s.registry.mu.Unlock()
 	client.Since, client.Left = s.since.UTC(), s.left
 	if c := s.holder; c != nil && c.auth != nil {
-		client.Connected, client.Address, client.Protocol, client.Persistent = true,
-			c.auth.Remote().String(), c.protocol(), c.persistent
+		client.Connected = true
+		client.Address = c.auth.Remote().String()
+		client.Protocol = c.protocol()
+		client.Persistent = c.persistent
 	}
 	return client
 }

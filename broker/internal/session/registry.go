@@ -137,7 +137,8 @@ func (r *Registry) claim(c *Connection, k Key, clean bool) (resumed bool, refusa
 		default:
 			r.stopAbsence(old.absent)
 			c.storedWill = old.absent.will != nil
-			old.holder, old.absent, old.since, c.session = c, nil, time.Now(), old
+			old.holder, c.session = c, old
+			old.absent, old.since = nil, time.Now()
 			r.mu.Unlock()
 			return true, packets.CodeSuccess
 		}

@@ -2,12 +2,8 @@ package waiter
 
 import (
 	"errors"
-	"fmt"
-	"math"
 	"time"
 
-	"github.com/attesa-mqtt/attesa/internal/base/parallel"
-	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -193,83 +189,4 @@ func (w *Waiter) saveAgain(key wire.Key) bool {
 	write.SaveWait(record)
 	w.store.Apply(&write)
 	return true
-}
-
-// Start resumes the durable waits, holds and queues that data_dir had. Each is checked against
-// the grants of today, but not against today's limits or prefix.
-func (w *Waiter) Start(contents *store.Contents) error {
-	w.read = readAmong(contents.Waits)
-	lenient := wire.Parser{Prefix: "$", Stored: true, Limits: &limits.Limits{
-		MaxRequestSize: math.MaxInt64, MaxTopicLength: math.MaxInt, MaxTopicDepth: math.MaxInt,
-		MaxFilters: math.MaxInt, MaxConditions: math.MaxInt, MaxTests: math.MaxInt,
-		MaxLease: math.MaxInt64,
-	}}
-	if err := w.startHolds(contents, lenient); err != nil {
-		return err
-	}
-	stored := contents.Waits
-	requests := make([]table.Request, len(stored))
-	err := parallel.Each(len(requests), func(i int) error {
-		record := stored[i]
-		parsed, err := w.readStored(lenient, record)
-		if err != nil {
-			return fmt.Errorf("data_dir: stored wait %q cannot be read: %w", record.ID, err)
-		}
-		parsed.ReplyTo = record.ReplyTo
-		requests[i] = table.Request{
-			Wait:        parsed,
-			Payload:     record.Request,
-			Correlation: record.Correlation,
-			Unconfirmed: w.remote != nil,
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-
-	unsent, err := w.loadUnsent(contents)
-	if err != nil {
-		return err
-	}
-
-	now := w.lock()
-	owners := map[string]*table.Client{}
-	var wantRetained []*table.Wait
-	for i, record := range stored {
-		r := &requests[i]
-		if owners[record.User] == nil {
-			owners[record.User] = w.table.NewSharedClient(record.User)
-		}
-		r.Client = owners[record.User]
-		if unsent[record.Key] != nil {
-			continue
-		}
-		wait := w.table.Restore(now, r, record)
-		w.reauthorize(now, wait)
-		if w.remote != nil {
-			w.subscribe(now, wait)
-		} else if wait.Pending() && r.WantsRetained() {
-			wantRetained = append(wantRetained, wait)
-		}
-	}
-	w.table.Expire(now)
-	w.unlockAndDeliver()
-	w.forgetRemovedUsers()
-	if w.store != nil {
-		w.store.OnLostWait(w.saveAgain)
-	}
-
-	for _, wait := range wantRetained {
-		w.embedded.Retained(wait.Terms().Conditions, func(retained link.Retained) {
-			w.offerRetained(w.lock(), wait, retained)
-			w.unlockAndDeliver()
-		})
-	}
-	for i, record := range stored {
-		if out := unsent[record.Key]; out != nil {
-			w.restoreAndSend(&requests[i], record, out)
-		}
-	}
-	return nil
 }

@@ -120,28 +120,3 @@ func (w *Waiter) look(r request, e wire.Envelope, err *wire.Error, find finder) 
 	_ = answer()
 	return link.Receipt{}
 }
-
-// CancelOne cancels a pending wait or, with kept, discards a kept outcome. Unlike
-// a cancel by id, it never discards an outcome that came while the user was
-// deciding. It reports whether there was one, and why that is not yet on disk.
-func (w *Waiter) CancelOne(user string, ref wire.Ref, kept bool) (_ wire.Cancellation, err error) {
-	viewer := w.Inspect(user)
-	ref, replaced := viewer.Locate(ref)
-	if ref.Slot < 0 {
-		return wire.Cancellation{Replaced: replaced}, nil
-	}
-	now := w.lock()
-	wait := viewer.Find(now, w.table, ref)
-	cancelled := wait != nil && wait.Pending() != kept
-	if cancelled && kept {
-		w.table.Cancel(now, wire.Key{ReplyTo: wait.ReplyTo(), ID: wait.ID()})
-	} else if cancelled {
-		w.table.End(now, wait, wire.Reply{Status: wire.Cancelled})
-	}
-	commit := w.unlockAndDeliver()
-	w.broker.Flush()
-	if commit != nil {
-		err = commit.Wait()
-	}
-	return wire.Cancellation{Cancelled: cancelled}, err
-}

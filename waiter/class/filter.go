@@ -3,6 +3,7 @@ package class
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -67,4 +68,14 @@ func (f Filter) String() string {
 		return f.topics
 	}
 	return strings.ReplaceAll(Class{tree}.String(), "+", "*")
+}
+
+// Selects reports whether each filter matches one of the classes.
+func Selects(filters []Filter, classes []Class) bool {
+	for _, f := range filters {
+		if !slices.ContainsFunc(classes, f.Matches) {
+			return false
+		}
+	}
+	return true
 }

@@ -94,3 +94,11 @@ func (t *Table) Saved(w *Wait, reply wire.Reply) {
 
 // awaitDisk holds back the acknowledgement of the call in progress.
 func (t *Table) awaitDisk(w *Wait) { t.emit(w, &wire.Reply{}) }
+
+// Record returns what the store must have of the durable wait with this key, or nil if there is none.
+func (t *Table) Record(key wire.Key) *wire.DurableWait {
+	if w := t.Find(key); w != nil && w.Durable() {
+		return w.record()
+	}
+	return nil
+}

@@ -38,7 +38,7 @@ func (q *bridgeQueue) Idle() time.Duration       { return 0 }
 
 func (q *bridgeQueue) Remove(id uint16)   { q.box.Acknowledged(packets.Puback, id) }
 func (q *bridgeQueue) SetAside(id uint16) { q.box.SetAside(id) }
-func (q *bridgeQueue) Crowded() bool      { return q.box.Crowded() }
+func (q *bridgeQueue) NearlyFull() bool   { return q.box.NearlyFull() }
 
 func (q *bridgeQueue) Next(ctx context.Context) (bridge.Queued, error) {
 	if err := q.fill(ctx); err != nil {

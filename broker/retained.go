@@ -103,7 +103,7 @@ func storedForWaits(found []*route.Message, prefix wire.Prefix, stopWills bool) 
 	var work pace.Pace
 	for i, m := range found {
 		work.Step(i)
-		if prefix.IsMessage(m.Class.Topic()) && (stopWills || !m.StopWill) && !m.Doubtful {
+		if prefix.IsMessage(m.Class.Topic()) && (stopWills || !m.StopWill) && !m.MaybeStale {
 			classes[i] = m.Class
 			stored = append(stored, wire.Message{
 				Classes: classes[i : i+1 : i+1],

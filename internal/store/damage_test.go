@@ -71,7 +71,7 @@ func summaryOf(c store.Contents) string {
 	var parts []string
 	for _, m := range c.Retained {
 		parts = append(parts, fmt.Sprintf("%s=%s", m.Topic, bytes.TrimRight(m.Payload, ".")))
-		if m.Doubtful {
+		if m.MaybeStale {
 			parts[len(parts)-1] += "?"
 		}
 	}

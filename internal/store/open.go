@@ -46,10 +46,10 @@ type Contents struct {
 	// lack entries, or have some that were removed, and any record be out of date.
 	Gap bool
 
-	lost, doubtful map[log.Key]bool
-	rewound        time.Duration
-	kinds          map[log.Space]map[string][]byte
-	clock          *clockRecord // nil in a new store
+	lost, maybeStale map[log.Key]bool
+	rewound          time.Duration
+	kinds            map[log.Space]map[string][]byte
+	clock            *clockRecord // nil in a new store
 }
 
 func noContents() Contents {

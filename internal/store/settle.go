@@ -45,8 +45,8 @@ func (o opening) settle(c *Contents) {
 	b := Batch{Sync: true}
 	b.changes.Put(rewoundKey, Message{Shared: strconv.AppendInt(nil, int64(o.rewound), 10)})
 	waits := o.interruptWaits(c, &b)
-	doubted := c.doubtRetained(&b)
-	wills := c.dropDoubtfulWills(&b)
+	marked := c.markStaleRetained(&b)
+	wills := c.dropStaleWills(&b)
 	for k := range c.lost {
 		if k.Space != waitSpace {
 			b.changes.Delete(k)
@@ -69,7 +69,7 @@ func (o opening) settle(c *Contents) {
 		d.Unknown = d.Unknown || c.Gap
 	})
 	o.Log.Warn("because data_dir was damaged, what may be out of date is not acted on",
-		"waits_ended", waits, "retained_that_meet_no_wait", doubted, "wills_dropped", wills)
+		"waits_ended", waits, "retained_that_meet_no_wait", marked, "wills_dropped", wills)
 }
 
 const damagedWait = "data_dir was damaged, so it is not known how this wait ended; cancel it to start afresh"
@@ -82,7 +82,7 @@ func (o opening) interruptWaits(c *Contents, b *Batch) (n int) {
 	for _, w := range c.Waits {
 		k := waitKey(w.Key)
 		mayLackPiece := c.Gap && w.Outcome == nil && len(w.Memory) > 0
-		if !c.lost[k] && !c.doubtful[k] && !mayLackPiece {
+		if !c.lost[k] && !c.maybeStale[k] && !mayLackPiece {
 			continue
 		}
 		delete(c.lost, k)
@@ -110,10 +110,10 @@ func (c *Contents) addLostWaits(now time.Duration) {
 	}
 }
 
-func (c *Contents) doubtRetained(b *Batch) (n int) {
+func (c *Contents) markStaleRetained(b *Batch) (n int) {
 	for _, m := range c.Retained {
-		if c.doubtful[log.Key{Space: retainedSpace, Name: m.Topic}] {
-			m.Doubtful = true
+		if c.maybeStale[log.Key{Space: retainedSpace, Name: m.Topic}] {
+			m.MaybeStale = true
 			b.Retain(m.Topic, m)
 			n++
 		}
@@ -121,8 +121,8 @@ func (c *Contents) doubtRetained(b *Batch) (n int) {
 	return n
 }
 
-func (c *Contents) dropDoubtfulWills(b *Batch) (n int) {
-	for k := range c.doubtful {
+func (c *Contents) dropStaleWills(b *Batch) (n int) {
+	for k := range c.maybeStale {
 		if k.Space == recordSpace && k.Name != "" && k.Name[0] == WillRecord {
 			delete(c.Records, k.Name)
 			b.Delete(k.Name)

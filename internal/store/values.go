@@ -35,13 +35,13 @@ type Retained struct {
 	Properties []byte // as in an MQTT 5 PUBLISH, less the expiry
 	Expires    time.Time
 	StopWill   bool // it is a will that the service's own stop set off
-	Doubtful   bool // damage may have taken a later one, so it must meet no wait
+	MaybeStale bool // damage may have taken a later one, so it must meet no wait
 }
 
 // The flags beside the QoS.
 const (
-	stopWillFlag = 4
-	doubtfulFlag = 8
+	stopWillFlag   = 4
+	maybeStaleFlag = 8
 )
 
 func (m *Retained) encode() Message {
@@ -49,8 +49,8 @@ func (m *Retained) encode() Message {
 	if m.StopWill {
 		flags |= stopWillFlag
 	}
-	if m.Doubtful {
-		flags |= doubtfulFlag
+	if m.MaybeStale {
+		flags |= maybeStaleFlag
 	}
 	if !m.Expires.IsZero() {
 		expires = uint64(m.Expires.UnixNano())
@@ -68,7 +68,7 @@ func decodeRetained(topic string, value []byte) (*Retained, error) {
 		return nil, fmt.Errorf("the retained message of %q is cut short", topic)
 	}
 	m := &Retained{Topic: topic, Payload: in.Rest, QoS: byte(flags & 3)}
-	m.StopWill, m.Doubtful = flags&stopWillFlag != 0, flags&doubtfulFlag != 0
+	m.StopWill, m.MaybeStale = flags&stopWillFlag != 0, flags&maybeStaleFlag != 0
 	if len(properties) > 0 {
 		m.Properties = properties
 	}
@@ -118,7 +118,7 @@ func decodeContents(found log.Contents) (c Contents, err error) {
 	c.takeQueues(found.Queues)
 	c.Gap = found.Gap
 	c.lost = found.Lost
-	c.doubtful = found.Doubtful
+	c.maybeStale = found.MaybeStale
 	rewound, _ := strconv.ParseInt(string(found.Values[rewoundKey]), 10, 64) // there may be none
 	c.rewound = time.Duration(rewound)
 	var waits [][]byte

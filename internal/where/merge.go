@@ -12,10 +12,10 @@ type Verdict uint8
 
 // The verdicts.
 const (
-	Unseen  Verdict = iota // no message has had the field
-	Passed                 // its latest value passes
-	Failed                 // its latest value fails
-	Doubted                // a message that was lost or unreadable may have changed it
+	Unseen    Verdict = iota // no message has had the field
+	Passed                   // its latest value passes
+	Failed                   // its latest value fails
+	Uncertain                // a message that was lost or unreadable may have changed it
 )
 
 // Verdicts have one verdict for each of some [Tests].
@@ -59,7 +59,7 @@ func (ts Tests) judge(p *Payload) Verdict {
 	found := p.find(u.path)
 	switch {
 	case !found.either().found() && found[0].form == noFields:
-		return Doubted
+		return Uncertain
 	case !found.either().found() && !p.removes(u.path):
 		return Unseen
 	case u.holds(p.find):
@@ -101,7 +101,7 @@ func (p *Payload) removes(path Path) bool {
 func (ts Tests) HoldBy(verdicts Verdicts) (surely, possibly bool) {
 	surely = true
 	for i, part := range ts.Parts() {
-		if verdicts[i] == Doubted {
+		if verdicts[i] == Uncertain {
 			surely = false
 		} else if !part.holdBy(verdicts[i]) {
 			return false, false
@@ -119,14 +119,14 @@ func (ts Tests) FailuresBy(verdicts Verdicts, latest *Payload) (reasons []string
 		if part.holdBy(verdicts[i]) {
 			continue
 		}
-		if now := part.judge(latest); now == Failed || now == Doubted {
+		if now := part.judge(latest); now == Failed || now == Uncertain {
 			reasons = append(reasons, part.Failures(latest)...)
 			continue
 		}
 		reasons = append(reasons, "wanted "+part.String()+", but "+[...]string{
-			Unseen:  "no message has had that field yet",
-			Failed:  "the last message that had that field failed",
-			Doubted: "a message that was missed or unreadable may have changed that field",
+			Unseen:    "no message has had that field yet",
+			Failed:    "the last message that had that field failed",
+			Uncertain: "a message that was missed or unreadable may have changed that field",
 		}[verdicts[i]])
 	}
 	return reasons

@@ -24,7 +24,7 @@ type link struct {
 	inbox    inbox
 	labels   labels
 	ids      idRun
-	doubted  map[string]bool // topics whose waits have been told of a doubtful message
+	gapTold  map[string]bool // topics whose waits have been told of a possible repeat
 	replayed atomic.Bool     // a replay has come since this was last cleared
 	nextSend time.Time       // by max_rate
 }
@@ -34,7 +34,7 @@ func (b *Bridge) newLink(mqtt5 bool) *link {
 		Bridge:  b,
 		Conn:    mqttconn.New(context.Background(), b.options(mqtt5)),
 		mqtt5:   mqtt5,
-		doubted: map[string]bool{},
+		gapTold: map[string]bool{},
 		serving: make(chan struct{}),
 		inbox:   inbox{arrivals: queue.New[arrival](maxUnacknowledged)},
 	}

@@ -69,8 +69,8 @@ type Queue interface {
 	Remove(id uint16)
 	// SetAside leaves a message in the queue, where it holds up no other.
 	SetAside(id uint16)
-	// Crowded reports whether the queue is near its limit.
-	Crowded() bool
+	// NearlyFull reports whether the queue is near its limit.
+	NearlyFull() bool
 	Close()
 }
 

@@ -84,9 +84,9 @@ func (l *link) publishHere(m *mqttconn.Message) (stored func() error) {
 	}
 	here := Message{Topic: topic, Payload: m.Payload, Properties: m.Properties, QoS: min(m.QoS, 1), Retain: m.Retain}
 	here.Arrival = arrival
-	here.MayRepeat = recognised == doubtful && kind != Replayed
+	here.MayRepeat = recognised == maybeRepeated && kind != Replayed
 	if here.MayRepeat {
-		l.reportDoubt(topic)
+		l.reportGap(topic)
 	}
 	if m.Expiry > 0 {
 		here.Expires = time.Now().Add(time.Duration(m.Expiry) * time.Second)
@@ -110,14 +110,14 @@ func (l *link) recognise(m *mqttconn.Message) (_ recognition, arrival []byte) {
 	return recognised, arrival
 }
 
-// reportDoubt says the gap to the waits that a doubtful message is kept from, since it may be news after all.
-func (l *link) reportDoubt(topic string) {
+// reportGap says the gap to the waits that a possible repeat is kept from, since it may be news after all.
+func (l *link) reportGap(topic string) {
 	exact, err := class.FromTopicFilter(topic)
-	if err != nil || l.doubted[topic] {
+	if err != nil || l.gapTold[topic] {
 		return
 	}
-	if len(l.doubted) < rememberedArrivals {
-		l.doubted[topic] = true
+	if len(l.gapTold) < rememberedArrivals {
+		l.gapTold[topic] = true
 	}
 	l.local.Missed([]class.Filter{exact}, "the far broker sent one again that may be from before this service started")
 }

@@ -13,7 +13,7 @@ const (
 	// The bounds of the pause before a refused topic is tried again.
 	firstRetry = time.Second
 	lastRetry  = 5 * time.Minute
-	// longRefused is the pause from which a topic's messages give way in a crowded queue.
+	// longRefused is the pause from which a topic's messages give way in a queue that is nearly full.
 	longRefused = time.Minute
 
 	maxRefusedTopics = 10_000

@@ -41,7 +41,7 @@ type recognition uint8
 const (
 	fresh recognition = iota
 	repeated
-	doubtful // it was sent before, perhaps to a run that has crashed
+	maybeRepeated // it was sent before, perhaps to a run that has crashed
 )
 
 // note takes a message above QoS 0. arrival is what [repeats.recall] needs of it, or nil if that would mislead.
@@ -63,7 +63,7 @@ func (r *repeats) note(m *mqttconn.Message) (_ recognition, arrival []byte) {
 	case known && !r.reusesIDs:
 		return repeated, arrival
 	case m.Duplicate && !r.complete:
-		return doubtful, arrival
+		return maybeRepeated, arrival
 	}
 	return fresh, arrival
 }

@@ -76,7 +76,7 @@ func (p *pass) refuse(d *departure, reason string, hangUp bool) {
 
 // setAside leaves a message for a later pass, unless other topics need its room.
 func (p *pass) setAside(d *departure, r *refusal) {
-	if r.pause >= longRefused && p.queue.Crowded() {
+	if r.pause >= longRefused && p.queue.NearlyFull() {
 		d.retry = false // the topic is still refused
 		p.drop(d, "a bridge dropped a message of a topic that has long been refused, because its queue is nearly full")
 		return

@@ -63,8 +63,8 @@ func (o *Outbox) takeBackAside() {
 	}
 }
 
-// Crowded reports whether the queue has reached three quarters of its limit.
-func (o *Outbox) Crowded() bool {
+// NearlyFull reports whether the queue has reached three quarters of its limit.
+func (o *Outbox) NearlyFull() bool {
 	l := o.pool.Limits()
 	if o.disk != nil {
 		return limits.Bytes(o.disk.queue.Bytes()) > l.MaxStoredBytesPerClient/4*3

@@ -33,16 +33,16 @@ type gauge struct {
 func (o *Outbox) gauge(stored bool) gauge {
 	p, l := o.pool, o.pool.Limits()
 	g := gauge{size: o.size.bytes, limit: l.MaxQueuedBytesPerClient}
-	crowded := p.online.load() > l.MaxQueuedBytes/2
+	allNearLimit := p.online.load() > l.MaxQueuedBytes/2
 	switch {
 	case stored:
 		g = gauge{size: limits.Bytes(o.disk.queue.Bytes()), limit: l.MaxStoredBytesPerClient}
-		crowded = g.size > lowMark/16 && limits.Bytes(p.Store.QueuedBytes()) > l.MaxStoredBytes/4*3
+		allNearLimit = g.size > lowMark/16 && limits.Bytes(p.Store.QueuedBytes()) > l.MaxStoredBytes/4*3
 	case o.group != nil: // whose queues count among the offline ones
-		crowded = p.offline.load() > l.MaxQueuedBytes/4
+		allNearLimit = p.offline.load() > l.MaxQueuedBytes/4
 	}
 	g.mark = g.limit / 4 // well before follows are interrupted
-	if crowded {
+	if allNearLimit {
 		g.mark = min(g.mark, lowMark)
 	}
 	return g

@@ -24,7 +24,7 @@ type Message struct {
 	Retain     bool
 	Reply      bool // queued for an offline session even at QoS 0, and past its limit
 	StopWill   bool // the will of a connection that the service's own stop or crash ended
-	Doubtful   bool // it is retained, and damage to the store may have taken a later one
+	MaybeStale bool // it is retained, and damage to the store may have taken a later one
 	Borrowed   bool // its topic and payload stand in a buffer that is read into again
 
 	lasting *Message // made by Keep
@@ -49,7 +49,7 @@ func (m *Message) Keep() *Message {
 			Retain:     m.Retain,
 			Reply:      m.Reply,
 			StopWill:   m.StopWill,
-			Doubtful:   m.Doubtful,
+			MaybeStale: m.MaybeStale,
 		}
 		kept.Sources = slices.Clone(m.Sources)
 		if m.Borrowed || m.Reply { // a reply's topic may stand in its request

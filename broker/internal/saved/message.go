@@ -149,7 +149,7 @@ func FromRetained(r *store.Retained) *route.Message {
 		QoS:        r.QoS,
 		Retain:     true,
 		StopWill:   r.StopWill,
-		Doubtful:   r.Doubtful,
+		MaybeStale: r.MaybeStale,
 	}
 	return m.Keep()
 }

@@ -15,8 +15,8 @@ const (
 	unreadSize = 256 * limits.KiB
 	// leastUnread may always be held back for as long as limits.stall_timeout allows.
 	leastUnread = 16
-	// crowdedPatience is how long a further one may be.
-	crowdedPatience = 250 * time.Millisecond
+	// furtherPatience is how long a further one may be.
+	furtherPatience = 250 * time.Millisecond
 )
 
 // awaitRoom holds back a client that sends without reading the answers.
@@ -26,7 +26,7 @@ func (c *Connection) awaitRoom() {
 	if unread := &c.registry.unread; unread.Take(unreadSize, max(most, leastUnread*unreadSize)) {
 		defer unread.Add(-unreadSize)
 	} else {
-		giveUp = time.After(crowdedPatience)
+		giveUp = time.After(furtherPatience)
 	}
 	for emptied := c.output.Overfull(); emptied != nil; emptied = c.output.Overfull() {
 		select {

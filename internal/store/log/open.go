@@ -52,9 +52,9 @@ type Contents struct {
 	// Lost has the keys whose last value damage took. Values may have an earlier one.
 	Lost map[Key]bool
 	// Gap says that damage took changes of which nothing is known. The keys in
-	// Doubtful are older, so those may have changed them. Both last until [Batch.Settle].
-	Gap      bool
-	Doubtful map[Key]bool
+	// MaybeStale are older, so those may have changed them. Both last until [Batch.Settle].
+	Gap        bool
+	MaybeStale map[Key]bool
 }
 
 func newLog(dir *Dir, o Options) *Log {

@@ -77,7 +77,7 @@ func takePieces(c *Contents, pieced Space) pieces {
 			p.written[k] = append(p.written[k], c.Values[piece]...)
 			delete(c.Values, piece)
 			passOn(c.Lost, piece, k)
-			passOn(c.Doubtful, piece, k)
+			passOn(c.MaybeStale, piece, k)
 		}
 	}
 	for k := range c.Values {

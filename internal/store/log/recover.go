@@ -36,7 +36,7 @@ func recoverLog(dir *Dir, x *index) (*recovery, error) {
 	}
 	checkpoint := dir.checkpoint()
 	r := &recovery{dir: dir, index: x, numbers: numbers, oldest: 1}
-	r.found = Contents{Values: map[Key][]byte{}, Lost: map[Key]bool{}, Doubtful: map[Key]bool{}}
+	r.found = Contents{Values: map[Key][]byte{}, Lost: map[Key]bool{}, MaybeStale: map[Key]bool{}}
 	r.synced = checkpoint.position
 	for _, number := range numbers {
 		err := r.replaySegment(number)
@@ -141,16 +141,16 @@ func (r *recovery) replay(o *op) {
 		r.oldest = max(r.oldest, r.numbers[0]) // it may stand where that was said
 		r.found.Gap = true
 		for k := range r.found.Values {
-			r.found.Doubtful[k] = true
+			r.found.MaybeStale[k] = true
 		}
 	case opSettled:
 		r.found.Gap = false
-		clear(r.found.Doubtful)
+		clear(r.found.MaybeStale)
 	}
 }
 
 func (c *Contents) change(o *op) {
-	delete(c.Doubtful, o.key)
+	delete(c.MaybeStale, o.key)
 	delete(c.Lost, o.key)
 	if o.lost {
 		c.Lost[o.key] = true

@@ -100,7 +100,7 @@ func (w *Matcher) Recall(progress []wire.Progress, memory []byte) {
 		if w.Settled(i) {
 			w.overTime.trackers[i] = nil
 		} else {
-			t.doubtFields()
+			t.markAllUncertain()
 		}
 	}
 	in := varint.Reader{Rest: memory}

@@ -125,17 +125,17 @@ func (t *tracker) forgetFields(chosen func(name string) bool) (some bool) {
 	return some
 }
 
-// doubtFields forgets every field, since a missed message may have changed any.
-func (t *tracker) doubtFields() {
+// markAllUncertain forgets every field, since a missed message may have changed any.
+func (t *tracker) markAllUncertain() {
 	if t.merged != nil {
 		t.forgetFields(func(string) bool { return true })
-		t.merged.doubtUnseen()
+		t.merged.markUnseenUncertain()
 	}
 }
 
-// doubtUnseen keeps a field that was forgotten from passing for one that was never sent.
-func (m *merged) doubtUnseen() {
-	m.blank = slices.Repeat(where.Verdicts{where.Doubted}, len(m.blank))
+// markUnseenUncertain keeps a field that was forgotten from passing for one that was never sent.
+func (m *merged) markUnseenUncertain() {
+	m.blank = slices.Repeat(where.Verdicts{where.Uncertain}, len(m.blank))
 }
 
 // excerptFields returns a copy that knows only the subjects of a message of these classes.

@@ -222,7 +222,7 @@ func (t *tracker) restart(now time.Duration) {
 
 // dropUncertain gives up whatever a missed message could have changed.
 func (t *tracker) dropUncertain() {
-	t.doubtFields()
+	t.markAllUncertain()
 	if t.Silent > 0 {
 		for n := range t.in(holding) {
 			t.move(n, running)
@@ -244,7 +244,7 @@ func (t *tracker) forgetUnless(g Grants) (lost bool) {
 		return len(Receivable(g, classes)) < len(classes)
 	}
 	if t.forgetFields(hidden) {
-		t.merged.doubtUnseen()
+		t.merged.markUnseenUncertain()
 	}
 	for p := range vacant {
 		for n := range t.in(p) {

@@ -37,7 +37,7 @@ func (t *Table) watch(w *Wait) {
 			continue
 		}
 		c, x := &d.Conditions[i], &d.watches[i]
-		x.entry.Value, x.bucket = w, t.leastCrowded(c, c.Where)
+		x.entry.Value, x.bucket = w, t.chooseBucket(c, c.Where)
 		x.bucket.index.Add(&x.entry, t.watchOverTime(w, i))
 		if c.Where != nil || d.InOrder { // any other is met by the first message of its filters
 			x.audience = t.joinAudience(x.bucket, w, c)
@@ -45,10 +45,10 @@ func (t *Table) watch(w *Wait) {
 	}
 }
 
-// leastCrowded chooses the bucket for a condition. Among many waits that share
+// chooseBucket takes the one with the fewest collisions. Among many waits that share
 // a site or a status and differ in an order or a transaction, that finds the
 // part which differs, so a message looks at few waits that it does not end.
-func (t *Table) leastCrowded(c *wire.Condition, tests where.Tests) (best *bucket) {
+func (t *Table) chooseBucket(c *wire.Condition, tests where.Tests) (best *bucket) {
 	for _, f := range c.Filters {
 		b := t.buckets.Get(f)
 		if b == nil {

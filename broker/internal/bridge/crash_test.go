@@ -25,7 +25,7 @@ func (s *site) kill() {
 
 func TestAMessageThatEndedAWaitEndsNoOtherAfterAKill(t *testing.T) {
 	const wait = `"message_class":"a.job"`
-	eachFar(t, func(t *testing.T, s *site) {
+	eachFar(t, func(_ *testing.T, s *site) {
 		s.startKillable()
 		first := s.wait(wait)
 		s.link.Mute()
@@ -109,6 +109,7 @@ func TestTheQueueAndFarSessionOfTheReleaseCarryOver(t *testing.T) {
 		s.link.Down()
 		s.launch("client_id: up, send: [a], receive: [a]")
 		follow := s.wait(`"message_class":"a","follow":true`)
+		s.near.Log.Await(t, "cannot connect") // a link that came up during that attempt would be tried twice
 		s.up()
 
 		there.expect("a/event", "first")

@@ -50,6 +50,7 @@ func TestRefusedTopicsStepAsideAndCrossInOrderOnceTheyAreAllowed(t *testing.T) {
 			s.near.Log.Await(t, `steps aside.*topic=a/1.*not authorized`)
 			if stored {
 				s.start(s.keys)
+				s.await("both step aside again", func(b wire.Bridge) bool { return b.SetAside == 2*each })
 			}
 
 			far.Reload(testbed.Config(t, users("a")))

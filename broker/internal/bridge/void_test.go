@@ -49,6 +49,8 @@ func TestAnExpiredOrFencedCommandNeverCrosses(t *testing.T) {
 		"after a refusal": func(s *site, far *testbed.Broker) {
 			far.Reload(testbed.Config(s, users("b")))
 			s.sendLate()
+			// A retry that left just before the lease ran out must still be refused.
+			s.await("both are given up", func(b wire.Bridge) bool { return b.Dropped == 2 })
 			far.Reload(testbed.Config(s, users("a")))
 		},
 	} {
@@ -66,7 +68,7 @@ func TestAnExpiredOrFencedCommandNeverCrosses(t *testing.T) {
 			s.await("both are dropped", func(b wire.Bridge) bool { return b.Queued == 0 && b.Dropped == 2 })
 			s.here().Publish("a/fenced", "in time")
 			there.expect("a/fenced", "in time")
-			equal(t, "refused topics", len(s.state().RefusedTopics), 0)
+			s.await("no topic is refused", func(b wire.Bridge) bool { return len(b.RefusedTopics) == 0 })
 		})
 	}
 }

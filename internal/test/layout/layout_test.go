@@ -121,6 +121,9 @@ func TestEachRoomKeepsToItsJob(t *testing.T) {
 	all := imports(t)
 	for part, unknown := range strangers {
 		for _, path := range all[part] {
+			if strings.HasPrefix(path, module+"internal/base/") { // those know nothing of Attesa
+				continue
+			}
 			if slices.ContainsFunc(unknown, func(prefix string) bool { return strings.HasPrefix(path, prefix) }) {
 				t.Errorf("%s imports %s", part, path)
 			}

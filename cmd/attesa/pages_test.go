@@ -124,7 +124,7 @@ func replace(ts *testscript.TestScript, args []string) {
 func testOf(ts *testscript.TestScript) testing.TB { return ts.Value(sceneKey{}).(*scene).t }
 
 func needsPaho(ts *testscript.TestScript, _ []string) {
-	for _, python := range []string{"/usr/bin/python3", "python3"} {
+	for _, python := range []string{cmp.Or(os.Getenv("PYTHON"), "/usr/bin/python3"), "python3"} {
 		if exec.Command(python, "-c", "import paho.mqtt").Run() == nil {
 			ts.Setenv("PYTHON", python)
 			return

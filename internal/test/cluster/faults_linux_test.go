@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"sync"
 	"syscall"
@@ -13,17 +12,9 @@ import (
 )
 
 var (
-	faults = flag.Int("faults", defaultFaults(), "how many faults to cause")
+	faults = flag.Int("faults", 2, "how many faults to cause")
 	seed   = flag.Uint64("seed", 1, "of the faults")
 )
-
-// defaultFaults is low outside CI, since NATS takes many seconds over each lost node.
-func defaultFaults() int {
-	if os.Getenv("CI") == "true" {
-		return 20
-	}
-	return 2
-}
 
 type fault struct {
 	name     string

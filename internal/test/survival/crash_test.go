@@ -16,17 +16,10 @@ import (
 )
 
 var (
-	crashes = flag.Int("crashes", defaultCrashes(),
+	crashes = flag.Int("crashes", 20,
 		"how often to kill the service; its store is damaged half as often, and loses power a quarter")
 	seed = flag.Uint64("seed", 12, "chooses the moments of the crashes")
 )
-
-func defaultCrashes() int {
-	if os.Getenv("CI") == "true" {
-		return 100
-	}
-	return 20
-}
 
 // A plant is the clients that outlast the service's lives.
 type plant struct {

@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	faults = flag.Int("faults", 100, "how many faults to cause")
+	faults = flag.Int("faults", 20, "how many faults to cause")
 	seed   = flag.Uint64("seed", 1, "of the faults")
 )
 

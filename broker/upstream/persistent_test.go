@@ -104,7 +104,7 @@ func TestAWaitThatIsArmedDuringAnOutageGetsNothingOfIt(t *testing.T) {
 	status("offline")
 	l.awaitReady(t, false)
 	l.device.Publish("a", "early")
-	l.call(t, wire.OpWait, l.me.replyTo, `"id":"during","durable":true,"message_class":"a"`)
+	l.waitByCall(t, l.me.replyTo, `"id":"during","durable":true,"message_class":"a"`)
 
 	l.link.Up()
 	equal(t, "id", l.me.Expect("matched", "early").ID, "before")
@@ -113,13 +113,12 @@ func TestAWaitThatIsArmedDuringAnOutageGetsNothingOfIt(t *testing.T) {
 	equal(t, "id", l.me.Expect("matched", "late").ID, "during")
 }
 
-// call makes a request as HTTP does.
-func (s service) call(t *testing.T, op wire.Op, replyTo, fields string) wire.Reply {
+// waitByCall arms a wait as HTTP does.
+func (s service) waitByCall(t *testing.T, replyTo, fields string) {
 	t.Helper()
 	request := fmt.Appendf(nil, `{"reply_to":%q,%s}`, replyTo, fields)
-	answer, err := s.Waiter().Call(s.Waiter().NewSharedClient(""), link.Request{Op: op, Payload: request})
+	_, err := s.Waiter().Call(s.Waiter().NewSharedClient(""), link.Request{Op: wire.OpWait, Payload: request})
 	check(t, err)
-	return answer
 }
 
 func TestWhatIsArmedOverHTTPOnADeadLinkGetsNoEarlierMessage(t *testing.T) {
@@ -140,8 +139,8 @@ func TestWhatIsArmedOverHTTPOnADeadLinkGetsNoEarlierMessage(t *testing.T) {
 			far.Down()
 			status("offline")
 			me.Publish("a", "early")
-			s.call(t, wire.OpWait, "attesa/reply/http", `"queue":"q","message_class":"a"`)
-			s.call(t, wire.OpWait, me.replyTo, `"id":"after","durable":true,"message_class":"a"`)
+			s.waitByCall(t, "attesa/reply/http", `"queue":"q","message_class":"a"`)
+			s.waitByCall(t, me.replyTo, `"id":"after","durable":true,"message_class":"a"`)
 			equal(t, "losses noticed", s.Waiter().Stats().UpstreamLosses.Load(), 0)
 
 			switch end {
@@ -171,8 +170,8 @@ func TestWhatIsArmedOverHTTPOnALiveLinkGetsTheKeptMessages(t *testing.T) {
 	m := peers.StartOpenMosquitto(t, "set_tcp_nodelay true")
 	cfg := at(t, m.Address, "data_dir: "+t.TempDir())
 	s, me := start(t, cfg), join(t, m.Address, "attesa", "")
-	s.call(t, wire.OpWait, "attesa/reply/http", `"queue":"q","message_class":"a"`)
-	s.call(t, wire.OpWait, me.replyTo, `"id":"d","durable":true,"message_class":"a"`)
+	s.waitByCall(t, "attesa/reply/http", `"queue":"q","message_class":"a"`)
+	s.waitByCall(t, me.replyTo, `"id":"d","durable":true,"message_class":"a"`)
 	check(t, s.Close())
 	me.Publish("a", "kept")
 	start(t, cfg)

@@ -202,7 +202,8 @@ func TestAWaiterThatMayHaveMissedMessagesSaysSo(t *testing.T) {
 	r.ask("wait", `"lock":"press"`) // its mark is lost, at the latest
 	<-time.After(time.Second)
 	w.link.Up()
-	for r.Reply().Status != "interrupted" {
+	for status := ""; status != "interrupted"; {
+		status = r.Reply().Status
 	}
 	r.Publish("plant/door", "open")
 	for reply := r.Reply(); ; reply = r.Reply() {

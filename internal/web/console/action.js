@@ -48,6 +48,7 @@ export function confirmThen(asked, work) {
     attempt(notify, { doing: asked.doing, doubt }, () => work(byID("confirm-option").checked));
   };
   dialog.showModal();
+  byID("confirm-no").focus();
   return ++dialogs;
 }
 

@@ -54,9 +54,13 @@ func TestWhatWasStoredIsNotPublishedAgainAfterAKill(t *testing.T) {
 		s.there().Publish("a/passing", "old")
 		s.there().Publish("a/stored", "old")
 		equal(t, "the message", stored.Next().Payload, "old")
+		here := s.here("a/mark")
+		s.there().Publish("a/mark", "all of that is done")
+		here.Next()
+		s.durable(`"message_class":"other"`) // and is on disk
 		s.kill()
 
-		here := s.here("a/passing", "a/stored")
+		here = s.here("a/passing", "a/stored")
 		s.up()
 		s.there().Publish("a/stored", "next")
 		here.expect("a/stored", "next")

@@ -49,6 +49,7 @@ func TestMosquittosBridgeNeedsOnlyTheGrantsForItsTopics(t *testing.T) {
 }
 
 func TestMosquittosBridgeGetsWhatWasQueuedWhileItWasAway(t *testing.T) {
+	t.Parallel()
 	b := testbed.Start(t, "")
 	link := testbed.NewRelay(t, b.Address)
 	m := bridgeFromMosquitto(t, link.Address, "restart_timeout 1")

@@ -172,6 +172,7 @@ func TestConformanceOfStoredSessions(t *testing.T) {
 }
 
 func TestConformanceOfAConnection(t *testing.T) {
+	t.Parallel()
 	checkStatements(t, inMemory, []statement{
 		{"3.1.2-24", "3.1.2-22,3.2.2-22", "silence ends it at one and a half keep-alives", func(t trial) {
 			onlooker, start := t.client().subscribed("t", 0), time.Now()

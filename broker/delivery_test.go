@@ -52,6 +52,7 @@ func TestReceiveMaximumIsAWindow(t *testing.T) {
 }
 
 func TestAStalledReaderDelaysNobody(t *testing.T) {
+	t.Parallel()
 	b := start(t, "limits: {stall_timeout: 1h}")
 	stalled := b.dial(mqtt.Options{})
 	healthy := b.dial(mqtt.Options{})
@@ -218,6 +219,7 @@ func TestAnOfflineQueueKeepsItsOrderAndTopics(t *testing.T) {
 }
 
 func TestAnExpiredSessionLeavesNoSubscription(t *testing.T) {
+	t.Parallel()
 	b := start(t, "")
 	session := mqtt.Options{
 		Version:    5,

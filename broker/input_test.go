@@ -70,6 +70,7 @@ func TestAPubackSaysOnlySuccess(t *testing.T) {
 }
 
 func TestExtremeKeepalivesAndTopics(t *testing.T) {
+	t.Parallel()
 	t.Run("keep-alive", func(t *testing.T) {
 		b := start(t, "")
 		patient := b.dial(mqtt.Options{Keepalive: 43691})

@@ -63,6 +63,7 @@ func TestMaxConnectSize(t *testing.T) {
 }
 
 func TestConnectTimeout(t *testing.T) {
+	t.Parallel()
 	ca := testbed.Authority(t)
 	for name, listener := range map[string]string{
 		"tcp":       "",
@@ -128,6 +129,7 @@ func TestMaxSessions(t *testing.T) {
 }
 
 func TestSessionExpiry(t *testing.T) {
+	t.Parallel()
 	eachVersionWith(t, "limits: {session_expiry: 1s}", func(t *testing.T, s scene) {
 		bystander, c := s.inbox("bystander"), listen(s.Dial(s.persistent("a")), "a")
 		if s.version == 5 {
@@ -142,6 +144,7 @@ func TestSessionExpiry(t *testing.T) {
 }
 
 func TestStallTimeout(t *testing.T) {
+	t.Parallel()
 	withLimit(t, "stall_timeout", "1s", func(t *testing.T, s scene) {
 		reader := s.dial()
 		reader.Subscribe("a", 1)

@@ -133,6 +133,7 @@ func TestPropertiesReachSubscribers(t *testing.T) {
 }
 
 func TestAnExpiredMessageIsCountedAndNotSent(t *testing.T) {
+	t.Parallel()
 	s := startScene(t, "")
 	sleeper, pub := mqtt.Options{Version: 5, ClientID: "sleeper", Persistent: true}, s.dial()
 	sub := s.Dial(sleeper)
@@ -211,6 +212,7 @@ func TestAWillIsAMessage(t *testing.T) {
 }
 
 func TestADelayedWillWaitsForTheClientOrItsSession(t *testing.T) {
+	t.Parallel()
 	s := startScene(t, "")
 	in := s.inbox("a")
 	in.wait(`"message_class":"gone","follow":true`)
@@ -229,6 +231,7 @@ func TestADelayedWillWaitsForTheClientOrItsSession(t *testing.T) {
 }
 
 func TestASilentClientIsDisconnected(t *testing.T) {
+	t.Parallel()
 	s := startScene(t, "")
 	expectEqual(t, "reason", s.Dial(mqtt.Options{Version: 5, Keepalive: 1}).ExpectClosed(), 0x8D)
 	s.Log.Await(t, "keep-alive")

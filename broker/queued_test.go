@@ -20,6 +20,7 @@ func (s scene) leaveSubscribed(topic string) {
 }
 
 func TestMaxQueuedBytesPerClient(t *testing.T) {
+	t.Parallel()
 	withLimit(t, "max_queued_bytes_per_client", "100KiB", func(t *testing.T, s scene) {
 		s.leaveSubscribed("a")
 		lagging, prompt := s.Dial(s.persistent("lagging")), s.dial()
@@ -81,6 +82,7 @@ func TestLargePacketsThatAreArrivingShareMaxQueuedBytes(t *testing.T) {
 }
 
 func TestAPauseInsideALargePacketIsAStall(t *testing.T) {
+	t.Parallel()
 	s := startScene(t, "limits: {stall_timeout: 1s}")
 	idle := s.inbox("idle")
 	idle.Publish("a", strings.Repeat("x", 100<<10))

@@ -44,6 +44,7 @@ func logSize(t *testing.T, dir string) int64 {
 }
 
 func TestAQoS2RequestToPublishIsQueuedOnceWhereverACrashCutsIt(t *testing.T) {
+	t.Parallel()
 	const shortestRecord = 12
 	s := startSite(t, 5, "")
 	s.leaveSubscribed("job/#")

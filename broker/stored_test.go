@@ -142,6 +142,7 @@ func TestAConnectedSubscriberHearsTheWillsOfAStop(t *testing.T) {
 }
 
 func TestAClientThatReturnsWithinItsWillDelayAfterARestartHasNoWill(t *testing.T) {
+	t.Parallel()
 	for name, restart := range map[string]restart{"stop": afterStop, "crash": afterCrash} {
 		t.Run(name, func(t *testing.T) {
 			s := startSite(t, 5, "")

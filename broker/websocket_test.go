@@ -212,6 +212,7 @@ func TestAWebSocketThatFailsPublishesItsWill(t *testing.T) {
 }
 
 func TestAWebSocketIsToldWhyItEndsAndThenClosedProperly(t *testing.T) {
+	t.Parallel()
 	s := startScene(t, webSocketYAML)
 	var inboxes []inbox
 	for i := range 20 {

@@ -136,6 +136,7 @@ func (c *crashRun) collect(address string, waits []*crashWait) {
 }
 
 func TestEveryAcknowledgedWaitSurvivesAHundredKills(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	random := rand.New(rand.NewPCG(9, 100))
 	c := &crashRun{t: t}

@@ -48,6 +48,7 @@ func readFollow(t *testing.T, s station) (matches int, outcome string) {
 }
 
 func TestAFollowKeepsABurstForAReaderThatIsSlow(t *testing.T) {
+	t.Parallel()
 	for name, o := range map[string]mqtt.Options{
 		"MQTT 3.1.1":    {Version: 4, ClientID: "gw"},
 		"one at a time": {Version: 5, ClientID: "gw", Properties: mqtt.Properties{mqtt.ReceiveMaximum: mqtt.Uint16(1)}},
@@ -87,6 +88,7 @@ func TestAFollowIsInterruptedWhenItsReaderFallsTooFarBehind(t *testing.T) {
 }
 
 func TestAMonitorDoesNotHideThatAFollowsReaderIsBehind(t *testing.T) {
+	t.Parallel()
 	b := testbed.Start(t, "limits: {max_queued_bytes_per_client: 1MiB, max_packet_size: 128KiB}")
 	s, monitor := newStation(t, b.Address, "gw"), b.Dial(mqtt.Options{})
 	monitor.Subscribe("attesa/#", 0)

@@ -168,6 +168,7 @@ func TestADurableWaitEndsAGraceAfterItsTimeoutWithNoBroker(t *testing.T) {
 }
 
 func TestASilentNetworkIsNoticed(t *testing.T) {
+	t.Parallel()
 	p, c, _ := behindProxy(t, func(s *settings) { s.keepAlive, s.ack = time.Second, time.Second })
 	w := arm(t, c, on("a"))
 	p.mute.Store(true)

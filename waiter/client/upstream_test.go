@@ -97,6 +97,7 @@ func TestAWaiterThatNeverAnswersIsNoWaiter(t *testing.T) {
 }
 
 func TestAWaiterThatDiesWithoutItsWillInterrupts(t *testing.T) {
+	t.Parallel()
 	p := startPuppet(t)
 	c := connectTo(t, p.address, func(s *settings) {
 		s.probe = 500 * time.Millisecond

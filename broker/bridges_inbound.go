@@ -94,7 +94,7 @@ func (in *inboundBridges) leave(b *inboundBridge) {
 }
 
 // noteOrigin gives a topic to the bridge that has brought its message, or else to none.
-func (s *server) noteOrigin(from sender, c class.Class) {
+func (s *server) noteOrigin(from *sender, c class.Class) {
 	in := &s.inbound
 	isInbound := from.bridge && from.User != session.BridgeUser
 	if !isInbound && !in.has(c) {
@@ -134,7 +134,7 @@ func (in *inboundBridges) has(c class.Class) bool {
 }
 
 // hasReturned reports whether a sender is another broker's bridge that has had an outage.
-func (in *inboundBridges) hasReturned(from sender) bool {
+func (in *inboundBridges) hasReturned(from *sender) bool {
 	in.mu.RLock()
 	defer in.mu.RUnlock()
 	b := in.byKey[from.Key]

@@ -81,7 +81,7 @@ func (s *server) retainedOn(topic string) (found *route.Message) {
 // retainAcrossBridges is retain, which for a topic that crosses a bridge both ways
 // also keeps a change made here from being undone by one that it passed on the way.
 func (s *server) retainAcrossBridges(
-	d *outbox.Dispatch, from sender, p *session.Publish, m *route.Message,
+	d *outbox.Dispatch, from *sender, p *session.Publish, m *route.Message,
 ) link.Receipt {
 	topic := m.Class.Topic()
 	if !s.bridges.anyTwoWay(topic) {
@@ -107,7 +107,7 @@ func (s *server) retainAcrossBridges(
 	return r
 }
 
-func (s *server) retainAndNote(d *outbox.Dispatch, from sender, p *session.Publish, m *route.Message) link.Receipt {
+func (s *server) retainAndNote(d *outbox.Dispatch, from *sender, p *session.Publish, m *route.Message) link.Receipt {
 	r := s.retain(d, from, p, m)
 	if r.Refusal == nil {
 		s.bridges.noteChange(from.session, m.Class.Topic())

@@ -17,11 +17,11 @@ import (
 type host struct{ *server }
 
 func (h host) Publish(from *session.Session, p *session.Publish) link.Receipt {
-	return h.publish(sender{from.Key, from.IsBridge(), from, p.At}, p)
+	return h.publish(&sender{from.Key, from.IsBridge(), from, p.At}, p)
 }
 
 func (h host) CheckWill(k session.Key, bridge bool, topic string) *link.Refusal {
-	_, refusal := h.destination(sender{Key: k, bridge: bridge}, topic)
+	_, refusal := h.destination(&sender{Key: k, bridge: bridge}, topic)
 	if refusal == packets.CodeSuccess {
 		return nil
 	}

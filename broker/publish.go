@@ -30,7 +30,7 @@ type destination struct {
 }
 
 // destination checks a topic, and the sender's right to it.
-func (s *server) destination(from sender, topic string) (destination, packets.Code) {
+func (s *server) destination(from *sender, topic string) (destination, packets.Code) {
 	settings := s.Waiter.Settings()
 	reserved := settings.Prefix.Reserves(topic)
 	if reserved && from.bridge { // each site has its own waiter
@@ -67,7 +67,7 @@ func (s *server) destination(from sender, topic string) (destination, packets.Co
 }
 
 // publish does all that a publish or a will asks for. One that is refused has no effect.
-func (s *server) publish(from sender, p *session.Publish) (r link.Receipt) {
+func (s *server) publish(from *sender, p *session.Publish) (r link.Receipt) {
 	to, refusal := s.destination(from, p.Topic)
 	switch {
 	case refusal != packets.CodeSuccess:
@@ -114,7 +114,7 @@ func overQuota(why error) *link.Refusal {
 }
 
 // commit ends a publish's dispatch.
-func commit(d *outbox.Dispatch, from sender, p *session.Publish, r *link.Receipt) {
+func commit(d *outbox.Dispatch, from *sender, p *session.Publish, r *link.Receipt) {
 	if from.session != nil {
 		from.session.Remember(r, p)
 	}
@@ -127,7 +127,7 @@ func commit(d *outbox.Dispatch, from sender, p *session.Publish, r *link.Receipt
 // needsDisk reports whether a failing disk must refuse a publish: one that is
 // acknowledged as being in a stored queue, or a request that could lead to more
 // than the store can hold back.
-func (s *server) needsDisk(from sender, to destination, m *route.Message) bool {
+func (s *server) needsDisk(from *sender, to destination, m *route.Message) bool {
 	if to.op != "" {
 		return to.op == wire.OpWait && from.session.Outbox.Stored() && s.Store.Behind()
 	}
@@ -173,7 +173,7 @@ func (s *server) forWaits(m *route.Message, p *session.Publish) wire.Message {
 
 // offer gives a message to the waits, and only then to the ordinary subscribers:
 // one of those could otherwise read it, wait for the next, and be given the same.
-func (s *server) offer(d *outbox.Dispatch, from sender, m *route.Message, forWaits wire.Message) (r link.Receipt) {
+func (s *server) offer(d *outbox.Dispatch, from *sender, m *route.Message, forWaits wire.Message) (r link.Receipt) {
 	if forWaits.Classes != nil {
 		s.hear(from, m)
 		s.noteOrigin(from, m.Class)
@@ -191,7 +191,7 @@ func (s *server) PublishPlain(user, topic string, payload []byte, retain bool) (
 		return 0, wire.Errorf(wire.BadRequest, `%.200q: topics under "$" and %q are reserved`,
 			topic, string(s.Waiter.Settings().Prefix))
 	}
-	r := s.publish(sender{Key: session.Key{User: user}},
+	r := s.publish(&sender{Key: session.Key{User: user}},
 		&session.Publish{Topic: topic, Payload: payload, QoS: 1, Retain: retain})
 	s.Flush()
 	if r.Refusal != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 // retain stores a message and delivers it, or at a limit does neither.
-func (s *server) retain(d *outbox.Dispatch, from sender, p *session.Publish, m *route.Message) (r link.Receipt) {
+func (s *server) retain(d *outbox.Dispatch, from *sender, p *session.Publish, m *route.Message) (r link.Receipt) {
 	forWaits := s.forWaits(m, p)
 	if forWaits.Classes != nil {
 		forWaits = s.Waiter.Prepare(forWaits) // which may take a while, so not under the lock

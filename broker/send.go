@@ -95,7 +95,7 @@ func (s *server) dispatch(out *link.Sending, messages []*route.Message, r *link.
 		d.ExpectSeveral()
 	}
 	for _, m := range messages {
-		s.noteOrigin(sender{}, m.Class)
+		s.noteOrigin(&sender{}, m.Class)
 		s.queueCopies(&d, m)
 	}
 	if out.Settle != nil {

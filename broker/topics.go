@@ -12,7 +12,7 @@ import (
 )
 
 // hear notes a message. A bridge's goes by the bridge's name, and by no user.
-func (s *server) hear(from sender, m *route.Message) {
+func (s *server) hear(from *sender, m *route.Message) {
 	h := link.Heard{Class: m.Class, Payload: m.Payload.Shared, At: from.at, User: from.User, ClientID: from.ClientID}
 	if from.User == session.BridgeUser {
 		h.User = ""

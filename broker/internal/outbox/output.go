@@ -123,15 +123,9 @@ func (w *Output) signalEmptied() {
 	}
 }
 
-func headOf(m *route.Message, e *route.Envelope) codec.Publish {
-	head := codec.Publish{
-		Topic:           m.Class.Topic(),
-		Properties:      m.Properties,
-		SubscriptionIDs: e.SubscriptionIDs,
-		PayloadSize:     m.Payload.Len(),
-		QoS:             e.QoS,
-		Retain:          e.Retain,
-	}
+func headOf(m *route.Message, e *route.Envelope) (head codec.Publish) {
+	head.Topic, head.Properties, head.PayloadSize = m.Class.Topic(), m.Properties, m.Payload.Len()
+	head.SubscriptionIDs, head.QoS, head.Retain = e.SubscriptionIDs, e.QoS, e.Retain
 	if !m.Expires.IsZero() {
 		head.Expiry = uint32(min(max(1, math.Ceil(time.Until(m.Expires).Seconds())), math.MaxUint32))
 	}

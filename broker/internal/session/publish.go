@@ -126,16 +126,18 @@ func (c *Connection) settle(kind byte, id uint16, p *Publish, r link.Receipt) (s
 		}
 	}
 	r.Pace(c.session, kind != noPacket)
+	if kind == noPacket && r.Rest == nil && r.Answer == nil { // nothing is owed
+		if !r.Ready() && c.registry.diskIsBehind() {
+			return awaitLater(r)
+		}
+		return nil
+	}
 	a := ack{Receipt: r, kind: kind, id: id}
 	switch {
 	case r.Rest != nil:
 		return c.resumeLater(a)
 	case r.Answer != nil:
 		a.answerSize = int32(answerOverhead + len(p.Payload) + len(p.ResponseTopic) + len(p.Correlation))
-	case kind == noPacket && !r.Ready() && c.registry.diskIsBehind():
-		return awaitLater(r)
-	case kind == noPacket:
-		return nil
 	}
 	return c.acknowledge(&a)
 }

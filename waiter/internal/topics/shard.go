@@ -23,12 +23,12 @@ const head = 0
 // A shard has its entries in a ring, in the order in which they were last heard. They lie
 // side by side and are found by number, since following a pointer to one would miss the cache.
 type shard struct {
+	_ [64]byte // so that it shares no line of the cache with the shard before it, or the log's seed
+
 	mu      sync.Mutex
 	entries []entry
 	places  dense.Set
 	oldest  atomic.Int64 // no entry was last heard before this; brought up to date only to forget one
-
-	_ [64]byte // so that no two shards share a line of the cache
 }
 
 func (s *shard) init() {

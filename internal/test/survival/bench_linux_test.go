@@ -103,27 +103,27 @@ const megabyte = 1_000_000
 // What does not fit may be refused, so they go on after errors.
 var memoryLoads = map[string]func(b *testing.B, address string){
 	"outcomes": func(b *testing.B, address string) {
-		c, value := mqtt.Dial(b, address, mqtt.Options{Version: 5}), strings.Repeat("v", megabyte)
+		send, value := insistent(b, address), strings.Repeat("v", megabyte)
 		for n := range 200 {
-			c.Publish("attesa/wait", fmt.Sprintf(`{"id":"job%d",`+
-				`"message_class":"job.%[1]d","durable":true,"reply_to":"attesa/reply/gw"}`, n))
-			offer(c, mqtt.Message{Topic: fmt.Sprint("job/", n), Payload: value})
+			send(mqtt.Message{Topic: "attesa/wait", Payload: fmt.Sprintf(`{"id":"job%d",`+
+				`"message_class":"job.%[1]d","durable":true,"reply_to":"attesa/reply/gw"}`, n)})
+			send(mqtt.Message{Topic: fmt.Sprint("job/", n), Payload: value})
 		}
 	},
 	"retained": func(b *testing.B, address string) {
-		c, value := mqtt.Dial(b, address, mqtt.Options{Version: 5}), strings.Repeat("r", megabyte/10)
+		send, value := insistent(b, address), strings.Repeat("r", megabyte/10)
 		for n := range 900 {
-			offer(c, mqtt.Message{Topic: fmt.Sprint("camera/", n%300), Payload: value, Retain: true})
+			send(mqtt.Message{Topic: fmt.Sprint("camera/", n%300), Payload: value, Retain: true})
 		}
 	},
 	"offline": func(b *testing.B, address string) {
-		c, value := mqtt.Dial(b, address, mqtt.Options{Version: 5}), strings.Repeat("q", megabyte/10)
+		send, value := insistent(b, address), strings.Repeat("q", megabyte/10)
 		var sessions []mqtt.Options
 		for n := range 8 {
 			sessions = append(sessions, leave(b, address, fmt.Sprint("historian", n), fmt.Sprint("line/", n), 1))
 		}
 		for n := range 8 * 400 {
-			c.Publish(fmt.Sprint("line/", n%8), value)
+			send(mqtt.Message{Topic: fmt.Sprint("line/", n%8), Payload: value})
 		}
 		var draining sync.WaitGroup
 		for _, o := range sessions {
@@ -146,7 +146,7 @@ var memoryLoads = map[string]func(b *testing.B, address string){
 			value := strings.Repeat("u", size)
 			for range 30 {
 				c := mqtt.Dial(b, address, mqtt.Options{Version: 5})
-				uploading.Go(func() { offer(c, mqtt.Message{Topic: "upload", Payload: value}) })
+				uploading.Go(func() { _, _ = c.TryPublish(mqtt.Message{Topic: "upload", Payload: value, QoS: 1}) })
 			}
 			uploading.Wait()
 		}
@@ -158,9 +158,21 @@ func readWithoutAcknowledging(c *mqtt.Client) {
 	_, _ = io.Copy(io.Discard, c) // until it is closed
 }
 
-func offer(c *mqtt.Client, m mqtt.Message) {
-	m.QoS = 1
-	_, _ = c.TryPublish(m)
+// insistent publishes as a device would: when the service is too busy for a large
+// packet and hangs up, it connects and sends that again.
+func insistent(b *testing.B, address string) (send func(mqtt.Message)) {
+	c := mqtt.Dial(b, address, mqtt.Options{Version: 5})
+	return func(m mqtt.Message) {
+		m.QoS = 1
+		var err error
+		for range 1000 {
+			if _, err = c.TryPublish(m); err == nil {
+				return
+			}
+			c = mqtt.Dial(b, address, mqtt.Options{Version: 5})
+		}
+		b.Errorf("%s was never acknowledged: %v", m.Topic, err)
+	}
 }
 
 // BenchmarkPeakMemory has limits.memory at 128MiB. It measures a restart on what each load left, too.

@@ -74,7 +74,6 @@ func TestAWaitSeesTheRetainedMessageFromBeforeItsOwn(t *testing.T) {
 }
 
 func TestALateDeviceIsNotGivenACommandThatHasExpired(t *testing.T) {
-	t.Parallel()
 	onEachEmbedded(t, func(t *testing.T, address string) {
 		for _, version := range mqtt.Versions {
 			s, d := newStation(t, address, "gw"), device(t, address, version)

@@ -58,6 +58,15 @@ func (s *site) launch(keys string) {
 	s.near = testbed.Start(s, s.replace(keys))
 }
 
+// launchCutOff is launch with the link down. It returns once the first attempt has failed: if the link
+// came up during that, the bridge would make a trial connection, and be sent the far queue twice.
+func (s *site) launchCutOff(keys string) {
+	s.Helper()
+	s.link.Down()
+	s.launch(keys)
+	s.near.Log.Await(s, "cannot connect")
+}
+
 // launchKillable is launch with the real program, which has no state to look at. Its Stop is SIGKILL.
 func (s *site) launchKillable(keys string) {
 	s.Helper()

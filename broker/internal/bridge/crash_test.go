@@ -19,8 +19,7 @@ func (s *site) startKillable() {
 // kill leaves the link down, and the next run started.
 func (s *site) kill() {
 	s.near.Stop()
-	s.link.Down()
-	s.launch(s.keys)
+	s.launchCutOff(s.keys)
 }
 
 func TestAMessageThatEndedAWaitEndsNoOtherAfterAKill(t *testing.T) {
@@ -110,10 +109,8 @@ func TestTheQueueAndFarSessionOfTheReleaseCarryOver(t *testing.T) {
 		dir := t.TempDir()
 		equal(t, "error", os.CopyFS(dir, os.DirFS("testdata/released")), nil)
 		s.yaml = "data_dir: " + dir + "\n"
-		s.link.Down()
-		s.launch("client_id: up, send: [a], receive: [a]")
+		s.launchCutOff("client_id: up, send: [a], receive: [a]")
 		follow := s.wait(`"message_class":"a","follow":true`)
-		s.near.Log.Await(t, "cannot connect") // a link that came up during that attempt would be tried twice
 		s.up()
 
 		there.expect("a/event", "first")

@@ -30,8 +30,7 @@ func (m *mock) awaitReceived(n int) []received {
 func TestAWSGetsEightFiltersAtOnceAndItsReplayIsNoNews(t *testing.T) {
 	s, far := mockSite(t, aws)
 	far.publish("a", "old", true)
-	s.link.Down()
-	s.launch(`send: [a], receive: [a, {topic: a}, b, c, d, e, f, g, h, i, j]`)
+	s.launchCutOff(`send: [a], receive: [a, {topic: a}, b, c, d, e, f, g, h, i, j]`)
 	follow := s.wait(`"message_class":"*","follow":true`)
 	s.up()
 	here := s.here()
@@ -69,8 +68,7 @@ func TestAWSsWindowIsKeptAndAResendIsTheSamePacket(t *testing.T) {
 
 func TestAWSsHangUpsOnTwoTopicsInARowHoldUpNoOther(t *testing.T) {
 	s, far := mockSite(t, aws)
-	s.link.Down()
-	s.launch("send: [a]")
+	s.launchCutOff("send: [a]")
 	here := s.here()
 	for _, topic := range []string{"a/1", "a/2/" + strings.Repeat("x/", 7), "a/3/" + strings.Repeat("x/", 7), "a/4"} {
 		here.Publish(topic, "")
@@ -84,8 +82,7 @@ func TestAWSsHangUpsOnTwoTopicsInARowHoldUpNoOther(t *testing.T) {
 
 func TestMaxRateAndKeepAliveAreNeverPassed(t *testing.T) {
 	s, far := mockSite(t, aws)
-	s.link.Down()
-	s.launch("send: [a], max_rate: 100, keep_alive: 2s")
+	s.launchCutOff("send: [a], max_rate: 100, keep_alive: 2s")
 	here := s.here()
 	for range 51 {
 		here.Publish("a", "")

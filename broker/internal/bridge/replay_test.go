@@ -27,8 +27,7 @@ func TestAReplayOfAnySizeIsStateAndNoNews(t *testing.T) {
 		}
 		cloud.retain("a", "old")
 		cloud.retain("b/exact", "old")
-		s.link.Down()
-		s.launch(`receive: [a, "b/exact"]`)
+		s.launchCutOff(`receive: [a, "b/exact"]`)
 		next := s.wait(`"message_class":"*"`)
 		s.up()
 		s.await("all has come", func(b wire.Bridge) bool { return b.Received == topics+2 })
@@ -114,8 +113,7 @@ func TestNothingReturnsOnASessionThatAPlainClientMade(t *testing.T) {
 		there := s.there("a/ours")
 		there.Publish("a/queued", "kept")
 
-		s.link.Down()
-		s.launch("client_id: up, send: [a], receive: [a]")
+		s.launchCutOff("client_id: up, send: [a], receive: [a]")
 		here := s.here()
 		here.Publish("a/ours", "early")
 		follow := s.wait(`"message_class":"a","follow":true`)
@@ -162,8 +160,7 @@ func TestABrokerThatGrantsOnlyTheExactFilterStillGivesItsState(t *testing.T) {
 	far.denied = "a/b/#"
 	far.publish("a/b", "old", true)
 	s := siteAt(t, far.address)
-	s.link.Down()
-	s.launch(`receive: ["a/b"]`)
+	s.launchCutOff(`receive: ["a/b"]`)
 	next := s.wait(`"message_class":"a"`)
 	s.up()
 	far.replay()

@@ -91,7 +91,7 @@ func (o opening) interruptWaits(c *Contents, b *Batch) (n int) {
 		b.SetRead(w.Key, false)
 		w.Outcome = new(wire.Interruption(w.ID, damagedWait))
 		w.Outcome.Quoted, w.Outcome.Gap = []class.Class{}, true
-		b.SaveWait(w)
+		b.SaveWait(new(*w)) // a copy, since the caller may change w before it is written
 		n++
 	}
 	return n

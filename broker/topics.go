@@ -14,6 +14,7 @@ import (
 // hear notes a message. A bridge's goes by the bridge's name, and by no user.
 func (s *server) hear(from *sender, m *route.Message) {
 	h := link.Heard{Class: m.Class, Payload: m.Payload.Shared, At: from.at, User: from.User, ClientID: from.ClientID}
+	h.Retain = m.Retain
 	if from.User == session.BridgeUser {
 		h.User = ""
 	}

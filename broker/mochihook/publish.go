@@ -108,7 +108,7 @@ func (h *host) offer(cl *mqtt.Client, pk *packets.Packet) (err error) {
 		return nil
 	}
 	h.whileRunning(func() {
-		h.hear(cl, &m)
+		h.hear(cl, &m, pk.FixedHeader.Retain)
 		if pk.FixedHeader.Retain && h.server.Options.Capabilities.RetainAvailable != 0 {
 			h.retaining.Lock()
 			defer h.retaining.Unlock()

@@ -16,8 +16,10 @@ import (
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
 
-func (h *host) hear(cl *mqtt.Client, m *wire.Message) {
-	h.service.Waiter.Hear(&link.Heard{Class: m.Classes[0], Payload: m.Payload, At: time.Now(), ClientID: cl.ID})
+func (h *host) hear(cl *mqtt.Client, m *wire.Message, retain bool) {
+	h.service.Waiter.Hear(&link.Heard{
+		Class: m.Classes[0], Payload: m.Payload, At: time.Now(), ClientID: cl.ID, Retain: retain,
+	})
 }
 
 // storedClass returns the class of a retained message, unless it is gone or is no message.

@@ -13,6 +13,7 @@ type Heard struct {
 	At             time.Time
 	User, ClientID string // the sender, as far as it is known. They are kept
 	Via            bool   // it came through the publish topic, and Payload is its value
+	Retain         bool   // it is known to replace the retained message
 	Stored         bool   // a remote broker has sent it as a retained message
 }
 

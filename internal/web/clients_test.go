@@ -100,3 +100,17 @@ func TestConsoleShowsClientsAndBridgesAndDisconnects(t *testing.T) {
 	b.click("#tab-bridges")
 	b.shows("#bridge-rows", "cloud down tcp://"+far.Address, "queued 2 refused 0 dropped 0")
 }
+
+func TestConsoleSaysThatWaitsEndWithAClient(t *testing.T) {
+	b, s := visit(t, "")
+	script := s.broker.Dial(mqtt.Options{ClientID: "script"})
+	script.Subscribe("attesa/reply/script", 1)
+	script.Publish("attesa/wait", `{"message_class":"door","reply_to":"attesa/reply/script"}`)
+	b.click("#tab-clients")
+	b.shows("#client-rows", "script", "waits 1")
+	b.press("Disconnect script")
+	b.shows("#confirm", "Its session is deleted", "Its 1 wait will end")
+	b.click("#confirm-yes")
+	b.shows("#notice", "Disconnected script")
+	script.ExpectClosed()
+}

@@ -60,6 +60,9 @@ func TestConsoleShowsTopicsAndWritesTheCommandForOne(t *testing.T) {
 	wait.has(`{"status":"matched"}`)
 	b.expect(`document.querySelectorAll("i").length`, "0")
 
+	b.press("Details of v1.2")
+	b.shows("#topic-tree", "the command also matches every topic below it")
+
 	b.typeIn("filter", "contact=false")
 	b.shows("#topic-tree > li:only-child", "zigbee2mqtt/window")
 	b.shows("#filter-note", "Found 1 of 5")
@@ -85,6 +88,9 @@ func TestConsoleDraftsAMessageAsTheDeviceSendsIt(t *testing.T) {
 	long := `{"on":false,"log":"` + strings.Repeat("x", 300) + `"}`
 	s.post("/v1/publish?topic=kept&retain=true", long).code(200)
 	s.post("/v1/publish?topic=cut", long).code(200)
+	const alike = `{"on":false,"log":"%s","valve":%d}`
+	s.post("/v1/publish?topic=stale&retain=true", fmt.Sprintf(alike, strings.Repeat("x", 300), 1)).code(200)
+	s.post("/v1/publish?topic=stale", fmt.Sprintf(alike, strings.Repeat("x", 300), 0)).code(200)
 	subscriber := s.broker.Dial(mqtt.Options{})
 	subscriber.Subscribe("door", 1)
 	cases := []struct{ id, where, payload string }{
@@ -92,6 +98,7 @@ func TestConsoleDraftsAMessageAsTheDeviceSendsIt(t *testing.T) {
 		{"order", `{"0":"42"}`, `[42]`},
 		{"kept", `{"on":"true"}`, strings.Replace(long, "false", "true", 1)},
 		{"cut", `{"on":"true"}`, `{"on":true}`},
+		{"stale", `{"on":"true"}`, `{"on":true}`},
 		{"door", `{"contact":"false"}`, `{"battery":97,"contact":false}`},
 	}
 	for _, c := range cases {

@@ -54,6 +54,8 @@ func TestLeavesAreThoseThatAreWholeAndThatAPathCanName(t *testing.T) {
 	}{
 		{`{"a":{"b.c":[1.50,"x"]},"*":1,"":2,"R&D":null}`, false, `[{a.b\.c.0 1.50} {a.b\.c.1 "x"} {R\&D null}]`},
 		{`{"on":true,"power":12`, true, `[{on true}]`},
+		{`{"on":true,"power":12`, false, `[]`},
+		{`[1] pump stopped`, false, `[]`},
 		{"ON\r\n", false, `[{. "ON"}]`},
 		{`a long text`, true, `[]`},
 	} {

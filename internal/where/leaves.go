@@ -22,6 +22,8 @@ type Leaf struct {
 func Leaves(payload string, cut bool) []Leaf {
 	body := jsontext.Raw(trim(payload))
 	switch {
+	case (body.IsObject() || body.IsArray()) && !cut && !hasFields(payload):
+		return nil
 	case body.IsObject() || body.IsArray():
 		r := leafReader{Decoder: json.NewDecoder(strings.NewReader(string(body))), end: int64(len(body))}
 		r.UseNumber()
@@ -33,6 +35,13 @@ func Leaves(payload string, cut bool) []Leaf {
 		return []Leaf{{wholePayload, body}}
 	}
 	return []Leaf{{wholePayload, quoted(string(body))}}
+}
+
+// hasFields reports whether a test would find any. It finds none in broken JSON.
+func hasFields(payload string) bool {
+	p := Payload{text: payload}
+	p.parse()
+	return p.fault == nil
 }
 
 // A leafReader reads JSON as far as it goes.

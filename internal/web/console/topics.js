@@ -52,8 +52,11 @@ function makeDetails({ details: { filter } }) {
     for (const [path, view] of fields.views ?? []) view.node.ariaPressed = path === chosen?.path;
   }
   choose();
+  // A filter without a slash is in dot notation, which has no way to leave those out.
+  const reach = element("p", "reason");
+  showText(reach, filter.includes("/") ? "" : "This topic has one level, so the command also matches every topic below it.");
   return {
-    node: element("div", "", whole, summary, fields, element("div", "command", command, copy), hint),
+    node: element("div", "", whole, summary, fields, element("div", "command", command, copy), reach, hint),
     update({ details: t }) {
       setText(whole, payload(t.payload, t.cut));
       setText(summary, [

@@ -96,6 +96,9 @@ func (v *Viewer) WholeTopic(c class.Class, most int) (_ wire.Topic, ok bool) {
 	if !ok || !t.Cut || t.Encoding != "" || t.Size > most {
 		return t, ok
 	}
+	if latest, heard := v.source.Topics().Get(c); heard && !latest.Retain {
+		return t, true // what is retained is older, however alike it starts
+	}
 	if payload, _ := v.retainedOn(c); len(payload) == t.Size && bytes.HasPrefix(payload, []byte(t.Payload)) {
 		t.Payload, t.Cut = string(payload), false
 	}

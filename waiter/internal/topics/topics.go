@@ -38,7 +38,7 @@ type Topic struct {
 	At             time.Duration // of the latest
 	RetainedAt     time.Duration // when a remote broker last sent its retained message; 0 if it has not
 	Size           int           // of the whole payload
-	Via            bool
+	Via, Retain    bool          // of the latest, as in [link.Heard]
 	start          [wire.TopicPayloadBytes]byte
 }
 
@@ -61,7 +61,7 @@ func (t *Topic) update(h *link.Heard, at time.Duration) {
 	default:
 		t.Count++
 	}
-	t.At, t.Size, t.Via = at, len(h.Payload), h.Via
+	t.At, t.Size, t.Via, t.Retain = at, len(h.Payload), h.Via, h.Retain
 	copy(t.start[:], h.Payload)
 }
 

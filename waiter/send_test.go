@@ -26,6 +26,7 @@ func command(payload, more string) string {
 // expectCommands requires that a subscriber has been sent just these.
 func expectCommands(t *testing.T, from station, to *mqtt.Client, payloads ...string) {
 	t.Helper()
+	to.Sync() // mochi sends a returning session its queue after CONNACK, and a new message could overtake that
 	from.Publish("cmnd/end", "end")
 	for _, want := range append(payloads, "end") {
 		m := to.Next()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/attesa-mqtt/attesa/internal/base/varint"
 	"github.com/attesa-mqtt/attesa/internal/store"
 )
 
@@ -59,23 +60,15 @@ var errCutShort = errors.New("it is cut short")
 
 // decodeFrame returns changes that share no memory with the frame.
 func decodeFrame(frame []byte) (changes []store.Change, _ error) {
-	for len(frame) > 0 {
-		length, n := binary.Uvarint(frame)
-		if n <= 0 || length > uint64(len(frame)-n) {
-			return nil, errCutShort
+	for in := (varint.Reader{Rest: frame}); len(in.Rest) > 0; {
+		c := store.Change{Key: string(in.Counted())}
+		if length := in.Number(); length == 0 {
+			c.Deleted = true
+		} else {
+			c.Value = append(c.Value, in.Bytes(length-1)...)
 		}
-		c := store.Change{Key: string(frame[n:][:length])}
-		frame = frame[n:][length:]
-
-		length, n = binary.Uvarint(frame)
-		if n <= 0 || length > uint64(len(frame)-n)+1 {
+		if in.Short {
 			return nil, errCutShort
-		}
-		frame = frame[n:]
-		c.Deleted = length == 0
-		if !c.Deleted {
-			c.Value = append(c.Value, frame[:length-1]...)
-			frame = frame[length-1:]
 		}
 		changes = append(changes, c)
 	}

@@ -3,9 +3,6 @@ package broker
 // This file is the embedded broker as one bridge sees it.
 
 import (
-	"math"
-	"time"
-
 	"github.com/attesa-mqtt/attesa/broker/internal/bridge"
 	"github.com/attesa-mqtt/attesa/broker/internal/outbox"
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
@@ -15,6 +12,7 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/limits"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/stats"
+	"github.com/attesa-mqtt/attesa/internal/wire"
 	"github.com/attesa-mqtt/attesa/waiter"
 	"github.com/attesa-mqtt/attesa/waiter/class"
 )
@@ -47,7 +45,7 @@ func (b *runningBridge) Publish(m bridge.Message, kind bridge.Kind) (stored func
 		p.ArmedBefore = b.hearing.Began
 	}
 	if !m.Expires.IsZero() {
-		p.Expiry = uint32(min(max(1, math.Ceil(time.Until(m.Expires).Seconds())), math.MaxUint32))
+		p.Expiry = wire.ExpiryInterval(m.Expires)
 	}
 	switch kind {
 	case bridge.Replayed:

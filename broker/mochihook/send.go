@@ -5,7 +5,6 @@ package mochihook
 // that lasts while its queue has anything.
 
 import (
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -56,8 +55,7 @@ func (m *outgoing) packet() packets.Packet {
 		Properties:  packets.Properties{CorrelationData: m.correlation},
 	}
 	if m.guard != nil && !m.guard.Expires.IsZero() {
-		left := math.Ceil(time.Until(m.guard.Expires).Seconds())
-		pk.Properties.MessageExpiryInterval = uint32(min(max(1, left), math.MaxUint32))
+		pk.Properties.MessageExpiryInterval = wire.ExpiryInterval(m.guard.Expires)
 	}
 	return pk
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -142,4 +143,10 @@ func (p Prefix) Copy(m *Message, c class.Class, value Value) Payload {
 func (p Prefix) IsCopy(c class.Class, payload []byte) bool {
 	rest, ours := bytes.CutPrefix(payload, p.appendCopyStart(make([]byte, 0, 64)))
 	return ours && bytes.HasPrefix(rest, appendClasses(nil, []class.Class{c}))
+}
+
+// ExpiryInterval returns the Message Expiry Interval of a message that expires then.
+// It is at least 1, since 0 would mean never.
+func ExpiryInterval(expires time.Time) uint32 {
+	return uint32(min(max(1, math.Ceil(time.Until(expires).Seconds())), math.MaxUint32))
 }

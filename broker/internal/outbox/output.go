@@ -1,9 +1,7 @@
 package outbox
 
 import (
-	"math"
 	"sync"
-	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
 
@@ -127,7 +125,7 @@ func headOf(m *route.Message, e *route.Envelope) (head codec.Publish) {
 	head.Topic, head.Properties, head.PayloadSize = m.Class.Topic(), m.Properties, m.Payload.Len()
 	head.SubscriptionIDs, head.QoS, head.Retain = e.SubscriptionIDs, e.QoS, e.Retain
 	if !m.Expires.IsZero() {
-		head.Expiry = uint32(min(max(1, math.Ceil(time.Until(m.Expires).Seconds())), math.MaxUint32))
+		head.Expiry = wire.ExpiryInterval(m.Expires)
 	}
 	return head
 }

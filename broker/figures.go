@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/broker/internal/route"
-	"github.com/attesa-mqtt/attesa/broker/internal/session"
 	"github.com/attesa-mqtt/attesa/internal/link"
 	"github.com/attesa-mqtt/attesa/internal/service"
 	"github.com/attesa-mqtt/attesa/internal/wire"
@@ -72,7 +71,7 @@ func (s *server) publishFigures(done <-chan struct{}) {
 			}
 			last[m.Class] = m.Payload.Shared
 			d := s.pool.Dispatch()
-			s.subscribers(nil, m.Class, func(to *session.Session, t route.Terms) { d.To(&to.Outbox, m, t.Envelope(m)) })
+			s.queueCopies(&d, m)
 			d.Commit(new(link.Receipt))
 		}
 		s.Flush()

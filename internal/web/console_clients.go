@@ -25,8 +25,8 @@ type clientDetails struct {
 
 // addClients lists the sessions and after them the refused logins, or what r.Only chooses.
 // A client whose session has ended is found by its exact id.
-func (s *Server) addClients(x *exchange, r *viewRequest, wanted *search.Search, v *view) {
-	refusals := slices.DeleteFunc(s.refusals(x), func(refusal wire.Refusal) bool {
+func (s *Server) addClients(x *exchange, r *viewRequest, wanted *search.Search, refusals []wire.Refusal, v *view) {
+	refusals = slices.DeleteFunc(refusals, func(refusal wire.Refusal) bool {
 		listed := r.Only == "refused" || r.Only == "" && refusal.Kind == stats.Login.String()
 		return !listed || !wanted.Finds(refusal.ClientID, refusal.User, refusal.Address, refusal.Reason,
 			refusal.Kind+" refused")

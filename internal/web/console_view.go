@@ -88,10 +88,12 @@ func (s *Server) view(x *exchange, r *viewRequest) view {
 	viewer, wanted := s.waiter.Inspect(x.user), search.New(r.Search)
 	survey := viewer.Survey(x.Context(), wanted)
 	v := view{Pending: survey.Pending, Kept: survey.Kept, Shared: survey.Shared}
+	var refusals []wire.Refusal
 	if s.roster != nil {
 		roster := s.roster.Clients(x.user, wire.Clients{Limit: 1})
 		v.Clients, v.Bridges = &roster.Total, roster.Bridges
-		v.RefusedLogins = countLogins(s.refusals(x))
+		refusals = s.refusals(x)
+		v.RefusedLogins = countLogins(refusals)
 	}
 	switch r.Tab {
 	case "waits":
@@ -112,7 +114,7 @@ func (s *Server) view(x *exchange, r *viewRequest) view {
 		v.Found = v.Paging.Total
 	case "clients":
 		if s.roster != nil {
-			s.addClients(x, r, wanted, &v)
+			s.addClients(x, r, wanted, refusals, &v)
 		}
 	}
 	return v

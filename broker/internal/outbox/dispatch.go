@@ -74,12 +74,12 @@ func (o *Outbox) admitStored(m *route.Message, pending limits.Bytes) link.SendRe
 	if o.abandoned.Load() {
 		return link.Unheard
 	}
-	l, held := o.pool.Limits(), limits.Bytes(o.disk.queue.Bytes())+pending
 	why, limit := o.storedLimit(m, pending)
-	switch {
-	case limit == "":
+	if limit == "" {
 		return link.Queued
-	case m.Reply && held < 2*roomForReplies(l.MaxStoredBytesPerClient, l):
+	}
+	l, held := o.pool.Limits(), limits.Bytes(o.disk.queue.Bytes())+pending
+	if m.Reply && held < 2*roomForReplies(l.MaxStoredBytesPerClient, l) {
 		return link.Behind
 	}
 	o.noteDrop(why, "dropped a message for a session whose queue is full", m, "limit", limit)

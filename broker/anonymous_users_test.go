@@ -8,14 +8,20 @@ import (
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
-func TestAnonymousUsersDoNotReadEachOthersReplies(t *testing.T) {
+// dialLocalAndGuest connects two anonymous users, of whom guest may receive only public.
+func dialLocalAndGuest(t *testing.T) (local, guest *mqtt.Client) {
+	t.Helper()
 	b := testbed.Start(t, `listeners:
   - {address: "127.0.0.1:0", anonymous_user: local}
   - {address: "127.0.0.1:0", anonymous_user: guest}
 users:
   - {name: local, publish: ["*"], receive: ["*"]}
   - {name: guest, receive: [public]}`)
-	local, guest := b.Dial(mqtt.Options{}), mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{})
+	return b.Dial(mqtt.Options{}), mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{})
+}
+
+func TestAnonymousUsersDoNotReadEachOthersReplies(t *testing.T) {
+	local, guest := dialLocalAndGuest(t)
 	guest.Subscribe("attesa/reply/me", 0)
 	local.Subscribe("attesa/reply/me", 0)
 	local.Publish("attesa/wait", `{"message_class":"secret","reply_to":"attesa/reply/me"}`)
@@ -83,13 +89,7 @@ users:
 }
 
 func TestASharedSubscriptionGivesNoAnonymousUserAnothersReplies(t *testing.T) {
-	b := testbed.Start(t, `listeners:
-  - {address: "127.0.0.1:0", anonymous_user: local}
-  - {address: "127.0.0.1:0", anonymous_user: guest}
-users:
-  - {name: local, publish: ["*"], receive: ["*"]}
-  - {name: guest, receive: [public]}`)
-	local, guest := b.Dial(mqtt.Options{}), mqtt.Dial(t, b.Addrs()[1].String(), mqtt.Options{})
+	local, guest := dialLocalAndGuest(t)
 	guest.Subscribe("$share/all/attesa/reply/me", 0)
 	local.Subscribe("$share/all/attesa/reply/me", 0)
 	for range 4 {

@@ -44,13 +44,20 @@ func TestAReleasedWaitStillRemembersItsClasses(t *testing.T) {
 	}
 }
 
-func TestAReleasedSessionStillDeliversItsQueuedMatches(t *testing.T) {
-	t.Parallel()
+// connectToReleased starts a service on a copy of the fixture, whose session has not expired.
+func connectToReleased(t *testing.T) *client.Client {
+	t.Helper()
 	b := startOn(t, copyOf(t, releasedFixture), "limits: {session_expiry: 33000d}")
 	c, err := client.Connect(t.Context(), client.Options{Broker: "tcp://" + b.Address})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return c
+}
+
+func TestAReleasedSessionStillDeliversItsQueuedMatches(t *testing.T) {
+	t.Parallel()
+	c := connectToReleased(t)
 	defer c.Close()
 	s, err := c.OpenSessionJSON(t.Context(), "labels", []byte(`{"message_class":"order/packed"}`))
 	if err != nil {
@@ -70,11 +77,7 @@ func TestAReleasedSessionStillDeliversItsQueuedMatches(t *testing.T) {
 
 func TestAWorkerTriesAReleasedSessionsMatchAgainWhenItFails(t *testing.T) {
 	t.Parallel()
-	b := startOn(t, copyOf(t, releasedFixture), "limits: {session_expiry: 33000d}")
-	c, err := client.Connect(t.Context(), client.Options{Broker: "tcp://" + b.Address})
-	if err != nil {
-		t.Fatal(err)
-	}
+	c := connectToReleased(t)
 	defer c.Close()
 	queue := client.Queue{Name: "labels", Worker: "labels", Attempts: 2}
 	w, err := c.OpenQueueJSON(t.Context(), queue, []byte(`{"message_class":"order/packed"}`))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/backlog"
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/subscriptions"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/mqttconn"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -125,14 +126,7 @@ func (s *session) leavesUnread(m mqttconn.Message) bool {
 	return s.hasParted()
 }
 
-func (s *session) hasParted() bool {
-	select {
-	case <-s.kept.parted:
-		return true
-	default:
-		return false
-	}
-}
+func (s *session) hasParted() bool { return queue.IsClosed(s.kept.parted) }
 
 // part says offline, and leaves that and all later messages to the next session.
 func (s *session) part() error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/cluster"
 	"github.com/attesa-mqtt/attesa/broker/upstream/internal/loopback"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/store"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
@@ -78,14 +79,7 @@ func (t *term) awaitEnd(ctx context.Context) error {
 	return errOffline
 }
 
-func (t *term) isReplaying() bool {
-	select {
-	case <-t.caughtUp:
-		return false
-	default:
-		return true
-	}
-}
+func (t *term) isReplaying() bool { return !queue.IsClosed(t.caughtUp) }
 
 func (t *term) isLagging() bool { return t.journal.Lagging() || t.messages.Lag() > maxLag }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 )
 
 // A Sender sends packets on a connection, and awaits their answers.
@@ -38,7 +40,7 @@ func (p Pending) Refused() []string { return p.refused() }
 // Refusal returns why a message was refused, which only MQTT 5 can say, or nil.
 // Before [Sender.Await] it knows of one that was not even sent, as too large.
 func (p Pending) Refusal() error {
-	if r, ok := p.answer.(*reply); ok && isClosed(r.done) && len(r.codes) > 0 && r.codes[0] >= firstFailure {
+	if r, ok := p.answer.(*reply); ok && queue.IsClosed(r.done) && len(r.codes) > 0 && r.codes[0] >= firstFailure {
 		return Refusal{r.codes[0], r.reason}
 	}
 	return nil
@@ -121,7 +123,7 @@ func (s Sender) Await(p Pending) error {
 // has passed in which no slow transfer accounts for the delay.
 func (s Sender) Until(done <-chan struct{}, late error) error {
 	c := s.conn
-	for !isClosed(done) {
+	for !queue.IsClosed(done) {
 		if err := s.cause(); err != nil {
 			return err
 		}
@@ -141,12 +143,3 @@ func (s Sender) Until(done <-chan struct{}, late error) error {
 
 // cause returns why the sender may wait no longer, or nil.
 func (s Sender) cause() error { return cmp.Or(context.Cause(s.caller), s.conn.Err()) }
-
-func isClosed(done <-chan struct{}) bool {
-	select {
-	case <-done:
-		return true
-	default:
-		return false
-	}
-}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -17,14 +18,14 @@ func (l *link) call(ctx context.Context, op wire.Op, request fields) ([]byte, er
 	var answer []byte
 	answered := make(chan struct{})
 	defer l.listen(route{topic: topic}, func(payload []byte) {
-		if !isClosed(answered) { // QoS 1 may deliver twice
+		if !queue.IsClosed(answered) { // QoS 1 may deliver twice
 			answer = payload
 			close(answered)
 		}
 	})()
 
 	err := l.ask(ctx, op, request, topic, answered)
-	if !isClosed(answered) { // an answer counts even if the link ended right after it
+	if !queue.IsClosed(answered) { // an answer counts even if the link ended right after it
 		return nil, err
 	}
 	if status := statusOf(answer); status == wire.Rejected || status == wire.Interrupted {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -119,7 +120,7 @@ func (cl *claim) send(l *link, replyTo string, timeout time.Duration) error {
 	case <-w.armed:
 	case <-w.gone:
 	}
-	if isClosed(w.armed) && !isClosed(cl.accepted) {
+	if queue.IsClosed(w.armed) && !queue.IsClosed(cl.accepted) {
 		close(cl.accepted)
 	}
 	<-w.gone

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -23,11 +24,11 @@ func (w *Wait) run(l *link) {
 		return
 	}
 	err := w.runDurable(l)
-	for tries := 1; !w.client.isFinal(err) && (isClosed(w.armed) || tries < maxArmings); tries++ {
+	for tries := 1; !w.client.isFinal(err) && (queue.IsClosed(w.armed) || tries < maxArmings); tries++ {
 		if !pause(w.ctx, resumePause) {
 			break
 		}
-		if isClosed(w.armed) {
+		if queue.IsClosed(w.armed) {
 			l, err = w.client.reachFirst(w.ctx)
 		} else {
 			l, err = w.client.reachWaiter(w.ctx)

@@ -112,15 +112,6 @@ func (l *link) receive(topic string, payload []byte) {
 	}
 }
 
-func isClosed(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
-	}
-}
-
 // exchange sends a packet and waits for its acknowledgement. Packets leave in the
 // order of the calls, even of those that gave up waiting. It ends a link that
 // fails to carry the packet, and ends with the link.

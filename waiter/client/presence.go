@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -12,7 +13,7 @@ func (l *link) notePresence(payload []byte) {
 	var presence wire.Presence
 	online := json.Unmarshal(payload, &presence) == nil && presence.Status == wire.Online
 	switch {
-	case !isClosed(l.online):
+	case !queue.IsClosed(l.online):
 		if online {
 			l.presence = presence
 			close(l.online)
@@ -38,7 +39,7 @@ func (l *link) watchWaiter() {
 		l.mu.Lock()
 		listening := len(l.routes) > 0
 		l.mu.Unlock()
-		if !listening || !isClosed(l.online) || l.presence.Mode == wire.Embedded {
+		if !listening || !queue.IsClosed(l.online) || l.presence.Mode == wire.Embedded {
 			continue
 		}
 		asked := time.Now()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -25,7 +26,7 @@ func (w *Wait) receive(payload []byte) {
 	case status == wire.Rejected && w.asking == nil && isIDInUse(payload):
 		// Another process tried this durable wait's id, on the same reply topic.
 	case status == wire.Matched, status == wire.Timeout, status == wire.Cancelled:
-		if w.durable && !isClosed(w.armed) {
+		if w.durable && !queue.IsClosed(w.armed) {
 			w.noteTriggered()
 		}
 		if w.durable || status == wire.Matched {
@@ -48,7 +49,7 @@ func (w *Wait) receiveArmed(a armed) {
 	if w.asking == nil {
 		return // a duplicate, or the answer to another process
 	}
-	if isClosed(w.armed) && !a.resumed {
+	if queue.IsClosed(w.armed) && !a.resumed {
 		// Readers hear once the stray is withdrawn, since they may then close the client.
 		w.stray = true
 		w.stop(fmt.Errorf("%w %q: it was cancelled or lost, or its outcome expired", ErrLost, w.id))
@@ -61,7 +62,7 @@ func (w *Wait) receiveArmed(a armed) {
 }
 
 func (w *Wait) arm(resumed bool) {
-	if isClosed(w.armed) {
+	if queue.IsClosed(w.armed) {
 		return
 	}
 	w.resumed, w.unsure = resumed, resumed && w.sendings > 1

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -73,7 +74,7 @@ func (f fields) setHolding(fences []uint64) {
 
 // Triggered reports whether [Wait.MarkTriggered] has succeeded for this durable
 // wait, in any process. It is also true of one that had its outcome at Arm.
-func (w *Wait) Triggered() bool { return isClosed(w.triggered) }
+func (w *Wait) Triggered() bool { return queue.IsClosed(w.triggered) }
 
 // MarkTriggered records with a durable wait that whatever should cause its message
 // has been done. It returns once that is stored, or the wait has an outcome.

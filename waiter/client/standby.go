@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/attesa-mqtt/attesa/internal/base/jsontext"
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (c *Client) requireFirst(ctx context.Context) error {
 
 // missedTakeover reports whether a reply is a standby's refusal, on a link that has yet to hear of one.
 func (l *link) missedTakeover(reply []byte) bool {
-	if !isClosed(l.online) || l.presence.Standby || l.presence.Mode == wire.Embedded {
+	if !queue.IsClosed(l.online) || l.presence.Standby || l.presence.Mode == wire.Embedded {
 		return false
 	}
 	return statusOf(reply) == wire.Rejected && jsontext.Member(string(member(reply, "error")), "standby") == "true"

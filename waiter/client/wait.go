@@ -113,7 +113,7 @@ func (c *Client) arm(ctx context.Context, request []byte) (*Wait, error) {
 		w.abandon()
 		return nil, context.Cause(ctx)
 	}
-	if !isClosed(w.armed) {
+	if !queue.IsClosed(w.armed) {
 		_, err := w.Next(ctx)
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/attesa-mqtt/attesa/internal/base/queue"
 	"github.com/attesa-mqtt/attesa/internal/wire"
 )
 
@@ -118,7 +119,7 @@ func (w *Worker) open(ctx context.Context, q Queue) error {
 			return context.Cause(ctx)
 		}
 	}
-	if isClosed(w.claim.accepted) || statusOf(w.claim.outcome) == wire.Timeout {
+	if queue.IsClosed(w.claim.accepted) || statusOf(w.claim.outcome) == wire.Timeout {
 		return nil
 	}
 	_, _, err := w.claim.grant(ctx)

@@ -25,3 +25,13 @@ func (s Signal) Await(ctx context.Context) bool {
 		return false
 	}
 }
+
+// IsClosed reports whether a channel that is only ever closed has been. It is not for a [Signal].
+func IsClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
